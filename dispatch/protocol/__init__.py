@@ -1,0 +1,1 @@
+"""Arkret as pure functions: no clock, network or storage."""

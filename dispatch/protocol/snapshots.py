@@ -1,0 +1,64 @@
+"""Reading a Strand's scope, state and encryption out of a Realm snapshot."""
+
+from dataclasses import dataclass
+
+from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import Scope
+from dispatch.protocol.ids import check_token_id
+
+
+@dataclass(frozen=True, slots=True)
+class StrandState:
+    scope: Scope
+    encrypted: bool
+    # Why no message at all can be sent there, as a reason code.
+    closed: str | None = None
+
+    def refusal(self, plaintext: bool) -> str | None:
+        return self.closed or ("scope_encrypted" if plaintext and self.encrypted else None)
+
+
+def read_strands(snapshot: object, realm_id: str) -> dict[str, StrandState]:
+    """The Strands whose scope the snapshot proves. One whose stream is not visible is left out."""
+    try:
+        return _read_strands(snapshot, realm_id)  # type: ignore[arg-type]
+    except (AttributeError, KeyError, TypeError):
+        raise ProtocolError("the Realm snapshot is malformed") from None
+
+
+def _read_strands(snapshot: JsonObject, realm_id: str) -> dict[str, StrandState]:
+    if snapshot["realm_id"] != realm_id:
+        raise ProtocolError("the snapshot is of another Realm")
+    rows: dict[str, list[JsonObject]] = {"strand": [], "mls_group": [], "realm_genesis": []}
+    for row in snapshot["current_state_entries"]:
+        rows.get(row["selector"]["kind"], []).append(row)
+    visible = {_stream_name(head["stream_ref"]) for head in snapshot["visible_stream_heads"]}
+    encrypted = {_stream_name(row["selector"]["scope_ref"]) for row in rows["mls_group"]}
+    direct = any(
+        row.get("value", {}).get("purpose") == "direct_conversation" for row in rows["realm_genesis"]
+    )
+
+    strands = {}
+    for row in rows["strand"]:
+        if (value := row.get("value")) is None:
+            continue
+        circle_id = value.get("scope_circle_id")
+        scope = Scope(realm_id, None if circle_id is None else check_token_id(circle_id, "circle"))
+        stream = _stream_name(scope.as_json())
+        if stream in visible or stream in encrypted:
+            closed = "unsupported_scope" if direct else _why_closed(value)
+            strands[row["selector"]["strand_id"]] = StrandState(scope, stream in encrypted, closed)
+    return strands
+
+
+def _stream_name(ref: JsonObject) -> tuple[str, str, str | None]:
+    return ref["kind"], ref["realm_id"], ref.get("circle_id")
+
+
+def _why_closed(strand: JsonObject) -> str | None:
+    if strand.get("state", "active") != "active":
+        return "strand_not_active"
+    if (strand.get("tracks") or {}).get("discussion", {}).get("enabled") is False:
+        return "track_disabled"
+    return None
