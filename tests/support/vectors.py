@@ -1,0 +1,23 @@
+"""Arkret's published test vectors, which are kept outside this repository."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+VARIABLE = "SENDLATER_TEST_VECTORS"
+
+
+def vector_folder() -> Path:
+    if not (folder := os.environ.get(VARIABLE)):
+        pytest.skip(f"set {VARIABLE} to the folder that holds Arkret's test vectors")
+    if not Path(folder).is_dir():
+        pytest.fail(f"{VARIABLE} names {folder!r}, which is not a folder", pytrace=False)
+    return Path(folder)
+
+
+def load_vector(name: str) -> Any:
+    """`name` may leave out `.json`. Call this inside a test, since it may skip."""
+    return json.loads((vector_folder() / f"{name.removesuffix('.json')}.json").read_bytes())
