@@ -1,0 +1,35 @@
+"""A stand-in Station for the demo, the tests and benchmarks.
+
+It shares no code with the worker, so a mistake in encoding or signing cannot cancel out.
+
+    with Sandbox() as box:
+        alice = box.add_holder("alice")  # enrol a worker with alice.bundle
+        alice.app.schedule("Good morning", at=time.time() + 1)
+        box.inject(faults.DropReply())
+        ...
+        assert [message.text for message in alice.messages] == ["Good morning"]
+"""
+
+from sandbox import faults
+from sandbox.app import App
+from sandbox.box import Sandbox
+from sandbox.faults import Injection
+from sandbox.holder import Holder
+from sandbox.problems import Refusal
+from sandbox.records import Message, Push, Request, Submit
+from sandbox.webhooks import Webhook, WebhookReceiver
+
+__all__ = [
+    "App",
+    "Holder",
+    "Injection",
+    "Message",
+    "Push",
+    "Refusal",
+    "Request",
+    "Sandbox",
+    "Submit",
+    "Webhook",
+    "WebhookReceiver",
+    "faults",
+]

@@ -1,0 +1,146 @@
+"""The sandbox as its callers see it."""
+
+import secrets
+from typing import Any, Self
+
+from nacl.signing import SigningKey
+
+from sandbox import keys
+from sandbox.faults import Fault, Injection
+from sandbox.feed import MAX_FRAMES
+from sandbox.front import Front
+from sandbox.holder import Holder
+from sandbox.options import Dialect, Options, SetEvent
+from sandbox.records import Push, Request, Submit
+from sandbox.routes import ROUTES
+from sandbox.server import Server
+from sandbox.station import Station
+
+
+class Sandbox:
+    """A Station, its Account Authority and a push gateway on one port, in memory.
+
+    Every method may be called from any thread. `public_url` is the address that clients use, where
+    a proxy or a container makes it differ from the one listened on.
+    """
+
+    def __init__(
+        self,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        rate_limit: int | None = None,
+        rate_window: float = 60,
+        grant_lifetime: float = 8 * 3600,
+        dialect: str = "A",
+        set_event: str = "wrapped",
+        feed: bool = True,
+        latency: float = 0,
+        poll_seconds: float = 30,
+        frames_per_reply: int = 8,
+        page_size: int = 50,
+        public_url: str | None = None,
+    ) -> None:
+        if not 1 <= frames_per_reply < MAX_FRAMES:  # one frame is kept for catchup_complete
+            raise ValueError(f"frames_per_reply must be 1 to {MAX_FRAMES - 1}")
+        if page_size < 1:
+            raise ValueError("page_size must be 1 or more")
+        options = Options(
+            rate_limit=rate_limit,
+            rate_window=rate_window,
+            grant_lifetime=grant_lifetime,
+            dialect=Dialect(dialect),
+            set_event=SetEvent(set_event),
+            feed=feed,
+            latency=latency,
+            poll_seconds=poll_seconds,
+            frames_per_reply=frames_per_reply,
+            page_size=page_size,
+        )
+        self._server = Server(host, port)
+        self._station = Station((public_url or self._server.url).rstrip("/"), options)
+        self._front = Front(self._station)
+        self.port = self._server.port
+        self.service_id = self._station.service_id
+
+    def start(self) -> Self:
+        self._server.start(self._front.handle)
+        return self
+
+    def stop(self) -> None:
+        """Drop every connection, hung or not, and give up the port. The logs can still be read."""
+        self._server.stop()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def go_down(self) -> None:
+        """Drop every connection and refuse new ones. State is kept; requests under way are lost."""
+        self._server.go_down()
+
+    def come_up(self) -> None:
+        self._server.come_up()
+
+    @property
+    def url(self) -> str:
+        return self._station.url
+
+    @url.setter
+    def url(self, public_url: str) -> None:
+        self._station.url = public_url.rstrip("/")
+
+    def describe_as(self, **members: Any) -> None:
+        """Replace top-level members of describe, such as `service_id`. With none, tell the truth again."""
+        self._station.described_as = members
+
+    def add_holder(self, name: str) -> Holder:
+        with self._station.lock:
+            return Holder(self._station, name)
+
+    def add_push_service(self) -> dict[str, str]:
+        """Register a service that may call the gateway, whose own id is the sandbox's `service_id`."""
+        scid, key = "z" + secrets.token_hex(16), SigningKey.generate()
+        service_id, key_id = f"ak:did_core:webvh:{scid}", f"did:webvh:{scid}:notifier.example#key"
+        with self._station.lock:
+            self._station.push_services[key_id] = (service_id, key.verify_key)
+        return {"service_id": service_id, "key_id": key_id, "key": keys.seed(key)}
+
+    def inject(
+        self,
+        fault: Fault,
+        operation: str = "submit",
+        holder: Holder | str | None = None,
+        times: int | None = 1,
+        match: str | None = None,
+    ) -> Injection:
+        """Apply `fault` to the next `times` matching requests, or with None until it is cleared.
+
+        `match` is looked for in the body and in the decoded path and query. A request meets at most
+        one fault: the earliest injected that matches it.
+        """
+        names = [route.name for route in ROUTES]
+        if operation != "*" and operation not in names:
+            raise ValueError(f"operation must be * or one of {', '.join(names)}")
+        name = holder.name if isinstance(holder, Holder) else holder
+        injection = Injection(fault, operation, name, times, match)
+        with self._station.lock:
+            self._front.injections.append(injection)
+        return injection
+
+    @property
+    def submits(self) -> list[Submit]:
+        with self._station.lock:
+            return list(self._front.submits)
+
+    @property
+    def requests(self) -> list[Request]:
+        with self._station.lock:
+            return list(self._front.requests)
+
+    @property
+    def pushes(self) -> list[Push]:
+        """The wake-ups that the gateway accepted, each once."""
+        with self._station.lock:
+            return list(self._station.pushes.values())

@@ -1,0 +1,177 @@
+"""One person with an account on the sandbox, and everything that can happen to that account."""
+
+import copy
+import secrets
+import time
+
+from nacl.signing import SigningKey
+
+from sandbox import keys
+from sandbox.accounts import Grant, GrantState
+from sandbox.app import App
+from sandbox.encoding import Json, b64
+from sandbox.options import SetEvent
+from sandbox.realms import Purpose
+from sandbox.records import Message
+from sandbox.station import Station
+
+
+class Holder:
+    def __init__(self, station: Station, name: str) -> None:
+        self.name = name
+        self._station = station
+        self._ledger = station.ledger
+        self._account = station.add_account(name)
+        self._secrets = [secrets.token_bytes(32)]
+        self._app_device = self._account.add_device()
+        self.push_target_id = self._account.push_target_id
+        self.realm_id = self.add_realm()
+        self.strand_id = self.add_strand(title="General")
+        self.app = App(station, self._account, self._app_device, self._secrets, self.strand_id)
+        self._bundle: Json = {}
+        self.new_bundle(new_device=True)
+
+    @property
+    def bundle(self) -> Json:
+        """The latest bundle made for the enrolled worker device."""
+        return copy.deepcopy(self._bundle)
+
+    @property
+    def messages(self) -> list[Message]:
+        with self._station.lock:
+            return list(self._account.messages)
+
+    @property
+    def entries(self) -> dict[str, int]:
+        """The revision of each live key."""
+        with self._station.lock:
+            return {key: write.revision for key, write in self._account.store.live.items()}
+
+    # Realms and Strands
+
+    def add_realm(self, purpose: str = "collaboration", encrypted: bool = False) -> str:
+        with self._station.lock:
+            realm = self._ledger.create_realm(self._account, self._app_device, Purpose(purpose))
+            if encrypted:
+                self._ledger.encrypt(realm.streams[0], self._app_device)
+            return realm.id
+
+    def add_strand(
+        self,
+        realm_id: str | None = None,
+        circle: bool = False,
+        encrypted: bool = False,
+        title: str | None = None,
+        create_event_visible: bool = True,
+    ) -> str:
+        """Add a Strand, by default to the holder's first Realm.
+
+        Encryption belongs to a whole scope, so an encrypted Strand with neither a Realm nor a Circle
+        named gets a new Realm, which leaves the default Strand in plaintext.
+        """
+        with self._station.lock:
+            realm_id = realm_id or (self.add_realm() if encrypted and not circle else self.realm_id)
+            realm = self._ledger.realms[realm_id]
+            stream = self._ledger.create_circle(realm, self._app_device) if circle else realm.streams[0]
+            if encrypted:
+                self._ledger.encrypt(stream, self._app_device)
+            return self._ledger.create_strand(stream, self._app_device, title, create_event_visible).id
+
+    def encrypt(self, strand_id: str) -> None:
+        """Turn the Strand's scope encrypted for good, with every other Strand in it."""
+        with self._station.lock:
+            self._ledger.encrypt(self._ledger.strands[strand_id].stream, self._app_device)
+
+    def archive(self, strand_id: str) -> None:
+        with self._station.lock:
+            self._ledger.archive(self._ledger.strands[strand_id], self._app_device)
+
+    # Credentials
+
+    def new_bundle(self, new_device: bool = False) -> Json:
+        """Log in again, on the same device or on a new one. Earlier grants and devices stay as they are."""
+        station, account = self._station, self._account
+        with station.lock:
+            if new_device:
+                self._device, self._dpop_key = account.add_device(), SigningKey.generate()
+            grant = station.issue_grant(account, self._device, self._dpop_key.verify_key)
+            bundle: Json = {
+                "schema": "sendlater.holder/v1",
+                "name": self.name,
+                "station_url": station.url,
+                "account_id": account.id,
+                "did": account.did,
+                "device_id": self._device.id,
+                "device_key": keys.seed(self._device.key),
+                "dpop_key": keys.seed(self._dpop_key),
+                "account_secret": b64(self._secrets[0]),
+                "grant": station.grant_document(grant),
+            }
+            if earlier := self._secrets[1:]:
+                bundle["earlier_account_secrets"] = [b64(secret) for secret in earlier]
+            if station.options.set_event is SetEvent.BARE:
+                bundle["dialect"] = {"set_event": "bare"}
+            self._bundle = bundle
+            return self.bundle
+
+    def rotate_secret(self) -> None:
+        """The app writes under a new account secret from now on, which only later bundles hold."""
+        with self._station.lock:
+            self._secrets.insert(0, secrets.token_bytes(32))
+
+    def revoke_device(self, keep_grant: bool = False) -> None:
+        """Revoke the bundle's device.
+
+        The grant is checked first, so the device itself is told 401, and `device_revoked` is for
+        its Events sent under another grant. With `keep_grant` the Station has yet to hear that the
+        grant has ended, as happens for up to two minutes, and the device is told `device_revoked`.
+        """
+        with self._station.lock:
+            self._device.revoked = True
+            if not keep_grant:
+                self.kill_grant()
+
+    def kill_grant(self) -> None:
+        """Revoke the device's grants, refreshed ones included."""
+        self._end_grants(GrantState.REVOKED)
+
+    def log_out(self) -> None:
+        """End the browser login behind the device's grants."""
+        self._end_grants(GrantState.LOGGED_OUT)
+
+    def expire_grant(self) -> None:
+        """Make the device's grants run out now, whatever `expires_at` they were issued with."""
+        with self._station.lock:
+            for grant in self._active_grants():
+                grant.expires_at = time.time()
+            self._account.feed.wake()
+
+    def _end_grants(self, state: GrantState) -> None:
+        with self._station.lock:
+            for grant in self._active_grants():
+                grant.state = state
+            self._account.feed.wake()
+
+    def _active_grants(self) -> list[Grant]:
+        return [g for g in self._account.grants if g.device is self._device and g.state is GrantState.ACTIVE]
+
+    # The change feed
+
+    def drop_feed(self, reconnect_after_ms: int | None = None) -> None:
+        """End the open poll, or else the next one, with `dropped`."""
+        self._interrupt("dropped", reconnect_after_ms)
+
+    def require_resync(self, reconnect_after_ms: int | None = None) -> None:
+        """End the open poll, or else the next one, with `resync_required`."""
+        self._interrupt("resync_required", reconnect_after_ms)
+
+    def expire_cursors(self) -> None:
+        """Refuse every cursor issued so far. A poll that is already open ends with a good one."""
+        with self._station.lock:
+            self._account.feed.generation += 1
+
+    def _interrupt(self, kind: str, reconnect_after_ms: int | None) -> None:
+        delay = {} if reconnect_after_ms is None else {"reconnect_after_ms": reconnect_after_ms}
+        with self._station.lock:
+            self._account.feed.interruption = {"kind": kind, **delay}
+            self._account.feed.wake()

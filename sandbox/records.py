@@ -1,0 +1,55 @@
+"""What the sandbox saw, for tests to read back. Times are epoch seconds."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Message:
+    event_id: str
+    message_id: str
+    strand_id: str
+    text: str | None
+    created_at: float
+    committed_at: float
+    raw: bytes
+    device_id: str
+
+
+@dataclass(frozen=True)
+class Submit:
+    """One submit request.
+
+    `answer` is what the client was given: `pending` until there is one, then a status such as
+    `committed`, a problem code, or `dropped`, `truncated`, `raw` or `wrong_commit` under a fault.
+    `outcome` is what the Station itself decided, and None where a fault kept it from deciding.
+    """
+
+    holder: str | None
+    event_id: str | None
+    text: str | None
+    body: bytes
+    grant: str | None
+    received_at: float
+    answer: str = "pending"
+    outcome: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """One request of any kind. It has no `status` while it is open, or if it got no reply."""
+
+    operation: str
+    holder: str | None
+    status: int | None
+    time: float
+
+
+@dataclass(frozen=True)
+class Push:
+    holder: str
+    push_target_id: str
+    device_ids: tuple[str, ...]
+    wakeup_kind: str
+    idempotency_key: str
+    body: bytes
+    received_at: float

@@ -1,0 +1,117 @@
+"""The operations that the sandbox serves, and the checks that come before any of them."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from sandbox import account_data, feed, push, reads, refresh, submit
+from sandbox.calls import Call, Reply
+from sandbox.limits import DESCRIBE_PATH
+from sandbox.problems import Refusal
+from sandbox.station import Station
+
+MAX_BODY_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Route:
+    name: str
+    method: str
+    path: str  # a regular expression, whose group is the call's argument
+    operation: str
+    handler: Callable[[Station, Call], Reply | Awaitable[Reply]]
+
+
+_SELF = "/_arkret/self"
+_ENTRY = f"{_SELF}/account_data/([^/]+)"
+
+ROUTES = (
+    Route("submit", "POST", f"{_SELF}/events", "ak.self.events.command.submit.v1", submit.submit),
+    Route("get", "GET", _ENTRY, "ak.self.account_data.resource.get.v1", account_data.get_entry),
+    Route("put", "PUT", _ENTRY, "ak.self.account_data.resource.replace.v1", account_data.write_entry),
+    Route("delete", "DELETE", _ENTRY, "ak.self.account_data.resource.delete.v1", account_data.write_entry),
+    Route(
+        "list", "GET", f"{_SELF}/account_data", "ak.self.account_data.read.list.v1", account_data.list_entries
+    ),
+    Route(
+        "subscribe",
+        "GET",
+        f"{_SELF}/account/subscribe",
+        "ak.self.account.stream.subscribe.v1",
+        feed.subscribe,
+    ),
+    Route("describe", "GET", DESCRIBE_PATH, "ak.server.read.describe.v1", reads.describe),
+    Route(
+        "read_event",
+        "GET",
+        f"{_SELF}/committed-events/([^/]+)",
+        "ak.self.committed_event.resource.get.v1",
+        reads.read_event,
+    ),
+    Route(
+        "snapshot",
+        "GET",
+        f"{_SELF}/realm-state-snapshot/head",
+        "ak.self.realm_state_snapshot.read.manifest_head.v1",
+        reads.snapshot,
+    ),
+    Route(
+        "list_strands",
+        "GET",
+        f"{_SELF}/realms/([^/]+)/strands",
+        "ak.self.strand.read.list.v1",
+        reads.list_strands,
+    ),
+    Route(
+        "current_principal",
+        "POST",
+        f"{_SELF}/account/current-principal",
+        "ak.self.current_principal.read.resolve.v1",
+        reads.current_principal,
+    ),
+    Route(
+        "refresh",
+        "POST",
+        f"{reads.GATE_PATH}/session-grants/refresh",
+        "ak.gate.account.command.refresh_session_grant.v1",
+        refresh.refresh,
+    ),
+    Route("push", "POST", "/_arkret/edge/push/notify", "ak.edge.push.command.notify.v1", push.notify),
+)
+
+
+def resolve(method: str, raw_path: str) -> tuple[Route, str]:
+    known_path = False
+    for route in ROUTES:
+        if found := re.fullmatch(route.path, raw_path):
+            if route.method == method:
+                return route, unquote(found[1]) if found.lastindex else ""
+            known_path = True
+    raise Refusal(405, "method_not_allowed") if known_path else Refusal(404, "unrecognized_endpoint")
+
+
+def screen(station: Station, route: Route, call: Call) -> None:
+    if route.name == "subscribe" and not station.options.feed:
+        raise Refusal(404, "unrecognized_endpoint")
+    if route.name != "push":  # the gateway is another service, with no share in the Station's limit
+        station.limiter.admit(call.peer, call.raw_path)
+    selectors = call.headers.getall("Arkret-Operation", [])
+    if not selectors:
+        raise Refusal(400, "operation_selector_required")
+    if selectors != [route.operation]:
+        raise Refusal(422, "unsupported_operation_version", f"send {route.operation}, once")
+    if "Content-Encoding" in call.headers:
+        raise Refusal(415, "unsupported_content_encoding")
+    if len(call.body) > MAX_BODY_BYTES:
+        raise Refusal(413, "payload_too_large", "a body is at most 8 MiB")
+    if route.method == "GET":
+        return
+    if call.headers.get("Content-Type", "").partition(";")[0].strip() != "application/json":
+        raise Refusal(415, "unsupported_media_type", "send application/json")
+    try:
+        _ = call.json
+    except Refusal as refusal:
+        # Non-canonical bytes are refused before authentication, broken syntax only after it.
+        if refusal.code != "json_invalid":
+            raise

@@ -1,0 +1,99 @@
+"""Submitting one Event. The checks run in a real Station's order, which decides what a retry is told."""
+
+from typing import Any
+
+from sandbox.accounts import Account
+from sandbox.calls import Call, Reply, reply
+from sandbox.encoding import Json, parse_timestamp
+from sandbox.events import check_envelope
+from sandbox.payloads import check_message
+from sandbox.problems import Refusal
+from sandbox.realms import Purpose, Realm, Strand
+from sandbox.records import Message
+from sandbox.shapes import closed, require, retype
+from sandbox.station import Station
+
+_PARTICIPANT = "ak.authority.direct_conversation_participant.v1"
+
+
+def submit(station: Station, call: Call) -> Reply:
+    account = station.authenticate(call).account
+    body = closed(call.json, "the body", "event", "approval_signatures")
+    if "approval_signatures" in body:
+        approvals = body["approval_signatures"]
+        require(isinstance(approvals, list) and approvals, "approval_signatures must be a non-empty array")
+    outcome = admit(station, account, body["event"])
+    return reply(outcome, answer=outcome["status"])
+
+
+def admit(station: Station, account: Account, event: Any) -> Json:
+    raw = check_envelope(event)
+    if event["kind"] != "ak.message.create":
+        raise Refusal(501, "unsupported_event_kind", f"{event['kind']} cannot be submitted here")
+    payload = event["payload"]
+    check_message(payload)
+
+    if event["actor_id"] != account.actor_id or "executed_by" in event:
+        raise Refusal(403, "capability_denied", "the actor must be the grant's own account")
+    device = account.check_signer(event)
+
+    if known := station.ledger.events.get(event["event_id"]):
+        if known.event != event:
+            raise Refusal(409, "duplicate_conflict", "this id was committed with other bytes")
+        return {"status": "duplicate", "commit": known.commit}
+
+    realm = station.ledger.joined(account, event["realm_id"])
+    if realm is None:
+        raise Refusal(403, "not_member", "the account has not joined this Realm")
+    if realm.purpose is Purpose.DIRECT_CONVERSATION:
+        if not _cites_binding(realm, event):
+            return {"status": "rejected", "reason_code": "direct_conversation_binding_invalid"}
+    elif "authorization_ref" in event:
+        raise Refusal(403, "capability_denied", "an ordinary message cites no authority")
+    strand = _writable_strand(station, event)
+    _check_encryption(strand, payload)
+
+    commit = station.ledger.append(strand.stream, event)
+    account.messages.append(
+        Message(
+            event_id=event["event_id"],
+            message_id=retype(event["event_id"], "message"),
+            strand_id=strand.id,
+            text=payload.get("content", {}).get("body"),
+            created_at=parse_timestamp(event["created_at"]),
+            committed_at=parse_timestamp(commit["committed_at"]),
+            raw=raw,
+            device_id=device.id,
+        )
+    )
+    return {"status": "committed", "commit": commit}
+
+
+def _cites_binding(realm: Realm, event: Json) -> bool:
+    # The genesis Event stands in for the binding Event of a real direct conversation.
+    binding = {"id": realm.genesis["event_ref"], "role": "direct_conversation_binding", "critical": True}
+    return event.get("authorization_ref") == _PARTICIPANT and binding in event.get("semantic_refs", [])
+
+
+def _writable_strand(station: Station, event: Json) -> Strand:
+    strand = station.ledger.strands.get(event["payload"]["strand_id"])
+    if strand is None or strand.stream.ref != event["scope_ref"]:
+        raise Refusal(409, "failed_precondition", "there is no such Strand in this scope")
+    if strand.state != "active":
+        raise Refusal(409, "failed_precondition", "the Strand is archived", reason_code="strand_not_active")
+    return strand
+
+
+def _check_encryption(strand: Strand, payload: Json) -> None:
+    genesis = strand.stream.mls_genesis
+    if "content" in payload:
+        if genesis:
+            raise Refusal(
+                409, "failed_precondition", "the scope is encrypted", reason_code="mls_activation_required"
+            )
+        return
+    if genesis is None:
+        raise Refusal(409, "failed_precondition", "the scope has no MLS group")
+    current = {"epoch": "0", "group_state_ref": genesis["event_ref"]}
+    if payload["encrypted_content"]["encryption_context"] != current:
+        raise Refusal(409, "epoch_mismatch", "the ciphertext is not for the current epoch")
