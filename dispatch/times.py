@@ -1,0 +1,272 @@
+"""Reading the times that people type, and saying back what was understood.
+
+Input with two readings is refused, and the refusal spells out each as an input that is accepted.
+"""
+
+import difflib
+import functools
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
+
+import tzlocal
+
+from dispatch.durations import format_duration, parse_duration, quote, tidy
+from dispatch.errors import BadInput
+from dispatch.protocol.timestamps import from_datetime, to_datetime
+
+__all__ = ["describe", "find_zone", "parse_duration", "parse_when"]
+
+_LAST_INSTANT = from_datetime(datetime.max.replace(tzinfo=UTC))
+_EXAMPLES = "write one like 'tomorrow 9am', 'mon 14:30' or 'in 2h', or YYYY-MM-DD HH:MM"
+_ALWAYS_VALID = ("now", "in 1h")
+_SUGGESTED_TIME = time(9)
+_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
+
+# Spelled out, because `calendar` and `strftime` follow the locale.
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+
+_CLOCK = (
+    r"(?P<clock>noon|midnight|(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?)(?: ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?[0-5]\d)?))?"
+)
+_LAYOUTS = (
+    re.compile(rf"(?:on )?(?:(?P<day>.+?)(?:,? |(?<=\d)t))??(?:at )?{_CLOCK}", re.ASCII),
+    re.compile(rf"(?:at )?{_CLOCK},? (?:on )?(?P<day>.+)", re.ASCII),
+)
+_DATES = tuple(
+    re.compile(rf"(?:(?P<weekday>[a-z]+),? )?{form}", re.ASCII)
+    for form in (
+        r"(?P<year>\d{4,})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<day>\d\d?)[-/.](?P<month>\d\d?)(?P<either_order>[-/.])(?P<year>\d{4,})",
+        r"(?P<day>\d\d?)(?:st|nd|rd|th)? (?P<month>[a-z]+)\.?(?:,? (?P<year>\d{4,}))?",
+        r"(?P<month>[a-z]+)\.? (?P<day>\d\d?)(?:st|nd|rd|th)?(?:,? (?P<year>\d{4,}))?",
+    )
+)
+
+
+def find_zone(name: str | None) -> tzinfo:
+    """An IANA zone by name, in any letter case. `None` is the machine's own."""
+    if name is None:
+        try:
+            return tzlocal.reload_localzone()
+        except (LookupError, OSError, ValueError):
+            raise BadInput(
+                "this machine's time zone cannot be read; pass --tz or set TZ to a name like 'Europe/Berlin'"
+            ) from None
+    # Looked up in the list rather than opened, because ZoneInfo treats a name as a path.
+    zones, wanted = _zone_names(), tidy(name).replace(" ", "_")
+    if wanted in zones:
+        return ZoneInfo(zones[wanted])
+    spellings = {key.rpartition("/")[2]: zone for key, zone in sorted(zones.items(), reverse=True)} | zones
+    close = [spellings[key] for key in difflib.get_close_matches(wanted, spellings, cutoff=0.75)]
+    raise BadInput(f"{quote(name)} is not a time zone; use a name like {_either(close or ['Europe/Berlin'])}")
+
+
+def parse_when(text: str, now: int, zone: tzinfo) -> int:
+    """The instant that `text` names, which is never before `now`."""
+    try:
+        instant = _read(text, now, zone)
+    except OverflowError:
+        instant = None
+    if instant is None or instant > _LAST_INSTANT:
+        raise BadInput(f"{quote(text)} is after the year 9999; choose an earlier time")
+    return instant
+
+
+def describe(instant: int, now: int, zone: tzinfo) -> str:
+    """For example `Mon 2027-03-01 09:00:00 CET (in 2 h 5 min)`."""
+    local, gap = _local(instant, zone), format_duration(abs(instant - now))
+    relative = "now" if instant == now else f"in {gap}" if instant > now else f"{gap} ago"
+    weekday = _WEEKDAYS[local.weekday()][:3].title()
+    return f"{weekday} {local.date()} {local:%H:%M:%S} {local.tzname()} ({relative})"
+
+
+def _read(text: str, now: int, zone: tzinfo) -> int:
+    words = tidy(text)
+    if words == "now":
+        return now
+    if delay := re.fullmatch(r"(?:in |\+ ?)(.+)", words):
+        return now + parse_duration(delay[1], lead="in ")
+
+    reading = _Reading(text, now, zone, zone)
+    if walls := reading.walls(words.removeprefix("on "), _SUGGESTED_TIME):
+        cause = "is ambiguous and has no time of day" if len(walls) > 1 else "has no time of day"
+        raise reading.refusal(cause, walls)
+    for layout in _LAYOUTS:
+        if (match := layout.fullmatch(words)) and not _may_be_something_else(match):
+            reading = _Reading(text, now, _offset_zone(text, match["offset"]) or zone, zone)
+            walls = [wall for clock in _clocks(text, match) for wall in reading.walls(match["day"], clock)]
+            if match["day"] and match["clock"] == "midnight":
+                # It may open the day or close it.
+                walls += [wall + timedelta(1) for wall in walls]
+            if walls:
+                return reading.only_instant(walls)
+    try:
+        parse_duration(words)
+    except BadInput:
+        raise BadInput(f"{quote(text)} is not a time; {_EXAMPLES}") from None
+    raise BadInput(f"{quote(text)} is a delay that lacks 'in'; write {'in ' + words!r}")
+
+
+@dataclass(frozen=True, slots=True)
+class _Reading:
+    """One input, read against the clock. Its datetimes are naive: they are what a wall clock shows."""
+
+    text: str
+    now: int
+    zone: tzinfo
+    # Differs from `zone` when the input carries its own offset.
+    default_zone: tzinfo
+
+    def walls(self, day: str | None, clock: time) -> list[datetime]:
+        """Everything that `clock` on `day` could mean; nothing if those words do not name a day."""
+        today = datetime.combine(_local(self.now, self.zone).date(), clock)
+        if day is None:
+            return [self._next(today, 1)]
+        if day in _DAYS_AHEAD:
+            return [today + timedelta(_DAYS_AHEAD[day])]
+        if (weekday := _position(day.removeprefix("next "), _WEEKDAYS)) is not None:
+            wall = self._next(today + timedelta((weekday - today.weekday()) % 7), 7)
+            # People disagree on whether "next Monday" is the coming one.
+            return [wall, wall + timedelta(7)] if day.startswith("next ") else [wall]
+        return [datetime.combine(found, clock) for found in _dates(self.text, day, today.year)]
+
+    def only_instant(self, walls: list[datetime]) -> int:
+        if len(walls) > 1:
+            raise self.refusal("is ambiguous", walls)
+        first, second = self._instants(walls[0])
+        if max(first, second) < self.now:
+            raise self.refusal("is in the past", [self._probably_meant(walls[0])], "now")
+        if first < second:
+            raise self.refusal(f"happens twice in {self.zone}, as the clocks go back", walls)
+        if first > second:
+            raise self.refusal(f"is skipped in {self.zone}, as the clocks go forward", walls)
+        return first
+
+    def refusal(self, cause: str, walls: Iterable[datetime], *others: str) -> BadInput:
+        instants = sorted({instant for wall in walls for instant in self._instants(wall)})
+        choices = [self._spell(instant) for instant in instants if self.now <= instant <= _LAST_INSTANT]
+        return BadInput(f"{quote(self.text)} {cause}; write {_either([*choices, *others] or _ALWAYS_VALID)}")
+
+    def _next(self, wall: datetime, step_days: int) -> datetime:
+        while max(self._instants(wall)) <= self.now:
+            wall += timedelta(step_days)
+        return wall
+
+    def _probably_meant(self, past: datetime) -> datetime:
+        """A recent time suggests a slip of the day, and an older one a slip of the year."""
+        [upcoming] = self.walls(None, past.time())
+        if timedelta(7) < upcoming - past < timedelta(365):
+            with suppress(ValueError):
+                return past.replace(year=past.year + 1)
+        return upcoming
+
+    def _instants(self, wall: datetime) -> list[int]:
+        """By the offsets before and after a clock change: rising if repeated, falling if skipped."""
+        return [from_datetime(wall.replace(tzinfo=self.zone, fold=fold)) for fold in (0, 1)]
+
+    def _spell(self, instant: int) -> str:
+        """The plainest input that names exactly this instant."""
+        local = _local(instant, self.zone)
+        precision = "milliseconds" if local.microsecond else "seconds" if local.second else "minutes"
+        if local.tzinfo is self.default_zone and self._instants(local) == [instant, instant]:
+            return local.replace(tzinfo=None).isoformat(" ", precision)
+        return local.isoformat(" ", precision)
+
+
+def _may_be_something_else(match: re.Match[str]) -> bool:
+    """`tomorrow 14:00-15:00` is a range rather than an offset, and `1 March 22` may end in a year."""
+    day, clock = match["day"] or "", match["clock"]
+    if match["offset"] and not match["offset"].isalpha() and not re.match(r"\d{4}", day):
+        return True
+    return clock.isdigit() and f"at {clock}" not in match.string and not day.isalpha()
+
+
+def _clocks(text: str, match: re.Match[str]) -> list[time]:
+    """Every time of day that the match could mean."""
+    if match["hour"] is None:
+        return [time(12 if match["clock"] == "noon" else 0)]
+    hours = [hour := int(match["hour"])]
+    if match["half"]:
+        hours = [hour % 12 + 12 * (match["half"] == "p")] if 1 <= hour <= 12 else []
+    elif match["minute"] is None and 1 <= hour <= 12:
+        hours = [hour % 12, hour % 12 + 12]
+    second, _, fraction = (match["second"] or "0").partition(".")
+    rest = int(match["minute"] or 0), int(second), int(fraction[:3].ljust(3, "0")) * 1000
+    with suppress(ValueError):
+        if clocks := [time(hour, *rest) for hour in hours]:
+            return clocks
+    raise BadInput(f"{quote(text)} names a time of day that does not exist; write one like '21:30' or '9pm'")
+
+
+def _offset_zone(text: str, offset: str | None) -> tzinfo | None:
+    if offset is None:
+        return None
+    if offset.isalpha():
+        return UTC
+    if (hours := int(offset[1:3])) > 23:
+        raise BadInput(f"{quote(text)} has an impossible UTC offset; keep it between -23:59 and +23:59")
+    size = timedelta(hours=hours, minutes=int(offset[3:].lstrip(":") or 0))
+    return timezone(-size if offset[0] == "-" else size)
+
+
+def _dates(text: str, words: str, this_year: int) -> list[date]:
+    for form in _DATES:
+        if (match := form.fullmatch(words)) and (month := _month(match["month"])) is not None:
+            break
+    else:
+        return []
+    year, day = int(match["year"] or this_year), int(match["day"])
+    if year > date.max.year:
+        raise OverflowError
+    dates = []
+    for month_and_day in (
+        {(month, day), (day, month)} if "either_order" in form.groupindex else {(month, day)}
+    ):
+        with suppress(ValueError):
+            dates.append(date(year, *month_and_day))
+    if not dates:
+        raise BadInput(f"{quote(text)} names a date that does not exist; check the day and the month")
+    if match["weekday"] is None:
+        return dates
+    if (weekday := _position(match["weekday"], _WEEKDAYS)) is None:
+        return []
+    if dates := [day for day in dates if day.weekday() == weekday]:
+        return dates
+    raise BadInput(f"{quote(text)} is not a {_WEEKDAYS[weekday].title()}; correct the date or the weekday")
+
+
+def _month(word: str) -> int | None:
+    if word.isdigit():
+        return int(word)
+    return None if (position := _position(word, _MONTHS)) is None else position + 1
+
+
+def _position(word: str, names: tuple[str, ...]) -> int | None:
+    """A name may be cut to three letters or more."""
+    return next((at for at, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None)
+
+
+def _local(instant: int, zone: tzinfo) -> datetime:
+    try:
+        return to_datetime(instant).astimezone(zone)
+    except OverflowError:
+        # East of Greenwich, the last hours of 9999 have no local date.
+        return to_datetime(instant)
+
+
+def _either(choices: Iterable[str]) -> str:
+    return " or ".join(map(repr, dict.fromkeys(choices)))
+
+
+@functools.cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones() - {"Factory", "localtime"}}
