@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import re
 from collections.abc import Sequence
 
 from cryptography.hazmat.primitives.hashes import SHA256
@@ -22,6 +23,7 @@ UNKNOWN_SECRET = "secret_stale"
 _SCHEMA = "ak.schema.account_data_encrypted_value.v1"
 _CONSTANTS = {"aead_profile": "ak.aead.xchacha20_poly1305.v1", "schema": _SCHEMA, "version": "1.0"}
 _MEMBERS = frozenset({*_CONSTANTS, "aad", "ciphertext", "key_ref", "nonce"})
+_KEY_REF = re.compile(r"sha256:[0-9a-f]{64}")
 _NONCE_BYTES = 24
 _TAG_BYTES = 16
 
@@ -61,6 +63,9 @@ def decrypt_value(content: object, secrets: Sequence[bytes], account: AccountId,
     ciphertext = from_b64u(envelope["ciphertext"], "the ciphertext")
     if len(ciphertext) < _TAG_BYTES:
         raise ProtocolError("the ciphertext is shorter than its tag")
+    # Otherwise one damaged entry would pass for a sign that the holder's secret is out of date.
+    if not (isinstance(envelope["key_ref"], str) and _KEY_REF.fullmatch(envelope["key_ref"])):
+        raise ProtocolError("the key reference is not a SHA-256 digest")
     for secret in secrets:
         value_key = _value_key(secret, account, key)
         if digest(value_key) == envelope["key_ref"]:

@@ -61,7 +61,7 @@ def did_core_of(did: str) -> str:
     if match is None:
         raise ProtocolError("a DID reads 'did:<method>:<id>'")
     method, rest = match.groups()
-    return f"ak:did_core:{method}:{rest.partition(':')[0] if method == 'webvh' else rest}"
+    return check_did_core(f"ak:did_core:{method}:{rest.partition(':')[0] if method == 'webvh' else rest}")
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dispatch.protocol.canonical import JsonObject, closed_object
+from dispatch.protocol.canonical import JsonObject, closed_object, encode
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import MESSAGE_CREATE, Scope, unsigned_event
 from dispatch.protocol.hlc import Hlc
@@ -67,6 +67,7 @@ def merge_plans(local: Plan, remote: Plan | None) -> Plan:
         return local
     if remote.id != local.id:
         raise ProtocolError("two different plans cannot be merged")
-    if remote.updated_hlc == local.updated_hlc and remote != local:
+    # Compared as bytes, because to Python `true` equals `1`.
+    if remote.updated_hlc == local.updated_hlc and encode(remote.as_json()) != encode(local.as_json()):
         raise ProtocolError("two versions of the plan differ but carry the same HLC")
     return local if local.updated_hlc > remote.updated_hlc else remote

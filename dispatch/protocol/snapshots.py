@@ -48,12 +48,17 @@ def _read_strands(snapshot: JsonObject, realm_id: str) -> dict[str, StrandState]
         stream = _stream_name(scope.as_json())
         if stream in visible or stream in encrypted:
             closed = "unsupported_scope" if direct else _why_closed(value)
-            strands[row["selector"]["strand_id"]] = StrandState(scope, stream in encrypted, closed)
+            strand_id = check_token_id(row["selector"]["strand_id"], "strand")
+            strands[strand_id] = StrandState(scope, stream in encrypted, closed)
     return strands
 
 
 def _stream_name(ref: JsonObject) -> tuple[str, str, str | None]:
-    return ref["kind"], ref["realm_id"], ref.get("circle_id")
+    """Strict, because a group whose scope matched nothing would make an encrypted scope look plain."""
+    if not isinstance(kind := ref["kind"], str):
+        raise ProtocolError("a scope in the Realm snapshot has no kind")
+    circle_id = check_token_id(ref["circle_id"], "circle") if kind == "circle" else None
+    return kind, check_token_id(ref["realm_id"], "realm"), circle_id
 
 
 def _why_closed(strand: JsonObject) -> str | None:
