@@ -1,0 +1,1 @@
+"""The HTTP side of a Station. Every call returns its answer or a `Setback`, and raises nothing."""

@@ -1,0 +1,88 @@
+"""Reading a plan's current revision from the Station, just before the freeze."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dispatch.deliveries import Delivery
+from dispatch.outcomes import Result, Setback
+from dispatch.policy import CONFIRM_LIFETIME
+from dispatch.station.account_data import Entry, get_entry, list_entries
+from dispatch.station.session import Session
+
+_FEWEST_FOR_A_LIST = 4
+# About how many listed entries cost as much as one request.
+_ENTRIES_PER_REQUEST = 50
+# Half of a confirm's life is kept for authoring and the freeze.
+_SHARED_FOR = CONFIRM_LIFETIME // 2
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    entry: Entry
+    began_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Listing:
+    began_at: int
+    entries: asyncio.Task[dict[str, Entry] | Setback]
+
+
+class Confirmer:
+    """Reads one key, or shares one list among a holder's many due deliveries."""
+
+    def __init__(self, session: Session, count_due: Callable[[], int]) -> None:
+        self._session = session
+        self._clock = session.link.clock
+        self._count_due = count_due
+        self._listing: _Listing | None = None
+        self._list_is_usable = True
+
+    async def read(self, delivery: Delivery) -> Reading | Setback:
+        """The caller has had one request admitted for this."""
+        assert delivery.entry_key is not None
+        admitted = True
+        if shared := self._shared_listing(delivery):
+            listing, mine = shared
+            entries = await asyncio.shield(listing.entries)
+            if isinstance(entries, Setback) and self._list_is_usable:
+                return entries
+            entry = None if isinstance(entries, Setback) else entries.get(delivery.entry_key)
+            # Absence from a list proves nothing, so that is left to a read of the key.
+            if entry and entry.revision >= delivery.revision and self._is_fresh(listing):
+                if not mine:
+                    self._session.link.pacer.refund(self._session.priority)
+                return Reading(entry, listing.began_at)
+            admitted = not mine
+        began_at = self._clock.now()
+        answer = await get_entry(self._session, delivery.entry_key, admitted=admitted)
+        return answer if isinstance(answer, Setback) else Reading(answer, began_at)
+
+    def close(self) -> None:
+        if self._listing:
+            self._listing.entries.cancel()
+
+    def _shared_listing(self, delivery: Delivery) -> tuple[_Listing, bool] | None:
+        listing = self._listing
+        if listing and listing.began_at >= delivery.due_at and self._is_fresh(listing):
+            return listing, False
+        if not self._list_is_usable or (due := self._count_due()) < _FEWEST_FOR_A_LIST:
+            return None
+        if self._session.holder.checkpoint.entry_count > due * _ENTRIES_PER_REQUEST:
+            return None
+        began_at = self._clock.now()
+        self._listing = _Listing(began_at, asyncio.create_task(self._list(began_at)))
+        return self._listing, True
+
+    def _is_fresh(self, listing: _Listing) -> bool:
+        return self._clock.now() - listing.began_at < _SHARED_FOR
+
+    async def _list(self, began_at: int) -> dict[str, Entry] | Setback:
+        entries = await list_entries(self._session, admitted=True)
+        if isinstance(entries, Setback):
+            # A list that is too long, breaks off or is garbled says nothing about reads of one key.
+            self._list_is_usable = entries.result in (Result.THROTTLED, Result.UNAUTHORIZED)
+            return entries
+        self._list_is_usable = self._clock.now() - began_at < _SHARED_FOR
+        return {entry.key: entry for entry in entries}

@@ -1,0 +1,55 @@
+"""All of one process's duties on one event loop. A tick wakes it; between ticks it keeps its own time."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from dispatch.claims import Claim, Duty
+from dispatch.lanes import Lanes
+from dispatch.policy import LOOK_AHEAD
+from dispatch.retiring import retire_duty
+from dispatch.runner import DutyRunner, DutySpec
+from dispatch.scoping import scopes_duty
+from dispatch.services import Services
+from dispatch.station.link import StationLink
+from dispatch.station.pacing import Priority
+from dispatch.syncing import sync_duty
+
+
+class Engine:
+    def __init__(self, services: Services, on_backlog: Callable[[], None] = lambda: None) -> None:
+        """`on_backlog` is called when more is due than this process took, so that others can be woken."""
+        self._services = services
+        specs = (
+            DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
+            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _is_spent(Priority.SYNC)),
+            DutySpec(Duty.SCOPES, partial(scopes_duty, services), 16, _is_spent(Priority.UPKEEP)),
+            DutySpec(Duty.RETIRE, partial(retire_duty, services), 8, _is_busy_submitting),
+        )
+        self._runners = {spec.duty: DutyRunner(services, spec, on_backlog) for spec in specs}
+
+    async def tick(self) -> None:
+        services = self._services
+        ahead = {duty: runner.spec.ahead for duty, runner in self._runners.items()}
+        tick = await services.urgently(services.store.tick, ahead)
+        services.clock.observe(tick.now)
+        for kind, state in tick.finished:
+            services.metrics.finished(kind, state)
+        for duty in tick.due_duties:
+            self._runners[duty].wake()
+
+    async def stop(self) -> None:
+        """Finish the attempts in flight, and release every claim."""
+        await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
+
+    async def _deliver(self, claim: Claim) -> int:
+        others_wait = partial(self._runners[claim.duty].is_full, claim.holder.station.id)
+        return await Lanes(self._services, claim, others_wait).run()
+
+
+def _is_spent(priority: Priority) -> Callable[[StationLink], bool]:
+    return lambda link: link.pacer.wait_for(priority) > 0
+
+
+def _is_busy_submitting(link: StationLink) -> bool:
+    return link.delivery_slots.locked() or link.pacer.wait_for(Priority.UPKEEP) > 0

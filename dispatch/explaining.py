@@ -1,0 +1,40 @@
+"""A setback, as one sentence for the person who ran a command."""
+
+from dispatch.errors import SendlaterError
+from dispatch.outcomes import Result, Setback
+
+_TRY_AGAIN = "try again later"
+_CHECK_ADDRESS = "check station_url in the bundle"
+_CAUSES = {
+    "clock_skew": (
+        "refuses requests because the database's clock is far from its own",
+        "set the clocks right",
+    ),
+    "connection_lost": ("broke off the connection", _TRY_AGAIN),
+    "gate_origin_mismatch": ("names a login gate outside its Account Authority", "tell its operator"),
+    "http_not_allowed": ("would be reached over plain HTTP", "use https:// or set SENDLATER_ALLOW_HTTP=true"),
+    "malformed_reply": ("gave an answer that is not Arkret", _TRY_AGAIN),
+    "not_a_station": ("does not describe itself as an Arkret Station", _CHECK_ADDRESS),
+    "rate_limited": ("allows no more requests for now", _TRY_AGAIN),
+    "redirected": ("answered with a redirect, which is never followed", _CHECK_ADDRESS),
+    "station_changed": (
+        "no longer has the identity that was pinned",
+        "if that is expected, run 'sendlater holder add BUNDLE --accept-station-change'",
+    ),
+    "station_url_mismatch": ("gives another address as its own", _CHECK_ADDRESS),
+    "timeout": ("did not answer in time", _TRY_AGAIN),
+    "tls_failed": ("has a TLS certificate that cannot be verified", _CHECK_ADDRESS),
+    "unreachable": ("cannot be reached", "check that it is up and try again"),
+    "unsupported_protocol_version": ("does not speak Arkret 1.0", _CHECK_ADDRESS),
+}
+
+
+def station_error(url: str, setback: Setback, consequence: str) -> SendlaterError:
+    if setback.result is Result.UNAUTHORIZED:
+        cause = f"refuses the holder's credentials ({setback.reason})"
+        way_out = "add a fresh bundle with 'sendlater holder add'"
+    elif setback.result is Result.REJECTED:
+        cause, way_out = f"refused the request ({setback.reason})", "check the bundle and its dialect"
+    else:
+        cause, way_out = _CAUSES.get(setback.reason, (f"is not available ({setback.reason})", _TRY_AGAIN))
+    return SendlaterError(f"The Station at {url} {cause}, so {consequence}; {way_out}.")

@@ -1,0 +1,115 @@
+"""Working through one holder's due deliveries: lanes side by side, each lane strictly in order."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from dispatch.claims import Claim
+from dispatch.courier import Courier
+from dispatch.deliveries import Delivery
+from dispatch.pipeline import Pipeline
+from dispatch.policy import LOOK_AHEAD
+from dispatch.ports import Load
+from dispatch.sending import MessageCourier
+from dispatch.services import Services
+from dispatch.station.pacing import Priority
+
+# Bounds what one holder can take of a worker, and of its Station's slots.
+DELIVERIES_PER_HOLDER = 32
+_RELOAD_EVERY = 0.5
+# How long attempts in flight get to finish when the claim ends early.
+_GRACE = 5.0
+
+
+class Lanes:
+    def __init__(self, services: Services, claim: Claim, others_wait: Callable[[], bool]) -> None:
+        self._services = services
+        self._claim = claim
+        self._others_wait = others_wait
+        self._session = services.session(claim.holder, Priority.DELIVERY)
+        self._courier: Courier = MessageCourier(services, claim, self._session, self._count_due)
+        self._pipeline = Pipeline(services, claim, self._session, self._courier)
+        self._lanes: dict[str, asyncio.Task[None]] = {}
+        self._in_hand: dict[int, Delivery] = {}
+        self._delivering: set[str] = set()
+        self._closing = False
+
+    async def run(self) -> int:
+        """Work until nothing is in hand. Answers now, which puts any backlog behind the other holders'."""
+        try:
+            more = await self._load()
+            while self._lanes and more is not None:
+                await asyncio.wait(
+                    self._lanes.values(), timeout=_RELOAD_EVERY, return_when=asyncio.FIRST_COMPLETED
+                )
+                self._forget_finished_lanes()
+                if (self._lanes or more) and not self._others_wait():
+                    more = await self._load()
+        finally:
+            await self._close()
+        return self._services.clock.now()
+
+    async def _load(self) -> bool | None:
+        """Start a lane for whatever wakes soon. Answers whether more waits, or None if the claim is lost."""
+        room = DELIVERIES_PER_HOLDER - len(self._lanes)
+        if room <= 0:
+            return True
+        loaded = await self._services.load(Load(self._claim, room, LOOK_AHEAD, tuple(self._lanes)))
+        if loaded is None:
+            return None
+        if loaded.holder.version > self._session.holder.version:
+            self._session.holder = loaded.holder
+        self._session.link.pacer.note_hold(loaded.station_held_until)
+        lanes = defaultdict(list)
+        for delivery in sorted(loaded.deliveries, key=lambda delivery: (delivery.due_at, delivery.id)):
+            lanes[delivery.lane].append(delivery)
+            self._in_hand[delivery.pk] = delivery
+        for lane, deliveries in lanes.items():
+            self._lanes[lane] = asyncio.create_task(self._run_lane(lane, deliveries))
+        return len(loaded.deliveries) == room
+
+    async def _run_lane(self, lane: str, deliveries: Sequence[Delivery]) -> None:
+        clock = self._services.clock
+        try:
+            for delivery in deliveries:
+                if delivery.wake_at > clock.now():
+                    await self._warm_up(delivery)
+                    await clock.sleep_until(delivery.wake_at)
+                self._delivering.add(lane)
+                is_final = await self._pipeline.deliver(delivery)
+                self._delivering.discard(lane)
+                del self._in_hand[delivery.pk]
+                if self._closing or not is_final:
+                    return
+        finally:
+            for delivery in deliveries:
+                self._in_hand.pop(delivery.pk, None)
+
+    async def _warm_up(self, delivery: Delivery) -> None:
+        # Whatever goes wrong here goes wrong again in the pipeline, which knows what to do about it.
+        if not delivery.takeovers:
+            with suppress(Exception):
+                await self._courier.warm_up(delivery)
+
+    def _count_due(self) -> int:
+        now = self._services.clock.now()
+        return sum(delivery.wake_at <= now for delivery in self._in_hand.values())
+
+    def _forget_finished_lanes(self) -> None:
+        for lane in [lane for lane, task in self._lanes.items() if task.done()]:
+            self._lanes.pop(lane).result()
+
+    async def _close(self) -> None:
+        self._closing = True
+        try:
+            for lane, task in self._lanes.items():
+                if lane not in self._delivering:
+                    task.cancel()
+            if self._lanes:
+                await asyncio.wait(self._lanes.values(), timeout=_GRACE)
+        finally:
+            for task in self._lanes.values():
+                task.cancel()
+            await asyncio.gather(*self._lanes.values(), return_exceptions=True)
+            self._courier.close()

@@ -1,0 +1,229 @@
+"""The life of a delivery, in order.
+
+    confirm ─▶ author ─▶ FREEZE ─▶ submit ─▶ settle
+                                     ▲          │
+                     verify the bytes └── retry ─┘
+
+`lanes` decides when a delivery enters, a courier does the steps that depend on its kind, and
+`retiring` deletes the plan afterwards.
+"""
+
+import time
+from dataclasses import dataclass, replace
+
+import structlog
+
+from dispatch.claims import Claim
+from dispatch.courier import Confirmed, Courier
+from dispatch.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdict, Wait
+from dispatch.errors import StoreUnavailable
+from dispatch.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.policy import CONFIRM_LIFETIME
+from dispatch.ports import Freeze, Settlement
+from dispatch.protocol.encoding import digest
+from dispatch.retries import RetryBudget, backoff
+from dispatch.services import Services
+from dispatch.station.session import Session
+
+log = structlog.get_logger()
+
+_TAKEOVERS_BEFORE_ALONE = 2
+_CRASHES_BEFORE_POISON = 3
+
+_DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
+_ORPHANED = Setback(Result.UNKNOWN, "worker_lost")
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """Where one pass left the delivery, and the attempt that it made, if it got that far."""
+
+    delivery: Delivery
+    answer: Verdict | Outcome
+    attempt: AttemptEnd | None = None
+    seconds: float | None = None
+
+
+class Pipeline:
+    def __init__(self, services: Services, claim: Claim, session: Session, courier: Courier) -> None:
+        self._services = services
+        self._clock = services.clock
+        self._policy = services.policy
+        self._claim = claim
+        self._session = session
+        self._courier = courier
+        self._budget = RetryBudget(claim.memo, services.policy.retry_base)
+
+    async def deliver(self, delivery: Delivery) -> bool:
+        """Take a due delivery as far as it goes now. True if it is final, so that its lane may move on."""
+        try:
+            if delivery.attempt_open:
+                delivery = await self._close_orphaned_attempt(delivery)
+            if delivery.crashes >= _CRASHES_BEFORE_POISON:
+                return await self._settle(_Step(delivery, Finish(State.FAILED, "poison")))
+            if delivery.takeovers >= _TAKEOVERS_BEFORE_ALONE:
+                return await self._pass_alone(delivery)
+            return await self._pass_within_budget(delivery)
+        except StoreUnavailable:
+            raise
+        except Exception:
+            log.exception("delivery_crashed", holder=self._session.holder.name, id=delivery.id)
+            crashed = Wait(reason="internal_error", failed=True, crashed=True)
+            return await self._settle(_Step(delivery, crashed))
+
+    async def _pass(self, delivery: Delivery) -> bool:
+        async with self._courier.slot():
+            step = await (self._first_attempt(delivery) if delivery.frozen is None else self._retry(delivery))
+        self._charge_budget(step.answer, was_retry=delivery.failures > 0)
+        return await self._settle(step)
+
+    async def _first_attempt(self, delivery: Delivery) -> _Step:
+        if delivery.plan is None:
+            return _Step(delivery, Finish(State.FAILED, _DAMAGED.reason))
+
+        confirmed = await self._courier.confirm(delivery)
+        if self._is_out_of_time(delivery) and not isinstance(confirmed, Finish):
+            obstacle = None if isinstance(confirmed, Confirmed) else confirmed.reason
+            return _Step(delivery, Finish(State.EXPIRED, obstacle or "too_late"))
+        if not isinstance(confirmed, Confirmed):
+            return _Step(delivery, confirmed)
+        if self._clock.now() - confirmed.at > CONFIRM_LIFETIME:
+            return _Step(delivery, Wait(self._clock.now() + self._policy.retry_base, "confirm_too_slow"))
+
+        frozen = self._courier.author(confirmed)
+
+        # If this raises, the commit's fate is unknown and nothing is submitted.
+        if not await self._services.freeze(Freeze(self._claim, delivery, frozen, confirmed.at)):
+            return _Step(delivery, Wait())
+
+        now = self._clock.now()
+        return await self._submit(
+            replace(delivery, state=State.FROZEN, frozen=frozen, failures=0, limits_from=now)
+        )
+
+    async def _retry(self, delivery: Delivery) -> _Step:
+        assert delivery.frozen is not None
+        holder = self._session.holder
+        if holder.is_refused and delivery.may_have_landed and delivery.kind is Kind.SEND:
+            return _Step(delivery, Finish(State.FAILED, holder.pause_reason))
+        if self._is_out_of_time(delivery):
+            return _Step(delivery, Finish(State.FAILED, "retries_exhausted"))
+
+        intact = digest(delivery.frozen.body) == delivery.frozen.digest and self._courier.is_intact(
+            delivery.frozen
+        )
+        if intact and (obstacle := await self._courier.clear_for_retry(delivery)):
+            return _Step(delivery, obstacle)
+
+        if not await self._services.open_attempt((self._claim, delivery)):
+            return _Step(delivery, Wait(reason=delivery.reason))
+        if not intact:
+            return _Step(delivery, _DAMAGED, AttemptEnd(delivery.attempt_count + 1, _DAMAGED))
+
+        return await self._submit(delivery)
+
+    async def _submit(self, delivery: Delivery) -> _Step:
+        """The attempt is on record by now, and no transaction is open."""
+        began = time.perf_counter()
+        outcome = await self._courier.submit(delivery)
+        attempt = AttemptEnd(delivery.attempt_count + 1, outcome)
+        if outcome.result is Result.UNKNOWN:
+            delivery = replace(delivery, may_have_landed=True)
+        return _Step(delivery, outcome, attempt, time.perf_counter() - began)
+
+    async def _settle(self, step: _Step) -> bool:
+        answered_at, delivery = self._clock.now(), step.delivery
+        verdict = self._judge(delivery, step.answer)
+        if isinstance(verdict, Finish) and verdict.state is not State.SENT and delivery.may_have_landed:
+            verdict = await self._courier.second_opinion(delivery, verdict)
+        elif isinstance(verdict, Wait):
+            verdict = self._timed(delivery, verdict)
+
+        applied = await self._record(step, verdict)
+
+        if not (applied and isinstance(verdict, Finish)):
+            return False
+        self._services.metrics.finished(delivery.kind, verdict.state)
+        if isinstance(step.answer, Accepted):
+            self._services.metrics.lateness(delivery.kind, (answered_at - delivery.due_at) / 1000)
+        return True
+
+    def _judge(self, delivery: Delivery, answer: Verdict | Outcome) -> Verdict:
+        if isinstance(answer, Accepted):
+            return Finish(State.SENT)
+        if not isinstance(answer, Setback):
+            return answer
+        is_final = (
+            answer.result in (Result.REJECTED, Result.INVARIANT_VIOLATION) and delivery.frozen is not None
+        )
+        is_locked_out = answer.result is Result.UNAUTHORIZED and self._session.holder.is_refused
+        if is_final or answer.reason == "duplicate_conflict" or (is_locked_out and delivery.may_have_landed):
+            return Finish(State.FAILED, answer.reason)
+        if answer.held_back or is_locked_out:
+            return Wait(self._clock.now() + answer.retry_after, answer.reason)
+        wait = backoff(delivery.failures, self._policy.retry_base, answer.retry_after)
+        # One more, because this clock is floored and a Retry-After must not be undercut.
+        return Wait(self._clock.now() + wait + 1, answer.reason, failed=True)
+
+    def _timed(self, delivery: Delivery, wait: Wait) -> Wait:
+        """Give a failure its backoff, and let no wait outlast the delivery's time limit."""
+        until = wait.until
+        if until is None and wait.failed:
+            until = self._clock.now() + backoff(delivery.failures, self._policy.retry_base)
+        return wait if until is None else replace(wait, until=min(until, self._deadline(delivery) + 1))
+
+    async def _record(self, step: _Step, verdict: Verdict | None) -> bool:
+        delivery, attempt, holder = step.delivery, step.attempt, self._session.holder.name
+        settled = await self._services.settle(
+            Settlement(self._claim, delivery, verdict, attempt, self._policy.max_late)
+        )
+        if attempt and settled.attempt_recorded:
+            self._services.metrics.attempt(delivery.kind, attempt.outcome.result, step.seconds)
+        if attempt or (verdict and verdict.reason):
+            log.info(
+                "attempt" if attempt else "settled",
+                holder=holder,
+                id=delivery.id,
+                **({"number": attempt.number, "result": attempt.outcome.result} if attempt else {}),
+                state=verdict.state if isinstance(verdict, Finish) else delivery.state,
+                reason=verdict.reason if verdict else _ORPHANED.reason,
+                **({} if settled.verdict_applied else {"overtaken": True}),
+            )
+        return settled.verdict_applied
+
+    def _deadline(self, delivery: Delivery) -> int:
+        if delivery.frozen is not None:
+            return delivery.limits_from + self._policy.retry_for
+        return delivery.limits_from + (
+            self._policy.max_late if delivery.max_late is None else delivery.max_late
+        )
+
+    def _is_out_of_time(self, delivery: Delivery) -> bool:
+        return self._clock.now() > self._deadline(delivery)
+
+    async def _close_orphaned_attempt(self, delivery: Delivery) -> Delivery:
+        await self._record(_Step(delivery, _ORPHANED, AttemptEnd(delivery.attempt_count, _ORPHANED)), None)
+        # A takeover is not a failed retry, so it starts outside the budget.
+        return replace(delivery, attempt_open=False, may_have_landed=True, failures=0)
+
+    async def _pass_alone(self, delivery: Delivery) -> bool:
+        """Suspects go one at a time and are marked first, so that the next crash points at one of them."""
+        async with self._services.quarantine.turn():
+            if not await self._services.urgently(self._services.store.mark_alone, self._claim, delivery):
+                return False
+            return await self._pass(delivery)
+
+    async def _pass_within_budget(self, delivery: Delivery) -> bool:
+        if delivery.failures and self._budget.is_failing and not self._is_out_of_time(delivery):
+            async with self._budget.probe:
+                if (allowed_at := self._budget.next_retry_at()) > self._clock.now():
+                    return await self._settle(_Step(delivery, Wait(allowed_at, delivery.reason)))
+                if self._budget.is_failing:
+                    return await self._pass(delivery)
+        return await self._pass(delivery)
+
+    def _charge_budget(self, answer: Verdict | Outcome, was_retry: bool) -> None:
+        if isinstance(answer, Accepted) and was_retry:
+            self._budget.record_successful_retry()
+        elif isinstance(answer, Setback) and not answer.held_back and answer.result is not Result.REJECTED:
+            self._budget.record_failure(self._clock.now(), was_retry)

@@ -1,0 +1,25 @@
+from dataclasses import dataclass
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+
+# Two ticks, so that one lost tick makes nothing late.
+LOOK_AHEAD = 2 * SECOND
+# The longest that may pass between the start of the confirming read and the freeze.
+CONFIRM_LIFETIME = 2 * SECOND
+# The oldest that "this scope is not encrypted" may be when plaintext is submitted.
+SCOPE_LIFETIME = MINUTE
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """The operator's limits. Every duration is in milliseconds."""
+
+    lease: int = 15 * SECOND
+    sync_interval: int = 30 * SECOND
+    max_late: int = 24 * HOUR
+    retry_for: int = 72 * HOUR
+    retry_base: int = SECOND
+    request_timeout: int = 10 * SECOND
+    allow_http: bool = False

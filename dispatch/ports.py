@@ -1,0 +1,210 @@
+"""What dispatch needs from storage and from metrics.
+
+A store method is one transaction and blocks. One that takes a claim changes nothing once the claim's
+lease has run out. One that takes a sequence answers with a sequence in the same order. Any of them
+may raise `StoreUnavailable`.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from dispatch.bundle import Bundle
+from dispatch.claims import Claim, Duty, Release
+from dispatch.deliveries import AttemptEnd, Delivery, Frozen, Kind, ScopeCheck, State, Verdict
+from dispatch.entries import Sighting
+from dispatch.holders import Checkpoint, Coverage, Holder
+from dispatch.mirror import KnownEntry
+from dispatch.outcomes import Result
+from dispatch.station.identity import StationIdentity
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    now: int
+    due_duties: frozenset[Duty]
+    # Deliveries that reached a final state outside the pipeline, handed to exactly one caller to count.
+    finished: Sequence[tuple[Kind, State]]
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    claim: Claim
+    limit: int
+    ahead: int
+    busy_lanes: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    holder: Holder
+    station_held_until: int
+    deliveries: Sequence[Delivery]
+
+
+@dataclass(frozen=True, slots=True)
+class Freeze:
+    claim: Claim
+    delivery: Delivery
+    frozen: Frozen
+    # When the read began that confirmed `delivery.revision`.
+    confirmed_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    claim: Claim
+    delivery: Delivery
+    # None closes the attempt and decides nothing.
+    verdict: Verdict | None
+    attempt: AttemptEnd | None
+    # For the deliveries behind this one that have no limit of their own: they wait no longer than this.
+    max_late: int
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    verdict_applied: bool
+    attempt_recorded: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Rescope:
+    delivery: Delivery
+    # None keeps what was known.
+    check: ScopeCheck | None
+    reason: str | None
+    next_at: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Retirement:
+    delivery: Delivery
+    next_at: int | None
+    # A read-back found the message of an `unknown` delivery.
+    landed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class OwnPlan:
+    """What the command that wrote a plan knows beyond the plan itself."""
+
+    scope: ScopeCheck | None = None
+    max_late: int | None = None
+
+
+class ClaimStore(Protocol):
+    def now(self) -> int: ...
+
+    def tick(self, ahead: Mapping[Duty, int]) -> Tick: ...
+
+    def claim(
+        self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
+    ) -> list[Claim]:
+        """Lease the holders whose duty is due within `ahead`, longest due first, and count takeovers."""
+
+    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]: ...
+
+    def release(self, releases: Sequence[Release]) -> list[int | None]:
+        """Answers when each duty is next due."""
+
+    def hold_station(self, station_id: int, until: int) -> None: ...
+
+    def book_requests(self, station_id: int, count: int, ceiling: int, window: int) -> int | None:
+        """Book them unless the window would then hold more than `ceiling`; else say when to ask again."""
+
+
+class PipelineStore(Protocol):
+    def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
+        """Each holder's deliveries that wake within `ahead`. None if the claim is lost."""
+
+    def mark_alone(self, claim: Claim, delivery: Delivery) -> bool: ...
+
+    def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
+        """Durably store the bytes and open the first attempt.
+
+        Refused unless the delivery is due, still at the confirmed revision, freshly confirmed, not
+        held by a command, first in its lane, and its holder is not paused.
+        """
+
+    def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
+        """Durably put a retry on record. Refused unless it is first in its lane, and its holder active."""
+
+    def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
+        """An attempt's result is written once, even under a lost claim. The verdict needs a live one."""
+
+
+class MirrorStore(Protocol):
+    def known_entries(self, holder_id: int) -> dict[str, KnownEntry]:
+        """The entries that are not known to be deleted."""
+
+    def mirror(
+        self,
+        holder_id: int,
+        sightings: Sequence[Sighting],
+        claim: Claim | None = None,
+        own: OwnPlan | None = None,
+    ) -> bool:
+        """Apply `dispatch.mirror` to each sighting. False if the claim is lost."""
+
+    def checkpoint(
+        self,
+        holder_id: int,
+        began_at: int,
+        entry_count: int | None,
+        trouble: str | None,
+        claim: Claim | None = None,
+    ) -> Checkpoint:
+        """Record a sync. With `trouble` its coverage is partial, and it is no success."""
+
+
+class UpkeepStore(Protocol):
+    def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]: ...
+
+    def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None: ...
+
+    def due_for_retirement(self, claim: Claim, limit: int) -> list[Delivery]: ...
+
+    def record_retirements(self, claim: Claim, retirements: Sequence[Retirement]) -> list[Settled]: ...
+
+
+class CommandStore(Protocol):
+    def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
+        """Block the freeze. Answers the delivery as it now is, and the hold's token if it got one."""
+
+    def release_hold(self, holder_id: int, pk: int, token: int) -> None: ...
+
+    def finish_unfrozen(self, holder_id: int, pk: int, state: State, event_id: str | None = None) -> Delivery:
+        """End it as cancelled or sent, and queue its plan's deletion, unless it was frozen meanwhile."""
+
+    def scheduled_alongside(self, holder_id: int, subject: str, due_at: int) -> list[Delivery]: ...
+
+
+class HolderStore(Protocol):
+    def holder(self, holder_id: int) -> Holder | None: ...
+
+    def pinned_identity(self, url: str) -> StationIdentity | None: ...
+
+    def save_holder(self, bundle: Bundle, station: StationIdentity, control_realm_id: str) -> Holder:
+        """Add the holder and pin the Station, or replace a known holder's credentials and resume it."""
+
+    def pause(self, holder_id: int, reason: str, version: int | None = None) -> bool:
+        """With a `version`, only if the credentials that were refused are still the stored ones."""
+
+
+class Store(ClaimStore, PipelineStore, MirrorStore, UpkeepStore, CommandStore, HolderStore, Protocol):
+    pass
+
+
+class Metrics(Protocol):
+    def attempt(self, kind: Kind, result: Result, seconds: float | None) -> None: ...
+
+    def lateness(self, kind: Kind, seconds: float) -> None: ...
+
+    def finished(self, kind: Kind, state: State) -> None: ...
+
+    def station_request(self, operation: str, code: str) -> None: ...
+
+    def sync(self, coverage: Coverage) -> None: ...
+
+    def lease_expired(self) -> None: ...

@@ -1,0 +1,31 @@
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+# A suspect whose Station hangs must not keep the other suspects waiting.
+_LONGEST_TURN = 1.0
+
+
+class Quarantine:
+    """Where deliveries that were in hand at repeated crashes take turns."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        await self._lock.acquire()
+        holding = True
+
+        def end_turn() -> None:
+            nonlocal holding
+            if holding:
+                holding = False
+                self._lock.release()
+
+        timer = asyncio.get_running_loop().call_later(_LONGEST_TURN, end_turn)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            end_turn()

@@ -1,0 +1,43 @@
+"""Adding a holder: the bundle is checked against its Station before anything is stored."""
+
+import asyncio
+
+from dispatch.bundle import Bundle
+from dispatch.errors import BadInput, Conflict
+from dispatch.explaining import station_error
+from dispatch.holders import Holder, PinnedStation
+from dispatch.outcomes import Result, Setback
+from dispatch.services import Services
+from dispatch.station.account_data import control_realm
+from dispatch.station.pacing import Priority
+from dispatch.station.session import Session
+from dispatch.times import find_zone
+
+_NOT_ADDED = "the holder was not added"
+
+
+async def add_holder(services: Services, bundle: Bundle, accept_station_change: bool = False) -> Holder:
+    if bundle.timezone is not None:
+        find_zone(bundle.timezone)
+    url, store = bundle.station_url, services.store
+    link = services.new_link(url)
+    if isinstance(described := await link.describe(), Setback):
+        error = station_error(url, described, _NOT_ADDED)
+        raise BadInput(*error.args) if described.reason == "http_not_allowed" else error
+    identity = described.identity
+    if identity.service_id != bundle.account_id.station_id:
+        raise BadInput(f"The Station at {url} is not the one that this account lives on; check the bundle.")
+    if (
+        await asyncio.to_thread(store.pinned_identity, url) not in (None, identity)
+        and not accept_station_change
+    ):
+        raise Conflict(*station_error(url, Setback(Result.RETRYABLE, "station_changed"), _NOT_ADDED).args)
+
+    candidate = Holder(
+        id=0, version=0, bundle=bundle, station=PinnedStation(0, identity), control_realm_id=""
+    )
+    realm_id = await control_realm(Session(candidate, link, Priority.GRANT, None))
+    if isinstance(realm_id, Setback):
+        error = station_error(url, realm_id, _NOT_ADDED)
+        raise BadInput(*error.args) if realm_id.result is Result.UNAUTHORIZED else error
+    return await asyncio.to_thread(store.save_holder, bundle, identity, realm_id)

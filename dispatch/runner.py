@@ -1,0 +1,139 @@
+"""Claiming holders for one duty, keeping the leases alive, and giving them back."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from dispatch.claims import Claim, Duty, Release
+from dispatch.errors import StoreUnavailable
+from dispatch.services import Services
+from dispatch.station.link import StationLink
+
+log = structlog.get_logger()
+
+_CLAIMS_PER_QUERY = 64
+# How many Stations may each hang with a full share of claims before a healthy one finds no room.
+_FULL_STATIONS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class DutySpec:
+    duty: Duty
+    # Does the work, and answers `Release.next_at`.
+    work: Callable[[Claim], Awaitable[int | None]]
+    holders_per_station: int
+    # Whether it is pointless, or unfair to more urgent work, to claim this Station's holders now.
+    skips: Callable[[StationLink], bool]
+    ahead: int = 0
+
+
+class DutyRunner:
+    def __init__(self, services: Services, spec: DutySpec, on_backlog: Callable[[], None]) -> None:
+        self.spec = spec
+        self._services = services
+        self._on_backlog = on_backlog
+        self._jobs: dict[Claim, asyncio.Task[None]] = {}
+        self._working: set[Claim] = set()
+        self._per_station: Counter[int] = Counter()
+        self._woken = asyncio.Event()
+        self._left_some = False
+        self._stopping = False
+        self._claiming = asyncio.create_task(self._keep_claiming())
+        self._renewing = asyncio.create_task(self._keep_renewing())
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def is_full(self, station_id: int) -> bool:
+        return self._per_station[station_id] >= self.spec.holders_per_station
+
+    async def stop(self) -> None:
+        self._stopping = True
+        self.wake()
+        await self._claiming
+        # Lets the last claims' jobs begin, so that each is there to release its claim.
+        await asyncio.sleep(0)
+        for claim in list(self._working):
+            self._jobs[claim].cancel()
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
+        self._renewing.cancel()
+
+    async def _keep_claiming(self) -> None:
+        while await self._woken.wait() and not self._stopping:
+            self._woken.clear()
+            try:
+                await self._claim()
+            except Exception as error:
+                self._report("claim_failed", error)
+
+    async def _claim(self) -> None:
+        services, spec = self._services, self.spec
+        limit = min(
+            _CLAIMS_PER_QUERY,
+            spec.holders_per_station,
+            spec.holders_per_station * _FULL_STATIONS - len(self._jobs),
+        )
+        skipped = [key for key, link in services.links.items() if self.is_full(key) or spec.skips(link)]
+        claims = await services.urgently(
+            services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
+        )
+        for claim in claims:
+            if claim.taken_over:
+                services.metrics.lease_expired()
+                log.warning("claim_taken_over", duty=spec.duty, holder=claim.holder.name)
+            services.link(claim.holder)
+            self._per_station[claim.holder.station.id] += 1
+            self._jobs[claim] = asyncio.create_task(self._job(claim))
+        self._left_some = bool(skipped) or len(claims) == limit
+        if claims and len(claims) == limit:
+            self.wake()
+            self._on_backlog()
+
+    async def _job(self, claim: Claim) -> None:
+        services = self._services
+        next_at: int | None = claim.due_at
+        self._working.add(claim)
+        try:
+            with suppress(asyncio.CancelledError):
+                next_at = await self.spec.work(claim)
+        except Exception as error:
+            self._report("duty_failed", error, claim)
+            next_at = services.clock.now() + self.spec.ahead + services.policy.retry_base
+        self._working.discard(claim)
+        try:
+            next_at = await services.release(Release(claim, next_at))
+        except Exception as error:
+            self._report("release_failed", error, claim)
+        finally:
+            del self._jobs[claim]
+            self._per_station[claim.holder.station.id] -= 1
+        if self._left_some or (next_at is not None and next_at <= services.clock.now() + self.spec.ahead):
+            self.wake()
+
+    async def _keep_renewing(self) -> None:
+        services = self._services
+        while True:
+            await asyncio.sleep(services.policy.lease / 4000)
+            if not (claims := list(self._working)):
+                continue
+            try:
+                renewed = await services.urgently(services.store.renew, claims, services.policy.lease)
+            except Exception as error:
+                self._report("renewal_failed", error)
+                continue
+            for claim, is_held in zip(claims, renewed, strict=True):
+                if not is_held and claim in self._working:
+                    log.warning("claim_lost", duty=claim.duty, holder=claim.holder.name)
+                    self._working.discard(claim)
+                    self._jobs[claim].cancel()
+
+    def _report(self, event: str, error: Exception, claim: Claim | None = None) -> None:
+        about = {"duty": self.spec.duty, **({"holder": claim.holder.name} if claim else {})}
+        if isinstance(error, StoreUnavailable):
+            log.warning(event, **about, why=str(error))
+        else:
+            log.error(event, **about, exc_info=error)

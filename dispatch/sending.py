@@ -1,0 +1,185 @@
+"""The courier of messages: it takes them to the holder's Station."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+
+from dispatch.claims import Claim
+from dispatch.confirming import Confirmer
+from dispatch.courier import Confirmed
+from dispatch.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
+from dispatch.entries import open_entry
+from dispatch.holders import Holder
+from dispatch.mirror import PLAN_DELETED
+from dispatch.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.encoding import digest
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import SignedEvent, derive_event_id, load_signed_event, sign_event
+from dispatch.protocol.messages import has_plaintext
+from dispatch.protocol.plans import Plan
+from dispatch.services import Services
+from dispatch.station import events
+from dispatch.station.account_data import Entry
+from dispatch.station.answers import DEVICE_REFUSALS
+from dispatch.station.realms import UNRESOLVED, ScopeFinder
+from dispatch.station.session import Session
+
+
+class MessageCourier:
+    def __init__(
+        self, services: Services, claim: Claim, session: Session, count_due: Callable[[], int]
+    ) -> None:
+        self._services = services
+        self._claim = claim
+        self._session = session
+        self._scopes = ScopeFinder(session)
+        self._confirmer = Confirmer(session, count_due)
+
+    def slot(self) -> AbstractAsyncContextManager[object]:
+        return self._session.link.delivery_slots
+
+    async def warm_up(self, delivery: Delivery) -> None:
+        if await self._session.link.verify(self._session.holder) is None and delivery.plan is not None:
+            await self._scopes.refresh(plan_of(delivery).strand_id, delivery.scope)
+
+    async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
+        # Confirm and submit are admitted together: else a backlog would spend a rate limit on confirms alone.
+        if setback := await self._session.admit(2):
+            return setback
+        plan = plan_of(delivery)
+        # The scope comes first, because it may be slow and the confirm has to be fresh.
+        if isinstance(scope := await self._scopes.refresh(plan.strand_id, delivery.scope), Setback):
+            return scope
+        if isinstance(reading := await self._confirmer.read(delivery), Setback):
+            return reading
+        entry = reading.entry
+        if entry.revision > delivery.revision:
+            await self._mirror(entry)
+            return Wait() if entry.live else await self._explain_absence(plan, scope)
+        if entry.revision < delivery.revision or not entry.live:
+            return Setback(Result.RETRYABLE, "revision_stale")
+        if scope is None:
+            return Wait(reason=UNRESOLVED, failed=True)
+        if refusal := scope.strand.refusal(has_plaintext(plan.payload)):
+            return Finish(State.FAILED, refusal)
+        return Confirmed(reading.began_at, plan.as_event(self._session.holder.account, scope.strand.scope))
+
+    def author(self, confirmed: Confirmed) -> Frozen:
+        event = sign_event(confirmed.draft, self._session.holder.signer)
+        return Frozen(event.body, digest(event.body), event.event_id, event.message_id)
+
+    def is_intact(self, frozen: Frozen) -> bool:
+        try:
+            return load_signed_event(frozen.body, frozen.event_id or "").message_id == frozen.message_id
+        except ProtocolError:
+            return False
+
+    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
+        if setback := await self._session.admit(2):
+            return setback
+        reading = await self._confirmer.read(delivery)
+        if isinstance(reading, Setback):
+            # The plan was confirmed at the freeze, so only a refusal to be bothered holds the retry up.
+            if reading.result in (Result.THROTTLED, Result.UNAUTHORIZED):
+                return reading
+        elif not reading.entry.live and reading.entry.revision > delivery.revision:
+            await self._mirror(reading.entry)
+            return await self._explain_frozen_absence(delivery)
+        envelope = _event_of(delivery).envelope
+        return await self._check_scope_again(envelope, delivery.scope)
+
+    async def submit(self, delivery: Delivery) -> Outcome:
+        event, used = _event_of(delivery), self._session.holder
+        outcome = await events.submit(self._session, event)
+        if isinstance(outcome, Accepted):
+            return outcome
+        if outcome.reason == "duplicate_conflict":
+            # The same Event under another proof: most likely the holder's own app got there first.
+            if isinstance(await events.read_back(self._session, event.event_id), dict):
+                return Accepted(Result.DUPLICATE, outcome.reason)
+            return Setback(Result.UNKNOWN, outcome.reason)
+        if _belongs_to_event(outcome, event, delivery, used):
+            return Setback(Result.REJECTED, outcome.reason)
+        await self._session.mend(used, outcome)
+        return outcome
+
+    async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
+        assert delivery.frozen is not None
+        assert delivery.frozen.event_id is not None
+        if not self._session.holder.is_refused and isinstance(
+            await events.read_back(self._session, delivery.frozen.event_id), dict
+        ):
+            return Finish(State.SENT)
+        return Finish(State.UNKNOWN, finish.reason)
+
+    def close(self) -> None:
+        self._confirmer.close()
+
+    async def _mirror(self, entry: Entry) -> None:
+        holder = self._session.holder
+        await asyncio.to_thread(
+            self._services.store.mirror, holder.id, [open_entry(holder, entry)], self._claim
+        )
+
+    async def _explain_absence(self, plan: Plan, scope: ScopeCheck | None) -> Finish | Setback:
+        found = await find_sibling_message(self._session, plan, scope)
+        if isinstance(found, Setback):
+            return found
+        return Finish(State.SENT, event_id=found) if found else Finish(State.CANCELLED, PLAN_DELETED)
+
+    async def _explain_frozen_absence(self, delivery: Delivery) -> Finish | Setback:
+        commit = await events.read_back(self._session, _event_of(delivery).event_id)
+        if isinstance(commit, Setback):
+            return commit
+        return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
+
+    async def _check_scope_again(
+        self, envelope: JsonObject, known: ScopeCheck | None
+    ) -> Verdict | Setback | None:
+        payload = envelope["payload"]
+        if not has_plaintext(payload):
+            return None
+        scope = await self._scopes.refresh(payload["strand_id"], known)
+        if isinstance(scope, Setback):
+            return scope
+        if scope is None:
+            return Wait(reason=UNRESOLVED, failed=True)
+        if scope.strand.encrypted:
+            return Finish(State.FAILED, "scope_encrypted")
+        # The answer is about where the Strand is now, and the frozen Event names where it was.
+        moved = scope.strand.scope.as_json() != envelope["scope_ref"]
+        return Finish(State.FAILED, "scope_changed") if moved else None
+
+
+def plan_of(delivery: Delivery) -> Plan:
+    assert delivery.plan is not None
+    assert delivery.entry_key is not None
+    return Plan.parse(json.loads(delivery.plan), delivery.entry_key)
+
+
+async def find_sibling_message(
+    session: Session, plan: Plan, scope: ScopeCheck | None
+) -> str | Setback | None:
+    """The id of the message that another device made of this due plan, if the Station shows one."""
+    if scope is None:
+        return None
+    event_id = derive_event_id(plan.as_event(session.holder.account, scope.strand.scope))
+    commit = await events.read_back(session, event_id)
+    return event_id if isinstance(commit, dict) else commit
+
+
+def _event_of(delivery: Delivery) -> SignedEvent:
+    assert delivery.frozen is not None
+    assert delivery.frozen.event_id is not None
+    return SignedEvent(delivery.frozen.event_id, delivery.frozen.body, json.loads(delivery.frozen.body))
+
+
+def _belongs_to_event(refusal: Setback, event: SignedEvent, delivery: Delivery, holder: Holder) -> bool:
+    """Whether a device was refused for what this one Event says, so that the holder's others can go on."""
+    if refusal.reason not in DEVICE_REFUSALS:
+        return False
+    if event.envelope["producer_proof"]["verification_method"] != holder.signer.verification_method:
+        return True
+    return refusal.reason == "device_unauthorized" and delivery.due_at < holder.device_added_at

@@ -1,0 +1,70 @@
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import TypeVar
+
+from dispatch.batching import Batcher
+from dispatch.clock import Clock
+from dispatch.credentials import Recovery
+from dispatch.holders import Holder
+from dispatch.policy import Policy
+from dispatch.ports import Metrics, Store
+from dispatch.quarantine import Quarantine
+from dispatch.station.link import StationLink
+from dispatch.station.pacing import Pacer, Priority
+from dispatch.station.session import Session
+from dispatch.station.transport import Transport
+
+T = TypeVar("T")
+
+
+class Services:
+    """What one event loop shares: the store, the clock, and a link to each Station."""
+
+    def __init__(self, store: Store, metrics: Metrics, policy: Policy, database_now: int) -> None:
+        self.store = store
+        self.metrics = metrics
+        self.policy = policy
+        self.clock = Clock(database_now)
+        self.transport = Transport(policy.request_timeout, policy.allow_http)
+        self.links: dict[int, StationLink] = {}
+        self.quarantine = Quarantine()
+        # Threads of its own, so that the pipeline never queues behind housekeeping.
+        self._urgent = ThreadPoolExecutor(4, "pipeline-store")
+        self.load = Batcher(store.load, self._urgent)
+        self.freeze = Batcher(store.freeze, self._urgent)
+        self.open_attempt = Batcher(store.open_attempts, self._urgent)
+        self.settle = Batcher(store.settle, self._urgent)
+        self.release = Batcher(store.release, self._urgent)
+
+    async def urgently(self, call: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._urgent, partial(call, *arguments))
+
+    def new_link(self, url: str, station_id: int | None = None) -> StationLink:
+        pacer = Pacer(station_id, self.store, self.clock)
+        return StationLink(url, pacer, self.transport, self.clock, self.policy, self.metrics)
+
+    def link(self, holder: Holder) -> StationLink:
+        station = holder.station
+        if (link := self.links.get(station.id)) is None:
+            link = self.links[station.id] = self.new_link(station.identity.url, station.id)
+        link.pacer.note_hold(station.held_until)
+        return link
+
+    def session(self, holder: Holder, priority: Priority) -> Session:
+        return Session(holder, self.link(holder), priority, Recovery(self.store, self.policy))
+
+    async def close(self) -> None:
+        await self.transport.close()
+        self._urgent.shutdown(wait=False, cancel_futures=True)
+
+
+@asynccontextmanager
+async def open_services(store: Store, metrics: Metrics, policy: Policy) -> AsyncIterator[Services]:
+    services = Services(store, metrics, policy, await asyncio.to_thread(store.now))
+    try:
+        yield services
+    finally:
+        await services.close()

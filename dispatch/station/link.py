@@ -1,0 +1,111 @@
+"""One process's link to one Station: its checked identity, its pace and its share of concurrency."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import structlog
+from yarl import URL
+
+from dispatch.clock import Clock
+from dispatch.holders import Holder
+from dispatch.outcomes import Result, Setback, held_back
+from dispatch.policy import MINUTE, Policy
+from dispatch.ports import Metrics
+from dispatch.protocol.errors import ProtocolError
+from dispatch.station.answers import read_refusal
+from dispatch.station.identity import Description, parse_description
+from dispatch.station.pacing import Pacer
+from dispatch.station.transport import MIB, Reply, Transport
+
+log = structlog.get_logger()
+
+# Deliveries between confirm and answer at once. More would only make confirms go stale in a queue.
+_DELIVERY_SLOTS = 256
+_DESCRIPTION_LIFETIME = 5 * MINUTE
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    # The metric label.
+    name: str
+    id: str
+    method: str
+    cap: int = 2 * MIB
+    extra_time: int = 0
+
+
+DESCRIBE = Operation("describe", "ak.server.read.describe.v1", "GET", MIB)
+
+
+class StationLink:
+    def __init__(
+        self, url: str, pacer: Pacer, transport: Transport, clock: Clock, policy: Policy, metrics: Metrics
+    ) -> None:
+        self.url = url
+        self.pacer = pacer
+        self.clock = clock
+        self.delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
+        self._transport = transport
+        self._policy = policy
+        self._metrics = metrics
+        self._description: Description | None = None
+        self._described_at = 0
+        self._describing: asyncio.Task[Description | Setback] | None = None
+
+    async def request(
+        self, operation: Operation, url: URL, headers: Mapping[str, str], body: bytes | None = None
+    ) -> Reply | Setback:
+        headers = {"Accept": "application/json", "Arkret-Operation": operation.id, **headers}
+        if body is not None:
+            headers["Content-Type"] = "application/json"
+        reply = await self._transport.request(
+            operation.method, url, headers, body, cap=operation.cap, extra_time=operation.extra_time
+        )
+        self._metrics.station_request(
+            operation.name, str(reply.status) if isinstance(reply, Reply) else "error"
+        )
+        if isinstance(reply, Reply) and reply.status == 429:
+            await self.pacer.hold(
+                max(read_refusal(reply, self.clock.now()).retry_after, self._policy.retry_base)
+            )
+        return reply
+
+    async def describe(self) -> Description | Setback:
+        """Callers share one request."""
+        if self._describing is None or self._describing.done():
+            self._describing = asyncio.create_task(self._describe())
+        return await asyncio.shield(self._describing)
+
+    async def verify(self, holder: Holder) -> Setback | None:
+        """No credential leaves unless the Station still is the one that was pinned."""
+        recheck_after = _DESCRIPTION_LIFETIME if self._matches(holder) else 10 * self._policy.retry_base
+        if self.clock.now() - self._described_at > recheck_after:
+            if wait := self.pacer.held_for():
+                return held_back("rate_limited", wait)
+            if isinstance(described := await self.describe(), Setback):
+                return described
+        return None if self._matches(holder) else Setback(Result.RETRYABLE, "station_changed")
+
+    def _matches(self, holder: Holder) -> bool:
+        return (
+            self._description is not None
+            and self._description.identity == holder.station.identity
+            and self._description.identity.service_id == holder.account.station_id
+        )
+
+    async def _describe(self) -> Description | Setback:
+        reply = await self.request(DESCRIBE, URL(f"{self.url}/_arkret/describe?service_kind=station"), {})
+        if isinstance(reply, Setback):
+            return Setback(Result.RETRYABLE, reply.reason)
+        if reply.status != 200:
+            refusal = read_refusal(reply, self.clock.now())
+            return Setback(Result.RETRYABLE, refusal.reason, refusal.retry_after)
+        try:
+            self._description = parse_description(reply.json(), self.url)
+        except ProtocolError as error:
+            log.warning("station_description_refused", station=self.url, why=str(error))
+            return Setback(Result.RETRYABLE, error.code)
+        self._described_at = self.clock.now()
+        self.pacer.limit = self._description.rate_limit
+        return self._description
