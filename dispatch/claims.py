@@ -6,6 +6,7 @@ Leasing the holder rather than the row gives order, fairness and a shared confir
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from dispatch.deliveries import Kind
 from dispatch.holders import Holder
 from dispatch.protocol.canonical import JsonObject
 
@@ -19,6 +20,14 @@ class Duty(StrEnum):
     SCOPES = "scopes"
     # Delete finished plans at the Station, and read back messages whose fate is unknown.
     RETIRE = "retire"
+
+    @classmethod
+    def of(cls, kind: Kind) -> "Duty":
+        return cls.SEND
+
+    @property
+    def delivers(self) -> bool:
+        return self is Duty.SEND
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -17,8 +17,7 @@ from dispatch.syncing import sync_duty
 
 
 class Engine:
-    def __init__(self, services: Services, on_backlog: Callable[[], None] = lambda: None) -> None:
-        """`on_backlog` is called when more is due than this process took, so that others can be woken."""
+    def __init__(self, services: Services) -> None:
         self._services = services
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
@@ -26,17 +25,17 @@ class Engine:
             DutySpec(Duty.SCOPES, partial(scopes_duty, services), 16, _is_spent(Priority.UPKEEP)),
             DutySpec(Duty.RETIRE, partial(retire_duty, services), 8, _is_busy_submitting),
         )
-        self._runners = {spec.duty: DutyRunner(services, spec, on_backlog) for spec in specs}
+        self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}
 
-    async def tick(self) -> None:
+    async def tick(self) -> bool:
+        """Claim what is due, and leave it running. Answers whether there is work for another process too."""
         services = self._services
         ahead = {duty: runner.spec.ahead for duty, runner in self._runners.items()}
         tick = await services.urgently(services.store.tick, ahead)
         services.clock.observe(tick.now)
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
-        for duty in tick.due_duties:
-            self._runners[duty].wake()
+        return any(await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties)))
 
     async def stop(self) -> None:
         """Finish the attempts in flight, and release every claim."""

@@ -140,9 +140,7 @@ class Planner:
                 "check the id, or name its Realm with --realm."
             )
         if refusal := scope.strand.refusal(plaintext=True):
-            raise BadInput(
-                f"That Strand {_WHY_UNSENDABLE[refusal]} ({refusal}); choose another Strand."
-            )
+            raise BadInput(f"That Strand {_WHY_UNSENDABLE[refusal]} ({refusal}); choose another Strand.")
         return scope
 
 

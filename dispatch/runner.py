@@ -32,10 +32,10 @@ class DutySpec:
 
 
 class DutyRunner:
-    def __init__(self, services: Services, spec: DutySpec, on_backlog: Callable[[], None]) -> None:
+    def __init__(self, services: Services, spec: DutySpec) -> None:
         self.spec = spec
         self._services = services
-        self._on_backlog = on_backlog
+        self._one_claim_at_a_time = asyncio.Lock()
         self._jobs: dict[Claim, asyncio.Task[None]] = {}
         self._working: set[Claim] = set()
         self._per_station: Counter[int] = Counter()
@@ -45,18 +45,25 @@ class DutyRunner:
         self._claiming = asyncio.create_task(self._keep_claiming())
         self._renewing = asyncio.create_task(self._keep_renewing())
 
-    def wake(self) -> None:
-        self._woken.set()
+    async def claim_now(self) -> bool:
+        """Answers whether more may be due than this runner took."""
+        async with self._one_claim_at_a_time:
+            try:
+                return not self._stopping and await self._claim()
+            except Exception as error:
+                self._report("claim_failed", error)
+                return False
 
     def is_full(self, station_id: int) -> bool:
         return self._per_station[station_id] >= self.spec.holders_per_station
 
     async def stop(self) -> None:
         self._stopping = True
-        self.wake()
+        self._woken.set()
         await self._claiming
-        # Lets the last claims' jobs begin, so that each is there to release its claim.
-        await asyncio.sleep(0)
+        async with self._one_claim_at_a_time:
+            # Lets the last claims' jobs begin, so that each is there to release its claim.
+            await asyncio.sleep(0)
         for claim in list(self._working):
             self._jobs[claim].cancel()
         await asyncio.gather(*self._jobs.values(), return_exceptions=True)
@@ -65,12 +72,9 @@ class DutyRunner:
     async def _keep_claiming(self) -> None:
         while await self._woken.wait() and not self._stopping:
             self._woken.clear()
-            try:
-                await self._claim()
-            except Exception as error:
-                self._report("claim_failed", error)
+            await self.claim_now()
 
-    async def _claim(self) -> None:
+    async def _claim(self) -> bool:
         services, spec = self._services, self.spec
         limit = min(
             _CLAIMS_PER_QUERY,
@@ -90,8 +94,8 @@ class DutyRunner:
             self._jobs[claim] = asyncio.create_task(self._job(claim))
         self._left_some = bool(skipped) or len(claims) == limit
         if claims and len(claims) == limit:
-            self.wake()
-            self._on_backlog()
+            self._woken.set()
+        return len(claims) == limit or any(map(self.is_full, skipped))
 
     async def _job(self, claim: Claim) -> None:
         services = self._services
@@ -112,7 +116,7 @@ class DutyRunner:
             del self._jobs[claim]
             self._per_station[claim.holder.station.id] -= 1
         if self._left_some or (next_at is not None and next_at <= services.clock.now() + self.spec.ahead):
-            self.wake()
+            self._woken.set()
 
     async def _keep_renewing(self) -> None:
         services = self._services

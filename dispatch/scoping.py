@@ -21,6 +21,7 @@ log = structlog.get_logger()
 _PLANS_PER_CLAIM = 200
 # Early enough to spread the look-ups of a burst, late enough to be fresh all through it.
 _CHECK_AHEAD = 30 * SECOND
+_FRESH_ENOUGH = 5 * SECOND
 _RECHECK_UNRESOLVED = 10 * MINUTE
 
 
@@ -34,9 +35,7 @@ async def scopes_duty(services: Services, claim: Claim) -> int | None:
             rescopes.append(Rescope(delivery, None, None, None))
             continue
         plan = plan_of(delivery)
-        check = await finder.find(
-            plan.strand_id, delivery.scope.strand.scope.realm_id if delivery.scope else None
-        )
+        check = await finder.refresh(plan.strand_id, delivery.scope, _FRESH_ENOUGH)
         if isinstance(check, Setback):
             setback = check
             # Behind the holder's other plans, so that one broken Realm does not hide theirs.

@@ -1,0 +1,1 @@
+"""Tables, migrations, sealing, and the store that fills `dispatch.ports` on PostgreSQL and SQLite."""

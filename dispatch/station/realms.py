@@ -43,8 +43,8 @@ class ScopeFinder:
         self._searching = asyncio.Lock()
         self._last_setback: tuple[int, Setback] | None = None
 
-    async def refresh(self, strand_id: str, known: ScopeCheck | None) -> ScopeCheck | Setback | None:
-        if known is not None and self._clock.now() - known.checked_at < _USABLE_FOR:
+    async def refresh(self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR) -> ScopeCheck | Setback | None:
+        if known is not None and self._clock.now() - known.checked_at < max_age:
             return known
         return await self.find(strand_id, known.strand.scope.realm_id if known else None)
 
@@ -122,7 +122,9 @@ async def joined_realms(session: Session) -> list[str] | Setback:
             refusal = session.refusal(reply)
             return realm_ids if refusal.result is Result.REJECTED else refusal
         frames = map(lenient_object, reply.body.splitlines())
-        page: JsonObject = next((frame["realm_list"] for frame in frames if frame.get("realm_list")), {"items": []})
+        page: JsonObject = next(
+            (frame["realm_list"] for frame in frames if frame.get("realm_list")), {"items": []}
+        )
         try:
             joined = (item for item in page["items"] if item["membership"] in ("join", "joined"))
             realm_ids += [check_token_id(item["realm_id"], "realm") for item in joined]

@@ -1,0 +1,84 @@
+"""What every part of the store shares: the lock on a holder, the fence, and waking a duty."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from dispatch.claims import Claim, Duty
+from dispatch.errors import BadInput
+from persistence.database import Database, Transaction
+from persistence.queries import Query
+from persistence.sealing import Key, Keyring
+
+# Locks are taken in id order, so that two batches cannot deadlock.
+_FENCE = Query(
+    """
+    SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, s.held_until
+    FROM {rows}
+    JOIN holders AS h ON h.id = v.holder_id
+    JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = v.duty
+    JOIN stations AS s ON s.id = h.station_id
+    WHERE u.token = v.token AND u.leased_until > {now}
+    ORDER BY h.id /*pg FOR NO KEY UPDATE OF h, u */
+    """,
+    rows="holder_id bigint, duty text, token bigint",
+)
+
+_LOCK = Query("SELECT * FROM holders WHERE id = :holder_id /*pg FOR NO KEY UPDATE */")
+
+_WAKE_DUTY = Query(
+    """
+    UPDATE duties SET due_at = least(duties.due_at, v.at), again_at = least(duties.again_at, v.at)
+    FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty
+    """,
+    rows="holder_id bigint, duty text, at bigint",
+)
+
+# A delivery behind a waiting one sleeps as long as that does. If that one goes away, the rest must wake.
+_WAKE_LANES = Query(
+    """
+    UPDATE deliveries SET wake_at = due_at
+    FROM {rows}
+    WHERE deliveries.lane = v.lane AND holder_id = :holder_id AND finished_at IS NULL
+      AND state = 'scheduled' AND wake_at > due_at AND failures = 0
+    RETURNING duty, due_at
+    """,
+    rows="lane text",
+)
+
+
+def new_token() -> int:
+    return secrets.randbits(63)
+
+
+class StoreBase:
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self.database = database
+        self.keyring = keyring
+
+    def _key(self, holder_row: Any) -> Key:
+        return self.keyring.data_key(holder_row.master_key_id, holder_row.data_key)
+
+    def _fence(self, tx: Transaction, claims: Iterable[Claim]) -> dict[Claim, Any]:
+        """Lock the holders of the claims that still stand, and answer those claims with their holders' rows."""
+        by_identity = {(claim.holder.id, claim.duty.value, claim.token): claim for claim in claims}
+        return {by_identity[row.id, row.duty, row.token]: row for row in tx.run(_FENCE, list(by_identity))}
+
+    def _lock(self, tx: Transaction, holder_id: int) -> Any:
+        rows = tx.run(_LOCK, holder_id=holder_id)
+        if not rows:
+            raise BadInput("The holder has been removed; add its bundle again.")
+        return rows[0]
+
+    def _lock_or_fence(self, tx: Transaction, holder_id: int, claim: Claim | None) -> Any | None:
+        return self._lock(tx, holder_id) if claim is None else self._fence(tx, [claim]).get(claim)
+
+    def _wake_duties(self, tx: Transaction, wakes: Iterable[tuple[int, Duty | str, int]]) -> None:
+        earliest: dict[tuple[int, str], int] = {}
+        for holder_id, duty, at in wakes:
+            earliest[holder_id, str(duty)] = min(at, earliest.get((holder_id, str(duty)), at))
+        tx.run(_WAKE_DUTY, [(*duty, at) for duty, at in earliest.items()])
+
+    def _wake_lanes(self, tx: Transaction, holder_id: int, lanes: Sequence[str]) -> None:
+        woken = tx.run(_WAKE_LANES, [(lane,) for lane in set(lanes)], holder_id=holder_id)
+        self._wake_duties(tx, ((holder_id, row.duty, row.due_at) for row in woken))

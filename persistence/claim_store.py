@@ -1,0 +1,201 @@
+"""Leases on holders, the tick, and each Station's shared allowance of requests."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+
+import structlog
+from sqlalchemy import func, select, update
+
+from dispatch.claims import Claim, Duty, Release
+from dispatch.deliveries import Kind, State
+from dispatch.errors import BrokenSeal
+from dispatch.holders import PAUSED_BY_HAND
+from dispatch.ports import Tick
+from persistence.base import StoreBase, new_token
+from persistence.pipeline_store import FIRST_IN_LANE, may_wake
+from persistence.queries import Query
+from persistence.rows import HOLDER_COLUMNS, to_holder
+from persistence.tables import stations
+
+log = structlog.get_logger()
+
+_TICK = Query(
+    """
+    UPDATE fleet SET last_tick_at = {now}
+    WHERE id IN (SELECT id FROM fleet /*pg FOR UPDATE SKIP LOCKED */)
+    """
+)
+
+_DUE_DUTIES = Query(
+    """
+    SELECT v.duty FROM {rows}
+    WHERE (
+        SELECT 1 FROM duties AS u
+        WHERE u.duty = v.duty AND u.due_at <= {now} + v.ahead AND u.leased_until <= {now}
+        ORDER BY u.due_at LIMIT 1
+    ) IS NOT NULL
+    """,
+    rows="duty text, ahead bigint",
+)
+
+_TAKE_UNCOUNTED = Query(
+    """
+    WITH taken AS MATERIALIZED (
+        SELECT pk FROM deliveries WHERE uncounted ORDER BY pk LIMIT 2000 /*pg FOR UPDATE SKIP LOCKED */
+    )
+    UPDATE deliveries SET uncounted = false WHERE pk IN (SELECT pk FROM taken) RETURNING kind, state
+    """
+)
+
+_DUE_HOLDERS = f"""
+    SELECT {HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo
+    FROM duties AS u JOIN holders AS h ON h.id = u.holder_id JOIN stations AS s ON s.id = h.station_id
+    WHERE u.duty = :duty AND u.leased_until <= {{now}}
+"""
+
+_FIND_DUE = Query(
+    _DUE_HOLDERS
+    + """
+    AND u.due_at <= {now} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
+    ORDER BY u.due_at LIMIT :limit /*pg FOR NO KEY UPDATE OF h, u SKIP LOCKED */
+    """
+)
+
+_LEASE = Query(
+    """
+    UPDATE duties SET token = :token, leased_until = {now} + :lease, again_at = NULL
+    FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = :duty
+    """,
+    rows="holder_id bigint",
+)
+
+# Whatever the dead worker can have had in hand is a suspect. One that it had marked is more than that.
+_COUNT_TAKEOVER = Query(
+    f"""
+    UPDATE deliveries
+    SET takeovers = takeovers + 1, crashes = crashes + CASE WHEN alone THEN 1 ELSE 0 END, alone = false
+    WHERE pk IN (
+        SELECT pk FROM deliveries
+        WHERE holder_id = :holder_id AND duty = :duty AND finished_at IS NULL AND wake_at <= :until
+        ORDER BY wake_at, due_at, id LIMIT 64
+    ) AND (alone OR {FIRST_IN_LANE})
+    """
+)
+
+_RENEW = Query(
+    """
+    UPDATE duties SET leased_until = {now} + :lease
+    FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty
+    """,
+    rows="holder_id bigint, duty text",
+)
+
+_RELEASE = Query(
+    f"""
+    UPDATE duties
+    SET token = NULL, leased_until = 0, again_at = NULL, memo = v.memo, due_at = CASE
+        WHEN v.duty = 'send' THEN (
+            SELECT greatest(d.wake_at, v.next_at) FROM deliveries AS d
+            WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND {may_wake("d")}
+            ORDER BY d.wake_at LIMIT 1)
+        WHEN v.duty = 'scopes' THEN (
+            SELECT greatest(d.scope_due_at, v.next_at) FROM deliveries AS d
+            WHERE d.holder_id = v.holder_id AND d.scope_due_at IS NOT NULL AND v.active
+            ORDER BY d.scope_due_at LIMIT 1)
+        WHEN v.duty = 'retire' THEN (
+            SELECT greatest(d.retire_at, v.next_at) FROM deliveries AS d
+            WHERE d.holder_id = v.holder_id AND d.retire_at IS NOT NULL AND NOT v.refused
+            ORDER BY d.retire_at LIMIT 1)
+        ELSE least(v.next_at, duties.again_at) END
+    FROM {{rows}} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty
+    RETURNING duties.holder_id, duties.duty, duties.due_at
+    """,
+    rows="holder_id bigint, duty text, next_at bigint, memo text, active boolean, refused boolean",
+)
+
+# Requests booked this close together share one entry, which bounds the list's length.
+_ENTRIES_PER_WINDOW = 120
+
+
+class ClaimStore(StoreBase):
+    """Leases need not be durable: a claim that a crash undoes has simply lost its token."""
+
+    def now(self) -> int:
+        with self.database.transaction(writes=False) as tx:
+            return tx.now
+
+    def tick(self, ahead: Mapping[Duty, int]) -> Tick:
+        with self.database.transaction(durable=False) as tx:
+            tx.run(_TICK)
+            due = tx.run(_DUE_DUTIES, [(duty.value, lead) for duty, lead in ahead.items()])
+            finished = [(Kind(row.kind), State(row.state)) for row in tx.run(_TAKE_UNCOUNTED)]
+            return Tick(tx.now, frozenset(Duty(row.duty) for row in due), finished)
+
+    def claim(
+        self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
+    ) -> list[Claim]:
+        token, skipped = new_token(), "".join(f",{station_id}," for station_id in skip_stations)
+        with self.database.transaction(durable=False) as tx:
+            rows = tx.run(_FIND_DUE, duty=duty.value, ahead=ahead, limit=limit, skipped=skipped)
+            tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
+            for row in rows:
+                if row.token is not None and duty.delivers:
+                    tx.run(_COUNT_TAKEOVER, holder_id=row.id, duty=duty.value, until=row.leased_until)
+        claims = []
+        for row in rows:
+            try:
+                holder = to_holder(row, self._key(row))
+            except BrokenSeal as error:
+                # The lease is left to run out, so the others go on and a worker with the key may take it.
+                log.error("holder_unreadable", holder=row.name, why=str(error))
+                continue
+            claims.append(Claim(holder, duty, token, row.due_at, row.token is not None, json.loads(row.memo)))
+        return claims
+
+    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
+        with self.database.transaction(durable=False) as tx:
+            held = self._fence(tx, claims)
+            tx.run(_RENEW, [(claim.holder.id, claim.duty.value) for claim in held], lease=lease)
+        return [claim in held for claim in claims]
+
+    def release(self, releases: Sequence[Release]) -> list[int | None]:
+        with self.database.transaction(durable=False) as tx:
+            held = self._fence(tx, (release.claim for release in releases))
+            rows = [
+                (
+                    row.id,
+                    row.duty,
+                    release.next_at,
+                    json.dumps(release.claim.memo),
+                    row.pause_reason is None,
+                    row.pause_reason not in (None, PAUSED_BY_HAND),
+                )
+                for release in releases
+                if (row := held.get(release.claim))
+            ]
+            due = {(row.holder_id, row.duty): row.due_at for row in tx.run(_RELEASE, rows)}
+        return [due.get((release.claim.holder.id, release.claim.duty.value)) for release in releases]
+
+    def hold_station(self, station_id: int, until: int) -> None:
+        held = func.greatest(stations.c.held_until, until)
+        with self.database.transaction(durable=False) as tx:
+            tx.connection.execute(update(stations).where(stations.c.id == station_id).values(held_until=held))
+
+    def book_requests(self, station_id: int, count: int, ceiling: int, window: int) -> int | None:
+        this_station = stations.c.id == station_id
+        with self.database.transaction(durable=False) as tx:
+            read = select(stations.c.recent_requests).where(this_station).with_for_update(key_share=True)
+            stored = json.loads(tx.connection.scalar(read) or "[]")
+            recent = [(at, booked) for at, booked in stored if at + window > tx.now]
+            excess = sum(booked for _, booked in recent) + count - ceiling
+            if excess > 0:
+                for at, booked in recent:
+                    if (excess := excess - booked) <= 0:
+                        return int(at + window)
+                return tx.now + window
+            step = max(1, window // _ENTRIES_PER_WINDOW)
+            slot = (tx.now // step + 1) * step
+            already = recent.pop()[1] if recent and recent[-1][0] == slot else 0
+            written = json.dumps([*recent, (slot, already + count)])
+            tx.connection.execute(update(stations).where(this_station).values(recent_requests=written))
+        return None

@@ -1,0 +1,89 @@
+"""What commands do to a delivery. They hold no claim: the holder's lock orders them against the freeze."""
+
+from dispatch.claims import Duty
+from dispatch.deliveries import Delivery, Kind, State
+from dispatch.protocol.ids import retype
+from persistence.base import StoreBase, new_token
+from persistence.database import Transaction
+from persistence.queries import Query
+from persistence.rows import DELIVERY_COLUMNS, to_delivery
+from persistence.sealing import Key
+
+_THIS_DELIVERY = "pk = :pk AND holder_id = :holder_id"
+
+_READ = Query(f"SELECT {DELIVERY_COLUMNS} FROM deliveries AS d WHERE {_THIS_DELIVERY}")
+
+_HOLD = Query(
+    f"""
+    UPDATE deliveries SET hold_token = :token, held_until = {{now}} + :duration
+    WHERE {_THIS_DELIVERY} AND frozen_at IS NULL AND held_until <= {{now}} RETURNING pk
+    """
+)
+
+_RELEASE_HOLD = Query(
+    f"""
+    UPDATE deliveries
+    SET hold_token = NULL, held_until = 0, wake_at = CASE WHEN wake_at = held_until THEN due_at ELSE wake_at END
+    WHERE {_THIS_DELIVERY} AND hold_token = :token RETURNING duty, lane, wake_at
+    """
+)
+
+# The mirror may have seen our own delete first, and called it a cancel by another device.
+_FINISH_UNFROZEN = Query(
+    f"""
+    UPDATE deliveries
+    SET uncounted = uncounted OR state <> :state, state = :state, reason = :reason, finished_at = {{now}},
+        event_id = :event_id, message_id = :message_id, scope_due_at = NULL, retire_at = {{now}}
+    WHERE {_THIS_DELIVERY} AND frozen_at IS NULL AND state <> 'sent' RETURNING lane
+    """
+)
+
+_SCHEDULED_ALONGSIDE = Query(
+    f"""
+    SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
+    WHERE d.lane = :lane AND d.due_at = :due_at AND d.finished_at IS NULL AND d.holder_id + 0 = :holder_id
+    LIMIT 1000
+    """
+)
+
+
+class CommandStore(StoreBase):
+    def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
+        token = new_token()
+        with self.database.transaction() as tx:
+            key = self._key(self._lock(tx, holder_id))
+            held = tx.run(_HOLD, pk=pk, holder_id=holder_id, token=token, duration=duration)
+            return _read(tx, key, holder_id, pk), token if held else None
+
+    def release_hold(self, holder_id: int, pk: int, token: int) -> None:
+        with self.database.transaction() as tx:
+            self._lock(tx, holder_id)
+            for row in tx.run(_RELEASE_HOLD, pk=pk, holder_id=holder_id, token=token):
+                self._wake_lanes(tx, holder_id, [row.lane])
+                self._wake_duties(tx, [(holder_id, row.duty, row.wake_at)])
+
+    def finish_unfrozen(self, holder_id: int, pk: int, state: State, event_id: str | None = None) -> Delivery:
+        with self.database.transaction() as tx:
+            key = self._key(self._lock(tx, holder_id))
+            finished = tx.run(
+                _FINISH_UNFROZEN,
+                pk=pk,
+                holder_id=holder_id,
+                state=state.value,
+                reason="cancelled_by_command" if state is State.CANCELLED else None,
+                event_id=event_id,
+                message_id=event_id and retype(event_id, "message"),
+            )
+            self._wake_lanes(tx, holder_id, [row.lane for row in finished])
+            self._wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now)])
+            return _read(tx, key, holder_id, pk)
+
+    def scheduled_alongside(self, holder_id: int, subject: str, due_at: int) -> list[Delivery]:
+        with self.database.transaction(durable=False) as tx:
+            key = self._key(self._lock(tx, holder_id))
+            rows = tx.run(_SCHEDULED_ALONGSIDE, holder_id=holder_id, lane=key.label(subject), due_at=due_at)
+        return [to_delivery(row, key) for row in rows if row.kind == Kind.SEND]
+
+
+def _read(tx: Transaction, key: Key, holder_id: int, pk: int) -> Delivery:
+    return to_delivery(tx.run(_READ, pk=pk, holder_id=holder_id)[0], key)

@@ -1,0 +1,140 @@
+"""Holders, their sealed credentials, and the Stations that they live on."""
+
+import os
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import insert, select, update
+
+from dispatch.bundle import Bundle
+from dispatch.claims import Duty
+from dispatch.errors import BadInput, Conflict
+from dispatch.holders import Holder
+from dispatch.station.identity import StationIdentity
+from persistence.base import StoreBase
+from persistence.database import Transaction
+from persistence.pipeline_store import READ_HOLDER
+from persistence.rows import to_holder, to_identity
+from persistence.sealing import KEY_BYTES, Key
+from persistence.tables import duties, fleet, holders, stations
+
+
+class HolderStore(StoreBase):
+    def check_master_key(self) -> None:
+        """The first key used with a database is recorded, and any other is refused from then on."""
+        with self.database.transaction(writes=False) as tx:
+            recorded = tx.connection.scalar(select(fleet.c.master_key_id))
+        if recorded is None:
+            with self.database.transaction() as tx:
+                recorded = self._lock_fleet(tx)
+        if not self.keyring.has(recorded):
+            raise BadInput(
+                "The master key is not the one that this database is sealed with; "
+                "set SENDLATER_MASTER_KEY to the right one."
+            )
+
+    def holder(self, holder_id: int) -> Holder | None:
+        with self.database.transaction(writes=False) as tx:
+            rows = tx.run(READ_HOLDER, holder_id=holder_id)
+        return to_holder(rows[0], self._key(rows[0])) if rows else None
+
+    def pinned_identity(self, url: str) -> StationIdentity | None:
+        with self.database.transaction(writes=False) as tx:
+            row = tx.connection.execute(select(stations).where(stations.c.url == url)).first()
+        return to_identity(row) if row else None
+
+    def save_holder(self, bundle: Bundle, station: StationIdentity, control_realm_id: str) -> Holder:
+        with self.database.transaction() as tx:
+            # Adding is rare, so one lock for all of it is the simplest way to keep names and accounts unique.
+            master_key_id = self._lock_fleet(tx)
+            station_id = _pin(tx, station)
+            known_id = _find_known(tx, bundle)
+            common = {
+                "station_id": station_id,
+                "control_realm_id": control_realm_id,
+                "grant_expires_at": bundle.grant.expiry,
+            }
+            if known_id is None:
+                holder_id = self._insert(tx, bundle, master_key_id, common)
+            else:
+                holder_id = self._replace(tx, bundle, known_id, common)
+            self._wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+            row = tx.run(READ_HOLDER, holder_id=holder_id)[0]
+        return to_holder(row, self._key(row))
+
+    def pause(self, holder_id: int, reason: str, version: int | None = None) -> bool:
+        with self.database.transaction() as tx:
+            row = self._lock(tx, holder_id)
+            if version not in (None, row.version):
+                return False
+            self._update(tx, holder_id, pause_reason=reason)
+        return True
+
+    def _lock_fleet(self, tx: Transaction) -> str:
+        recorded: str | None = tx.connection.scalar(select(fleet.c.master_key_id).with_for_update())
+        if recorded is None:
+            tx.connection.execute(update(fleet).values(master_key_id=self.keyring.newest_id))
+        return recorded or self.keyring.newest_id
+
+    def _insert(self, tx: Transaction, bundle: Bundle, master_key_id: str, common: dict[str, Any]) -> int:
+        data_key = os.urandom(KEY_BYTES)
+        added = insert(holders).values(
+            name=bundle.name,
+            principal_id=bundle.account_id.principal_id,
+            added_at=tx.now,
+            device_added_at=tx.now,
+            master_key_id=master_key_id,
+            data_key=self.keyring.wrap(master_key_id, data_key),
+            bundle=Key(data_key).seal(bundle.to_bytes(), "bundle"),
+            **common,
+        )
+        holder_id = int(tx.connection.execute(added.returning(holders.c.id)).scalar_one())
+        tx.connection.execute(insert(duties), [{"holder_id": holder_id, "duty": duty.value} for duty in Duty])
+        return holder_id
+
+    def _replace(self, tx: Transaction, bundle: Bundle, holder_id: int, common: dict[str, Any]) -> int:
+        row = self._lock(tx, holder_id)
+        key, device_added_at = self._key(row), tx.now
+        if opened := key.open(row.bundle, "bundle"):
+            earlier = Bundle.model_validate_json(opened)
+            bundle = bundle.keeping_secrets_of(earlier)
+            device_added_at = row.device_added_at if earlier.device_id == bundle.device_id else tx.now
+        sealed = key.seal(bundle.to_bytes(), "bundle")
+        self._update(
+            tx, holder_id, bundle=sealed, pause_reason=None, device_added_at=device_added_at, **common
+        )
+        return holder_id
+
+    def _update(self, tx: Transaction, holder_id: int, **values: Any) -> None:
+        changed = (
+            update(holders).where(holders.c.id == holder_id).values(version=holders.c.version + 1, **values)
+        )
+        tx.connection.execute(changed)
+
+
+def _pin(tx: Transaction, identity: StationIdentity) -> int:
+    row = tx.connection.execute(select(stations).where(stations.c.url == identity.url)).first()
+    if row is None:
+        return int(
+            tx.connection.execute(
+                insert(stations).values(asdict(identity)).returning(stations.c.id)
+            ).scalar_one()
+        )
+    if to_identity(row) != identity:
+        tx.connection.execute(update(stations).where(stations.c.id == row.id).values(asdict(identity)))
+    return int(row.id)
+
+
+def _find_known(tx: Transaction, bundle: Bundle) -> int | None:
+    principal_id = bundle.account_id.principal_id
+    same_account = (holders.c.principal_id == principal_id) & (
+        stations.c.service_id == bundle.account_id.station_id
+    )
+    found = select(holders.c.id, holders.c.name, same_account.label("same_account")).join(stations)
+    rows = tx.connection.execute(found.where(same_account | (holders.c.name == bundle.name))).all()
+    for row in rows:
+        if row.name != bundle.name:
+            raise Conflict(f"That account is already held as {row.name}; use that name in the bundle.")
+        if not row.same_account:
+            raise Conflict(f"Another account is already held as {row.name}; change the name in the bundle.")
+    return int(rows[0].id) if rows else None

@@ -1,0 +1,323 @@
+"""The pipeline's transitions. Each is one transaction for a whole batch, with its guard in the statement."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dispatch.claims import Claim, Duty
+from dispatch.deliveries import Delivery, Finish, Kind, State, Wait
+from dispatch.holders import PAUSED_BY_HAND, Holder
+from dispatch.policy import CONFIRM_LIFETIME
+from dispatch.ports import Freeze, Load, Loaded, Settled, Settlement
+from dispatch.protocol.ids import retype
+from persistence.base import StoreBase
+from persistence.database import Transaction
+from persistence.queries import Query
+from persistence.rows import DELIVERY_COLUMNS, HOLDER_COLUMNS, seal_body, to_delivery, to_holder
+
+# Ordered and limited, so that it is one step in the lane's index whatever the planner believes.
+_PREDECESSOR_WAKES_AT = """(
+    SELECT p.wake_at FROM deliveries AS p
+    WHERE p.lane = deliveries.lane AND p.holder_id + 0 = deliveries.holder_id AND p.finished_at IS NULL
+      AND (p.due_at, p.id) < (deliveries.due_at, deliveries.id)
+    ORDER BY p.due_at DESC, p.id DESC LIMIT 1
+)"""
+FIRST_IN_LANE = f"{_PREDECESSOR_WAKES_AT} IS NULL"
+# A refusal whose cause has already passed must not turn into a busy loop.
+_SHORTEST_WAIT = 5
+
+
+def may_wake(table: str) -> str:
+    """While a holder is paused only its notices go, and what may have landed ends if it was refused."""
+    return f"""(v.active OR {table}.kind = 'notice'
+        OR (v.refused AND {table}.kind = 'send' AND ({table}.may_have_landed OR {table}.attempt_open)))"""
+
+
+_LOAD_ROWS = "holder_id bigint, duty text, room int, ahead int, busy text, active boolean, refused boolean"
+_WAKING = f"""
+    d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND d.wake_at <= {{now}} + v.ahead
+    AND strpos(v.busy, d.lane) = 0 AND {may_wake("d")}
+    ORDER BY d.wake_at, d.due_at, d.id
+"""
+_LOAD_MANY = Query(
+    f"""SELECT d.* FROM {{rows}} CROSS JOIN LATERAL (
+        SELECT {DELIVERY_COLUMNS}, d.duty FROM deliveries AS d WHERE {_WAKING} LIMIT v.room) AS d""",
+    rows=_LOAD_ROWS,
+)
+# SQLite has no LATERAL, and no round trips to save either.
+_LOAD_ONE = Query(
+    f"""SELECT {DELIVERY_COLUMNS}, d.duty FROM (
+        SELECT :holder_id AS holder_id, :duty AS duty, :ahead AS ahead, :busy AS busy, :active AS active,
+            :refused AS refused) AS v, deliveries AS d WHERE {_WAKING} LIMIT :room"""
+)
+
+READ_HOLDER = Query(
+    f"SELECT {HOLDER_COLUMNS} FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE h.id = :holder_id"
+)
+
+_MARK_ALONE = Query("UPDATE deliveries SET alone = true WHERE pk = :pk AND holder_id = :holder_id")
+
+# `+ 0` keeps the planner on the primary key: the holder is checked, not searched for.
+_THIS_DELIVERY = "deliveries.pk = v.pk AND deliveries.holder_id + 0 = v.holder_id"
+
+_FREEZE = Query(
+    f"""
+    UPDATE deliveries
+    SET state = 'frozen', reason = NULL, frozen_at = {{now}}, limits_from = {{now}}, scope_due_at = NULL,
+        event_id = v.event_id, message_id = v.message_id, digest = v.digest, body = v.body,
+        attempt_count = attempt_count + 1, attempt_open = true, failures = 0
+    FROM {{rows}}
+    WHERE {_THIS_DELIVERY} AND state = 'scheduled' AND deliveries.revision = v.revision AND held_until <= {{now}}
+      AND due_at + 0 <= least(v.confirmed_at, {{now}}) AND v.confirmed_at >= {{now}} - {CONFIRM_LIFETIME}
+      AND {FIRST_IN_LANE}
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
+    """,
+    rows="pk bigint, holder_id bigint, revision bigint, confirmed_at bigint, "
+    "event_id text, message_id text, digest text, body bytea",
+)
+
+_REOPEN = Query(
+    f"""
+    UPDATE deliveries SET attempt_count = attempt_count + 1, attempt_open = true
+    FROM {{rows}}
+    WHERE {_THIS_DELIVERY} AND state = 'frozen' AND attempt_count = v.attempts AND NOT attempt_open
+      AND {FIRST_IN_LANE}
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
+    """,
+    rows="pk bigint, holder_id bigint, attempts int",
+)
+
+_INSERT_ATTEMPTS = Query(
+    """
+    INSERT INTO attempts (delivery_pk, holder_id, number, started_at)
+    SELECT v.pk, v.holder_id, v.number, {now} FROM {rows}
+    """,
+    rows="pk bigint, holder_id bigint, number int",
+)
+
+END_ATTEMPTS = Query(
+    """
+    UPDATE attempts SET finished_at = {now}, result = v.result, reason = v.reason
+    FROM {rows}
+    WHERE delivery_pk = v.pk AND attempts.number = v.number AND attempts.holder_id = v.holder_id
+      AND attempts.result IS NULL
+    RETURNING attempts.delivery_pk, attempts.number
+    """,
+    rows="pk bigint, holder_id bigint, number int, result text, reason text",
+)
+
+_CLOSE_ORPHANS = Query(
+    f"""
+    UPDATE deliveries SET attempt_open = false, may_have_landed = true
+    FROM {{rows}} WHERE {_THIS_DELIVERY} AND state = 'frozen' RETURNING deliveries.pk
+    """,
+    rows="pk bigint, holder_id bigint",
+)
+
+_FINISH = Query(
+    f"""
+    UPDATE deliveries
+    SET state = v.state, reason = v.reason, finished_at = {{now}}, attempt_open = false, alone = false,
+        may_have_landed = v.may_have_landed, scope_due_at = NULL, retire_at = {{now}} + v.retire_in,
+        event_id = coalesce(deliveries.event_id, v.event_id),
+        message_id = coalesce(deliveries.message_id, v.message_id)
+    FROM {{rows}}
+    WHERE {_THIS_DELIVERY} AND deliveries.state = v.was AND deliveries.revision = v.revision
+      AND (v.attempted OR NOT attempt_open)
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.retire_at
+    """,
+    rows="pk bigint, holder_id bigint, was text, revision bigint, attempted boolean, state text, reason text, "
+    "may_have_landed boolean, retire_in bigint, event_id text, message_id text",
+)
+
+_POSTPONE = Query(
+    f"""
+    UPDATE deliveries
+    SET wake_at = coalesce(v.until, greatest({{now}} + {_SHORTEST_WAIT}, due_at, held_until, least(
+            {_PREDECESSOR_WAKES_AT},
+            CASE WHEN NOT ({FIRST_IN_LANE}) AND state = 'scheduled'
+                THEN limits_from + coalesce(deliveries.max_late, v.max_late) + 1 END))),
+        reason = v.reason, attempt_open = attempt_open AND NOT v.attempted,
+        may_have_landed = deliveries.may_have_landed OR v.may_have_landed,
+        failures = v.failures, takeovers = 0, alone = false,
+        crashes = CASE WHEN v.crashed THEN crashes + 1 ELSE 0 END
+    FROM {{rows}}
+    WHERE {_THIS_DELIVERY} AND state IN ('scheduled', 'frozen') AND deliveries.revision = v.revision
+    RETURNING deliveries.pk, deliveries.holder_id, lane, due_at, id, wake_at
+    """,
+    rows="pk bigint, holder_id bigint, revision bigint, attempted boolean, until bigint, reason text, "
+    "may_have_landed boolean, failures int, crashed boolean, max_late bigint",
+)
+
+# Without this a blocked lane would fill every load. Each still wakes in time to expire.
+_POSTPONE_FOLLOWERS = Query(
+    """
+    UPDATE deliveries
+    SET wake_at = greatest(wake_at, least(v.until, limits_from + coalesce(deliveries.max_late, v.max_late) + 1))
+    FROM {rows}
+    WHERE deliveries.lane = v.lane AND deliveries.holder_id + 0 = v.holder_id AND finished_at IS NULL
+      AND (deliveries.due_at, deliveries.id) > (v.due_at, v.id) AND deliveries.due_at < v.until
+      AND state = 'scheduled' AND wake_at < v.until
+    """,
+    rows="holder_id bigint, lane text, due_at bigint, id text, until bigint, max_late bigint",
+)
+
+# A message of unknown fate is first looked for again after this long.
+_FIRST_READ_BACK = 1000
+
+
+class PipelineStore(StoreBase):
+    def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
+        with self.database.transaction(durable=False) as tx:
+            held = self._fence(tx, (load.claim for load in loads))
+            wanted = [_load_row(load, held[load.claim]) for load in loads if load.claim in held]
+            if tx.is_postgresql:
+                rows = tx.run(_LOAD_MANY, [tuple(row.values()) for row in wanted])
+            else:
+                rows = [found for row in wanted for found in tx.run(_LOAD_ONE, **row)]
+            holders = {claim: self._current_holder(tx, claim, row) for claim, row in held.items()}
+        by_duty: dict[tuple[int, str], list[Any]] = {}
+        for row in rows:
+            by_duty.setdefault((row.holder_id, row.duty), []).append(row)
+        loaded = {}
+        for claim, holder in held.items():
+            key = self._key(holder)
+            deliveries = [to_delivery(row, key) for row in by_duty.get((holder.id, holder.duty), ())]
+            loaded[claim] = Loaded(holders[claim], holder.held_until, deliveries)
+        return [loaded.get(load.claim) for load in loads]
+
+    def mark_alone(self, claim: Claim, delivery: Delivery) -> bool:
+        with self.database.transaction() as tx:
+            if held := bool(self._fence(tx, [claim])):
+                tx.run(_MARK_ALONE, pk=delivery.pk, holder_id=claim.holder.id)
+        return held
+
+    def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
+        with self.database.transaction(durable=True) as tx:
+            held = self._fence(tx, (freeze.claim for freeze in freezes))
+            rows = [
+                (
+                    freeze.delivery.pk,
+                    holder.id,
+                    freeze.delivery.revision,
+                    freeze.confirmed_at,
+                    freeze.frozen.event_id,
+                    freeze.frozen.message_id,
+                    freeze.frozen.digest,
+                    seal_body(self._key(holder), freeze.delivery.id, freeze.frozen.body),
+                )
+                for freeze in freezes
+                if (holder := held.get(freeze.claim)) and _may_attempt(holder, freeze.delivery)
+            ]
+            frozen = _record_attempts(tx, tx.run(_FREEZE, rows))
+        return [freeze.delivery.pk in frozen and freeze.claim in held for freeze in freezes]
+
+    def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
+        with self.database.transaction(durable=True) as tx:
+            held = self._fence(tx, (claim for claim, _ in retries))
+            rows = [
+                (delivery.pk, holder.id, delivery.attempt_count)
+                for claim, delivery in retries
+                if (holder := held.get(claim)) and _may_attempt(holder, delivery)
+            ]
+            opened = _record_attempts(tx, tx.run(_REOPEN, rows))
+        return [delivery.pk in opened and claim in held for claim, delivery in retries]
+
+    def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
+        with self.database.transaction() as tx:
+            held = self._fence(tx, (settlement.claim for settlement in settlements))
+            ends = {
+                (s.delivery.pk, s.attempt.number): s for s in reversed(settlements) if s.attempt is not None
+            }
+            ended = {
+                (row.delivery_pk, row.number)
+                for row in tx.run(END_ATTEMPTS, [_end_row(s) for s in ends.values()])
+            }
+            recorded = {id(ends[attempt]) for attempt in ended}
+            fenced = [settlement for settlement in settlements if settlement.claim in held]
+            orphans = [(s.delivery.pk, s.claim.holder.id) for s in fenced if s.verdict is None]
+            applied = {row.pk for row in tx.run(_CLOSE_ORPHANS, orphans)}
+            applied |= self._finish(tx, fenced) | self._postpone(tx, fenced)
+        return [Settled(s.claim in held and s.delivery.pk in applied, id(s) in recorded) for s in settlements]
+
+    def _finish(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
+        rows = [_finish_row(s, s.verdict) for s in settlements if isinstance(s.verdict, Finish)]
+        finished = tx.run(_FINISH, rows)
+        self._wake_duties(
+            tx, ((row.holder_id, Duty.RETIRE, row.retire_at) for row in finished if row.retire_at)
+        )
+        return {row.pk for row in finished}
+
+    def _postpone(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
+        waiting = {s.delivery.pk: s for s in settlements if isinstance(s.verdict, Wait)}
+        postponed = tx.run(
+            _POSTPONE, [_wait_row(s, s.verdict) for s in waiting.values() if isinstance(s.verdict, Wait)]
+        )
+        heads = [(r.holder_id, r.lane, r.due_at, r.id, r.wake_at, waiting[r.pk].max_late) for r in postponed]
+        tx.run(_POSTPONE_FOLLOWERS, heads)
+        return {row.pk for row in postponed}
+
+    def _current_holder(self, tx: Transaction, claim: Claim, row: Any) -> Holder:
+        if row.version == claim.holder.version:
+            return claim.holder
+        return to_holder(tx.run(READ_HOLDER, holder_id=row.id)[0], self._key(row))
+
+
+def _may_attempt(holder: Any, delivery: Delivery) -> bool:
+    return holder.pause_reason is None or delivery.kind is Kind.NOTICE
+
+
+def _record_attempts(tx: Transaction, opened: Sequence[Any]) -> set[int]:
+    tx.run(_INSERT_ATTEMPTS, [tuple(row) for row in opened])
+    return {row.pk for row in opened}
+
+
+def _load_row(load: Load, holder: Any) -> dict[str, Any]:
+    return {
+        "holder_id": holder.id,
+        "duty": holder.duty,
+        "room": load.limit,
+        "ahead": load.ahead,
+        "busy": ",".join(load.busy_lanes),
+        "active": holder.pause_reason is None,
+        "refused": holder.pause_reason not in (None, PAUSED_BY_HAND),
+    }
+
+
+def _end_row(settlement: Settlement) -> tuple[object, ...]:
+    assert settlement.attempt is not None
+    number, outcome = settlement.attempt.number, settlement.attempt.outcome
+    return settlement.delivery.pk, settlement.claim.holder.id, number, outcome.result.value, outcome.reason
+
+
+def _finish_row(settlement: Settlement, finish: Finish) -> tuple[object, ...]:
+    delivery = settlement.delivery
+    follow_up = {State.SENT: 0, State.UNKNOWN: _FIRST_READ_BACK} if delivery.kind is Kind.SEND else {}
+    return (
+        delivery.pk,
+        settlement.claim.holder.id,
+        delivery.state.value,
+        delivery.revision,
+        settlement.attempt is not None,
+        finish.state.value,
+        finish.reason,
+        delivery.may_have_landed,
+        follow_up.get(finish.state),
+        finish.event_id,
+        finish.event_id and retype(finish.event_id, "message"),
+    )
+
+
+def _wait_row(settlement: Settlement, wait: Wait) -> tuple[object, ...]:
+    delivery = settlement.delivery
+    return (
+        delivery.pk,
+        settlement.claim.holder.id,
+        delivery.revision,
+        settlement.attempt is not None,
+        wait.until,
+        wait.reason,
+        delivery.may_have_landed,
+        delivery.failures + wait.failed,
+        wait.crashed,
+        settlement.max_late,
+    )

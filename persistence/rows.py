@@ -1,0 +1,117 @@
+"""From rows to values, opening what is sealed, and back."""
+
+import json
+from typing import Any
+
+from dispatch.bundle import Bundle
+from dispatch.deliveries import Delivery, Frozen, Kind, ScopeCheck, State
+from dispatch.errors import BrokenSeal
+from dispatch.holders import Checkpoint, Coverage, Holder, PinnedStation
+from dispatch.protocol.events import Scope
+from dispatch.protocol.snapshots import StrandState
+from dispatch.station.identity import StationIdentity
+from persistence.sealing import Key
+
+# For `holders AS h JOIN stations AS s`.
+HOLDER_COLUMNS = "h.*, s.url, s.service_id, s.trust_domain, s.gate_url, s.login_methods, s.held_until"
+
+DELIVERY_COLUMNS = """
+    d.pk, d.holder_id, d.id, d.kind, d.state, d.reason, d.lane, d.due_at, d.wake_at, d.limits_from, d.max_late,
+    d.finished_at, d.entry_key, d.revision, d.plan, d.scope, d.frozen_at, d.event_id, d.message_id, d.digest,
+    d.body, d.attempt_count, d.attempt_open, d.may_have_landed, d.failures, d.takeovers, d.crashes
+"""
+
+
+def to_identity(row: Any) -> StationIdentity:
+    return StationIdentity(row.url, row.service_id, row.trust_domain, row.gate_url, row.login_methods)
+
+
+def to_checkpoint(row: Any) -> Checkpoint:
+    return Checkpoint(
+        row.last_attempt_at,
+        row.last_success_at,
+        row.coverage and Coverage(row.coverage),
+        row.coverage_reason,
+        row.entry_count,
+        row.unreadable_count,
+    )
+
+
+def to_holder(row: Any, key: Key) -> Holder:
+    bundle = key.open(row.bundle, "bundle")
+    if bundle is None:
+        raise BrokenSeal(f"The stored credentials of {row.name} are damaged; add the holder's bundle again.")
+    return Holder(
+        id=row.id,
+        version=row.version,
+        bundle=Bundle.model_validate_json(bundle),
+        station=PinnedStation(row.station_id, to_identity(row), row.held_until),
+        control_realm_id=row.control_realm_id,
+        pause_reason=row.pause_reason,
+        added_at=row.added_at,
+        device_added_at=row.device_added_at,
+        checkpoint=to_checkpoint(row),
+    )
+
+
+def to_delivery(row: Any, key: Key) -> Delivery:
+    """Damage is passed on as missing bytes, so that it ends this delivery and no other."""
+    frozen = None
+    if row.frozen_at is not None:
+        body = row.body and key.open(row.body, f"body {row.id}")
+        frozen = Frozen(body or b"", row.digest, row.event_id, row.message_id)
+    return Delivery(
+        pk=row.pk,
+        holder_id=row.holder_id,
+        id=row.id,
+        kind=Kind(row.kind),
+        state=State(row.state),
+        reason=row.reason,
+        lane=row.lane,
+        due_at=row.due_at,
+        wake_at=row.wake_at,
+        limits_from=row.limits_from,
+        max_late=row.max_late,
+        finished_at=row.finished_at,
+        entry_key=row.entry_key,
+        revision=row.revision,
+        plan=row.plan and key.open(row.plan, f"plan {row.id}"),
+        scope=_to_scope(row.scope and key.open(row.scope, f"scope {row.lane}")),
+        frozen=frozen,
+        attempt_count=row.attempt_count,
+        attempt_open=bool(row.attempt_open),
+        may_have_landed=bool(row.may_have_landed),
+        failures=row.failures,
+        takeovers=row.takeovers,
+        crashes=row.crashes,
+    )
+
+
+def seal_plan(key: Key, delivery_id: str, plan: bytes) -> bytes:
+    return key.seal(plan, f"plan {delivery_id}")
+
+
+def seal_body(key: Key, delivery_id: str, body: bytes) -> bytes:
+    return key.seal(body, f"body {delivery_id}")
+
+
+def seal_scope(key: Key, lane: str, check: ScopeCheck | None) -> bytes | None:
+    """Bound to the lane, so that the answer for one Strand never opens once the plan names another."""
+    if check is None:
+        return None
+    strand = check.strand
+    fields = [
+        strand.scope.realm_id,
+        strand.scope.circle_id,
+        strand.encrypted,
+        strand.closed,
+        check.checked_at,
+    ]
+    return key.seal(json.dumps(fields).encode(), f"scope {lane}")
+
+
+def _to_scope(opened: bytes | None) -> ScopeCheck | None:
+    if not opened:
+        return None
+    realm_id, circle_id, encrypted, closed, checked_at = json.loads(opened)
+    return ScopeCheck(StrandState(Scope(realm_id, circle_id), encrypted, closed), checked_at)

@@ -1,0 +1,198 @@
+"""Today's schema. A test holds the migrations to it. Instants are Unix milliseconds."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    false,
+    text,
+)
+
+metadata = MetaData()
+
+# SQLite only numbers a key that is spelled INTEGER.
+_Serial = BigInteger().with_variant(Integer(), "sqlite")
+# Ids order the messages of a Strand, so they compare as bytes whatever the server's locale.
+_Name = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _holder_id(primary_key: bool = False) -> Column[int]:
+    owner = ForeignKey("holders.id", ondelete="CASCADE")
+    return Column("holder_id", BigInteger, owner, nullable=False, primary_key=primary_key)
+
+
+def _count(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default="0")
+
+
+def _flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False, server_default=false())
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"postgresql_where": text(condition), "sqlite_where": text(condition)}
+
+
+fleet = Table(
+    "fleet",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    # Recorded at first use, so that a process with another key is stopped before it seals anything.
+    Column("master_key_id", Text),
+    Column("last_tick_at", BigInteger),
+)
+
+stations = Table(
+    "stations",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("service_id", Text, nullable=False),
+    Column("trust_domain", Text, nullable=False),
+    Column("gate_url", Text, nullable=False),
+    Column("login_methods", Text, nullable=False),
+    Column("held_until", BigInteger, nullable=False, server_default="0"),
+    # JSON pairs of instant and count: the fleet's requests inside the Station's rate window.
+    Column("recent_requests", Text, nullable=False, server_default="[]"),
+    UniqueConstraint("url", name="stations_url"),
+    sqlite_autoincrement=True,
+)
+
+# Whoever writes a holder's rows locks this one first, which makes every race a matter of who came first.
+holders = Table(
+    "holders",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("name", _Name, nullable=False),
+    Column("station_id", BigInteger, ForeignKey("stations.id"), nullable=False),
+    Column("principal_id", Text, nullable=False),
+    Column("control_realm_id", Text, nullable=False),
+    _count("version"),
+    Column("pause_reason", Text),
+    Column("added_at", BigInteger, nullable=False),
+    Column("device_added_at", BigInteger, nullable=False),
+    Column("master_key_id", Text, nullable=False),
+    Column("data_key", LargeBinary, nullable=False),
+    Column("bundle", LargeBinary, nullable=False),
+    Column("grant_expires_at", BigInteger, nullable=False),
+    Column("last_attempt_at", BigInteger),
+    Column("last_success_at", BigInteger),
+    Column("coverage", Text),
+    Column("coverage_reason", Text),
+    _count("entry_count"),
+    _count("unreadable_count"),
+    UniqueConstraint("name", name="holders_name"),
+    # Two holders for one account would each send its plans.
+    UniqueConstraint("station_id", "principal_id", name="holders_account"),
+    sqlite_autoincrement=True,
+)
+
+duties = Table(
+    "duties",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("duty", Text, primary_key=True),
+    Column("due_at", BigInteger),
+    # Work that came in during the claim, which its release must not forget.
+    Column("again_at", BigInteger),
+    Column("token", BigInteger),
+    Column("leased_until", BigInteger, nullable=False, server_default="0"),
+    Column("memo", Text, nullable=False, server_default="{}"),
+    Index("duties_due", "duty", "due_at", **_where("due_at IS NOT NULL")),
+)
+
+# The highest revision seen of each key. Deleted ones stay, so that an old list cannot revive them.
+entries = Table(
+    "entries",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("key", _Name, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("status", Text, nullable=False),
+    Index("entries_present", "holder_id", "status", **_where("status <> 'deleted'")),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("pk", _Serial, primary_key=True),
+    _holder_id(),
+    Column("id", _Name, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("duty", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("lane", _Name, nullable=False),
+    Column("due_at", BigInteger, nullable=False),
+    Column("wake_at", BigInteger, nullable=False),
+    Column("limits_from", BigInteger, nullable=False),
+    Column("max_late", BigInteger),
+    Column("finished_at", BigInteger),
+    Column("entry_key", _Name),
+    Column("revision", BigInteger, nullable=False),
+    Column("plan", LargeBinary),
+    Column("scope", LargeBinary),
+    Column("scope_due_at", BigInteger),
+    Column("hold_token", BigInteger),
+    Column("held_until", BigInteger, nullable=False, server_default="0"),
+    Column("frozen_at", BigInteger),
+    # Not unique: two plans with equal text, Strand and time make one Event.
+    Column("event_id", Text),
+    Column("message_id", Text),
+    Column("digest", Text),
+    Column("body", LargeBinary),
+    _count("attempt_count"),
+    _flag("attempt_open"),
+    _flag("may_have_landed"),
+    _count("failures"),
+    _count("takeovers"),
+    _count("crashes"),
+    _flag("alone"),
+    Column("retire_at", BigInteger),
+    # Finished by a command or a sync. The next tick counts it, since a command has no metrics to serve.
+    _flag("uncounted"),
+    UniqueConstraint("holder_id", "id", name="deliveries_id"),
+    CheckConstraint(
+        "(state IN ('scheduled', 'frozen')) = (finished_at IS NULL)", name="final_means_finished"
+    ),
+    CheckConstraint(
+        "state <> 'frozen' OR (frozen_at IS NOT NULL AND body IS NOT NULL)", name="frozen_has_bytes"
+    ),
+    CheckConstraint(
+        "NOT may_have_landed OR state IN ('frozen', 'sent', 'unknown')", name="unknown_is_not_failed"
+    ),
+    # Partial, so that finished rows cost the pipeline nothing however many there are.
+    Index(
+        "deliveries_waking", "holder_id", "duty", "wake_at", "due_at", "id", **_where("finished_at IS NULL")
+    ),
+    Index("deliveries_lane", "lane", "due_at", "id", **_where("finished_at IS NULL")),
+    Index("deliveries_scope_due", "holder_id", "scope_due_at", **_where("scope_due_at IS NOT NULL")),
+    Index("deliveries_retiring", "holder_id", "retire_at", **_where("retire_at IS NOT NULL")),
+    Index("deliveries_uncounted", "pk", **_where("uncounted")),
+    Index("deliveries_entry", "entry_key"),
+    Index("deliveries_due", "due_at", "pk"),
+    sqlite_autoincrement=True,
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("delivery_pk", BigInteger, ForeignKey("deliveries.pk", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("holder_id", BigInteger, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("finished_at", BigInteger),
+    Column("result", Text),
+    Column("reason", Text),
+)
