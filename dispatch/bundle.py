@@ -30,7 +30,7 @@ def _key(text: str) -> str:
     return text
 
 
-def _name(text: str) -> str:
+def check_name(text: str) -> str:
     if not _NAME.fullmatch(text):
         raise ValueError("a name is 1 to 64 letters, digits or . _ @ + -")
     return text
@@ -76,7 +76,7 @@ class _Account(_Model):
 
 class Bundle(_Model):
     format: Literal["sendlater.holder/v1"] = Field(alias="schema")
-    name: Annotated[str, AfterValidator(_name)]
+    name: Annotated[str, AfterValidator(check_name)]
     station_url: Annotated[str, AfterValidator(station_base_url)]
     account_id: _Account
     did: str

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from dispatch.deliveries import Delivery
+from dispatch.entries import Entry
 from dispatch.outcomes import Result, Setback
 from dispatch.policy import CONFIRM_LIFETIME
-from dispatch.station.account_data import Entry, get_entry, list_entries
+from dispatch.station.account_data import get_entry, list_entries
 from dispatch.station.session import Session
 
 _FEWEST_FOR_A_LIST = 4

@@ -11,12 +11,21 @@ from dispatch.protocol import canonical
 from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
-from dispatch.station.account_data import Entry
 
 log = structlog.get_logger()
 
 UNREADABLE = "entry_unreadable"
 _KEY = re.compile(r"ak\.[A-Za-z0-9._:-]{1,253}")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One key at one revision. A key that is not live was deleted, or at revision 0 never written."""
+
+    key: str
+    revision: int
+    live: bool
+    content: object = field(default=None, repr=False)
 
 
 class EntryStatus(StrEnum):

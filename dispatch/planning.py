@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from dispatch.deliveries import Delivery, Kind, ScopeCheck, State
+from dispatch.entries import Entry
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
 from dispatch.holders import Holder
 from dispatch.outcomes import Result, Setback
@@ -18,7 +19,7 @@ from dispatch.protocol.messages import text_payload
 from dispatch.protocol.plans import Plan
 from dispatch.sending import find_sibling_message, plan_of
 from dispatch.services import Services
-from dispatch.station.account_data import Entry, Overtaken
+from dispatch.station.account_data import Overtaken
 from dispatch.station.realms import ScopeFinder
 from dispatch.writing import MOST_WRITES, Writer
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from dispatch.claims import Claim
 from dispatch.deliveries import Delivery, State
+from dispatch.entries import Entry
 from dispatch.outcomes import Result, Setback
 from dispatch.policy import HOUR
 from dispatch.ports import Retirement
 from dispatch.retries import RetryBudget
 from dispatch.services import Services
-from dispatch.station.account_data import Entry, Overtaken, write_entry
+from dispatch.station.account_data import Overtaken, write_entry
 from dispatch.station.events import read_back
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session

@@ -9,7 +9,7 @@ from dispatch.claims import Claim
 from dispatch.confirming import Confirmer
 from dispatch.courier import Confirmed
 from dispatch.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
-from dispatch.entries import open_entry
+from dispatch.entries import Entry, open_entry
 from dispatch.holders import Holder
 from dispatch.mirror import PLAN_DELETED
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
@@ -21,7 +21,6 @@ from dispatch.protocol.messages import has_plaintext
 from dispatch.protocol.plans import Plan
 from dispatch.services import Services
 from dispatch.station import events
-from dispatch.station.account_data import Entry
 from dispatch.station.answers import DEVICE_REFUSALS
 from dispatch.station.realms import UNRESOLVED, ScopeFinder
 from dispatch.station.session import Session

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import structlog
 
 from dispatch.claims import Claim
-from dispatch.entries import EntryStatus, is_mirrored, open_entry
+from dispatch.entries import Entry, EntryStatus, is_mirrored, open_entry
 from dispatch.holders import Checkpoint
 from dispatch.mirror import KnownEntry
 from dispatch.outcomes import Setback
 from dispatch.services import Services
-from dispatch.station.account_data import Entry, get_entry, list_entries
+from dispatch.station.account_data import get_entry, list_entries
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
 

@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 
-from dispatch.entries import Sighting, open_entry
+from dispatch.entries import Entry, Sighting, open_entry
 from dispatch.errors import BadInput, SendlaterError
 from dispatch.explaining import station_error
 from dispatch.holders import Holder
@@ -14,7 +14,7 @@ from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.hlc import Hlc, next_hlc
 from dispatch.services import Services
-from dispatch.station.account_data import Entry, Overtaken, get_entry, write_entry
+from dispatch.station.account_data import Overtaken, get_entry, write_entry
 from dispatch.station.pacing import Priority
 
 # As many as the reference client makes.

@@ -60,7 +60,7 @@ class Transaction:
 
 
 class Database:
-    def __init__(self, url: str, pooled: bool = True) -> None:
+    def __init__(self, url: str | URL, pooled: bool = True) -> None:
         self.url = parse_url(url)
         self.is_postgresql = self.url.get_backend_name() == "postgresql"
         pool: dict[str, Any] = (
@@ -110,7 +110,11 @@ class Database:
         )
 
 
-def parse_url(text: str) -> URL:
+def sqlite_url(path: Path) -> URL:
+    return URL.create("sqlite", database=str(path))
+
+
+def parse_url(text: str | URL) -> URL:
     try:
         url = make_url(text)
         backend = url.drivername.partition("+")[0]

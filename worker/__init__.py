@@ -1,0 +1,1 @@
+"""The running program: settings, Celery, metrics and the command line."""

@@ -1,8 +1,9 @@
 """A holder's account data at the Station: reading it, and writing it by compare-and-set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from urllib.parse import quote
 
+from dispatch.entries import Entry
 from dispatch.outcomes import Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import write_event
@@ -21,16 +22,6 @@ _GET = Operation("get_entry", "ak.self.account_data.resource.get.v1", "GET")
 _PUT = Operation("put_entry", "ak.self.account_data.resource.replace.v1", "PUT")
 _DELETE = Operation("delete_entry", "ak.self.account_data.resource.delete.v1", "DELETE")
 _PRINCIPAL = Operation("current_principal", "ak.self.current_principal.read.resolve.v1", "POST")
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """One key at one revision. A key that is not live was deleted, or at revision 0 never written."""
-
-    key: str
-    revision: int
-    live: bool
-    content: object = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

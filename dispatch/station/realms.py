@@ -43,7 +43,9 @@ class ScopeFinder:
         self._searching = asyncio.Lock()
         self._last_setback: tuple[int, Setback] | None = None
 
-    async def refresh(self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR) -> ScopeCheck | Setback | None:
+    async def refresh(
+        self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR
+    ) -> ScopeCheck | Setback | None:
         if known is not None and self._clock.now() - known.checked_at < max_age:
             return known
         return await self.find(strand_id, known.strand.scope.realm_id if known else None)

@@ -1,0 +1,104 @@
+"""The Celery app. Beat sends one task a second; it carries no data, and wakes a process's engine."""
+
+import sys
+import time
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
+from kombu.exceptions import OperationalError
+
+from dispatch.errors import BadInput, SendlaterError
+from worker.broker import QUEUE, SOCKET_OPTIONS, check_broker, require_broker
+from worker.logs import configure_logs
+from worker.node import Node
+from worker.settings import Settings, load_settings
+from worker.storage import connect
+
+TICK_SECONDS = 1.0
+# A process with a backlog wakes two more, and so on, this many times over.
+_ROUNDS_OF_RECRUITING = 3
+_STAY_BUSY_SECONDS = 0.05
+
+app = Celery("sendlater")
+app.add_defaults(
+    lambda: {
+        "beat_schedule": {"tick": {"task": "sendlater.dispatch", "schedule": TICK_SECONDS}},
+        "beat_scheduler": "worker.broker:TickScheduler",
+        "beat_max_loop_interval": TICK_SECONDS,
+        "broker_connection_max_retries": None,
+        "broker_connection_retry_on_startup": True,
+        "broker_transport_options": {**SOCKET_OPTIONS, "max_retries": 0},
+        "broker_url": load_settings().broker_url,
+        "task_default_queue": QUEUE,
+        "task_ignore_result": True,
+        "task_publish_retry": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_enable_remote_control": False,
+        "worker_prefetch_multiplier": 1,
+        "worker_proc_alive_timeout": 30,
+        "worker_redirect_stdouts": False,
+    }
+)
+
+_node: Node | None = None
+
+
+def start_node(settings: Settings) -> Node:
+    global _node
+    # It is about pickled tasks run as root, and only JSON is accepted here.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
+    _node = Node(settings)
+    return _node
+
+
+def start_fleet_node(settings: Settings) -> Node:
+    broker_url = require_broker(settings)
+    if settings.database_url is None or not connect(settings, pooled=False).is_postgresql:
+        raise BadInput("A fleet needs PostgreSQL; set SENDLATER_DATABASE_URL, or use 'sendlater run'.")
+    check_broker(broker_url)
+    return start_node(settings)
+
+
+@app.task(name="sendlater.dispatch")
+def dispatch(rounds: int = _ROUNDS_OF_RECRUITING) -> None:
+    assert _node is not None
+    if _node.host().tick() and rounds > 0 and app.conf.broker_url.startswith("redis"):
+        with suppress(OperationalError):
+            for _ in range(2):
+                dispatch.delay(rounds - 1)
+        # Celery hands tasks to idle processes, and these are meant for the others.
+        time.sleep(_STAY_BUSY_SECONDS)
+
+
+@signals.setup_logging.connect
+def _use_our_logs(**_: Any) -> None:
+    settings = _node.settings if _node else load_settings()
+    configure_logs(settings.log_format, settings.log_level)
+
+
+@signals.worker_init.connect
+def _start_under_the_celery_command(**_: Any) -> None:
+    if _node is None:
+        try:
+            _use_our_logs()
+            start_fleet_node(load_settings())
+        except SendlaterError as error:
+            # Celery logs an exception here and carries on, but it lets this one through.
+            print(error, file=sys.stderr)
+            raise SystemExit(error.exit_status) from None
+
+
+@signals.worker_process_init.connect
+def _start_counting(**_: Any) -> None:
+    if _node is not None:
+        _node.host()
+
+
+@signals.worker_process_shutdown.connect
+@signals.worker_shutdown.connect
+def _stop(**_: Any) -> None:
+    if _node is not None:
+        _node.stop()

@@ -1,0 +1,62 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from dispatch.errors import SendlaterError
+from worker.cli import deliveries, holders, operations, running
+from worker.cli.common import command_group
+from worker.cli.terminal import warn
+
+app = command_group("Sends Arkret scheduled messages on time and once, while their owners' apps are closed.")
+for group in (running.commands, deliveries.commands, operations.commands):
+    app.add_typer(group)
+app.add_typer(holders.commands, name="holder")
+app.add_typer(operations.keys, name="keys")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sendlater {version('sendlater')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command, and answer its exit status."""
+    try:
+        status = app(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
+    except SendlaterError as error:
+        warn(str(error))
+        return error.exit_status
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "sendlater")
+        warn(f"{' '.join(error.format_message().split()).rstrip('.')}; see '{command} --help'.")
+        return 2
+    except (typer.Abort, KeyboardInterrupt):
+        return 130
+    except Exception as error:
+        if os.environ.get("SENDLATER_LOG_LEVEL") == "debug":
+            raise
+        warn(
+            f"An unexpected {type(error).__name__} stopped the command; SENDLATER_LOG_LEVEL=debug shows where."
+        )
+        return 1
+    return status if isinstance(status, int) else 0
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))

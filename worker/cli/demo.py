@@ -1,0 +1,171 @@
+"""The `demo` command: a real `sendlater run` and the sandbox, with everything checked as it is told."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+from typing import TypeVar
+
+from dispatch.bundle import parse_bundle
+from dispatch.deliveries import DeliveryView, State
+from dispatch.errors import SendlaterError
+from dispatch.planning import NewMessage
+from sandbox import Holder, Sandbox, faults
+from worker.cli.terminal import print_json, say, warn
+from worker.client import Client
+from worker.documents import delivery_document
+from worker.logs import configure_logs
+from worker.settings import PREFIX, load_settings
+
+T = TypeVar("T")
+
+_PATIENCE = 30
+_SHOWN_METRICS = (
+    "attempts_total",
+    "deliveries_total",
+    "lateness_seconds_count",
+    "lateness_seconds_sum",
+    "holders",
+)
+_LOST_REPLY = "The reply to this one gets lost"
+
+
+def run_demo(as_json: bool) -> None:
+    # Whatever this machine is set up for, the demo touches none of it.
+    for name in [name for name in os.environ if name.startswith(PREFIX)]:
+        del os.environ[name]
+    configure_logs("text", "error")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    tell = warn if as_json else say
+    with tempfile.TemporaryDirectory(prefix="sendlater-demo-") as home, Sandbox() as box:
+        os.environ[f"{PREFIX}HOME"] = home
+        client, alice = Client(load_settings(), warn), box.add_holder("alice")
+        client.add_holder(parse_bundle(json.dumps(alice.bundle).encode()))
+        tell(f"A sandbox Station is at {box.url}, and sendlater is one of alice's devices.")
+        with _worker(Path(home)) as metrics_url:
+            tell("Celery beat and a Celery worker are running.")
+            _Story(client, box, alice, tell).play()
+            metrics = _scrape(metrics_url)
+        deliveries = client.views.deliveries()
+        client.store.database.close()
+    if as_json:
+        print_json({"items": [delivery_document(delivery) for delivery in deliveries], "metrics": metrics})
+        return
+    say()
+    say("What Prometheus would scrape (zeros left out):")
+    for series, value in metrics.items():
+        say(f"  {series} {value:g}")
+
+
+class _Story:
+    def __init__(self, client: Client, box: Sandbox, alice: Holder, tell: Callable[[str], None]) -> None:
+        self._client = client
+        self._box = box
+        self._alice = alice
+        self._tell = tell
+        self._start = client.store.now()
+
+    def play(self) -> None:
+        tell, alice = self._tell, self._alice
+        tell("")
+        alice.app.schedule("Good morning, from alice's phone", (self._start + 2000) / 1000)
+        tell("  scheduled  +2.0 s  Good morning, from alice's phone   (encrypted by her own app)")
+        self._schedule("Stand-up in five minutes", 2500)
+        regretted = self._schedule("I quit!", 3000)
+        unlucky = self._schedule(_LOST_REPLY, 3500)
+        self._box.inject(faults.DropReply(), match=_LOST_REPLY)
+        self._client.cancel(regretted)
+        tell("  cancelled          I quit!")
+        self._client.sync(self._client.views.holders())
+
+        tell("")
+        for count in range(1, 4):
+            message = _wait_for(lambda: alice.messages[count - 1 :], "a message")[0]  # noqa: B023
+            late = (message.committed_at - message.created_at) * 1000
+            tell(f"  arrived  {late:4.0f} ms after its time  {message.text}")
+        self._explain_retry(unlucky)
+        _wait_for(lambda: not alice.entries, "the plans to be retired")
+        tell("")
+        tell(f"The Station holds {len(alice.messages)} messages, and every plan has been retired.")
+
+    def _schedule(self, text: str, delay: int) -> DeliveryView:
+        message = NewMessage(text, self._alice.strand_id, self._start + delay)
+        delivery = self._client.send(self._client.holder(None), message)
+        self._tell(f"  scheduled  +{delay / 1000:.1f} s  {text}")
+        return delivery
+
+    def _explain_retry(self, delivery: DeliveryView) -> None:
+        views = self._client.views
+        _wait_for(lambda: views.matching(delivery.id, None)[0].state is State.SENT, "the retry")
+        bodies = [submit.body for submit in self._box.submits if submit.text == _LOST_REPLY]
+        self._tell("")
+        self._tell(f"{_LOST_REPLY}:")
+        for attempt, body in zip(views.attempts(delivery), bodies, strict=True):
+            why = f" ({attempt.reason})" if attempt.reason else ""
+            self._tell(
+                f"  attempt {attempt.number}  sha256 {sha256(body).hexdigest()[:16]}  {attempt.result}{why}"
+            )
+        if len(set(bodies)) != 1:
+            raise SendlaterError("The retry did not send the same bytes; please report this as a bug.")
+        self._tell("  The same bytes both times, and one message.")
+
+
+@contextmanager
+def _worker(home: Path) -> Iterator[str]:
+    log = home / "worker.log"
+    own = {f"{PREFIX}METRICS_ADDR": "127.0.0.1:0", f"{PREFIX}LOG_FORMAT": "json"}
+    with log.open("wb") as output:
+        # -P: a folder named `worker` where the demo is run must not stand in for ours.
+        command = [sys.executable, "-P", "-m", "worker", "run"]
+        process = subprocess.Popen(
+            command, env=os.environ | own, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+
+    def metrics_url() -> str | None:
+        lines = log.read_text().splitlines(keepends=True)
+        if process.poll() is not None:
+            raise SendlaterError(f"The demo's worker stopped: {''.join(lines[-1:]).strip()}")
+        started = [line for line in lines if '"worker_started"' in line and line.endswith("\n")]
+        return json.loads(started[0])["metrics"] if started else None
+
+    try:
+        url = _wait_for(metrics_url, "the worker to start")
+        _wait_for(
+            lambda: "sendlater_last_tick_timestamp_seconds" in _scrape(url, "last_tick"), "the first tick"
+        )
+        yield url
+    finally:
+        process.terminate()
+        try:
+            process.wait(15)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _scrape(url: str, *names: str) -> dict[str, float]:
+    wanted = tuple(f"sendlater_{name}" for name in names or _SHOWN_METRICS)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=_PATIENCE) as reply:
+        samples = [
+            line.rsplit(" ", 1) for line in reply.read().decode().splitlines() if line.startswith(wanted)
+        ]
+    return {series: float(value) for series, value in sorted(samples) if float(value)}
+
+
+def _wait_for(probe: Callable[[], T | None], what: str) -> T:
+    deadline = time.monotonic() + _PATIENCE
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise SendlaterError(
+                f"The demo waited {_PATIENCE} s in vain for {what}; try it on a less busy machine."
+            )
+        time.sleep(0.05)
+    return found

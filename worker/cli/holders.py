@@ -1,0 +1,63 @@
+"""`sendlater holder …`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from worker.cli.common import AsJson, command_group, open_client
+from worker.cli.terminal import local_time, print_json, print_table, say
+
+commands = command_group("Add and manage the accounts that sendlater sends for.")
+
+
+@commands.command()
+def add(
+    bundle: Annotated[
+        Path, typer.Argument(metavar="BUNDLE", help="The bundle's file, or - for standard input.")
+    ],
+    accept_station_change: Annotated[
+        bool,
+        typer.Option("--accept-station-change", help="Trust the Station although its identity has changed."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check a bundle against its Station, and store it. Adding a holder again replaces its credentials."""
+    from dispatch.bundle import MAX_BUNDLE_BYTES, parse_bundle
+    from worker.documents import holder_document
+    from worker.files import read_file
+
+    parsed = parse_bundle(read_file(bundle, MAX_BUNDLE_BYTES, "The bundle"))
+    holder = open_client().add_holder(parsed, accept_station_change)
+    if as_json:
+        print_json(holder_document(holder))
+    else:
+        say(f"Added {holder.name} at {holder.station_url}.")
+
+
+@commands.command("list")
+def list_holders(as_json: AsJson = False) -> None:
+    """List the holders, with how well each is synced."""
+    from worker.documents import holder_document
+
+    holders = open_client().views.holders()
+    if as_json:
+        print_json({"items": [holder_document(holder) for holder in holders]})
+    elif not holders:
+        say("There is no holder yet; add one with 'sendlater holder add BUNDLE'.")
+    else:
+        print_table(
+            ("name", "state", "reason", "station", "coverage", "last synced", "grant expires"),
+            (
+                (
+                    holder.name,
+                    holder.state,
+                    holder.reason,
+                    holder.station_url,
+                    holder.checkpoint.coverage,
+                    local_time(holder.checkpoint.last_success_at),
+                    local_time(holder.grant_expires_at),
+                )
+                for holder in holders
+            ),
+        )

@@ -1,0 +1,68 @@
+"""The `sandbox` command."""
+
+import json
+import signal
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from dispatch.bundle import check_name
+from dispatch.errors import BadInput, SendlaterError
+from dispatch.station.addresses import station_base_url
+from sandbox import Holder, Sandbox
+from worker.cli.terminal import print_json, say, warn
+from worker.files import write_private_file
+
+
+def run_sandbox(
+    names: Sequence[str],
+    folder: Path,
+    host: str,
+    port: int,
+    public_url: str | None,
+    rate_limit: int | None,
+    as_json: bool,
+) -> None:
+    try:
+        names = list(dict.fromkeys(map(check_name, names)))
+        public_url = public_url and station_base_url(public_url)
+    except ValueError as error:
+        raise BadInput(f"A holder's name or --public-url is not valid: {error}.") from None
+    try:
+        box = Sandbox(host, port, rate_limit=rate_limit, public_url=public_url)
+    except OSError as error:
+        raise SendlaterError(
+            f"The sandbox cannot listen on {host}:{port} ({error.strerror}); choose another."
+        ) from None
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    with box:
+        holders = [box.add_holder(name) for name in names]
+        made = [_write_bundle(holder, folder) for holder in holders]
+        if as_json:
+            print_json({"url": box.url, "holders": made})
+        else:
+            say(f"A sandbox Station is at {box.url}. It forgets everything when you stop it with Ctrl-C.")
+            for holder in made:
+                say(f"  sendlater holder add {holder['bundle']}")
+                say(
+                    f"  sendlater send Hello --holder {holder['name']} --at 'in 10s' --strand {holder['strand_id']}"
+                )
+        shown = dict.fromkeys(names, 0)
+        while not stopped.wait(0.1):
+            for sender in holders:
+                for message in sender.messages[shown[sender.name] :]:
+                    (warn if as_json else say)(f"{sender.name}: {message.text}")
+                    shown[sender.name] += 1
+
+
+def _write_bundle(holder: Holder, folder: Path) -> dict[str, str]:
+    path = folder / f"{holder.name}.bundle.json"
+    write_private_file(path, json.dumps(holder.bundle, indent=2).encode() + b"\n")
+    return {
+        "name": holder.name,
+        "bundle": str(path),
+        "realm_id": holder.realm_id,
+        "strand_id": holder.strand_id,
+    }

@@ -1,0 +1,124 @@
+"""What the commands do, apart from parsing arguments and printing."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import tzinfo
+from functools import cached_property
+from typing import TypeVar
+
+from dispatch.bundle import Bundle
+from dispatch.deliveries import DeliveryView
+from dispatch.errors import BadInput
+from dispatch.holders import Checkpoint, Coverage, Holder, HolderView
+from dispatch.outcomes import Setback
+from dispatch.planning import NewMessage, Planner
+from dispatch.registering import add_holder
+from dispatch.services import Services, open_services
+from dispatch.station.pacing import Priority
+from dispatch.syncing import sync
+from dispatch.times import find_zone
+from persistence.store import SqlStore
+from persistence.views import Views
+from worker.metrics import PrometheusMetrics
+from worker.settings import Settings
+from worker.storage import open_store
+
+T = TypeVar("T")
+
+_HOLDERS_SYNCED_AT_ONCE = 8
+_LONGEST_ID = 80
+
+
+class Client:
+    def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
+        self.settings = settings
+        self._warn = warn
+
+    @cached_property
+    def store(self) -> SqlStore:
+        return open_store(self.settings)
+
+    @cached_property
+    def views(self) -> Views:
+        return Views(self.store.database)
+
+    def holder_view(self, name: str | None) -> HolderView:
+        """The holder of that name or, without one, the only holder."""
+        found = self.views.holders(name, limit=2) if name is None or name.isprintable() else []
+        if len(found) == 1:
+            return found[0]
+        if name is not None:
+            raise BadInput(f"There is no holder named {name[:70]!r}; 'sendlater holder list' shows them all.")
+        if found:
+            raise BadInput("There are several holders; choose one with --holder NAME.")
+        raise BadInput("There is no holder yet; add one with 'sendlater holder add BUNDLE'.")
+
+    def holder(self, name: str | None) -> Holder:
+        return self._holder(self.holder_view(name).id)
+
+    def holder_filter(self, name: str | None) -> int | None:
+        return None if name is None else self.holder_view(name).id
+
+    def zone(self, holder: Holder, name: str | None) -> tzinfo:
+        return find_zone(name or holder.bundle.timezone)
+
+    def find(self, ending: str, holder_name: str | None) -> DeliveryView:
+        if not (0 < len(ending) <= _LONGEST_ID and ending.isascii() and ending.isprintable()):
+            raise BadInput(
+                f"{ending[:_LONGEST_ID]!r} is not a delivery's id; 'sendlater list' shows the ids."
+            )
+        found = self.views.matching(ending, self.holder_filter(holder_name))
+        if not found:
+            raise BadInput(f"No delivery's id ends in {ending!r}; 'sendlater list' shows the ids.")
+        if len(found) > 1:
+            way_out = "add --holder NAME" if len({view.id for view in found}) == 1 else "give more of the id"
+            raise BadInput(f"Several deliveries' ids end in {ending!r}; {way_out}.")
+        return found[0]
+
+    def add_holder(self, bundle: Bundle, accept_station_change: bool = False) -> HolderView:
+        holder = self._with_services(lambda services: add_holder(services, bundle, accept_station_change))
+        return self.holder_view(holder.name)
+
+    def send(self, holder: Holder, message: NewMessage) -> DeliveryView:
+        plan_id = self._plan(holder, lambda planner: planner.schedule(message))
+        return self.views.matching(plan_id, holder.id)[0]
+
+    def cancel(self, delivery: DeliveryView) -> DeliveryView:
+        self._plan(self._holder(delivery.holder_id), lambda planner: planner.cancel(delivery.pk))
+        return self.views.matching(delivery.id, delivery.holder_id)[0]
+
+    def sync(self, holders: Sequence[HolderView]) -> list[Checkpoint]:
+        async def sync_all(services: Services) -> list[Checkpoint]:
+            turns = asyncio.Semaphore(_HOLDERS_SYNCED_AT_ONCE)
+
+            async def sync_one(view: HolderView) -> Checkpoint:
+                async with turns:
+                    holder = await asyncio.to_thread(self._holder, view.id)
+                    result = await sync(services, services.session(holder, Priority.UPKEEP))
+                if isinstance(result, Setback):
+                    return replace(view.checkpoint, coverage=Coverage.PARTIAL, reason=result.reason)
+                return result
+
+            return await asyncio.gather(*map(sync_one, holders))
+
+        return self._with_services(sync_all)
+
+    def _holder(self, holder_id: int) -> Holder:
+        if (holder := self.store.holder(holder_id)) is None:
+            raise BadInput("The holder has been removed; add its bundle again.")
+        return holder
+
+    def _plan(self, holder: Holder, action: Callable[[Planner], Awaitable[T]]) -> T:
+        if self.settings.relay_only:
+            raise BadInput(
+                "SENDLATER_RELAY_ONLY forbids writing plans here; use one of the holder's own apps."
+            )
+        return self._with_services(lambda services: action(Planner(services, holder, self._warn)))
+
+    def _with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
+        async def run(store: SqlStore) -> T:
+            async with open_services(store, PrometheusMetrics(None), self.settings.policy) as services:
+                return await action(services)
+
+        return asyncio.run(run(self.store))

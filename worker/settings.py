@@ -1,0 +1,121 @@
+"""Settings, from `SENDLATER_…` environment variables."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from dispatch.durations import parse_duration
+from dispatch.errors import BadInput
+from dispatch.policy import Policy
+from dispatch.protocol.encoding import from_b64u
+from worker.files import read_text_file
+
+PREFIX = "SENDLATER_"
+SECRETS = ("broker_url", "database_url", "master_key")
+_LARGEST_SECRET_FILE = 64 * 1024
+_DEFAULTS = Policy()
+
+
+def _duration(shortest: str) -> BeforeValidator:
+    def parse(value: str | int) -> int:
+        try:
+            duration = value if isinstance(value, int) else parse_duration(value)
+        except BadInput:
+            raise ValueError("write a duration such as 500ms, 30s, 24h or 7d") from None
+        if duration < parse_duration(shortest):
+            raise ValueError(f"it must be at least {shortest}")
+        return duration
+
+    return BeforeValidator(parse)
+
+
+def parse_master_keys(text: str) -> tuple[bytes, ...]:
+    try:
+        return tuple(from_b64u(part.strip(), "a key", 32) for part in text.split(","))
+    except ValueError:
+        raise ValueError(
+            "a key is 32 bytes of unpadded base64url, as 'sendlater keys generate' prints"
+        ) from None
+
+
+def _address(value: str | tuple[str, int]) -> tuple[str, int]:
+    if not isinstance(value, str):
+        return value
+    host, colon, port = value.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535):
+        raise ValueError("write HOST:PORT, such as 127.0.0.1:9464")
+    return host.strip("[]") or "0.0.0.0", int(port)
+
+
+def _broker_url(url: str) -> str:
+    if not url.startswith(("redis://", "rediss://")):
+        raise ValueError("write redis://HOST:PORT/0")
+    return url
+
+
+def _keys(value: str | tuple[bytes, ...]) -> tuple[bytes, ...]:
+    return parse_master_keys(value) if isinstance(value, str) else value
+
+
+_LowerCase = BeforeValidator(lambda value: value and value.lower())
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    home: Annotated[Path, AfterValidator(Path.expanduser)] = Field(
+        default_factory=lambda: user_data_path("sendlater")
+    )
+    database_url: str | None = Field(None, repr=False)
+    broker_url: Annotated[str, AfterValidator(_broker_url)] | None = Field(None, repr=False)
+    master_key: Annotated[tuple[bytes, ...], NoDecode, BeforeValidator(_keys)] = Field((), repr=False)
+    metrics_addr: Annotated[tuple[str, int], NoDecode, BeforeValidator(_address)] = ("127.0.0.1", 9464)
+    lease: Annotated[int, _duration("1s")] = _DEFAULTS.lease
+    sync_interval: Annotated[int, _duration("100ms")] = _DEFAULTS.sync_interval
+    max_late: Annotated[int, _duration("1s")] = _DEFAULTS.max_late
+    retry_for: Annotated[int, _duration("1s")] = _DEFAULTS.retry_for
+    retry_base: Annotated[int, _duration("1ms")] = _DEFAULTS.retry_base
+    request_timeout: Annotated[int, _duration("100ms")] = _DEFAULTS.request_timeout
+    relay_only: bool = False
+    allow_http: bool = False
+    log_format: Annotated[Literal["text", "json"] | None, _LowerCase] = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _LowerCase] = "info"
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            lease=self.lease,
+            sync_interval=self.sync_interval,
+            max_late=self.max_late,
+            retry_for=self.retry_for,
+            retry_base=self.retry_base,
+            request_timeout=self.request_timeout,
+            allow_http=self.allow_http,
+        )
+
+
+def load_settings() -> Settings:
+    from_files: dict[str, Any] = {
+        name: secret for name in SECRETS if (secret := _read_secret_file(name)) is not None
+    }
+    try:
+        return Settings(**from_files)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        advice = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise BadInput(f"{PREFIX}{str(fault['loc'][0]).upper()} is not valid; {advice}.") from None
+
+
+def _read_secret_file(name: str) -> str | None:
+    variable = PREFIX + name.upper()
+    if not (path := os.environ.get(f"{variable}_FILE")):
+        return None
+    if os.environ.get(variable):
+        raise BadInput(f"{variable} and {variable}_FILE are both set; keep one of them.")
+    return read_text_file(Path(path), _LARGEST_SECRET_FILE, f"{variable}_FILE").strip()

@@ -1,0 +1,68 @@
+"""From settings to an open database and store, with everything checked before work begins."""
+
+import os
+
+from sqlalchemy import select
+
+from dispatch.errors import BadInput
+from dispatch.protocol.encoding import b64u
+from persistence import schema
+from persistence.database import Database, sqlite_url
+from persistence.sealing import KEY_BYTES, Keyring
+from persistence.store import SqlStore
+from persistence.tables import fleet
+from worker.files import read_text_file, write_private_file
+from worker.settings import Settings, parse_master_keys
+
+
+def new_master_key() -> str:
+    return b64u(os.urandom(KEY_BYTES))
+
+
+def connect(settings: Settings, pooled: bool = True) -> Database:
+    if settings.database_url is not None:
+        return Database(settings.database_url, pooled)
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(
+            f"{str(settings.home)!r} cannot be made a folder ({error.strerror}); set SENDLATER_HOME."
+        ) from None
+    return Database(sqlite_url(settings.home / "sendlater.db"), pooled)
+
+
+def open_database(settings: Settings, pooled: bool = True) -> Database:
+    """SQLite is migrated on the way. A fleet's schema changes only when its operator says so."""
+    database = connect(settings, pooled)
+    if database.is_postgresql:
+        schema.require_current(database)
+    else:
+        schema.migrate(database)
+    return database
+
+
+def open_store(settings: Settings, pooled: bool = True) -> SqlStore:
+    database = open_database(settings, pooled)
+    store = SqlStore(database, Keyring(settings.master_key or _own_master_key(settings, database)))
+    store.check_master_key()
+    return store
+
+
+def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]:
+    if database.is_postgresql:
+        raise BadInput("PostgreSQL needs SENDLATER_MASTER_KEY; make one with 'sendlater keys generate'.")
+    path = settings.home / "master.key"
+    with database.transaction(writes=False) as tx:
+        is_sealed = tx.connection.scalar(select(fleet.c.master_key_id)) is not None
+    if not path.exists():
+        if is_sealed:
+            raise BadInput(
+                f"The database is sealed, but {path} is missing; restore it or set SENDLATER_MASTER_KEY."
+            )
+        write_private_file(path, f"{new_master_key()}\n".encode(), replace=False)
+    try:
+        return parse_master_keys(read_text_file(path, 4096, "The master key"))
+    except ValueError:
+        raise BadInput(
+            f"{path} does not hold a master key; restore it or set SENDLATER_MASTER_KEY."
+        ) from None
