@@ -1,0 +1,87 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from persistence import schema
+from persistence.database import Database
+from sandbox import Sandbox
+from tests.support.rig import Rig
+from tests.support.servers import Postgres, Redis
+
+
+@pytest.fixture(autouse=True)
+def _own_settings(monkeypatch, tmp_path):
+    """No test sees the settings, or the data folder, of whoever runs it."""
+    for name in [name for name in os.environ if name.startswith("SENDLATER_")]:
+        if name != "SENDLATER_TEST_VECTORS":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SENDLATER_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("SENDLATER_METRICS_ADDR", "127.0.0.1:0")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _migrated_template(postgres):
+    url = postgres.create_database()
+    schema.migrate(Database(url, pooled=False))
+    return url
+
+
+@pytest.fixture
+def postgres_url(postgres, _migrated_template):
+    url = postgres.create_database(_migrated_template)
+    yield url
+    postgres.drop_database(url)
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    url = f"sqlite:///{tmp_path / 'test.db'}"
+    schema.migrate(Database(url, pooled=False))
+    return url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def any_url(request):
+    """Runs a test on both databases."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def redis_server():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def make_box():
+    with ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Sandbox(**options))
+
+
+@pytest.fixture
+def box(make_box):
+    """A Station with no change feed, so that a test decides when the mirror learns of a change."""
+    return make_box(feed=False)
+
+
+@pytest.fixture
+def make_rig(monkeypatch, capsys):
+    with ExitStack() as stack:
+        yield lambda url, **settings: stack.enter_context(Rig(url, monkeypatch, capsys, **settings))
+
+
+@pytest.fixture
+def rig(make_rig, sqlite_url):
+    return make_rig(sqlite_url)
+
+
+@pytest.fixture
+def any_rig(make_rig, any_url):
+    return make_rig(any_url)
