@@ -40,8 +40,9 @@ def _device_id(text: str) -> str:
     return ids.check_uuid_id(text, "device")
 
 
-_Key = Annotated[str, AfterValidator(_key), Field(repr=False)]
-_DidCore = Annotated[str, AfterValidator(ids.check_did_core)]
+Key = Annotated[str, AfterValidator(_key), Field(repr=False)]
+DeviceId = Annotated[str, AfterValidator(_device_id)]
+DidCore = Annotated[str, AfterValidator(ids.check_did_core)]
 
 
 class _Model(BaseModel):
@@ -70,8 +71,8 @@ class Dialect(_Model):
 
 
 class _Account(_Model):
-    principal_id: _DidCore
-    station_id: _DidCore
+    principal_id: DidCore
+    station_id: DidCore
 
 
 class Bundle(_Model):
@@ -80,10 +81,10 @@ class Bundle(_Model):
     station_url: Annotated[str, AfterValidator(station_base_url)]
     account_id: _Account
     did: str
-    device_id: Annotated[str, AfterValidator(_device_id)]
-    device_key: _Key
-    dpop_key: _Key
-    account_secret: _Key
+    device_id: DeviceId
+    device_key: Key
+    dpop_key: Key
+    account_secret: Key
     earlier_account_secrets: tuple[Annotated[str, AfterValidator(_key)], ...] = Field((), repr=False)
     grant: Grant = Field(repr=False)
     timezone: str | None = None

@@ -14,6 +14,12 @@ from dispatch.protocol.canonical import JsonObject
 class Duty(StrEnum):
     # Carry messages through the pipeline.
     SEND = "send"
+    # Carry reminders and notices through it, so that a hanging Station holds up none of them.
+    WAKE = "wake"
+    # Poll the change feed.
+    FEED = "feed"
+    # Trade the grant for its successor at half-life.
+    REFRESH = "refresh"
     # List the account data, and mirror what changed.
     SYNC = "sync"
     # Find each plan's scope when it is first seen, and again shortly before it is due.
@@ -23,11 +29,11 @@ class Duty(StrEnum):
 
     @classmethod
     def of(cls, kind: Kind) -> "Duty":
-        return cls.SEND
+        return cls.SEND if kind is Kind.SEND else cls.WAKE
 
     @property
     def delivers(self) -> bool:
-        return self is Duty.SEND
+        return self in (Duty.SEND, Duty.WAKE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

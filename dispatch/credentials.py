@@ -2,22 +2,24 @@
 
 import asyncio
 
-import structlog
-
+from dispatch.claims import Duty, Release
 from dispatch.holders import Holder
 from dispatch.outcomes import Result, Setback
 from dispatch.policy import Policy
 from dispatch.ports import Store
+from dispatch.refreshing import pause_refused, refresh_grant
 from dispatch.station.account_data import control_realm
 from dispatch.station.answers import GRANT_REFUSALS
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
 
-log = structlog.get_logger()
+# While another worker refreshes, its successor is a moment away.
+_LOOKS_FOR_A_SUCCESSOR = 20
+_SECONDS_BETWEEN_LOOKS = 0.025
 
 
 class Recovery:
-    """Pauses a holder only once its current credentials are shown to be dead."""
+    """The stored grant, a new proof, one refresh: a holder is paused only when all three have failed."""
 
     def __init__(self, store: Store, policy: Policy) -> None:
         self._store = store
@@ -26,23 +28,58 @@ class Recovery:
 
     async def __call__(self, session: Session, used: Holder, refusal: Setback) -> bool:
         async with self._turn:
-            # Another worker may have replaced them since this session began.
             if not await self._reload(session):
                 return False
             if session.holder.bundle != used.bundle:
                 return True
             if refusal.reason in GRANT_REFUSALS:
-                # One proof can be refused by accident, such as a replay by a proxy.
-                probe = await control_realm(Session(session.holder, session.link, Priority.GRANT, None))
-                if not (isinstance(probe, Setback) and probe.result is Result.UNAUTHORIZED):
-                    return not isinstance(probe, Setback)
-            holder = session.holder
-            if await asyncio.to_thread(self._store.pause, holder.id, refusal.reason, holder.version):
-                log.warning("holder_paused", holder=holder.name, reason=refusal.reason)
+                # One proof can be refused by accident, such as when a request is replayed on the way.
+                setback = await self._probe(session)
+                if _is_refusal(setback):
+                    setback = await self._refresh(session) or await self._probe(session)
+                if not _is_refusal(setback):
+                    return setback is None
+            await pause_refused(self._store, session.holder, refusal.reason)
             return await self._reload(session)
+
+    async def _probe(self, session: Session) -> Setback | None:
+        answer = await control_realm(Session(session.holder, session.link, Priority.GRANT, None))
+        return answer if isinstance(answer, Setback) else None
+
+    async def _refresh(self, session: Session) -> Setback | None:
+        """None once the session has another grant, whoever fetched it."""
+        refused = session.holder
+        # Nothing renews this lease, so it has to outlast a describe, a replay and a fresh request.
+        lease = self._policy.lease + 3 * self._policy.request_timeout
+        claim = await asyncio.to_thread(self._store.claim_one, refused.id, Duty.REFRESH, lease)
+        if claim is None:
+            return await self._await_successor(session, refused)
+        try:
+            is_current = claim.holder.bundle == refused.bundle
+            setback = await refresh_grant(self._store, session.link, claim) if is_current else None
+        finally:
+            await asyncio.to_thread(self._store.release, [Release(claim, session.link.clock.now())])
+        if setback is None:
+            await self._reload(session)
+        elif setback.result is Result.REJECTED:
+            return Setback(Result.UNAUTHORIZED, setback.reason)
+        return setback
+
+    async def _await_successor(self, session: Session, refused: Holder) -> Setback | None:
+        for _ in range(_LOOKS_FOR_A_SUCCESSOR):
+            if not await self._reload(session):
+                break
+            if session.holder.bundle != refused.bundle:
+                return None
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+        return Setback(Result.RETRYABLE, "refresh_under_way")
 
     async def _reload(self, session: Session) -> bool:
         stored = await asyncio.to_thread(self._store.holder, session.holder.id)
         if stored is not None:
             session.holder = stored
         return stored is not None and not stored.is_refused
+
+
+def _is_refusal(setback: Setback | None) -> bool:
+    return setback is not None and setback.result is Result.UNAUTHORIZED

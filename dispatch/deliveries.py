@@ -6,6 +6,8 @@ from enum import StrEnum
 from dispatch.outcomes import Outcome, Result
 from dispatch.protocol.snapshots import StrandState
 
+ABANDONED = "abandoned"
+
 
 class Kind(StrEnum):
     SEND = "send"
@@ -89,6 +91,7 @@ class Wait:
     reason: str | None = None
     failed: bool = False
     crashed: bool = False
+    moves_due_time: bool = False
 
 
 Verdict = Finish | Wait

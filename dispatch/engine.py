@@ -5,8 +5,10 @@ from collections.abc import Callable
 from functools import partial
 
 from dispatch.claims import Claim, Duty
+from dispatch.following import feed_duty
 from dispatch.lanes import Lanes
 from dispatch.policy import LOOK_AHEAD
+from dispatch.refreshing import refresh_duty
 from dispatch.retiring import retire_duty
 from dispatch.runner import DutyRunner, DutySpec
 from dispatch.scoping import scopes_duty
@@ -21,9 +23,12 @@ class Engine:
         self._services = services
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
+            DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
+            DutySpec(Duty.REFRESH, self._refresh, 32, _never),
+            DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _is_spent(Priority.SYNC)),
             DutySpec(Duty.SCOPES, partial(scopes_duty, services), 16, _is_spent(Priority.UPKEEP)),
-            DutySpec(Duty.RETIRE, partial(retire_duty, services), 8, _is_busy_submitting),
+            DutySpec(Duty.RETIRE, partial(retire_duty, services), 8, _yields_to_submits(Priority.UPKEEP)),
         )
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}
 
@@ -45,10 +50,18 @@ class Engine:
         others_wait = partial(self._runners[claim.duty].is_full, claim.holder.station.id)
         return await Lanes(self._services, claim, others_wait).run()
 
+    async def _refresh(self, claim: Claim) -> int | None:
+        services = self._services
+        return await refresh_duty(services.store, services.policy, services.link(claim.holder), claim)
+
 
 def _is_spent(priority: Priority) -> Callable[[StationLink], bool]:
     return lambda link: link.pacer.wait_for(priority) > 0
 
 
-def _is_busy_submitting(link: StationLink) -> bool:
-    return link.delivery_slots.locked() or link.pacer.wait_for(Priority.UPKEEP) > 0
+def _yields_to_submits(priority: Priority) -> Callable[[StationLink], bool]:
+    return lambda link: link.delivery_slots.locked() or link.pacer.wait_for(priority) > 0
+
+
+def _never(_link: StationLink) -> bool:
+    return False

@@ -7,10 +7,12 @@ from enum import StrEnum
 import structlog
 
 from dispatch.holders import Holder
+from dispatch.notices import Notice, NoticeType
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
+from dispatch.protocol.reminders import REMINDER_PREFIX, SNOOZE_PREFIX, Reminder, Snooze
 
 log = structlog.get_logger()
 
@@ -41,14 +43,15 @@ class Sighting:
     key: str
     revision: int
     status: EntryStatus
-    value: Plan | None = None
+    value: Plan | Reminder | Snooze | None = None
     plaintext: bytes | None = field(default=None, repr=False)
     # Why it would not open.
     reason: str | None = None
+    notice: Notice | None = None
 
 
 def is_mirrored(key: str) -> bool:
-    return key.startswith(PLAN_PREFIX) and _KEY.fullmatch(key) is not None
+    return key.startswith((PLAN_PREFIX, REMINDER_PREFIX, SNOOZE_PREFIX)) and _KEY.fullmatch(key) is not None
 
 
 def open_entry(holder: Holder, entry: Entry) -> Sighting:
@@ -56,15 +59,26 @@ def open_entry(holder: Holder, entry: Entry) -> Sighting:
         return Sighting(entry.key, entry.revision, EntryStatus.DELETED)
     try:
         plaintext = decrypt_value(entry.content, holder.secrets, holder.account, entry.key)
-        value = Plan.parse(canonical.decode(plaintext), entry.key)
+        value = parse_value(entry.key, canonical.decode(plaintext))
+    except ProtocolError as error:
+        return _unreadable(holder, entry, str(error), error.code == UNKNOWN_SECRET)
     except Exception as error:
         # Whatever one entry does to the parser, the holder's other entries go on.
-        known = isinstance(error, ProtocolError)
-        reason = (
-            UNKNOWN_SECRET
-            if isinstance(error, ProtocolError) and error.code == UNKNOWN_SECRET
-            else UNREADABLE
-        )
-        log.debug("entry_unreadable", key=entry.key, why=str(error) if known else type(error).__name__)
-        return Sighting(entry.key, entry.revision, EntryStatus.UNREADABLE, reason=reason)
+        return _unreadable(holder, entry, type(error).__name__, lacks_secret=False)
     return Sighting(entry.key, entry.revision, EntryStatus.LIVE, value, plaintext)
+
+
+def parse_value(key: str, value: object) -> Plan | Reminder | Snooze:
+    if key.startswith(PLAN_PREFIX):
+        return Plan.parse(value, key)
+    return Reminder.parse(value) if key.startswith(REMINDER_PREFIX) else Snooze.parse(value)
+
+
+def _unreadable(holder: Holder, entry: Entry, why: str, lacks_secret: bool) -> Sighting:
+    log.debug("entry_unreadable", holder=holder.name, key=entry.key, why=why)
+    if lacks_secret:
+        # One missing secret is one cause, however many entries it locks.
+        notice = Notice(NoticeType.HOLDER_SECRET_STALE, UNKNOWN_SECRET, str(len(holder.secrets)))
+    else:
+        notice = Notice(NoticeType.ENTRY_UNREADABLE, UNREADABLE, str(entry.revision), entry_key=entry.key)
+    return Sighting(entry.key, entry.revision, EntryStatus.UNREADABLE, reason=notice.reason, notice=notice)

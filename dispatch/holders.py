@@ -11,6 +11,7 @@ from dispatch.protocol.events import Signer
 from dispatch.protocol.ids import AccountId
 from dispatch.protocol.signing import SigningKey
 from dispatch.station.identity import StationIdentity
+from dispatch.wake.channels import Channel
 
 PAUSED_BY_HAND = "paused_by_hand"
 
@@ -40,6 +41,13 @@ class Checkpoint:
 
 
 @dataclass(frozen=True, slots=True)
+class FeedPosition:
+    cursor: str | None = None
+    # A baseline can span several polls, and until it is complete the feed vouches for nothing.
+    in_baseline: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class PinnedStation:
     id: int
     identity: StationIdentity
@@ -59,6 +67,13 @@ class Holder:
     added_at: int = 0
     device_added_at: int = 0
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    feed: FeedPosition = field(default_factory=FeedPosition)
+    followed_at: int | None = None
+    channel: Channel | None = None
+    # Half way from when the grant reached us to its expiry.
+    refresh_at: int = 0
+    # A refresh that was sent, or was about to be, and whose answer has not been stored.
+    refresh_request: bytes | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
@@ -102,4 +117,5 @@ class HolderView:
     station_url: str
     principal_id: str
     grant_expires_at: int
+    channel: str | None
     checkpoint: Checkpoint

@@ -1,13 +1,18 @@
 """What a newly seen revision of an entry does to the deliveries that come from it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dispatch.deliveries import Kind, State
 from dispatch.entries import EntryStatus, Sighting
-from dispatch.protocol.plans import Plan
+from dispatch.notices import Notice, NoticeType
+from dispatch.protocol.hlc import Hlc
+from dispatch.protocol.plans import PLAN_PREFIX, Plan
+from dispatch.protocol.reminders import Reminder
 
 PLAN_DELETED = "plan_deleted"
+SNOOZED = "snoozed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,17 @@ class Retarget:
     revision: int | None
 
 
-Change = Schedule | End | Retarget
+Change = Schedule | End | Retarget | Notice
+
+
+def firing_id(key: str, due_at: int) -> str:
+    """A reminder fires once for each time that it is set to."""
+    return "reminder:" + hashlib.sha256(f"{key} {due_at}".encode()).hexdigest()[:24]
+
+
+def reminder_subject(target_ref: str) -> str:
+    """Apart from a Strand's own lane, so that a reminder about it never waits for its messages."""
+    return f"reminder {target_ref}"
 
 
 def is_news(sighting: Sighting, known: KnownEntry | None) -> bool:
@@ -76,9 +91,39 @@ def is_news(sighting: Sighting, known: KnownEntry | None) -> bool:
 
 
 def reconcile(sighting: Sighting, deliveries: Sequence[KnownDelivery], now: int) -> list[Change]:
-    if sighting.value is not None:
-        return _plan_written(sighting, sighting.value, deliveries[0] if deliveries else None)
-    changes: list[Change] = []
+    if sighting.status is not EntryStatus.LIVE:
+        return _entry_lost(sighting, deliveries, now)
+    if isinstance(value := sighting.value, Plan):
+        return _plan_written(sighting, value, deliveries)
+    return _reminder_written(sighting, value, deliveries) if isinstance(value, Reminder) else []
+
+
+def _plan_written(sighting: Sighting, plan: Plan, deliveries: Sequence[KnownDelivery]) -> list[Change]:
+    if not all(delivery.can_reopen for delivery in deliveries):
+        return [Notice(NoticeType.SEND_EDITED_TOO_LATE, "already_frozen", delivery_id=plan.id)]
+    wanted = _schedule(sighting, plan.id, Kind.SEND, plan.send_at, plan.strand_id)
+    return _outranking_cancels(sighting, plan.updated_hlc, deliveries) or [wanted]
+
+
+def _reminder_written(
+    sighting: Sighting, reminder: Reminder, deliveries: Sequence[KnownDelivery]
+) -> list[Change]:
+    if cancels := _outranking_cancels(sighting, reminder.updated_hlc, deliveries):
+        return cancels
+    current = firing_id(sighting.key, reminder.due_at)
+    others = [delivery for delivery in deliveries if delivery.id != current]
+    changes: list[Change] = [Retarget(other.id, None) for other in others if other.is_pending_cancel]
+    changes += [
+        End(other.id, State.CANCELLED, "rescheduled") for other in others if other.state is State.SCHEDULED
+    ]
+    if all(delivery.can_reopen for delivery in deliveries if delivery.id == current):
+        subject = reminder_subject(reminder.target_ref)
+        changes.append(_schedule(sighting, current, Kind.REMINDER, reminder.due_at, subject))
+    return changes
+
+
+def _entry_lost(sighting: Sighting, deliveries: Sequence[KnownDelivery], now: int) -> list[Change]:
+    changes: list[Change] = [sighting.notice] if sighting.notice else []
     for delivery in deliveries:
         if delivery.is_pending_cancel:
             changes.append(Retarget(delivery.id, None))
@@ -86,21 +131,23 @@ def reconcile(sighting: Sighting, deliveries: Sequence[KnownDelivery], now: int)
             continue
         elif sighting.status is EntryStatus.UNREADABLE:
             changes.append(End(delivery.id, State.FAILED, sighting.reason))
-        elif delivery.due_at > now:
-            # Past its due time a sibling device may have sent it, which the pipeline finds out.
+        elif delivery.due_at > now or not sighting.key.startswith(PLAN_PREFIX):
+            # A plan that is past due may have been sent by a sibling device, which the pipeline finds out.
             changes.append(End(delivery.id, State.CANCELLED, PLAN_DELETED))
     return changes
 
 
-def _plan_written(sighting: Sighting, plan: Plan, delivery: KnownDelivery | None) -> list[Change]:
-    if delivery is not None and not delivery.can_reopen:
-        return []
-    if delivery and delivery.is_pending_cancel and plan.updated_hlc.instant <= (delivery.finished_at or 0):
-        # Written before the cancel and only seen after it: the cancel is the holder's last word.
-        return [Retarget(delivery.id, sighting.revision)]
-    assert sighting.plaintext is not None
+def _outranking_cancels(
+    sighting: Sighting, written: Hlc, deliveries: Sequence[KnownDelivery]
+) -> list[Change]:
+    """A version written before a cancel, and only seen after it, is not the holder's last word."""
     return [
-        Schedule(
-            plan.id, Kind.SEND, plan.key, sighting.revision, plan.send_at, plan.strand_id, sighting.plaintext
-        )
+        Retarget(delivery.id, sighting.revision)
+        for delivery in deliveries
+        if delivery.is_pending_cancel and written.instant <= (delivery.finished_at or 0)
     ]
+
+
+def _schedule(sighting: Sighting, delivery_id: str, kind: Kind, due_at: int, subject: str) -> Schedule:
+    assert sighting.plaintext is not None
+    return Schedule(delivery_id, kind, sighting.key, sighting.revision, due_at, subject, sighting.plaintext)

@@ -31,6 +31,8 @@ class Setback:
     retry_after: int = 0
     # Held back on our side: no request left, so nothing has failed.
     held_back: bool = False
+    # Refused credentials have been replaced since, so there is nothing to wait for.
+    mended: bool = False
 
 
 Outcome = Accepted | Setback

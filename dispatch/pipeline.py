@@ -17,6 +17,7 @@ from dispatch.claims import Claim
 from dispatch.courier import Confirmed, Courier
 from dispatch.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdict, Wait
 from dispatch.errors import StoreUnavailable
+from dispatch.notices import notice_of_finish
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
 from dispatch.policy import CONFIRM_LIFETIME
 from dispatch.ports import Freeze, Settlement
@@ -82,7 +83,9 @@ class Pipeline:
             return _Step(delivery, Finish(State.FAILED, _DAMAGED.reason))
 
         confirmed = await self._courier.confirm(delivery)
-        if self._is_out_of_time(delivery) and not isinstance(confirmed, Finish):
+        if isinstance(confirmed, Finish) or (isinstance(confirmed, Wait) and confirmed.moves_due_time):
+            return _Step(delivery, confirmed)
+        if self._is_out_of_time(delivery):
             obstacle = None if isinstance(confirmed, Confirmed) else confirmed.reason
             return _Step(delivery, Finish(State.EXPIRED, obstacle or "too_late"))
         if not isinstance(confirmed, Confirmed):
@@ -159,7 +162,7 @@ class Pipeline:
         is_locked_out = answer.result is Result.UNAUTHORIZED and self._session.holder.is_refused
         if is_final or answer.reason == "duplicate_conflict" or (is_locked_out and delivery.may_have_landed):
             return Finish(State.FAILED, answer.reason)
-        if answer.held_back or is_locked_out:
+        if answer.held_back or answer.mended or is_locked_out:
             return Wait(self._clock.now() + answer.retry_after, answer.reason)
         wait = backoff(delivery.failures, self._policy.retry_base, answer.retry_after)
         # One more, because this clock is floored and a Retry-After must not be undercut.
@@ -170,12 +173,18 @@ class Pipeline:
         until = wait.until
         if until is None and wait.failed:
             until = self._clock.now() + backoff(delivery.failures, self._policy.retry_base)
-        return wait if until is None else replace(wait, until=min(until, self._deadline(delivery) + 1))
+        if until is None or wait.moves_due_time:
+            return wait
+        return replace(wait, until=min(until, self._deadline(delivery) + 1))
 
     async def _record(self, step: _Step, verdict: Verdict | None) -> bool:
         delivery, attempt, holder = step.delivery, step.attempt, self._session.holder.name
+        max_late = self._policy.max_late
+        # What was already that late when the holder was added is no news to them.
+        too_old_before = self._session.holder.added_at - max_late
+        notice = notice_of_finish(delivery, verdict, too_old_before) if isinstance(verdict, Finish) else None
         settled = await self._services.settle(
-            Settlement(self._claim, delivery, verdict, attempt, self._policy.max_late)
+            Settlement(self._claim, delivery, verdict, attempt, max_late, notice)
         )
         if attempt and settled.attempt_recorded:
             self._services.metrics.attempt(delivery.kind, attempt.outcome.result, step.seconds)

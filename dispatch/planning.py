@@ -1,30 +1,32 @@
-"""Scheduling and cancelling messages, as the commands do it."""
+"""Writing new plans, reminders and snoozes, as the commands do it."""
 
 import asyncio
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from dispatch.deliveries import Delivery, Kind, ScopeCheck, State
-from dispatch.entries import Entry
+from uuid6 import uuid7
+
+from dispatch.deliveries import ScopeCheck
+from dispatch.entries import open_entry
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
 from dispatch.holders import Holder
-from dispatch.outcomes import Result, Setback
-from dispatch.policy import SECOND
+from dispatch.mirror import firing_id
+from dispatch.outcomes import Setback
 from dispatch.ports import OwnPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_token_id, new_uuid_id
-from dispatch.protocol.messages import text_payload
+from dispatch.protocol.messages import text_content, text_payload
 from dispatch.protocol.plans import Plan
-from dispatch.sending import find_sibling_message, plan_of
+from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder, Snooze, check_target, snooze_key
+from dispatch.sending import plan_of
 from dispatch.services import Services
-from dispatch.station.account_data import Overtaken
+from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.station.realms import ScopeFinder
+from dispatch.wake.port import channel_of
 from dispatch.writing import MOST_WRITES, Writer
 
-# Outlasts a write and its read-back. It only ever runs out if the command is killed.
-_HOLD = 45 * SECOND
 _NOT_SCHEDULED = "nothing was scheduled"
 _WHY_UNSENDABLE = {
     "scope_encrypted": "is end-to-end encrypted, and sendlater holds no MLS keys",
@@ -62,74 +64,67 @@ class Planner:
             self._store.scheduled_alongside, self._holder.id, plan.strand_id, plan.send_at
         )
 
-        written = await self._writer.write(plan.key, 0, content)
-        if isinstance(written, Setback):
-            raise self._writer.write_error(written, _NOT_SCHEDULED)
-        if isinstance(written, Overtaken):
-            raise Conflict("Another device changed the new plan at once; run 'sendlater sync' to see it.")
-        try:
-            await self._writer.mirror(written, OwnPlan(scope, message.max_late))
-        except StoreUnavailable:
-            raise SendlaterError(
-                f"The Station has the plan as {plan.id}, but the database could not be told; "
-                "do not schedule it again, since the next sync picks it up."
-            ) from None
+        await self._create(plan.key, content, plan.id, OwnPlan(scope, message.max_late))
 
         if twin := next(
             (other for other in alongside if other.plan and plan_of(other).payload == plan.payload), None
         ):
             self._warn(f"{twin.id} has the same text, Strand and time, so the two will make one message.")
-        if self._holder.is_paused:
-            self._warn(f"{self._holder.name} is paused, so the message waits until the holder is resumed.")
         return plan.id
 
-    async def cancel(self, pk: int) -> None:
-        delivery, token = await asyncio.to_thread(self._store.hold, self._holder.id, pk, _HOLD)
-        if delivery.state is State.CANCELLED:
-            return
-        if delivery.state is not State.SCHEDULED:
-            raise too_late("cancel", delivery)
-        # If another command has the hold, the freeze is blocked all the same, and a cancel outranks an edit.
-        try:
-            seen, sent_as = await self._delete_plan(delivery)
-            state = State.SENT if sent_as else State.CANCELLED
-            delivery = await asyncio.to_thread(
-                self._store.finish_unfrozen, self._holder.id, pk, state, sent_as
-            )
-        finally:
-            if token is not None:
-                await asyncio.to_thread(self._store.release_hold, self._holder.id, pk, token)
-        if isinstance(seen, Entry):
-            await self._writer.mirror(seen)
-        if delivery.state is not State.CANCELLED:
-            raise too_late("cancel", delivery)
-        if isinstance(seen, Setback):
+    async def remind(self, target_ref: str, due_at: int, note: str | None) -> str:
+        """Answers the id of the reminder's firing."""
+        reminder = Reminder(_typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
+        key = f"{REMINDER_PREFIX}{uuid7()}"
+        await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))
+        if channel_of(self._services, self._holder) is None:
             self._warn(
-                f"The Station could not be told ({seen.reason}): sendlater will not send it and keeps trying "
-                "to delete it, but until then the holder's apps still have the plan."
+                f"{self._holder.name} has no channel, so the reminder will fail; set one with 'sendlater channel set'."
             )
+        return firing_id(key, due_at)
 
-    async def _delete_plan(self, delivery: Delivery) -> tuple[Entry | Setback, str | None]:
-        """Answers what the Station now holds, and the message's id if a sibling device was faster."""
-        assert delivery.entry_key is not None
-        revision = delivery.revision
+    async def snooze(self, target_ref: str, until: int) -> None:
+        """A target has one snooze, so this replaces any earlier one."""
+        writer, key = self._writer, snooze_key(self._holder.secrets[0], _typed_target(target_ref))
+        current, ours = await get_entry(writer.session, key), None
+        if isinstance(current, Setback):
+            raise writer.error(current, "nothing was snoozed")
         for _ in range(MOST_WRITES):
-            written = await self._writer.write(delivery.entry_key, revision, None)
+            theirs = open_entry(self._holder, current).value
+            if current.live and (
+                theirs is None or (ours is not None and theirs.updated_hlc > ours.updated_hlc)
+            ):
+                break
+            ours = Snooze(target_ref, until, writer.hlc(theirs.updated_hlc if theirs else None))
+            written = await writer.write(key, current.revision, writer.encrypt(key, ours.as_json(), "snooze"))
+            if isinstance(written, Setback):
+                raise writer.write_error(written, "nothing was snoozed")
             if not isinstance(written, Overtaken):
-                return written, None
-            if not written.current.live:
-                return written.current, await self._sent_by_sibling(delivery)
-            revision = written.current.revision
-        return Setback(Result.RETRYABLE, "cas_conflict"), None
+                await writer.mirror(written)
+                return
+            current = written.current
+        await writer.mirror(current)
+        raise Conflict(
+            "Another device's snooze of that target is later or cannot be read; change it in the holder's app."
+        )
 
-    async def _sent_by_sibling(self, delivery: Delivery) -> str | None:
-        if delivery.kind is not Kind.SEND or delivery.plan is None:
-            return None
-        plan = plan_of(delivery)
-        if not plan.is_due(self._services.clock.now()):
-            return None
-        found = await find_sibling_message(self._writer.session, plan, delivery.scope)
-        return found if isinstance(found, str) else None
+    async def _create(
+        self, key: str, content: JsonObject, delivery_id: str, own: OwnPlan | None = None
+    ) -> None:
+        written = await self._writer.write(key, 0, content)
+        if isinstance(written, Setback):
+            raise self._writer.write_error(written, _NOT_SCHEDULED)
+        if isinstance(written, Overtaken):
+            raise Conflict("Another device changed the new plan at once; run 'sendlater sync' to see it.")
+        try:
+            await self._writer.mirror(written, own)
+        except StoreUnavailable:
+            raise SendlaterError(
+                f"The Station has it as {delivery_id}, but the database could not be told; "
+                "do not schedule it again, since the next sync picks it up."
+            ) from None
+        if self._holder.is_paused:
+            self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
 
     async def _find_sendable_scope(self, message: NewMessage) -> ScopeCheck:
         scope = await ScopeFinder(self._writer.session).find(message.strand_id, message.realm_id)
@@ -145,32 +140,36 @@ class Planner:
         return scope
 
 
-def too_late(action: str, delivery: Delivery) -> Conflict:
-    state = "frozen and on its way" if delivery.state is State.FROZEN else delivery.state.value
-    return Conflict(
-        f"It is too late to {action} {delivery.id}, which is {state}; 'sendlater show' has the details."
-    )
-
-
 def typed_text(text: str) -> str:
     if not text.strip():
-        raise BadInput("The message is empty; give it some text.")
+        raise BadInput("The text is empty; write something.")
     return unicodedata.normalize("NFC", text)
 
 
-def _payload_of(message: NewMessage) -> JsonObject:
-    given = (
-        ("--strand", message.strand_id, "strand"),
-        ("--reply-to", message.reply_to, "message"),
-        ("--realm", message.realm_id, "realm"),
-    )
-    for option, value, kind in given:
-        try:
-            if value is not None:
-                check_token_id(value, kind)
-        except ProtocolError as error:
-            raise BadInput(f"The id given as {option} is malformed: {error}.") from None
+def message_text(text: str) -> str:
     try:
-        return text_payload(message.strand_id, typed_text(message.text), message.markdown, message.reply_to)
+        return str(text_content(typed_text(text), markdown=False)["body"])
     except ProtocolError as error:
         raise BadInput(f"The text cannot be sent: {error}; remove that character.") from None
+
+
+def _typed_target(target_ref: str) -> str:
+    try:
+        return check_target(target_ref)
+    except ProtocolError as error:
+        raise BadInput(f"The target is malformed: {error}.") from None
+
+
+def check_typed_id(value: str | None, kind: str, option: str) -> None:
+    try:
+        if value is not None:
+            check_token_id(value, kind)
+    except ProtocolError as error:
+        raise BadInput(f"The id given as {option} is malformed: {error}.") from None
+
+
+def _payload_of(message: NewMessage) -> JsonObject:
+    check_typed_id(message.strand_id, "strand", "--strand")
+    check_typed_id(message.reply_to, "message", "--reply-to")
+    check_typed_id(message.realm_id, "realm", "--realm")
+    return text_payload(message.strand_id, message_text(message.text), message.markdown, message.reply_to)

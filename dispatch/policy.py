@@ -1,5 +1,7 @@
 from dataclasses import dataclass
 
+from dispatch.wake.channels import Channel
+
 SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
@@ -23,3 +25,5 @@ class Policy:
     retry_base: int = SECOND
     request_timeout: int = 10 * SECOND
     allow_http: bool = False
+    # For holders who have no channel of their own.
+    default_channel: Channel | None = None

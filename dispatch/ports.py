@@ -9,12 +9,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from dispatch.bundle import Bundle
+from dispatch.bundle import Bundle, Grant
 from dispatch.claims import Claim, Duty, Release
 from dispatch.deliveries import AttemptEnd, Delivery, Frozen, Kind, ScopeCheck, State, Verdict
 from dispatch.entries import Sighting
-from dispatch.holders import Checkpoint, Coverage, Holder
+from dispatch.holders import Checkpoint, Coverage, FeedPosition, Holder
 from dispatch.mirror import KnownEntry
+from dispatch.notices import Notice
 from dispatch.outcomes import Result
 from dispatch.station.identity import StationIdentity
 
@@ -60,6 +61,8 @@ class Settlement:
     attempt: AttemptEnd | None
     # For the deliveries behind this one that have no limit of their own: they wait no longer than this.
     max_late: int
+    # Stored only if the verdict is.
+    notice: Notice | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,7 @@ class Rescope:
     check: ScopeCheck | None
     reason: str | None
     next_at: int | None
+    notice: Notice | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +97,16 @@ class OwnPlan:
     max_late: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class SyncReport:
+    # The mirror holds every write made before this.
+    as_of: int
+    entry_count: int | None = None
+    # Why the read broke off. The coverage is then partial, and it is no success.
+    trouble: str | None = None
+    by_feed: bool = False
+
+
 class ClaimStore(Protocol):
     def now(self) -> int: ...
 
@@ -102,6 +116,9 @@ class ClaimStore(Protocol):
         self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
     ) -> list[Claim]:
         """Lease the holders whose duty is due within `ahead`, longest due first, and count takeovers."""
+
+    def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
+        """Lease one holder's duty, due or not. None if someone else has it."""
 
     def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]: ...
 
@@ -147,15 +164,19 @@ class MirrorStore(Protocol):
     ) -> bool:
         """Apply `dispatch.mirror` to each sighting. False if the claim is lost."""
 
-    def checkpoint(
-        self,
-        holder_id: int,
-        began_at: int,
-        entry_count: int | None,
-        trouble: str | None,
-        claim: Claim | None = None,
-    ) -> Checkpoint:
-        """Record a sync. With `trouble` its coverage is partial, and it is no success."""
+    def checkpoint(self, holder_id: int, report: SyncReport, claim: Claim | None = None) -> Checkpoint: ...
+
+    def follow(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
+        """Mirror a frame of the feed together with its cursor. A first frame puts every entry in doubt."""
+
+    def doubted_keys(self, holder_id: int) -> list[str]:
+        """The entries that have not been seen since the feed's baseline began."""
+
+    def leave_feed(self, claim: Claim, forget_cursor: bool) -> None:
+        """Note that no feed follows the holder for now, so that listing takes over."""
+
+    def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
+        """The end of the target's snooze, if one is live now."""
 
 
 class UpkeepStore(Protocol):
@@ -171,6 +192,14 @@ class UpkeepStore(Protocol):
 class CommandStore(Protocol):
     def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
         """Block the freeze. Answers the delivery as it now is, and the hold's token if it got one."""
+
+    def delivery(self, holder_id: int, pk: int) -> Delivery: ...
+
+    def retry(self, holder_id: int, pk: int) -> Delivery:
+        """Reopen it if it is failed, expired or unknown and still has its bytes. Both time limits restart."""
+
+    def abandon(self, holder_id: int, pk: int) -> Delivery:
+        """End it if it is frozen: as unknown if an attempt may have landed, else as cancelled."""
 
     def release_hold(self, holder_id: int, pk: int, token: int) -> None: ...
 
@@ -190,6 +219,12 @@ class HolderStore(Protocol):
 
     def pause(self, holder_id: int, reason: str, version: int | None = None) -> bool:
         """With a `version`, only if the credentials that were refused are still the stored ones."""
+
+    def begin_refresh(self, claim: Claim, request: bytes) -> bool:
+        """Durably store the request, unless the claim's grant has been replaced."""
+
+    def finish_refresh(self, claim: Claim, successor: Grant) -> bool:
+        """Durably replace the claim's grant, unless something else already has."""
 
 
 class Store(ClaimStore, PipelineStore, MirrorStore, UpkeepStore, CommandStore, HolderStore, Protocol):

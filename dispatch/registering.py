@@ -9,6 +9,7 @@ from dispatch.holders import Holder, PinnedStation
 from dispatch.outcomes import Result, Setback
 from dispatch.services import Services
 from dispatch.station.account_data import control_realm
+from dispatch.station.link import STATION_CHANGED
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
 from dispatch.times import find_zone
@@ -31,7 +32,7 @@ async def add_holder(services: Services, bundle: Bundle, accept_station_change: 
         await asyncio.to_thread(store.pinned_identity, url) not in (None, identity)
         and not accept_station_change
     ):
-        raise Conflict(*station_error(url, Setback(Result.RETRYABLE, "station_changed"), _NOT_ADDED).args)
+        raise Conflict(*station_error(url, STATION_CHANGED, _NOT_ADDED).args)
 
     candidate = Holder(
         id=0, version=0, bundle=bundle, station=PinnedStation(0, identity), control_realm_id=""

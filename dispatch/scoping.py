@@ -6,6 +6,7 @@ import structlog
 
 from dispatch.claims import Claim
 from dispatch.deliveries import ScopeCheck
+from dispatch.notices import Notice, NoticeType
 from dispatch.outcomes import Setback
 from dispatch.policy import MINUTE, SECOND
 from dispatch.ports import Rescope
@@ -42,11 +43,13 @@ async def scopes_duty(services: Services, claim: Claim) -> int | None:
             rescopes.append(Rescope(delivery, None, None, clock.now()))
             break
         refusal = check.strand.refusal(has_plaintext(plan.payload)) if check else UNRESOLVED
-        if refusal and refusal != delivery.reason:
+        notice = None
+        # Once it is due, a refusal ends it at once and makes a notice of its own. Only a search goes on.
+        if refusal and (refusal == UNRESOLVED or delivery.due_at > clock.now()):
             log.warning("send_at_risk", holder=claim.holder.name, id=delivery.id, reason=refusal)
-        rescopes.append(
-            Rescope(delivery, check, refusal, next_scope_check(delivery.due_at, check, clock.now()))
-        )
+            notice = Notice(NoticeType.SEND_AT_RISK, refusal, refusal, delivery.id)
+        next_at = next_scope_check(delivery.due_at, check, clock.now())
+        rescopes.append(Rescope(delivery, check, refusal, next_at, notice))
     await asyncio.to_thread(store.record_scopes, claim, rescopes)
     return budget.next_round(setback, clock.now())
 

@@ -1,15 +1,15 @@
 """The courier of messages: it takes them to the holder's Station."""
 
-import asyncio
 import json
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 
 from dispatch.claims import Claim
 from dispatch.confirming import Confirmer
 from dispatch.courier import Confirmed
 from dispatch.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
-from dispatch.entries import Entry, open_entry
+from dispatch.entries import Entry, EntryStatus, Sighting, open_entry
 from dispatch.holders import Holder
 from dispatch.mirror import PLAN_DELETED
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
@@ -55,7 +55,8 @@ class MessageCourier:
             return reading
         entry = reading.entry
         if entry.revision > delivery.revision:
-            await self._mirror(entry)
+            if (sighting := await self._mirror(entry)).status is EntryStatus.UNREADABLE:
+                return Finish(State.FAILED, sighting.reason)
             return Wait() if entry.live else await self._explain_absence(plan, scope)
         if entry.revision < delivery.revision or not entry.live:
             return Setback(Result.RETRYABLE, "revision_stale")
@@ -101,8 +102,8 @@ class MessageCourier:
             return Setback(Result.UNKNOWN, outcome.reason)
         if _belongs_to_event(outcome, event, delivery, used):
             return Setback(Result.REJECTED, outcome.reason)
-        await self._session.mend(used, outcome)
-        return outcome
+        is_mended = await self._session.mend(used, outcome) and self._session.holder.bundle != used.bundle
+        return replace(outcome, mended=is_mended)
 
     async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
         assert delivery.frozen is not None
@@ -116,11 +117,11 @@ class MessageCourier:
     def close(self) -> None:
         self._confirmer.close()
 
-    async def _mirror(self, entry: Entry) -> None:
+    async def _mirror(self, entry: Entry) -> Sighting:
         holder = self._session.holder
-        await asyncio.to_thread(
-            self._services.store.mirror, holder.id, [open_entry(holder, entry)], self._claim
-        )
+        sighting = open_entry(holder, entry)
+        await self._services.urgently(self._services.store.mirror, holder.id, [sighting], self._claim)
+        return sighting
 
     async def _explain_absence(self, plan: Plan, scope: ScopeCheck | None) -> Finish | Setback:
         found = await find_sibling_message(self._session, plan, scope)

@@ -1,89 +1,111 @@
-"""Mirroring a holder's plans by listing the account data."""
+"""Mirroring a holder's entries by listing them: often where no feed follows the holder, else to reconcile."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import structlog
 
 from dispatch.claims import Claim
 from dispatch.entries import Entry, EntryStatus, is_mirrored, open_entry
-from dispatch.holders import Checkpoint
+from dispatch.holders import Checkpoint, Holder
 from dispatch.mirror import KnownEntry
-from dispatch.outcomes import Setback
+from dispatch.outcomes import Result, Setback
+from dispatch.policy import HOUR, SECOND
+from dispatch.ports import SyncReport
 from dispatch.services import Services
 from dispatch.station.account_data import get_entry, list_entries
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
+from dispatch.station.transport import REPLY_TOO_LARGE
 
 log = structlog.get_logger()
 
 # Short transactions and short stretches of decrypting, so that a long list delays no delivery.
 _ENTRIES_PER_COMMIT = 100
+_RECONCILE_EVERY = HOUR
+# Longer than a poll can last.
+_FOLLOWED_FOR = 45 * SECOND
+_CLAIM_LOST = Setback(Result.RETRYABLE, "claim_lost")
 
 
 async def sync_duty(services: Services, claim: Claim) -> int | None:
-    if claim.holder.is_paused:
+    holder, now = claim.holder, services.clock.now()
+    if holder.is_paused:
         return None
-    result = await sync(services, services.session(claim.holder, Priority.SYNC), claim)
-    if isinstance(result, Setback):
-        # Held back by the rate limit: it keeps its place in the queue.
-        return claim.due_at
+    # A new secret may open entries that the feed has long moved past.
+    is_reconciled = now - claim.memo.get("listed_at", 0) < _RECONCILE_EVERY and claim.memo.get(
+        "secrets"
+    ) == len(holder.secrets)
+    if not (_is_followed(holder, now) and is_reconciled):
+        if isinstance(await sync(services, services.session(holder, Priority.SYNC), claim), Setback):
+            # Held back by the rate limit: it keeps its place in the queue.
+            return claim.due_at
+        claim.memo.update(listed_at=now, secrets=len(holder.secrets))
     return services.clock.now() + services.policy.sync_interval
 
 
 async def sync(services: Services, session: Session, claim: Claim | None = None) -> Checkpoint | Setback:
     """Answers a setback only if no request was made."""
-    holder, store, began_at = session.holder, services.store, services.clock.now()
-    known = await asyncio.to_thread(store.known_entries, holder.id)
+    holder, began_at = session.holder, services.clock.now()
+    known = await asyncio.to_thread(services.store.known_entries, holder.id)
     listed = await list_entries(session)
-    trouble: str | None
     if isinstance(listed, Setback):
         if listed.held_back:
             return listed
-        entry_count, trouble = None, listed.reason
-    else:
-        entry_count, trouble = len(listed), await _mirror_list(services, session, claim, known, listed)
-    checkpoint = await asyncio.to_thread(store.checkpoint, holder.id, began_at, entry_count, trouble, claim)
-    assert checkpoint.coverage is not None
-    services.metrics.sync(checkpoint.coverage)
-    if checkpoint.coverage != holder.checkpoint.coverage:
-        log.info("coverage_changed", holder=holder.name, coverage=checkpoint.coverage, reason=trouble)
-    return checkpoint
+        if listed.reason == REPLY_TOO_LARGE and _is_followed(holder, began_at):
+            return holder.checkpoint
+        return await record_sync(services, holder, claim, SyncReport(began_at, trouble=listed.reason))
 
-
-async def _mirror_list(
-    services: Services,
-    session: Session,
-    claim: Claim | None,
-    known: dict[str, KnownEntry],
-    listed: list[Entry],
-) -> str | None:
-    """Answers why the mirror is incomplete, if it is."""
     changed = [
         entry for entry in listed if is_mirrored(entry.key) and _may_be_news(entry, known.get(entry.key))
     ]
-    if not await mirror_entries(services, session, claim, changed):
-        return "claim_lost"
     # A list can be older than an entry, so absence is only a reason to ask for the key.
+    missing = known.keys() - {entry.key for entry in listed}
+    setback = await mirror_entries(services, session, claim, changed) or await mirror_keys(
+        services, session, claim, missing
+    )
+    report = SyncReport(began_at, entry_count=len(listed), trouble=setback.reason if setback else None)
+    return await record_sync(services, holder, claim, report)
+
+
+async def mirror_keys(
+    services: Services, session: Session, claim: Claim | None, keys: Iterable[str]
+) -> Setback | None:
     found: list[Entry] = []
-    trouble = None
-    for key in known.keys() - {entry.key for entry in listed}:
+    for key in keys:
         if isinstance(entry := await get_entry(session, key), Setback):
-            trouble = entry.reason
-            break
+            await mirror_entries(services, session, claim, found)
+            return entry
         found.append(entry)
-    return trouble if await mirror_entries(services, session, claim, found) else "claim_lost"
+    return await mirror_entries(services, session, claim, found)
 
 
 async def mirror_entries(
     services: Services, session: Session, claim: Claim | None, entries: Sequence[Entry]
-) -> bool:
+) -> Setback | None:
     holder = session.holder
     for start in range(0, len(entries), _ENTRIES_PER_COMMIT):
         sightings = [open_entry(holder, entry) for entry in entries[start : start + _ENTRIES_PER_COMMIT]]
         if not await asyncio.to_thread(services.store.mirror, holder.id, sightings, claim):
-            return False
-    return True
+            return _CLAIM_LOST
+    return None
+
+
+async def record_sync(
+    services: Services, holder: Holder, claim: Claim | None, report: SyncReport
+) -> Checkpoint:
+    checkpoint = await asyncio.to_thread(services.store.checkpoint, holder.id, report, claim)
+    assert checkpoint.coverage is not None
+    services.metrics.sync(checkpoint.coverage)
+    if checkpoint.coverage != holder.checkpoint.coverage:
+        log.info(
+            "coverage_changed", holder=holder.name, coverage=checkpoint.coverage, reason=checkpoint.reason
+        )
+    return checkpoint
+
+
+def _is_followed(holder: Holder, now: int) -> bool:
+    return holder.followed_at is not None and now - holder.followed_at < _FOLLOWED_FOR
 
 
 def _may_be_news(entry: Entry, known: KnownEntry | None) -> bool:

@@ -6,8 +6,10 @@ from typing import Any
 
 from dispatch.claims import Claim, Duty
 from dispatch.errors import BadInput
+from dispatch.notices import Notice
 from persistence.database import Database, Transaction
 from persistence.queries import Query
+from persistence.rows import seal_plan
 from persistence.sealing import Key, Keyring
 
 # Locks are taken in id order, so that two batches cannot deadlock.
@@ -46,6 +48,15 @@ _WAKE_LANES = Query(
     rows="lane text",
 )
 
+_INSERT_NOTICES = Query(
+    """
+    INSERT INTO deliveries (holder_id, id, kind, duty, state, lane, due_at, wake_at, limits_from, revision, plan)
+    SELECT v.holder_id, v.id, 'notice', 'wake', 'scheduled', v.lane, {now}, {now}, {now}, 0, v.plan
+    FROM {rows} WHERE true ON CONFLICT (holder_id, id) DO NOTHING RETURNING holder_id, due_at
+    """,
+    rows="holder_id bigint, id text, lane text, plan bytea",
+)
+
 
 def new_token() -> int:
     return secrets.randbits(63)
@@ -82,3 +93,14 @@ class StoreBase:
     def _wake_lanes(self, tx: Transaction, holder_id: int, lanes: Sequence[str]) -> None:
         woken = tx.run(_WAKE_LANES, [(lane,) for lane in set(lanes)], holder_id=holder_id)
         self._wake_duties(tx, ((holder_id, row.duty, row.due_at) for row in woken))
+
+    def _notify(self, tx: Transaction, notices: Iterable[tuple[Any, Notice]]) -> None:
+        """Each comes with its holder's row. Its id follows from its cause, so a cause makes one notice."""
+        rows = {}
+        for holder, notice in notices:
+            key = self._key(holder)
+            label = key.label(notice.cause)
+            plan = seal_plan(key, f"notice:{label}", notice.as_plan())
+            rows[holder.id, label] = (holder.id, f"notice:{label}", label, plan)
+        added = tx.run(_INSERT_NOTICES, list(rows.values()))
+        self._wake_duties(tx, ((row.holder_id, Duty.WAKE, row.due_at) for row in added))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import structlog
 from sqlalchemy import func, select, update
@@ -9,7 +10,7 @@ from sqlalchemy import func, select, update
 from dispatch.claims import Claim, Duty, Release
 from dispatch.deliveries import Kind, State
 from dispatch.errors import BrokenSeal
-from dispatch.holders import PAUSED_BY_HAND
+from dispatch.holders import PAUSED_BY_HAND, Holder
 from dispatch.ports import Tick
 from persistence.base import StoreBase, new_token
 from persistence.pipeline_store import FIRST_IN_LANE, may_wake
@@ -61,6 +62,8 @@ _FIND_DUE = Query(
     """
 )
 
+_FIND_ONE = Query(_DUE_HOLDERS + "AND h.id = :holder_id")
+
 _LEASE = Query(
     """
     UPDATE duties SET token = :token, leased_until = {now} + :lease, again_at = NULL
@@ -90,11 +93,24 @@ _RENEW = Query(
     rows="holder_id bigint, duty text",
 )
 
+# A worker follows thousands at once. Their holders are not locked, or due claims would skip them all.
+_RENEW_FEEDS = Query(
+    """
+    WITH held AS MATERIALIZED (
+        SELECT u.holder_id FROM {rows} JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = 'feed'
+        WHERE u.token = v.token AND u.leased_until > {now} ORDER BY u.holder_id /*pg FOR NO KEY UPDATE OF u */
+    )
+    UPDATE duties SET leased_until = {now} + :lease
+    WHERE duty = 'feed' AND holder_id IN (SELECT holder_id FROM held) RETURNING holder_id, token
+    """,
+    rows="holder_id bigint, token bigint",
+)
+
 _RELEASE = Query(
     f"""
     UPDATE duties
     SET token = NULL, leased_until = 0, again_at = NULL, memo = v.memo, due_at = CASE
-        WHEN v.duty = 'send' THEN (
+        WHEN v.duty IN ('send', 'wake') THEN (
             SELECT greatest(d.wake_at, v.next_at) FROM deliveries AS d
             WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND {may_wake("d")}
             ORDER BY d.wake_at LIMIT 1)
@@ -149,13 +165,25 @@ class ClaimStore(StoreBase):
                 # The lease is left to run out, so the others go on and a worker with the key may take it.
                 log.error("holder_unreadable", holder=row.name, why=str(error))
                 continue
-            claims.append(Claim(holder, duty, token, row.due_at, row.token is not None, json.loads(row.memo)))
+            claims.append(_to_claim(row, holder, duty, token))
         return claims
 
-    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
+    def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
+        token = new_token()
         with self.database.transaction(durable=False) as tx:
-            held = self._fence(tx, claims)
+            self._lock(tx, holder_id)
+            rows = tx.run(_FIND_ONE, duty=duty.value, holder_id=holder_id)
+            tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
+        return _to_claim(rows[0], to_holder(rows[0], self._key(rows[0])), duty, token) if rows else None
+
+    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
+        feeds = {(claim.holder.id, claim.token): claim for claim in claims if claim.duty is Duty.FEED}
+        with self.database.transaction(durable=False) as tx:
+            held = set(self._fence(tx, (claim for claim in claims if claim.duty is not Duty.FEED)))
             tx.run(_RENEW, [(claim.holder.id, claim.duty.value) for claim in held], lease=lease)
+            held |= {
+                feeds[row.holder_id, row.token] for row in tx.run(_RENEW_FEEDS, list(feeds), lease=lease)
+            }
         return [claim in held for claim in claims]
 
     def release(self, releases: Sequence[Release]) -> list[int | None]:
@@ -199,3 +227,8 @@ class ClaimStore(StoreBase):
             written = json.dumps([*recent, (slot, already + count)])
             tx.connection.execute(update(stations).where(this_station).values(recent_requests=written))
         return None
+
+
+def _to_claim(row: Any, holder: Holder, duty: Duty, token: int) -> Claim:
+    # A duty is only without a due time if it was claimed by name.
+    return Claim(holder, duty, token, row.due_at or 0, row.token is not None, json.loads(row.memo))

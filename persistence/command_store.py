@@ -1,7 +1,7 @@
 """What commands do to a delivery. They hold no claim: the holder's lock orders them against the freeze."""
 
 from dispatch.claims import Duty
-from dispatch.deliveries import Delivery, Kind, State
+from dispatch.deliveries import ABANDONED, Delivery, Kind, State
 from dispatch.protocol.ids import retype
 from persistence.base import StoreBase, new_token
 from persistence.database import Transaction
@@ -38,6 +38,30 @@ _FINISH_UNFROZEN = Query(
     """
 )
 
+_RETRY = Query(
+    f"""
+    UPDATE deliveries
+    SET state = CASE WHEN frozen_at IS NULL THEN 'scheduled' ELSE 'frozen' END, reason = NULL, finished_at = NULL,
+        wake_at = greatest(due_at, {{now}}), limits_from = greatest(due_at, {{now}}), retire_at = NULL,
+        failures = 0, takeovers = 0, crashes = 0, alone = false, uncounted = false
+    WHERE {_THIS_DELIVERY} AND state IN ('failed', 'expired', 'unknown')
+      AND CASE WHEN frozen_at IS NULL THEN plan ELSE body END IS NOT NULL
+    RETURNING duty, wake_at
+    """
+)
+
+# An attempt in flight is given the time to write its own result before anyone reads the Event back.
+_ABANDON = Query(
+    f"""
+    UPDATE deliveries
+    SET state = CASE WHEN may_have_landed OR attempt_open THEN 'unknown' ELSE 'cancelled' END, reason = :reason,
+        may_have_landed = may_have_landed OR attempt_open, finished_at = {{now}}, uncounted = true,
+        retire_at = CASE WHEN kind <> 'send' THEN NULL WHEN attempt_open THEN {{now}} + 30000
+            WHEN may_have_landed THEN {{now}} END
+    WHERE {_THIS_DELIVERY} AND state = 'frozen' RETURNING lane, retire_at
+    """
+)
+
 _SCHEDULED_ALONGSIDE = Query(
     f"""
     SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
@@ -54,6 +78,25 @@ class CommandStore(StoreBase):
             key = self._key(self._lock(tx, holder_id))
             held = tx.run(_HOLD, pk=pk, holder_id=holder_id, token=token, duration=duration)
             return _read(tx, key, holder_id, pk), token if held else None
+
+    def delivery(self, holder_id: int, pk: int) -> Delivery:
+        with self.database.transaction(durable=False) as tx:
+            return _read(tx, self._key(self._lock(tx, holder_id)), holder_id, pk)
+
+    def retry(self, holder_id: int, pk: int) -> Delivery:
+        with self.database.transaction() as tx:
+            key = self._key(self._lock(tx, holder_id))
+            reopened = tx.run(_RETRY, pk=pk, holder_id=holder_id)
+            self._wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in reopened))
+            return _read(tx, key, holder_id, pk)
+
+    def abandon(self, holder_id: int, pk: int) -> Delivery:
+        with self.database.transaction() as tx:
+            key = self._key(self._lock(tx, holder_id))
+            ended = tx.run(_ABANDON, pk=pk, holder_id=holder_id, reason=ABANDONED)
+            self._wake_lanes(tx, holder_id, [row.lane for row in ended])
+            self._wake_duties(tx, ((holder_id, Duty.RETIRE, row.retire_at) for row in ended if row.retire_at))
+            return _read(tx, key, holder_id, pk)
 
     def release_hold(self, holder_id: int, pk: int, token: int) -> None:
         with self.database.transaction() as tx:

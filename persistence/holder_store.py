@@ -6,11 +6,13 @@ from typing import Any
 
 from sqlalchemy import insert, select, update
 
-from dispatch.bundle import Bundle
-from dispatch.claims import Duty
+from dispatch.bundle import Bundle, Grant
+from dispatch.claims import Claim, Duty
 from dispatch.errors import BadInput, Conflict
-from dispatch.holders import Holder
+from dispatch.holders import PAUSED_BY_HAND, Holder
+from dispatch.notices import Notice, NoticeType
 from dispatch.station.identity import StationIdentity
+from dispatch.wake.channels import Channel
 from persistence.base import StoreBase
 from persistence.database import Transaction
 from persistence.pipeline_store import READ_HOLDER
@@ -52,7 +54,7 @@ class HolderStore(StoreBase):
             common = {
                 "station_id": station_id,
                 "control_realm_id": control_realm_id,
-                "grant_expires_at": bundle.grant.expiry,
+                **_grant_times(bundle.grant, tx.now),
             }
             if known_id is None:
                 holder_id = self._insert(tx, bundle, master_key_id, common)
@@ -65,10 +67,57 @@ class HolderStore(StoreBase):
     def pause(self, holder_id: int, reason: str, version: int | None = None) -> bool:
         with self.database.transaction() as tx:
             row = self._lock(tx, holder_id)
-            if version not in (None, row.version):
+            # A refusal outranks a pause by hand, because resuming would not mend it.
+            is_news = row.pause_reason is None or (
+                row.pause_reason == PAUSED_BY_HAND and reason != PAUSED_BY_HAND
+            )
+            if version not in (None, row.version) or not is_news:
                 return False
             self._update(tx, holder_id, pause_reason=reason)
+            self._notify(tx, [(row, Notice(NoticeType.HOLDER_PAUSED, reason, str(row.version)))])
+            # What may have landed can no longer be retried, and ends now.
+            self._wake_duties(tx, [(holder_id, Duty.SEND, tx.now)])
         return True
+
+    def resume(self, holder_id: int) -> None:
+        with self.database.transaction() as tx:
+            if self._lock(tx, holder_id).pause_reason is not None:
+                self._update(tx, holder_id, pause_reason=None)
+                self._wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+
+    def set_channel(self, holder_id: int, channel: Channel | None) -> None:
+        with self.database.transaction() as tx:
+            key = self._key(self._lock(tx, holder_id))
+            sealed = channel and key.seal(channel.model_dump_json().encode(), "channel")
+            self._update(tx, holder_id, channel=sealed, channel_type=channel and channel.type)
+
+    def begin_refresh(self, claim: Claim, request: bytes) -> bool:
+        with self.database.transaction() as tx:
+            if (key := self._key_if_grant_stands(tx, claim)) is not None:
+                stored = update(holders).values(refresh_request=key.seal(request, "refresh request"))
+                tx.connection.execute(stored.where(holders.c.id == claim.holder.id))
+        return key is not None
+
+    def finish_refresh(self, claim: Claim, successor: Grant) -> bool:
+        bundle = claim.holder.bundle.model_copy(update={"grant": successor})
+        with self.database.transaction() as tx:
+            if (key := self._key_if_grant_stands(tx, claim)) is not None:
+                sealed = key.seal(bundle.to_bytes(), "bundle")
+                self._update(
+                    tx,
+                    claim.holder.id,
+                    bundle=sealed,
+                    refresh_request=None,
+                    **_grant_times(successor, tx.now),
+                )
+        return key is not None
+
+    def _key_if_grant_stands(self, tx: Transaction, claim: Claim) -> Key | None:
+        if not self._fence(tx, [claim]):
+            return None
+        row = tx.run(READ_HOLDER, holder_id=claim.holder.id)[0]
+        key = self._key(row)
+        return key if to_holder(row, key).bundle == claim.holder.bundle else None
 
     def _lock_fleet(self, tx: Transaction) -> str:
         recorded: str | None = tx.connection.scalar(select(fleet.c.master_key_id).with_for_update())
@@ -94,15 +143,23 @@ class HolderStore(StoreBase):
 
     def _replace(self, tx: Transaction, bundle: Bundle, holder_id: int, common: dict[str, Any]) -> int:
         row = self._lock(tx, holder_id)
-        key, device_added_at = self._key(row), tx.now
+        key = self._key(row)
+        # A new baseline reads every entry again, which is how those under a new secret get opened.
+        values = common | {
+            "device_added_at": tx.now,
+            "refresh_request": None,
+            "feed_cursor": None,
+            "feed_has_baseline": False,
+            "followed_at": None,
+        }
         if opened := key.open(row.bundle, "bundle"):
             earlier = Bundle.model_validate_json(opened)
             bundle = bundle.keeping_secrets_of(earlier)
-            device_added_at = row.device_added_at if earlier.device_id == bundle.device_id else tx.now
-        sealed = key.seal(bundle.to_bytes(), "bundle")
-        self._update(
-            tx, holder_id, bundle=sealed, pause_reason=None, device_added_at=device_added_at, **common
-        )
+            if earlier.device_id == bundle.device_id:
+                del values["device_added_at"]
+            if earlier.grant.session_grant == bundle.grant.session_grant:
+                del values["refresh_request"]
+        self._update(tx, holder_id, bundle=key.seal(bundle.to_bytes(), "bundle"), pause_reason=None, **values)
         return holder_id
 
     def _update(self, tx: Transaction, holder_id: int, **values: Any) -> None:
@@ -110,6 +167,10 @@ class HolderStore(StoreBase):
             update(holders).where(holders.c.id == holder_id).values(version=holders.c.version + 1, **values)
         )
         tx.connection.execute(changed)
+
+
+def _grant_times(grant: Grant, now: int) -> dict[str, int]:
+    return {"grant_expires_at": grant.expiry, "refresh_at": (now + grant.expiry) // 2}
 
 
 def _pin(tx: Transaction, identity: StationIdentity) -> int:

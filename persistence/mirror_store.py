@@ -2,37 +2,36 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-
-from sqlalchemy import func, update
+from typing import Any
 
 from dispatch.claims import Claim, Duty
-from dispatch.deliveries import State
+from dispatch.deliveries import Kind, State
 from dispatch.entries import EntryStatus, Sighting
-from dispatch.holders import Checkpoint, Coverage
-from dispatch.mirror import Change, End, KnownDelivery, KnownEntry, Retarget, Schedule, is_news, reconcile
+from dispatch.mirror import (
+    SNOOZED,
+    Change,
+    End,
+    KnownDelivery,
+    KnownEntry,
+    Retarget,
+    Schedule,
+    is_news,
+    reconcile,
+    reminder_subject,
+)
+from dispatch.notices import Notice
 from dispatch.ports import OwnPlan
 from dispatch.protocol.plans import Plan
+from dispatch.protocol.reminders import Snooze
 from persistence.base import StoreBase
 from persistence.database import Transaction
 from persistence.queries import Query
-from persistence.rows import seal_plan, seal_scope, to_checkpoint
+from persistence.rows import seal_plan, seal_scope
 from persistence.sealing import Key
-from persistence.tables import holders
-
-_PRESENT_ENTRIES = Query(
-    "SELECT key, revision, status FROM entries WHERE holder_id = :holder_id AND status <> 'deleted'"
-)
-
-_COUNT_UNREADABLE = Query(
-    """
-    SELECT count(*) AS entries FROM entries
-    WHERE holder_id = :holder_id AND status <> 'deleted' AND status = 'unreadable'
-    """
-)
 
 _ENTRIES = Query(
     """
-    SELECT e.key, e.revision, e.status
+    SELECT e.key, e.revision, e.status, e.lane, e.doubted
     FROM {rows} CROSS JOIN entries AS e WHERE e.holder_id = :holder_id AND e.key = v.entry_key
     """,
     rows="entry_key text",
@@ -49,11 +48,37 @@ _DELIVERIES = Query(
 # `WHERE true` is how SQLite tells an upsert from a join.
 _SAVE_ENTRIES = Query(
     """
-    INSERT INTO entries (holder_id, key, revision, status)
-    SELECT :holder_id, v.entry_key, v.revision, v.status FROM {rows} WHERE true
-    ON CONFLICT (holder_id, key) DO UPDATE SET revision = excluded.revision, status = excluded.status
+    INSERT INTO entries (holder_id, key, revision, status, lane, snoozed_until)
+    SELECT :holder_id, v.entry_key, v.revision, v.status, v.lane, v.snoozed_until FROM {rows} WHERE true
+    ON CONFLICT (holder_id, key) DO UPDATE
+    SET revision = excluded.revision, status = excluded.status, lane = excluded.lane,
+        snoozed_until = excluded.snoozed_until
     """,
-    rows="entry_key text, revision bigint, status text",
+    rows="entry_key text, revision bigint, status text, lane text, snoozed_until bigint",
+)
+
+_CLEAR_DOUBT = Query(
+    "UPDATE entries SET doubted = false FROM {rows} WHERE holder_id = :holder_id AND entries.key = v.entry_key",
+    rows="entry_key text",
+)
+
+# A snooze that changes may end sooner, so what it deferred comes due and is judged again.
+_UNSNOOZE = Query(
+    """
+    UPDATE deliveries SET due_at = {now}, wake_at = {now}, limits_from = {now}, reason = NULL
+    FROM {rows}
+    WHERE deliveries.lane = v.lane AND holder_id + 0 = :holder_id AND finished_at IS NULL
+      AND state = 'scheduled' AND reason = :reason
+    RETURNING due_at
+    """,
+    rows="lane text",
+)
+
+_SNOOZED_UNTIL = Query(
+    """
+    SELECT max(snoozed_until) AS until FROM entries
+    WHERE lane = :lane AND holder_id + 0 = :holder_id AND snoozed_until > {now}
+    """
 )
 
 _SCHEDULE = Query(
@@ -100,11 +125,6 @@ _ANNOTATE = Query(
 
 
 class MirrorStore(StoreBase):
-    def known_entries(self, holder_id: int) -> dict[str, KnownEntry]:
-        with self.database.transaction(writes=False) as tx:
-            rows = tx.run(_PRESENT_ENTRIES, holder_id=holder_id)
-        return {row.key: KnownEntry(row.revision, EntryStatus(row.status)) for row in rows}
-
     def mirror(
         self,
         holder_id: int,
@@ -116,52 +136,36 @@ class MirrorStore(StoreBase):
             if (holder := self._lock_or_fence(tx, holder_id, claim)) is None:
                 return False
             key = self._key(holder)
-            self._mirror(tx, holder_id, key, sightings)
+            self._mirror(tx, holder, sightings)
             for sighting in sightings:
                 if own and isinstance(plan := sighting.value, Plan):
                     scope = seal_scope(key, key.label(plan.strand_id), own.scope)
                     tx.run(_ANNOTATE, holder_id=holder_id, id=plan.id, scope=scope, max_late=own.max_late)
         return True
 
-    def checkpoint(
-        self,
-        holder_id: int,
-        began_at: int,
-        entry_count: int | None,
-        trouble: str | None,
-        claim: Claim | None = None,
-    ) -> Checkpoint:
+    def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
         with self.database.transaction(durable=False) as tx:
-            if self._lock_or_fence(tx, holder_id, claim) is None:
-                return Checkpoint(coverage=Coverage.PARTIAL, reason="claim_lost")
-            unreadable = tx.run(_COUNT_UNREADABLE, holder_id=holder_id)[0].entries
-            whole = Coverage.UNVERIFIED if unreadable else Coverage.COMPLETE
-            written = (
-                update(holders)
-                .where(holders.c.id == holder_id)
-                .values(
-                    last_attempt_at=began_at,
-                    last_success_at=func.greatest(holders.c.last_success_at, None if trouble else began_at),
-                    coverage=(Coverage.PARTIAL if trouble else whole).value,
-                    coverage_reason=trouble,
-                    entry_count=holders.c.entry_count if entry_count is None else entry_count,
-                    unreadable_count=unreadable,
-                )
-            )
-            return to_checkpoint(tx.connection.execute(written.returning(holders)).one())
+            lane = self._key(self._lock(tx, holder_id)).label(reminder_subject(target_ref))
+            until: int | None = tx.run(_SNOOZED_UNTIL, holder_id=holder_id, lane=lane)[0].until
+        return until
 
-    def _mirror(self, tx: Transaction, holder_id: int, key: Key, sightings: Sequence[Sighting]) -> None:
+    def _mirror(self, tx: Transaction, holder: Any, sightings: Sequence[Sighting]) -> None:
+        holder_id = holder.id
         latest = {sighting.key: sighting for sighting in sorted(sightings, key=lambda seen: seen.revision)}
-        known = {
-            row.key: KnownEntry(row.revision, EntryStatus(row.status))
+        stored = {
+            row.key: row
             for row in tx.run(_ENTRIES, [(entry_key,) for entry_key in latest], holder_id=holder_id)
         }
+        known = {
+            entry_key: KnownEntry(row.revision, EntryStatus(row.status)) for entry_key, row in stored.items()
+        }
         news = [sighting for sighting in latest.values() if is_news(sighting, known.get(sighting.key))]
-        tx.run(
-            _SAVE_ENTRIES,
-            [(seen.key, seen.revision, seen.status.value) for seen in news],
-            holder_id=holder_id,
-        )
+        tx.run(_SAVE_ENTRIES, [_entry_row(self._key(holder), seen) for seen in news], holder_id=holder_id)
+        tx.run(_CLEAR_DOUBT, [(row.key,) for row in stored.values() if row.doubted], holder_id=holder_id)
+
+        lanes = {(stored[seen.key].lane,) for seen in news if seen.key in stored and stored[seen.key].lane}
+        unsnoozed = tx.run(_UNSNOOZE, list(lanes), holder_id=holder_id, reason=SNOOZED)
+        self._wake_duties(tx, ((holder_id, Duty.WAKE, row.due_at) for row in unsnoozed))
 
         affected = tx.run(
             _DELIVERIES, [(seen.key,) for seen in news if seen.key in known], holder_id=holder_id
@@ -179,7 +183,8 @@ class MirrorStore(StoreBase):
                 )
             )
         changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
-        self._apply(tx, holder_id, key, changes)
+        self._apply(tx, holder_id, self._key(holder), changes)
+        self._notify(tx, ((holder, change) for change in changes if isinstance(change, Notice)))
         self._wake_lanes(tx, holder_id, [row.lane for row in affected if row.state == State.SCHEDULED])
 
     def _apply(self, tx: Transaction, holder_id: int, key: Key, changes: Sequence[Change]) -> None:
@@ -203,4 +208,17 @@ class MirrorStore(StoreBase):
         ]
         tx.run(_SCHEDULE, rows, holder_id=holder_id)
         wakes = [(holder_id, Duty.of(new.kind), new.due_at) for new in schedules]
-        self._wake_duties(tx, [*wakes, (holder_id, Duty.SCOPES, tx.now)] if wakes else ())
+        wakes += [(holder_id, Duty.SCOPES, tx.now) for new in schedules if new.kind is Kind.SEND]
+        self._wake_duties(tx, wakes)
+
+
+def _entry_row(key: Key, seen: Sighting) -> tuple[object, ...]:
+    if not isinstance(snooze := seen.value, Snooze):
+        return seen.key, seen.revision, seen.status.value, None, None
+    return (
+        seen.key,
+        seen.revision,
+        seen.status.value,
+        key.label(reminder_subject(snooze.target_ref)),
+        snooze.expires_at,
+    )

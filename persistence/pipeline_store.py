@@ -136,6 +136,8 @@ _POSTPONE = Query(
             {_PREDECESSOR_WAKES_AT},
             CASE WHEN NOT ({FIRST_IN_LANE}) AND state = 'scheduled'
                 THEN limits_from + coalesce(deliveries.max_late, v.max_late) + 1 END))),
+        due_at = CASE WHEN v.moves THEN v.until ELSE due_at END,
+        limits_from = CASE WHEN v.moves THEN v.until ELSE limits_from END,
         reason = v.reason, attempt_open = attempt_open AND NOT v.attempted,
         may_have_landed = deliveries.may_have_landed OR v.may_have_landed,
         failures = v.failures, takeovers = 0, alone = false,
@@ -145,7 +147,7 @@ _POSTPONE = Query(
     RETURNING deliveries.pk, deliveries.holder_id, lane, due_at, id, wake_at
     """,
     rows="pk bigint, holder_id bigint, revision bigint, attempted boolean, until bigint, reason text, "
-    "may_have_landed boolean, failures int, crashed boolean, max_late bigint",
+    "may_have_landed boolean, failures int, crashed boolean, moves boolean, max_late bigint",
 )
 
 # Without this a blocked lane would fill every load. Each still wakes in time to expire.
@@ -237,6 +239,9 @@ class PipelineStore(StoreBase):
             orphans = [(s.delivery.pk, s.claim.holder.id) for s in fenced if s.verdict is None]
             applied = {row.pk for row in tx.run(_CLOSE_ORPHANS, orphans)}
             applied |= self._finish(tx, fenced) | self._postpone(tx, fenced)
+            self._notify(
+                tx, ((held[s.claim], s.notice) for s in fenced if s.notice and s.delivery.pk in applied)
+            )
         return [Settled(s.claim in held and s.delivery.pk in applied, id(s) in recorded) for s in settlements]
 
     def _finish(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
@@ -319,5 +324,6 @@ def _wait_row(settlement: Settlement, wait: Wait) -> tuple[object, ...]:
         delivery.may_have_landed,
         delivery.failures + wait.failed,
         wait.crashed,
+        wait.moves_due_time,
         settlement.max_late,
     )

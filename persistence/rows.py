@@ -6,10 +6,11 @@ from typing import Any
 from dispatch.bundle import Bundle
 from dispatch.deliveries import Delivery, Frozen, Kind, ScopeCheck, State
 from dispatch.errors import BrokenSeal
-from dispatch.holders import Checkpoint, Coverage, Holder, PinnedStation
+from dispatch.holders import Checkpoint, Coverage, FeedPosition, Holder, PinnedStation
 from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import StrandState
 from dispatch.station.identity import StationIdentity
+from dispatch.wake.channels import load_channel
 from persistence.sealing import Key
 
 # For `holders AS h JOIN stations AS s`.
@@ -51,6 +52,13 @@ def to_holder(row: Any, key: Key) -> Holder:
         added_at=row.added_at,
         device_added_at=row.device_added_at,
         checkpoint=to_checkpoint(row),
+        feed=FeedPosition(row.feed_cursor, in_baseline=not row.feed_has_baseline),
+        followed_at=row.followed_at,
+        channel=load_channel(channel)
+        if (channel := row.channel and key.open(row.channel, "channel"))
+        else None,
+        refresh_at=row.refresh_at,
+        refresh_request=row.refresh_request and key.open(row.refresh_request, "refresh request"),
     )
 
 

@@ -86,6 +86,13 @@ holders = Table(
     Column("data_key", LargeBinary, nullable=False),
     Column("bundle", LargeBinary, nullable=False),
     Column("grant_expires_at", BigInteger, nullable=False),
+    Column("refresh_at", BigInteger, nullable=False),
+    Column("refresh_request", LargeBinary),
+    Column("channel_type", Text),
+    Column("channel", LargeBinary),
+    Column("feed_cursor", Text),
+    _flag("feed_has_baseline"),
+    Column("followed_at", BigInteger),
     Column("last_attempt_at", BigInteger),
     Column("last_success_at", BigInteger),
     Column("coverage", Text),
@@ -120,6 +127,13 @@ entries = Table(
     Column("key", _Name, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     Column("status", Text, nullable=False),
+    # Not seen since the feed began its baseline.
+    _flag("doubted"),
+    # For a snooze: the lane of its target's reminders, and its end.
+    Column("lane", _Name),
+    Column("snoozed_until", BigInteger),
+    Index("entries_snoozing", "lane", **_where("lane IS NOT NULL")),
+    Index("entries_doubted", "holder_id", **_where("doubted")),
     Index("entries_present", "holder_id", "status", **_where("status <> 'deleted'")),
 )
 

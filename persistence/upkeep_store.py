@@ -32,6 +32,7 @@ _RECORD_SCOPES = Query(
     FROM {rows}
     WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id AND state = 'scheduled'
       AND deliveries.revision = v.revision
+    RETURNING deliveries.pk
     """,
     rows="pk bigint, revision bigint, scope bytea, reason text, next_at bigint",
 )
@@ -70,7 +71,10 @@ class UpkeepStore(StoreBase):
                     )
                     for r in rescopes
                 ]
-                tx.run(_RECORD_SCOPES, rows, holder_id=holder.id)
+                recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows, holder_id=holder.id)}
+                self._notify(
+                    tx, ((holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded)
+                )
 
     def due_for_retirement(self, claim: Claim, limit: int) -> list[Delivery]:
         """A pause by hand stops no retirement: else the holder's apps could send a cancelled plan."""

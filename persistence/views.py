@@ -62,6 +62,7 @@ class Views:
                 station_url=row.url,
                 principal_id=row.principal_id,
                 grant_expires_at=row.grant_expires_at,
+                channel=row.channel_type,
                 checkpoint=to_checkpoint(row),
             )
             for row in self._all(query if name is None else query.where(holders.c.name == name))

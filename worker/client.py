@@ -6,18 +6,24 @@ from dataclasses import replace
 from datetime import tzinfo
 from functools import cached_property
 from typing import TypeVar
+from uuid import uuid4
 
 from dispatch.bundle import Bundle
+from dispatch.changing import Changer, Edit
 from dispatch.deliveries import DeliveryView
 from dispatch.errors import BadInput
+from dispatch.explaining import station_error
 from dispatch.holders import Checkpoint, Coverage, Holder, HolderView
-from dispatch.outcomes import Setback
-from dispatch.planning import NewMessage, Planner
+from dispatch.outcomes import Outcome, Setback
+from dispatch.planning import NewMessage, Planner, check_typed_id
 from dispatch.registering import add_holder
 from dispatch.services import Services, open_services
 from dispatch.station.pacing import Priority
+from dispatch.station.strands import StrandView, list_strands
 from dispatch.syncing import sync
 from dispatch.times import find_zone
+from dispatch.wake.port import channel_of, deliver
+from dispatch.wake.wakeup import CHANNEL_TEST, WakeUp
 from persistence.store import SqlStore
 from persistence.views import Views
 from worker.metrics import PrometheusMetrics
@@ -28,6 +34,7 @@ T = TypeVar("T")
 
 _HOLDERS_SYNCED_AT_ONCE = 8
 _LONGEST_ID = 80
+_WRITES_NO_PLAN = ("abandon", "retry")
 
 
 class Client:
@@ -81,12 +88,49 @@ class Client:
         return self.holder_view(holder.name)
 
     def send(self, holder: Holder, message: NewMessage) -> DeliveryView:
-        plan_id = self._plan(holder, lambda planner: planner.schedule(message))
-        return self.views.matching(plan_id, holder.id)[0]
+        return self._view(holder.id, self._plan(holder, "send", lambda planner: planner.schedule(message)))
+
+    def remind(self, holder: Holder, target_ref: str, due_at: int, note: str | None = None) -> DeliveryView:
+        return self._view(
+            holder.id, self._plan(holder, "remind", lambda planner: planner.remind(target_ref, due_at, note))
+        )
+
+    def snooze(self, holder: Holder, target_ref: str, until: int) -> None:
+        self._plan(holder, "snooze", lambda planner: planner.snooze(target_ref, until))
 
     def cancel(self, delivery: DeliveryView) -> DeliveryView:
-        self._plan(self._holder(delivery.holder_id), lambda planner: planner.cancel(delivery.pk))
-        return self.views.matching(delivery.id, delivery.holder_id)[0]
+        return self._change(delivery, "cancel", lambda changer: changer.cancel(delivery.pk))
+
+    def edit(self, delivery: DeliveryView, edit: Edit) -> DeliveryView:
+        return self._change(delivery, "edit", lambda changer: changer.edit(delivery.pk, edit))
+
+    def send_now(self, delivery: DeliveryView) -> DeliveryView:
+        return self._change(delivery, "send-now", lambda changer: changer.send_now(delivery.pk))
+
+    def retry(self, delivery: DeliveryView) -> DeliveryView:
+        return self._change(delivery, "retry", lambda changer: changer.retry(delivery.pk))
+
+    def abandon(self, delivery: DeliveryView) -> DeliveryView:
+        return self._change(delivery, "abandon", lambda changer: changer.abandon(delivery.pk))
+
+    def strands(self, holder: Holder, realm_ids: Sequence[str]) -> list[StrandView]:
+        for realm_id in realm_ids:
+            check_typed_id(realm_id, "realm", "--realm")
+        found = self._with_services(
+            lambda services: list_strands(services.session(holder, Priority.DELIVERY), realm_ids)
+        )
+        if isinstance(found, Setback):
+            raise station_error(holder.station.identity.url, found, "its Strands cannot be listed")
+        return found
+
+    def test_channel(self, holder: Holder) -> Outcome:
+        async def wake(services: Services) -> Outcome:
+            if (channel := channel_of(services, holder)) is None:
+                raise BadInput(f"{holder.name} has no channel; set one with 'sendlater channel set'.")
+            wakeup = WakeUp.of(holder, f"test:{uuid4().hex}", CHANNEL_TEST, services.clock.now(), {})
+            return await deliver(services, channel, wakeup)
+
+        return self._with_services(wake)
 
     def sync(self, holders: Sequence[HolderView]) -> list[Checkpoint]:
         async def sync_all(services: Services) -> list[Checkpoint]:
@@ -109,12 +153,35 @@ class Client:
             raise BadInput("The holder has been removed; add its bundle again.")
         return holder
 
-    def _plan(self, holder: Holder, action: Callable[[Planner], Awaitable[T]]) -> T:
-        if self.settings.relay_only:
+    def _view(self, holder_id: int, delivery_id: str) -> DeliveryView:
+        return self.views.matching(delivery_id, holder_id)[0]
+
+    def _plan(self, holder: Holder, command: str, action: Callable[[Planner], Awaitable[T]]) -> T:
+        return self._write(
+            holder, command, None, lambda services: action(Planner(services, holder, self._warn))
+        )
+
+    def _change(
+        self, delivery: DeliveryView, command: str, action: Callable[[Changer], Awaitable[str | None]]
+    ) -> DeliveryView:
+        holder = self._holder(delivery.holder_id)
+        new_id = self._write(
+            holder, command, delivery.id, lambda services: action(Changer(services, holder, self._warn))
+        )
+        return self._view(holder.id, new_id or delivery.id)
+
+    def _write(
+        self,
+        holder: Holder,
+        command: str,
+        delivery_id: str | None,
+        action: Callable[[Services], Awaitable[T]],
+    ) -> T:
+        if self.settings.relay_only and command not in _WRITES_NO_PLAN:
             raise BadInput(
                 "SENDLATER_RELAY_ONLY forbids writing plans here; use one of the holder's own apps."
             )
-        return self._with_services(lambda services: action(Planner(services, holder, self._warn)))
+        return self._with_services(action)
 
     def _with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
         async def run(store: SqlStore) -> T:

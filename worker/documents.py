@@ -6,6 +6,7 @@ from dispatch.deliveries import AttemptView, DeliveryView
 from dispatch.holders import Checkpoint, HolderView
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
+from dispatch.station.strands import StrandView
 
 
 def timestamp(instant: int | None) -> str | None:
@@ -57,5 +58,17 @@ def holder_document(holder: HolderView) -> JsonObject:
         "station_url": holder.station_url,
         "principal_id": holder.principal_id,
         "grant_expires_at": timestamp(holder.grant_expires_at),
+        "channel": holder.channel,
         **checkpoint_document(holder.checkpoint),
+    }
+
+
+def strand_document(strand: StrandView) -> JsonObject:
+    return {
+        "id": strand.id,
+        "title": strand.title,
+        "realm_id": strand.realm_id,
+        "circle_id": strand.circle_id,
+        "sendable": strand.refusal is None,
+        "reason": strand.refusal,
     }

@@ -27,7 +27,9 @@ _USUAL_REQUESTS = (
     "list_entries",
     "delete_entry",
     "read_event",
+    "refresh_grant",
     "snapshot",
+    "subscribe",
     "submit",
 )
 

@@ -12,10 +12,12 @@ from dispatch.durations import parse_duration
 from dispatch.errors import BadInput
 from dispatch.policy import Policy
 from dispatch.protocol.encoding import from_b64u
+from dispatch.station.addresses import http_url, is_private_in_transit
+from dispatch.wake.channels import WebhookChannel, check_webhook_secret, check_webhook_url
 from worker.files import read_text_file
 
 PREFIX = "SENDLATER_"
-SECRETS = ("broker_url", "database_url", "master_key")
+SECRETS = ("broker_url", "database_url", "master_key", "webhook_secret", "webhook_url")
 _LARGEST_SECRET_FILE = 64 * 1024
 _DEFAULTS = Policy()
 
@@ -82,6 +84,8 @@ class Settings(BaseSettings):
     retry_for: Annotated[int, _duration("1s")] = _DEFAULTS.retry_for
     retry_base: Annotated[int, _duration("1ms")] = _DEFAULTS.retry_base
     request_timeout: Annotated[int, _duration("100ms")] = _DEFAULTS.request_timeout
+    webhook_url: Annotated[str, AfterValidator(check_webhook_url)] | None = Field(None, repr=False)
+    webhook_secret: Annotated[str, AfterValidator(check_webhook_secret)] | None = Field(None, repr=False)
     relay_only: bool = False
     allow_http: bool = False
     log_format: Annotated[Literal["text", "json"] | None, _LowerCase] = None
@@ -97,7 +101,18 @@ class Settings(BaseSettings):
             retry_base=self.retry_base,
             request_timeout=self.request_timeout,
             allow_http=self.allow_http,
+            default_channel=self.default_channel,
         )
+
+    @property
+    def default_channel(self) -> WebhookChannel | None:
+        if self.webhook_url is None or self.webhook_secret is None:
+            return None
+        return WebhookChannel(url=self.webhook_url, secret=self.webhook_secret)
+
+    def check_address(self, url: str, what: str) -> None:
+        if not (self.allow_http or is_private_in_transit(http_url(url))):
+            raise BadInput(f"{what} is plain HTTP; use https:// or set {PREFIX}ALLOW_HTTP=true.")
 
 
 def load_settings() -> Settings:
@@ -105,11 +120,18 @@ def load_settings() -> Settings:
         name: secret for name in SECRETS if (secret := _read_secret_file(name)) is not None
     }
     try:
-        return Settings(**from_files)
+        settings = Settings(**from_files)
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         advice = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise BadInput(f"{PREFIX}{str(fault['loc'][0]).upper()} is not valid; {advice}.") from None
+    if settings.webhook_url is not None:
+        if settings.webhook_secret is None:
+            raise BadInput(
+                f"{PREFIX}WEBHOOK_URL needs {PREFIX}WEBHOOK_SECRET; set it to the receiver's whsec_ secret."
+            )
+        settings.check_address(settings.webhook_url, f"{PREFIX}WEBHOOK_URL")
+    return settings
 
 
 def _read_secret_file(name: str) -> str | None:

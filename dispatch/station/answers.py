@@ -15,6 +15,7 @@ from dispatch.station.transport import Reply
 log = structlog.get_logger()
 
 MALFORMED = Setback(Result.UNKNOWN, "malformed_reply")
+CLOCK_SKEW = Setback(Result.RETRYABLE, "clock_skew")
 GRANT_REFUSALS = frozenset({"unauthenticated", "auth_expired"})
 DEVICE_REFUSALS = frozenset(
     {"device_generation_fenced", "device_revocation_pending", "device_revoked", "device_unauthorized"}
@@ -78,13 +79,14 @@ def read_refusal(reply: Reply, now: int) -> Setback:
         return Setback(Result.UNKNOWN, "redirected") if reply.status >= 300 else MALFORMED
     if code is None:
         return Setback(_result_without_problem(reply.status), f"http_{reply.status}", hint)
-    if (
-        code in GRANT_REFUSALS
-        and abs((_http_date(reply.headers.get("Date")) or now) - now) > _SUSPICIOUS_SKEW
-    ):
-        return Setback(Result.RETRYABLE, "clock_skew")
+    if code in GRANT_REFUSALS and is_skewed(reply, now):
+        return CLOCK_SKEW
     reason = code_or(problem.get("reason_code"), code) if code in _VAGUE else code
     return Setback(_result_of_problem(reply.status, code), reason, hint)
+
+
+def is_skewed(reply: Reply, now: int) -> bool:
+    return abs((_http_date(reply.headers.get("Date")) or now) - now) > _SUSPICIOUS_SKEW
 
 
 def _result_of_problem(status: int, code: str) -> Result:

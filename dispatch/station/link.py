@@ -33,8 +33,11 @@ class Operation:
     method: str
     cap: int = 2 * MIB
     extra_time: int = 0
+    # Whether a 429 here speaks for all of the Station's requests.
+    holds_station: bool = True
 
 
+STATION_CHANGED = Setback(Result.RETRYABLE, "station_changed")
 DESCRIBE = Operation("describe", "ak.server.read.describe.v1", "GET", MIB)
 
 
@@ -65,7 +68,7 @@ class StationLink:
         self._metrics.station_request(
             operation.name, str(reply.status) if isinstance(reply, Reply) else "error"
         )
-        if isinstance(reply, Reply) and reply.status == 429:
+        if isinstance(reply, Reply) and reply.status == 429 and operation.holds_station:
             await self.pacer.hold(
                 max(read_refusal(reply, self.clock.now()).retry_after, self._policy.retry_base)
             )
@@ -85,7 +88,7 @@ class StationLink:
                 return held_back("rate_limited", wait)
             if isinstance(described := await self.describe(), Setback):
                 return described
-        return None if self._matches(holder) else Setback(Result.RETRYABLE, "station_changed")
+        return None if self._matches(holder) else STATION_CHANGED
 
     def _matches(self, holder: Holder) -> bool:
         return (

@@ -13,15 +13,15 @@ from dispatch.protocol.ids import check_token_id, retype
 from dispatch.protocol.snapshots import StrandState, read_strands
 from dispatch.station.answers import MALFORMED
 from dispatch.station.events import read_back
+from dispatch.station.feed import SUBSCRIBE_ID, SUBSCRIBE_PATH
 from dispatch.station.link import Operation
 from dispatch.station.session import Session
 from dispatch.station.transport import MIB, Reply, lenient_object
 
 UNRESOLVED = "strand_unresolved"
-SUBSCRIBE_PATH = "/_arkret/self/account/subscribe"
 
 _SNAPSHOT = Operation("snapshot", "ak.self.realm_state_snapshot.read.manifest_head.v1", "GET", 9 * MIB)
-_LIST_REALMS = Operation("list_realms", "ak.self.account.stream.subscribe.v1", "GET", 17 * MIB)
+_LIST_REALMS = Operation("list_realms", SUBSCRIBE_ID, "GET", 17 * MIB, holds_station=False)
 _MOST_PAGES = 100
 # Leaves time for the confirm and the freeze that come between a look-up and its submit.
 _USABLE_FOR = SCOPE_LIFETIME - 10 * SECOND

@@ -55,9 +55,10 @@ class Transport:
         headers: Mapping[str, str],
         body: bytes | None = None,
         *,
-        cap: int = 2 * MIB,
+        cap: int | None = 2 * MIB,
         extra_time: int = 0,
     ) -> Reply | Setback:
+        """With no `cap` the reply's body is not read at all."""
         if not (self._allow_http or is_private_in_transit(url)):
             return Setback(Result.RETRYABLE, "http_not_allowed")
         # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
@@ -69,7 +70,7 @@ class Transport:
                     method, url, headers=headers, data=body, allow_redirects=False, timeout=limits
                 ) as response,
             ):
-                received = await _read_capped(response, cap)
+                received = b"" if cap is None else await _read_capped(response, cap)
         except aiohttp.ClientSSLError:
             return Setback(Result.RETRYABLE, "tls_failed")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):

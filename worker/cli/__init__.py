@@ -7,14 +7,21 @@ from typing import Annotated, NoReturn
 import typer
 
 from dispatch.errors import SendlaterError
-from worker.cli import deliveries, holders, operations, running
+from worker.cli import changing, channels, deliveries, holders, operations, running, scheduling
 from worker.cli.common import command_group
 from worker.cli.terminal import warn
 
 app = command_group("Sends Arkret scheduled messages on time and once, while their owners' apps are closed.")
-for group in (running.commands, deliveries.commands, operations.commands):
+for group in (
+    running.commands,
+    scheduling.commands,
+    changing.commands,
+    deliveries.commands,
+    operations.commands,
+):
     app.add_typer(group)
 app.add_typer(holders.commands, name="holder")
+app.add_typer(channels.commands, name="channel")
 app.add_typer(operations.keys, name="keys")
 
 

@@ -1,12 +1,14 @@
 """Options and set-up that many commands share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from worker.cli.terminal import warn
+from worker.cli.terminal import print_json, say, warn
 
 if TYPE_CHECKING:
+    from dispatch.deliveries import DeliveryView
     from worker.client import Client
     from worker.settings import Settings
 
@@ -15,6 +17,16 @@ HolderName = Annotated[
     str | None, typer.Option("--holder", metavar="NAME", help="The holder, if there are several.")
 ]
 DeliveryId = Annotated[str, typer.Argument(metavar="ID", help="A delivery's id, or any unambiguous ending.")]
+WHEN = typer.Option(
+    metavar="WHEN", help="'tomorrow 9am', 'mon 14:30', '2027-03-01 09:00', 'in 90s' or RFC 3339."
+)
+Zone = Annotated[
+    str | None,
+    typer.Option(metavar="ZONE", help="Such as Europe/Paris; else the holder's, else this machine's."),
+]
+
+# Several times what a Station stores, so that the exact limit is the one that is reported.
+_LARGEST_INPUT = 256 * 1024
 
 
 def command_group(about: str | None = None) -> typer.Typer:
@@ -39,3 +51,18 @@ def open_client() -> "Client":
     from worker.client import Client
 
     return Client(settings(), lambda message: warn(f"Warning: {message}"))
+
+
+def given_text(text: str) -> str:
+    from worker.files import read_text_file
+
+    return read_text_file(Path(text), _LARGEST_INPUT, "The text").removesuffix("\n") if text == "-" else text
+
+
+def report(delivery: "DeliveryView", sentence: str, as_json: bool) -> None:
+    from worker.documents import delivery_document
+
+    if as_json:
+        print_json(delivery_document(delivery))
+    else:
+        say(sentence)

@@ -1,8 +1,7 @@
-"""Commands that schedule, change and show deliveries."""
+"""Commands that show deliveries."""
 
 import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,65 +10,7 @@ from dispatch.errors import BadInput
 from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
-if TYPE_CHECKING:
-    from dispatch.deliveries import DeliveryView
-
 commands = command_group()
-
-When = Annotated[
-    str,
-    typer.Option(
-        metavar="WHEN", help="'tomorrow 9am', 'mon 14:30', '2027-03-01 09:00', 'in 90s' or RFC 3339."
-    ),
-]
-Zone = Annotated[
-    str | None,
-    typer.Option(metavar="ZONE", help="Such as Europe/Paris; else the holder's, else this machine's."),
-]
-
-# Several times what a Station stores, so that the exact limit is the one that is reported.
-_LARGEST_INPUT = 256 * 1024
-
-
-@commands.command()
-def send(
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, or - for standard input.")],
-    strand: Annotated[str, typer.Option(metavar="ID", help="Where to send it: ak:strand:…")],
-    at: When,
-    tz: Zone = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="The text is Markdown.")] = False,
-    reply_to: Annotated[str | None, typer.Option(metavar="ID", help="The message that it answers.")] = None,
-    realm: Annotated[
-        str | None, typer.Option(metavar="ID", help="The Strand's Realm, to spare a search.")
-    ] = None,
-    max_late: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Let it expire if it would be later than this.")
-    ] = None,
-    holder: HolderName = None,
-    as_json: AsJson = False,
-) -> None:
-    """Schedule a message."""
-    from dispatch.durations import parse_duration
-    from dispatch.planning import NewMessage
-    from dispatch.times import describe, parse_when
-
-    client = open_client()
-    sender = client.holder(holder)
-    text, zone, now = given_text(text), client.zone(sender, tz), client.store.now()
-    late_limit = None if max_late is None else parse_duration(max_late)
-    if late_limit is not None and late_limit < 1000:
-        raise BadInput("With --max-late under a second the message could hardly go; give 1s or more.")
-    message = NewMessage(text, strand, parse_when(at, now, zone), markdown, reply_to, realm, late_limit)
-    delivery = client.send(sender, message)
-    report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
-
-
-@commands.command()
-def cancel(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
-    """Cancel a delivery, and delete its plan. Exits 3 if it is too late."""
-    client = open_client()
-    delivery = client.cancel(client.find(delivery_id, holder))
-    report(delivery, f"Cancelled {delivery.id}.", as_json)
 
 
 @commands.command("list")
@@ -123,21 +64,6 @@ def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = F
         print_table(
             ("attempt", "started", "finished", "result", "reason"), (list(a.values()) for a in attempts)
         )
-
-
-def given_text(text: str) -> str:
-    from worker.files import read_text_file
-
-    return read_text_file(Path(text), _LARGEST_INPUT, "The text").removesuffix("\n") if text == "-" else text
-
-
-def report(delivery: "DeliveryView", sentence: str, as_json: bool) -> None:
-    from worker.documents import delivery_document
-
-    if as_json:
-        print_json(delivery_document(delivery))
-    else:
-        say(sentence)
 
 
 def _position(cursor: str | None) -> tuple[int, int] | None:

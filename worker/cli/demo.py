@@ -18,7 +18,9 @@ from dispatch.bundle import parse_bundle
 from dispatch.deliveries import DeliveryView, State
 from dispatch.errors import SendlaterError
 from dispatch.planning import NewMessage
-from sandbox import Holder, Sandbox, faults
+from dispatch.protocol.plans import PLAN_PREFIX
+from dispatch.wake.channels import WebhookChannel
+from sandbox import Holder, Sandbox, WebhookReceiver, faults
 from worker.cli.terminal import print_json, say, warn
 from worker.client import Client
 from worker.documents import delivery_document
@@ -45,14 +47,21 @@ def run_demo(as_json: bool) -> None:
     configure_logs("text", "error")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     tell = warn if as_json else say
-    with tempfile.TemporaryDirectory(prefix="sendlater-demo-") as home, Sandbox() as box:
+    with (
+        tempfile.TemporaryDirectory(prefix="sendlater-demo-") as home,
+        Sandbox() as box,
+        WebhookReceiver() as receiver,
+    ):
         os.environ[f"{PREFIX}HOME"] = home
         client, alice = Client(load_settings(), warn), box.add_holder("alice")
         client.add_holder(parse_bundle(json.dumps(alice.bundle).encode()))
+        client.store.set_channel(
+            client.holder(None).id, WebhookChannel(url=receiver.url, secret=receiver.secret, reveal=True)
+        )
         tell(f"A sandbox Station is at {box.url}, and sendlater is one of alice's devices.")
         with _worker(Path(home)) as metrics_url:
             tell("Celery beat and a Celery worker are running.")
-            _Story(client, box, alice, tell).play()
+            _Story(client, box, alice, receiver, tell).play()
             metrics = _scrape(metrics_url)
         deliveries = client.views.deliveries()
         client.store.database.close()
@@ -66,10 +75,18 @@ def run_demo(as_json: bool) -> None:
 
 
 class _Story:
-    def __init__(self, client: Client, box: Sandbox, alice: Holder, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        client: Client,
+        box: Sandbox,
+        alice: Holder,
+        receiver: WebhookReceiver,
+        tell: Callable[[str], None],
+    ) -> None:
         self._client = client
         self._box = box
         self._alice = alice
+        self._receiver = receiver
         self._tell = tell
         self._start = client.store.now()
 
@@ -78,21 +95,31 @@ class _Story:
         tell("")
         alice.app.schedule("Good morning, from alice's phone", (self._start + 2000) / 1000)
         tell("  scheduled  +2.0 s  Good morning, from alice's phone   (encrypted by her own app)")
-        self._schedule("Stand-up in five minutes", 2500)
+        mistaken = self._schedule("Stand-up in fifty minutes", 2500)
         regretted = self._schedule("I quit!", 3000)
         unlucky = self._schedule(_LOST_REPLY, 3500)
         self._box.inject(faults.DropReply(), match=_LOST_REPLY)
         self._client.cancel(regretted)
         tell("  cancelled          I quit!")
-        self._client.sync(self._client.views.holders())
+        alice.app.edit(mistaken.id, text="Stand-up in five minutes")
+        tell("  edited             Stand-up in five minutes   (on her phone)")
+        self._client.remind(
+            self._client.holder(None), alice.strand_id, self._start + 4000, "Water the plants"
+        )
+        tell("  reminder   +4.0 s  Water the plants")
 
         tell("")
         for count in range(1, 4):
             message = _wait_for(lambda: alice.messages[count - 1 :], "a message")[0]  # noqa: B023
             late = (message.committed_at - message.created_at) * 1000
             tell(f"  arrived  {late:4.0f} ms after its time  {message.text}")
+        woken = _wait_for(lambda: self._receiver.received, "the reminder")[0]
+        signature = "signature verified" if woken.verified else "SIGNATURE NOT VERIFIED"
+        tell(f"  webhook  {woken.json['type']}, {signature}: {woken.json['data']['note']}")
         self._explain_retry(unlucky)
-        _wait_for(lambda: not alice.entries, "the plans to be retired")
+        _wait_for(
+            lambda: not any(key.startswith(PLAN_PREFIX) for key in alice.entries), "the plans to be retired"
+        )
         tell("")
         tell(f"The Station holds {len(alice.messages)} messages, and every plan has been retired.")
 

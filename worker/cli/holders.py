@@ -1,12 +1,17 @@
 """`sendlater holder …`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from worker.cli.common import AsJson, command_group, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from dispatch.holders import HolderView
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
 
 commands = command_group("Add and manage the accounts that sendlater sends for.")
 
@@ -24,15 +29,11 @@ def add(
 ) -> None:
     """Check a bundle against its Station, and store it. Adding a holder again replaces its credentials."""
     from dispatch.bundle import MAX_BUNDLE_BYTES, parse_bundle
-    from worker.documents import holder_document
     from worker.files import read_file
 
     parsed = parse_bundle(read_file(bundle, MAX_BUNDLE_BYTES, "The bundle"))
     holder = open_client().add_holder(parsed, accept_station_change)
-    if as_json:
-        print_json(holder_document(holder))
-    else:
-        say(f"Added {holder.name} at {holder.station_url}.")
+    _report(holder, f"Added {holder.name} at {holder.station_url}.", as_json)
 
 
 @commands.command("list")
@@ -47,13 +48,14 @@ def list_holders(as_json: AsJson = False) -> None:
         say("There is no holder yet; add one with 'sendlater holder add BUNDLE'.")
     else:
         print_table(
-            ("name", "state", "reason", "station", "coverage", "last synced", "grant expires"),
+            ("name", "state", "reason", "station", "channel", "coverage", "last synced", "grant expires"),
             (
                 (
                     holder.name,
                     holder.state,
                     holder.reason,
                     holder.station_url,
+                    holder.channel,
                     holder.checkpoint.coverage,
                     local_time(holder.checkpoint.last_success_at),
                     local_time(holder.grant_expires_at),
@@ -61,3 +63,30 @@ def list_holders(as_json: AsJson = False) -> None:
                 for holder in holders
             ),
         )
+
+
+@commands.command()
+def pause(name: Name, as_json: AsJson = False) -> None:
+    """Make a holder's messages and reminders wait. Its grant is kept fresh."""
+    from dispatch.holders import PAUSED_BY_HAND
+
+    client = open_client()
+    client.store.pause(client.holder_view(name).id, PAUSED_BY_HAND)
+    _report(client.holder_view(name), f"{name} is paused.", as_json)
+
+
+@commands.command()
+def resume(name: Name, as_json: AsJson = False) -> None:
+    """Let a paused holder go on."""
+    client = open_client()
+    client.store.resume(client.holder_view(name).id)
+    _report(client.holder_view(name), f"{name} is active.", as_json)
+
+
+def _report(holder: "HolderView", sentence: str, as_json: bool) -> None:
+    from worker.documents import holder_document
+
+    if as_json:
+        print_json(holder_document(holder))
+    else:
+        say(sentence)

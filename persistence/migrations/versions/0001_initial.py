@@ -85,6 +85,13 @@ def _create_tables() -> None:
         sa.Column("data_key", sa.LargeBinary(), nullable=False),
         sa.Column("bundle", sa.LargeBinary(), nullable=False),
         sa.Column("grant_expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("refresh_at", sa.BigInteger(), nullable=False),
+        sa.Column("refresh_request", sa.LargeBinary(), nullable=True),
+        sa.Column("channel_type", sa.Text(), nullable=True),
+        sa.Column("channel", sa.LargeBinary(), nullable=True),
+        sa.Column("feed_cursor", sa.Text(), nullable=True),
+        sa.Column("feed_has_baseline", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("followed_at", sa.BigInteger(), nullable=True),
         sa.Column("last_attempt_at", sa.BigInteger(), nullable=True),
         sa.Column("last_success_at", sa.BigInteger(), nullable=True),
         sa.Column("coverage", sa.Text(), nullable=True),
@@ -190,10 +197,15 @@ def _create_tables() -> None:
         sa.Column("key", _NAME, nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("doubted", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("lane", _NAME, nullable=True),
+        sa.Column("snoozed_until", sa.BigInteger(), nullable=True),
         sa.ForeignKeyConstraint(["holder_id"], ["holders.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("holder_id", "key"),
     )
+    op.create_index("entries_doubted", "entries", ["holder_id"], **_where("doubted"))
     op.create_index("entries_present", "entries", ["holder_id", "status"], **_where("status <> 'deleted'"))
+    op.create_index("entries_snoozing", "entries", ["lane"], **_where("lane IS NOT NULL"))
     op.create_table(
         "attempts",
         sa.Column("delivery_pk", sa.BigInteger(), nullable=False),

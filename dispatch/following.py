@@ -1,0 +1,114 @@
+"""Mirroring a holder's entries as they change, one long poll to a claim."""
+
+import asyncio
+from collections.abc import Sequence
+
+import structlog
+
+from dispatch.claims import Claim
+from dispatch.entries import is_mirrored, open_entry
+from dispatch.holders import FeedPosition
+from dispatch.outcomes import Result, Setback
+from dispatch.policy import HOUR, SECOND
+from dispatch.ports import SyncReport
+from dispatch.retries import RetryBudget
+from dispatch.services import Services
+from dispatch.station.feed import LOST_PLACE, Frame, FrameKind, poll
+from dispatch.station.pacing import Priority
+from dispatch.station.session import Session
+from dispatch.syncing import mirror_keys, record_sync
+
+log = structlog.get_logger()
+
+# A Station may answer every poll at once, and that must not become a busy loop.
+_SHORTEST_IDLE_POLL = SECOND
+_LOOK_FOR_A_FEED_AGAIN = HOUR
+_SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
+
+
+async def feed_duty(services: Services, claim: Claim) -> int | None:
+    return None if claim.holder.is_paused else await _Follower(services, claim).follow()
+
+
+class _Follower:
+    def __init__(self, services: Services, claim: Claim) -> None:
+        self._services = services
+        self._store = services.store
+        self._clock = services.clock
+        self._claim = claim
+        self._session: Session = services.session(claim.holder, Priority.SYNC)
+        self._budget = RetryBudget(claim.memo, services.policy.retry_base)
+        self._position = claim.holder.feed
+
+    async def follow(self) -> int:
+        began_at = self._clock.now()
+        frames = await poll(self._session, self._position.cursor)
+        if isinstance(frames, Setback):
+            return await self._after_setback(frames)
+        polled_with, answered_at = self._session.holder, self._clock.now()
+        has_news = any(frame.entries for frame in frames)
+        if has_news:
+            # The poll was long, and a secret that opens these may have arrived meanwhile.
+            stored = await asyncio.to_thread(self._store.holder, polled_with.id)
+            self._session.holder = stored or polled_with
+        if not await self._mirror(frames):
+            return answered_at
+
+        last = frames[-1] if frames else None
+        if last and last.kind is FrameKind.UNAUTHORIZED:
+            await self._session.mend(polled_with, _SESSION_ENDED)
+            if self._session.holder.bundle == polled_with.bundle:
+                return await self._after_setback(_SESSION_ENDED)
+            return answered_at
+        if last and last.kind is FrameKind.RESYNC_REQUIRED:
+            await self._start_over()
+        is_caught_up = (
+            last and last.cursor and last.kind is not FrameKind.DROPPED and not self._position.in_baseline
+        )
+        if is_caught_up and (setback := await self._record_caught_up(answered_at)):
+            return await self._after_setback(setback)
+        self._budget.record_successful_retry()
+        asked = answered_at + (last.reconnect_after + 1 if last else 0)
+        return asked if has_news else max(asked, began_at + _SHORTEST_IDLE_POLL)
+
+    async def _mirror(self, frames: Sequence[Frame]) -> bool:
+        """Each frame's entries are stored with its cursor. Frames without any only move the cursor on."""
+        holder = self._session.holder
+        with_cursor = [frame for frame in frames if frame.cursor is not None]
+        for frame in with_cursor:
+            self._position = FeedPosition(
+                frame.cursor, self._position.in_baseline and not frame.completes_baseline
+            )
+            if frame.entries or frame is with_cursor[-1]:
+                sightings = [open_entry(holder, entry) for entry in frame.entries if is_mirrored(entry.key)]
+                if not await asyncio.to_thread(self._store.follow, self._claim, sightings, self._position):
+                    return False
+        return True
+
+    async def _record_caught_up(self, answered_at: int) -> Setback | None:
+        # What the last baseline left out was probably deleted, but only the key itself can say so.
+        doubted = await asyncio.to_thread(self._store.doubted_keys, self._claim.holder.id)
+        if setback := await mirror_keys(self._services, self._session, self._claim, doubted):
+            return setback
+        await record_sync(
+            self._services, self._claim.holder, self._claim, SyncReport(answered_at, by_feed=True)
+        )
+        return None
+
+    async def _start_over(self) -> None:
+        log.info("feed_restarted", holder=self._claim.holder.name)
+        await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=True)
+
+    async def _after_setback(self, setback: Setback) -> int:
+        now = self._clock.now()
+        if setback.held_back:
+            # It keeps its place in the queue, so that the holders share a rate limit in turn.
+            return self._claim.due_at
+        if setback.reason in LOST_PLACE and self._position.cursor is not None:
+            await self._start_over()
+            return now
+        await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=False)
+        if setback.result is Result.REJECTED:
+            log.info("no_feed", holder=self._claim.holder.name, reason=setback.reason)
+            return now + _LOOK_FOR_A_FEED_AGAIN
+        return self._budget.next_round(setback, now)

@@ -1,0 +1,56 @@
+"""Notices tell a holder that something went wrong. Each is stored in the same transaction as its cause."""
+
+import json
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dispatch.deliveries import Delivery, Finish, Kind, State
+
+
+class NoticeType(StrEnum):
+    SEND_FAILED = "send.failed"
+    SEND_EXPIRED = "send.expired"
+    SEND_UNKNOWN = "send.unknown"
+    SEND_AT_RISK = "send.at_risk"
+    SEND_EDITED_TOO_LATE = "send.edited_too_late"
+    ENTRY_UNREADABLE = "entry.unreadable"
+    HOLDER_SECRET_STALE = "holder.secret_stale"
+    HOLDER_PAUSED = "holder.paused"
+
+
+_OF_STATE = {
+    State.EXPIRED: NoticeType.SEND_EXPIRED,
+    State.FAILED: NoticeType.SEND_FAILED,
+    State.UNKNOWN: NoticeType.SEND_UNKNOWN,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    type: NoticeType
+    reason: str
+    # Tells this cause from another of the same type about the same thing.
+    occasion: str = ""
+    delivery_id: str | None = None
+    entry_key: str | None = None
+
+    @property
+    def cause(self) -> str:
+        """A holder gets one notice for each."""
+        return f"{self.type} {self.delivery_id or ''} {self.entry_key or ''} {self.occasion}"
+
+    def as_plan(self) -> bytes:
+        data = {"entry_key": self.entry_key, "id": self.delivery_id, "reason": self.reason}
+        return json.dumps(
+            {"type": self.type, "data": {name: value for name, value in data.items() if value}}
+        ).encode()
+
+
+def notice_of_finish(delivery: Delivery, finish: Finish, too_old_before: int) -> Notice | None:
+    """Only a send makes one: a reminder or notice that fails has no channel left to say so."""
+    if delivery.kind is not Kind.SEND or finish.state not in _OF_STATE:
+        return None
+    if finish.state is State.EXPIRED and delivery.limits_from < too_old_before:
+        return None
+    occasion = f"{delivery.revision} {delivery.limits_from}"
+    return Notice(_OF_STATE[finish.state], finish.reason or finish.state, occasion, delivery.id)

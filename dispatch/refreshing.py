@@ -1,0 +1,82 @@
+"""Staying signed in. A grant is good for one refresh, so the order of these steps is what keeps it alive."""
+
+import asyncio
+
+import structlog
+
+from dispatch.claims import Claim
+from dispatch.holders import Holder
+from dispatch.outcomes import Result, Setback, held_back
+from dispatch.policy import Policy
+from dispatch.ports import Store
+from dispatch.protocol.grants import refresh_request
+from dispatch.retries import backoff
+from dispatch.station.grants import request_successor
+from dispatch.station.link import StationLink
+from dispatch.station.pacing import Priority
+from dispatch.station.session import Session
+
+log = structlog.get_logger()
+
+_OVERTAKEN = held_back("credentials_changed", 0)
+
+
+async def refresh_duty(store: Store, policy: Policy, link: StationLink, claim: Claim) -> int | None:
+    holder, now = claim.holder, link.clock.now()
+    if holder.is_refused:
+        return None
+    if holder.refresh_request is None and now < holder.refresh_at:
+        return holder.refresh_at
+    setback = await refresh_grant(store, link, claim)
+    now, failures = link.clock.now(), claim.memo.pop("failures", 0)
+    remaining = holder.bundle.grant.expiry - now
+    if setback is None:
+        # The next claim reads the new grant's half-life. The wait bounds a run of grants born half spent.
+        return now + policy.retry_base
+    if setback.held_back:
+        return now + setback.retry_after
+    if setback.result is Result.UNAUTHORIZED or (setback.result is Result.REJECTED and remaining <= 0):
+        await pause_refused(store, holder, setback.reason)
+        return now
+    log.warning("refresh_failed", holder=holder.name, reason=setback.reason)
+    claim.memo["failures"] = failures + 1
+    wait = backoff(failures, policy.retry_base)
+    if remaining > 0:
+        # An expired grant cannot be refreshed, so the waits shrink as that nears.
+        wait = min(wait, max(remaining // 4, policy.retry_base))
+    return now + max(wait, setback.retry_after)
+
+
+async def refresh_grant(store: Store, link: StationLink, claim: Claim) -> Setback | None:
+    """The request is stored before it is sent, and the successor before it is used."""
+    holder = claim.holder
+    session = Session(holder, link, Priority.GRANT, None)
+    answer = None
+    if holder.refresh_request is not None:
+        # Its reply may have been lost, and only the very same body gets that successor again.
+        answer = await request_successor(session, holder.refresh_request)
+    # A replay of a request that took effect is never refused for its proof, so this one took none.
+    if answer is None or (isinstance(answer, Setback) and answer.reason == "proof_invalid"):
+        bundle = holder.bundle
+        request = refresh_request(
+            bundle.grant.model_dump(),
+            holder.account,
+            bundle.device_id,
+            holder.signer,
+            holder.dpop_key.thumbprint,
+            link.clock.now(),
+        )
+        if not await asyncio.to_thread(store.begin_refresh, claim, request):
+            return _OVERTAKEN
+        answer = await request_successor(session, request)
+    if isinstance(answer, Setback):
+        return answer
+    if not await asyncio.to_thread(store.finish_refresh, claim, answer):
+        return _OVERTAKEN
+    log.info("grant_refreshed", holder=holder.name)
+    return None
+
+
+async def pause_refused(store: Store, holder: Holder, reason: str) -> None:
+    if await asyncio.to_thread(store.pause, holder.id, reason, holder.version):
+        log.warning("holder_paused", holder=holder.name, reason=reason)

@@ -1,0 +1,69 @@
+"""A wake-up in words, for channels that a person reads."""
+
+from dispatch.notices import NoticeType
+from dispatch.wake.wakeup import CHANNEL_TEST, REMINDER_DUE, WakeUp
+
+_STILL_PLANNED = "The plan is kept, so one of your apps may still send it."
+_WORDS: dict[str, tuple[str, str]] = {
+    REMINDER_DUE: ("Reminder", "A reminder of yours is due. Open your Arkret app to see it."),
+    CHANNEL_TEST: ("Test", "This is a test: your reminders and notices will arrive here."),
+    NoticeType.SEND_FAILED: (
+        "Message not sent",
+        f"Your scheduled message could not be sent{{why}}. {_STILL_PLANNED}",
+    ),
+    NoticeType.SEND_EXPIRED: (
+        "Message not sent",
+        f"Your scheduled message became too late to send{{why}}. {_STILL_PLANNED}",
+    ),
+    NoticeType.SEND_UNKNOWN: (
+        "Message may not have been sent",
+        "It is not known whether your scheduled message arrived{why}. Look before you send it again.",
+    ),
+    NoticeType.SEND_AT_RISK: (
+        "Message at risk",
+        "Your scheduled message cannot be sent as things stand{why}. Change it, or keep your app open at its time.",
+    ),
+    NoticeType.SEND_EDITED_TOO_LATE: (
+        "Edit came too late",
+        "Your scheduled message was already on its way, so its new version will not be sent from here.",
+    ),
+    NoticeType.ENTRY_UNREADABLE: (
+        "Entry unreadable",
+        "One of your scheduled messages or reminders cannot be read, and is skipped. Save it again in your app.",
+    ),
+    NoticeType.HOLDER_SECRET_STALE: (
+        "New account secret needed",
+        "Your app now encrypts with a secret that sendlater lacks. What you schedule waits until it gets a new bundle.",
+    ),
+    NoticeType.HOLDER_PAUSED: (
+        "Sending is paused",
+        "Your scheduled messages and reminders are on hold{why}.",
+    ),
+}
+_BECAUSE = {
+    "auth_expired": "sendlater's login has ended",
+    "device_revoked": "sendlater's device was revoked",
+    "paused_by_hand": "the operator paused them",
+    "retries_exhausted": "the Station kept failing",
+    "scope_encrypted": "the conversation is end-to-end encrypted",
+    "session_grant_replay_expired": "sendlater's login has ended",
+    "session_grant_replay_terminal": "sendlater's login has ended",
+    "strand_not_active": "the conversation is archived",
+    "strand_unresolved": "its conversation cannot be found",
+    "unauthenticated": "sendlater's login has ended",
+    "unreachable": "the Station could not be reached",
+    "unsupported_scope": "it is for a direct conversation",
+}
+
+
+def in_words(wakeup: WakeUp) -> tuple[str, str]:
+    """A title and a body, both plain text."""
+    title, template = _WORDS[wakeup.type]
+    data = wakeup.data
+    reason = data.get("reason")
+    body = template.format(why=f", because {_BECAUSE[reason]}" if reason in _BECAUSE else f" ({reason})")
+    if wakeup.reveals:
+        body = f"{data.get('note') or 'A reminder of yours is due.'}\n\nIt is about {data['target_ref']}"
+    elif wakeup.type.startswith("send."):
+        body += f" Its id ends in {data['id'][-12:]}."
+    return f"{title} ({data['holder']})", body

@@ -1,0 +1,96 @@
+"""How far each holder has been read: the checkpoint, and the place in the feed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import func, update
+
+from dispatch.claims import Claim, Duty
+from dispatch.entries import EntryStatus, Sighting
+from dispatch.holders import Checkpoint, Coverage, FeedPosition
+from dispatch.mirror import KnownEntry
+from dispatch.ports import SyncReport
+from persistence.database import Transaction
+from persistence.mirror_store import MirrorStore
+from persistence.queries import Query
+from persistence.rows import to_checkpoint
+from persistence.tables import holders
+
+_PRESENT = "holder_id = :holder_id AND status <> 'deleted'"
+
+_PRESENT_ENTRIES = Query(f"SELECT key, revision, status FROM entries WHERE {_PRESENT}")
+
+_COUNT_ENTRIES = Query(
+    f"""
+    SELECT count(*) AS present, count(CASE WHEN status = 'unreadable' THEN 1 END) AS unreadable
+    FROM entries WHERE {_PRESENT}
+    """
+)
+
+_DOUBT_AT_FIRST_FRAME = Query(
+    f"""
+    UPDATE entries SET doubted = true
+    WHERE {_PRESENT} AND (SELECT feed_cursor FROM holders WHERE id = :holder_id) IS NULL
+    """
+)
+
+_DOUBTED = Query("SELECT key FROM entries WHERE holder_id = :holder_id AND doubted")
+
+
+class SyncStore(MirrorStore):
+    def known_entries(self, holder_id: int) -> dict[str, KnownEntry]:
+        with self.database.transaction(writes=False) as tx:
+            rows = tx.run(_PRESENT_ENTRIES, holder_id=holder_id)
+        return {row.key: KnownEntry(row.revision, EntryStatus(row.status)) for row in rows}
+
+    def checkpoint(self, holder_id: int, report: SyncReport, claim: Claim | None = None) -> Checkpoint:
+        with self.database.transaction(durable=False) as tx:
+            if self._lock_or_fence(tx, holder_id, claim) is None:
+                return Checkpoint(coverage=Coverage.PARTIAL, reason="claim_lost")
+            counts = tx.run(_COUNT_ENTRIES, holder_id=holder_id)[0]
+            whole = Coverage.UNVERIFIED if counts.unreadable else Coverage.COMPLETE
+            listed = report.entry_count
+            row = _update(
+                tx,
+                holder_id,
+                last_attempt_at=report.as_of,
+                last_success_at=func.greatest(
+                    holders.c.last_success_at, None if report.trouble else report.as_of
+                ),
+                followed_at=report.as_of if report.by_feed else holders.c.followed_at,
+                coverage=(Coverage.PARTIAL if report.trouble else whole).value,
+                coverage_reason=report.trouble,
+                entry_count=func.greatest(holders.c.entry_count, counts.present)
+                if listed is None
+                else listed,
+                unreadable_count=counts.unreadable,
+            )
+        return to_checkpoint(row)
+
+    def follow(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
+        # A cursor that a crash undoes is only read from again.
+        with self.database.transaction(durable=bool(sightings)) as tx:
+            if (holder := self._fence(tx, [claim]).get(claim)) is None:
+                return False
+            if claim.holder.feed.cursor is None:
+                tx.run(_DOUBT_AT_FIRST_FRAME, holder_id=holder.id)
+            self._mirror(tx, holder, sightings)
+            _update(tx, holder.id, feed_cursor=position.cursor, feed_has_baseline=not position.in_baseline)
+        return True
+
+    def doubted_keys(self, holder_id: int) -> list[str]:
+        with self.database.transaction(writes=False) as tx:
+            return [row.key for row in tx.run(_DOUBTED, holder_id=holder_id)]
+
+    def leave_feed(self, claim: Claim, forget_cursor: bool) -> None:
+        forgotten = {"feed_cursor": None, "feed_has_baseline": False} if forget_cursor else {}
+        with self.database.transaction(durable=False) as tx:
+            if self._fence(tx, [claim]):
+                _update(tx, claim.holder.id, followed_at=None, **forgotten)
+                if claim.holder.followed_at is not None and not forget_cursor:
+                    self._wake_duties(tx, [(claim.holder.id, Duty.SYNC, tx.now)])
+
+
+def _update(tx: Transaction, holder_id: int, **values: Any) -> Any:
+    changed = update(holders).where(holders.c.id == holder_id).values(**values)
+    return tx.connection.execute(changed.returning(holders)).one()
