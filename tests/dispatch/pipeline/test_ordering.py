@@ -1,0 +1,106 @@
+"""Never early, in order within a Strand, and given up on when too late."""
+
+import time
+
+from dispatch.deliveries import State
+from sandbox import faults
+from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, submitted, texts
+from tests.support.waiting import wait_until
+
+FOR_AN_HOUR = faults.Problem(503, "temporarily_unavailable", retry_after=3600)
+
+
+def test_a_plan_claimed_ahead_of_time_is_not_submitted_early(any_rig, box):
+    alice = any_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", time.time() + 0.8)
+    any_rig.start()
+
+    delivery = any_rig.wait_for(plan_id, State.SENT)
+
+    assert box.submits[0].received_at >= delivery.due_at / 1000
+
+
+def test_messages_commit_by_due_time_and_then_by_id(any_rig, box):
+    alice, due = any_rig.enrol(box), ago(10)
+    ids = [f"ak:scheduled_send:01900000-0000-7000-8000-00000000000{n}" for n in range(4)]
+    alice.app.schedule("fourth", due + 1, plan_id=ids[0])
+    alice.app.schedule("third", due, plan_id=ids[2])
+    alice.app.schedule("second", due, plan_id=ids[1])
+    alice.app.schedule("first", due - 1, plan_id=ids[3])
+    any_rig.start()
+
+    any_rig.wait_for(ids[0], State.SENT)
+
+    assert texts(alice) == ["first", "second", "third", "fourth"]
+
+
+def test_a_follower_waits_for_a_retrying_predecessor_while_other_strands_go_on(any_rig, box):
+    alice = any_rig.enrol(box)
+    alice.app.schedule("the head", ago(9))
+    follower = alice.app.schedule("follower", ago(8))
+    elsewhere = alice.app.schedule("elsewhere", ago(7), alice.add_strand())
+    outage = box.inject(UNAVAILABLE, match="the head", times=None)
+    any_rig.start()
+
+    any_rig.wait_for(elsewhere, State.SENT)
+    wait_until(lambda: outage.hits >= 2, what="a failed retry")
+    assert "follower" not in submitted(box)
+    outage.clear()
+
+    any_rig.wait_for(follower, State.SENT)
+    assert texts(alice) == ["elsewhere", "the head", "follower"]
+
+
+def test_a_follower_found_while_its_predecessor_sleeps_is_not_frozen(any_rig, box):
+    alice = any_rig.enrol(box)
+    head = alice.app.schedule("the head", ago(9))
+    box.inject(FOR_AN_HOUR)
+    any_rig.start()
+    wait_until(lambda: any_rig.delivery(head) and any_rig.results(head) == ["retryable"])
+    freeze = any_rig.pause("after", "freeze")
+
+    follower = alice.app.schedule("follower", ago(8))
+    any_rig.sync()
+
+    freeze.wait()
+    assert (any_rig.delivery(follower).state, submitted(box)) == (State.SCHEDULED, ["the head"])
+
+
+def test_a_hanging_submit_holds_up_only_its_own_strand(make_rig, sqlite_url, box):
+    rig = make_rig(sqlite_url, request_timeout="5m")
+    alice = rig.enrol(box)
+    queued = [alice.app.schedule(f"queued {n}", ago(100 - n)) for n in range(40)]
+    elsewhere = alice.app.schedule("elsewhere", ago(1), alice.add_strand())
+    hanging = gate(box, match="queued")
+    rig.start()
+    reach(hanging)
+
+    rig.wait_for(elsewhere, State.SENT)
+
+    assert sorted(submitted(box)) == ["elsewhere", "queued 0"]
+    hanging.open()
+    rig.wait_for(queued[0], State.SENT)
+
+
+def test_a_follower_expires_behind_a_predecessor_that_is_still_retrying(any_rig, box):
+    alice = any_rig.enrol(box)
+    head, follower = alice.app.schedule("the head", ago(2)), alice.app.schedule("follower", ago(1))
+    any_rig.sync()
+    any_rig.sql("UPDATE deliveries SET max_late = 2000 WHERE id = :id", id=follower)
+    box.inject(FOR_AN_HOUR)
+    any_rig.start()
+
+    assert any_rig.wait_for(follower, State.EXPIRED).reason == "too_late"
+
+    assert (any_rig.delivery(head).state, submitted(box)) == (State.FROZEN, ["the head"])
+
+
+def test_a_follower_goes_once_its_predecessor_has_failed(rig, box):
+    alice = rig.enrol(box)
+    head, follower = alice.app.schedule("the head", ago(2)), alice.app.schedule("follower", ago(1))
+    box.inject(faults.Rejected("capability_denied"))
+    rig.start()
+
+    rig.wait_for(follower, State.SENT)
+
+    assert (rig.delivery(head).state, texts(alice)) == (State.FAILED, ["follower"])

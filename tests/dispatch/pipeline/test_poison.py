@@ -1,0 +1,83 @@
+"""One broken plan among a hundred costs only itself."""
+
+import pytest
+
+from dispatch import entries
+from dispatch.deliveries import State
+from dispatch.holders import Coverage
+from dispatch.sending import MessageCourier
+from tests.dispatch.pipeline.helpers import ago, submitted
+
+OTHERS = [f"message {n}" for n in range(1, 101) if n != 50]
+
+
+@pytest.fixture
+def hundred(rig, box):
+    """The holder, the fiftieth plan and the last."""
+    alice = rig.enrol(box)
+    plan_ids = [alice.app.schedule(f"message {n}", ago(200 - n)) for n in range(1, 101)]
+    return alice, plan_ids[49], plan_ids[-1]
+
+
+def test_a_plan_that_never_decrypts_is_counted_and_kept_and_the_rest_are_sent(rig, box, hundred):
+    alice, broken, last = hundred
+    alice.app.write_unreadable(broken)
+    rig.start()
+
+    rig.wait_for(last, State.SENT, timeout=90)
+
+    [checkpoint] = rig.sync()
+    assert (checkpoint.coverage, checkpoint.unreadable_count) == (Coverage.UNVERIFIED, 1)
+    assert (submitted(box), len(rig.deliveries())) == (OTHERS, 99)
+    assert alice.entries[f"ak.scheduled_send.v1:{broken}"] == 2
+
+
+def test_a_plan_that_makes_the_parser_raise_does_not_hide_the_rest(rig, hundred, monkeypatch):
+    _, broken, _ = hundred
+    decrypt_value = entries.decrypt_value
+
+    def choke(content, secrets, account, key):
+        if key.endswith(broken):
+            raise RecursionError
+        return decrypt_value(content, secrets, account, key)
+
+    monkeypatch.setattr(entries, "decrypt_value", choke)
+
+    [checkpoint] = rig.sync()
+
+    assert (checkpoint.coverage, len(rig.deliveries())) == (Coverage.UNVERIFIED, 99)
+
+
+def test_a_plan_whose_stored_copy_is_damaged_fails_and_its_follower_is_sent(rig, box):
+    alice = rig.enrol(box)
+    broken, follower = alice.app.schedule("broken", ago(2)), alice.app.schedule("follower", ago(1))
+    rig.sync()
+    rig.sql("UPDATE deliveries SET plan = :noise WHERE id = :id", noise=bytes(80), id=broken)
+    rig.start()
+
+    rig.wait_for(follower, State.SENT)
+
+    assert (rig.delivery(broken).state, rig.delivery(broken).reason) == (State.FAILED, "invariant_violation")
+    assert submitted(box) == ["follower"]
+
+
+@pytest.mark.parametrize(("step", "state"), [("confirm", State.FAILED), ("submit", State.UNKNOWN)])
+def test_a_plan_that_raises_three_times_is_given_up_on_and_the_rest_are_sent(
+    rig, box, hundred, monkeypatch, step, state
+):
+    _, broken, last = hundred
+    crashes, real = [], getattr(MessageCourier, step)
+
+    async def choke(self, delivery):
+        if delivery.id == broken:
+            crashes.append(delivery.id)
+            raise ZeroDivisionError
+        return await real(self, delivery)
+
+    monkeypatch.setattr(MessageCourier, step, choke)
+    rig.start()
+
+    rig.wait_for(last, State.SENT, timeout=90)
+
+    assert (rig.delivery(broken).state, rig.delivery(broken).reason, len(crashes)) == (state, "poison", 3)
+    assert submitted(box) == OTHERS
