@@ -3,7 +3,8 @@
 import sys
 import time
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from celery import Celery, signals
@@ -31,7 +32,8 @@ app.add_defaults(
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
         "broker_transport_options": {**SOCKET_OPTIONS, "max_retries": 0},
-        "broker_url": load_settings().broker_url,
+        # Left unset, Celery would look for RabbitMQ on this machine.
+        "broker_url": _settings().broker_url or "memory://",
         "task_default_queue": QUEUE,
         "task_ignore_result": True,
         "task_publish_retry": False,
@@ -75,20 +77,23 @@ def dispatch(rounds: int = _ROUNDS_OF_RECRUITING) -> None:
 
 @signals.setup_logging.connect
 def _use_our_logs(**_: Any) -> None:
-    settings = _node.settings if _node else load_settings()
+    settings = _settings()
     configure_logs(settings.log_format, settings.log_level)
 
 
 @signals.worker_init.connect
 def _start_under_the_celery_command(**_: Any) -> None:
     if _node is None:
-        try:
+        with _exiting_on_error():
             _use_our_logs()
-            start_fleet_node(load_settings())
-        except SendlaterError as error:
-            # Celery logs an exception here and carries on, but it lets this one through.
-            print(error, file=sys.stderr)
-            raise SystemExit(error.exit_status) from None
+            start_fleet_node(_settings())
+
+
+@signals.beat_init.connect
+def _check_under_the_celery_command(**_: Any) -> None:
+    if _node is None:
+        with _exiting_on_error():
+            require_broker(_settings())
 
 
 @signals.worker_process_init.connect
@@ -102,3 +107,18 @@ def _start_counting(**_: Any) -> None:
 def _stop(**_: Any) -> None:
     if _node is not None:
         _node.stop()
+
+
+def _settings() -> Settings:
+    with _exiting_on_error():
+        return _node.settings if _node else load_settings()
+
+
+@contextmanager
+def _exiting_on_error() -> Iterator[None]:
+    """Celery logs an exception in a signal handler and carries on, but it lets SystemExit through."""
+    try:
+        yield
+    except SendlaterError as error:
+        print(error, file=sys.stderr)
+        raise SystemExit(error.exit_status) from None

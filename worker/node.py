@@ -23,6 +23,7 @@ from worker.storage import open_store
 log = structlog.get_logger()
 
 _OPEN_FILES = 65_536
+_MAIN_SLOT = "main"
 
 
 class Node:
@@ -36,6 +37,8 @@ class Node:
         self._host: EngineHost | None = None
         self._starting = threading.Lock()
         try:
+            # Zeros for the first scrape, which may come before any process has started counting.
+            shared_metrics(self._folder, _MAIN_SLOT)
             registry = scrape_registry(self._folder, Views(self._store.database))
             checks = {"/healthz": lambda: None, "/readyz": self._why_not_ready}
             self._endpoint = Endpoint(settings.metrics_addr, registry, checks)
@@ -53,7 +56,7 @@ class Node:
             if self._host is None:
                 if os.getpid() != self._main_pid:
                     self._endpoint.socket.close()
-                metrics = shared_metrics(self._folder, str(getattr(current_process(), "index", "main")))
+                metrics = shared_metrics(self._folder, str(getattr(current_process(), "index", _MAIN_SLOT)))
                 self._host = EngineHost(partial(open_store, self.settings), metrics, self.settings.policy)
             return self._host
 

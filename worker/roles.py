@@ -1,15 +1,19 @@
 """The three ways to keep running: everything in one process, or a fleet's worker, or its beat."""
 
+import atexit
 import os
+import signal
 import socket
 import sys
+from importlib import import_module
 from typing import Any, NoReturn
 
 import structlog
+from celery.apps.worker import Worker
 from celery.beat import EmbeddedService
 
 from worker.app import app, start_fleet_node, start_node
-from worker.broker import check_broker, require_broker
+from worker.broker import TickScheduler, check_broker, require_broker
 from worker.settings import Settings
 
 log = structlog.get_logger()
@@ -17,30 +21,58 @@ log = structlog.get_logger()
 _QUIET = {"quiet": True, "without_gossip": True, "without_heartbeat": True, "without_mingle": True}
 
 
+class _Worker(Worker):
+    def install_platform_tweaks(self, worker: Any) -> None:
+        """Celery's own signal handlers print to standard output, and take Ctrl-C for a failure."""
+
+
 def run_alone(settings: Settings) -> NoReturn:
+    _ignore_celery_variables()
     app.conf.update(broker_url="memory://", broker_transport_options={"polling_interval": 0.1})
     start_node(settings)
     # On a thread: `worker --beat` forks, and an in-memory broker does not cross a fork.
-    beat: Any = EmbeddedService(app, thread=True)
+    beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)
     beat.start()
     _work(pool="solo")
 
 
 def run_worker(settings: Settings, processes: int, max_tasks_per_process: int | None) -> NoReturn:
+    _ignore_celery_variables()
     start_fleet_node(settings)
     _work(pool="prefork", concurrency=processes, max_tasks_per_child=max_tasks_per_process)
 
 
 def run_beat(settings: Settings) -> None:
+    _ignore_celery_variables()
     check_broker(require_broker(settings))
     log.info("beat_started")
     app.Beat(quiet=True).run()
 
 
 def _work(**options: Any) -> NoReturn:
-    worker = app.Worker(hostname=f"sendlater-{os.getpid()}@{socket.gethostname()}", **_QUIET, **options)
+    _stop_on_signals()
+    worker = _Worker(app=app, hostname=f"sendlater-{os.getpid()}@{socket.gethostname()}", **_QUIET, **options)
     worker.start()
     log.info("worker_stopped")
+    # A thread that waits on a silent database would keep the interpreter from exiting, so we do its chores.
+    atexit._run_exitfuncs()
     sys.stderr.flush()
-    # A thread that waits on a silent database would keep the interpreter from exiting.
     os._exit(worker.exitcode or 0)
+
+
+def _stop_on_signals() -> None:
+    state: Any = import_module("celery.worker.state")
+
+    def stop(*_: object) -> None:
+        state.should_stop = os.EX_OK
+        # A second Ctrl-C does not wait.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+
+
+def _ignore_celery_variables() -> None:
+    """They outrank our settings, and on a shared machine they name another application's broker."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
