@@ -1,0 +1,136 @@
+import asyncio
+import gzip
+from contextlib import AsyncExitStack
+
+import aiohttp
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
+from yarl import URL
+
+from dispatch.outcomes import Result, Setback
+from dispatch.station.addresses import is_private_in_transit
+
+CAP = 1000
+TOO_LARGE = Setback(Result.UNKNOWN, "reply_too_large")
+
+
+@pytest.fixture
+async def serve():
+    async with AsyncExitStack() as stack:
+
+        async def start(handler):
+            return (await stack.enter_async_context(RawTestServer(handler))).make_url("/")
+
+        yield start
+
+
+@pytest.fixture
+def connections(monkeypatch):
+    """The hosts that were about to be connected to. None is looked up or reached."""
+    hosts = []
+
+    async def connect(_connector, request, *_, **__):
+        hosts.append(request.url.host)
+        raise aiohttp.ConnectionTimeoutError
+
+    monkeypatch.setattr(aiohttp.TCPConnector, "connect", connect)
+    return hosts
+
+
+def stalling(first=b"", length=None):
+    """Sends this much of a reply and never ends it."""
+
+    async def handle(request):
+        response = web.StreamResponse()
+        response.content_length = length
+        await response.prepare(request)
+        await response.write(first)
+        await asyncio.Event().wait()
+
+    return handle
+
+
+async def test_the_deadline_covers_the_body_and_leaves_the_outcome_open(serve, make_transport):
+    url, transport = await serve(stalling(b"{")), make_transport(timeout=60_000)
+
+    # The connect limit stays long, so that only the deadline of the whole request can pass.
+    reply = await transport.request("POST", url, {}, b"{}", extra_time=100 - 60_000)
+
+    assert reply == Setback(Result.UNKNOWN, "timeout")
+
+
+async def test_a_declared_length_over_the_cap_is_refused_unread(serve, make_transport):
+    url = await serve(stalling(length=CAP + 1))
+
+    assert await make_transport().request("GET", url, {}, cap=CAP) == TOO_LARGE
+
+
+async def test_a_chunked_reply_is_dropped_as_soon_as_it_passes_the_cap(serve, make_transport):
+    url = await serve(stalling(bytes(CAP + 1)))
+
+    assert await make_transport().request("GET", url, {}, cap=CAP) == TOO_LARGE
+
+
+async def test_a_reply_that_just_fits_is_read_and_never_inflated(serve, make_transport):
+    packed = gzip.compress(bytes(100 * CAP))
+
+    async def handle(_):
+        return web.Response(body=packed, headers={"Content-Encoding": "gzip"})
+
+    reply = await make_transport().request("GET", await serve(handle), {}, cap=len(packed))
+
+    assert reply.body == packed
+
+
+async def test_no_redirect_is_followed(serve, make_transport):
+    seen = []
+
+    async def handle(request):
+        seen.append(request.path)
+        headers = {"Location": "/elsewhere"}
+        return web.Response(status=int(request.query.get("status", 200)), headers=headers)
+
+    url, transport = await serve(handle), make_transport()
+    for status in (301, 302, 303, 307, 308):
+        assert (await transport.request("POST", url.with_query(status=status), {}, b"{}")).status == status
+
+    assert seen == ["/"] * 5
+
+
+async def test_a_refused_connection_proves_that_nothing_was_sent(box, make_transport):
+    box.go_down()
+
+    reply = await make_transport().request("POST", URL(box.url), {}, b"{}")
+
+    assert reply == Setback(Result.RETRYABLE, "unreachable")
+
+
+async def test_plain_http_beyond_this_machine_is_refused_before_connecting(make_transport, connections):
+    reply = await make_transport().request("GET", URL("http://station.invalid/"), {})
+
+    assert reply == Setback(Result.RETRYABLE, "http_not_allowed")
+    assert connections == []
+
+
+async def test_plain_http_is_tried_once_the_operator_allows_it(make_transport, connections):
+    await make_transport(allow_http=True).request("GET", URL("http://station.invalid/"), {})
+
+    assert connections == ["station.invalid"]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_private"),
+    [
+        ("https://station.invalid", True),
+        ("http://localhost:8000", True),
+        ("http://127.0.0.1", True),
+        ("http://[::1]", True),
+        ("http://192.0.2.1", False),
+        ("http://localhost.invalid", False),
+        ("http://127.0.0.1.invalid", False),
+        ("http://localhost@station.invalid", False),
+    ],
+)
+def test_only_tls_and_loopback_are_private_in_transit(url, is_private):
+    assert is_private_in_transit(URL(url)) is is_private
