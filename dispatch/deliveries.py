@@ -128,3 +128,14 @@ class DeliveryView:
     attempt_count: int
     event_id: str | None
     message_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class AuditView:
+    at: int
+    actor: str
+    holder: str
+    command: str
+    delivery_id: str | None
+    # False if the command was killed, or never learnt whether its write took effect.
+    confirmed: bool

@@ -9,6 +9,7 @@ from dispatch.following import feed_duty
 from dispatch.lanes import Lanes
 from dispatch.policy import LOOK_AHEAD
 from dispatch.refreshing import refresh_duty
+from dispatch.retention import Retention
 from dispatch.retiring import retire_duty
 from dispatch.runner import DutyRunner, DutySpec
 from dispatch.scoping import scopes_duty
@@ -21,6 +22,7 @@ from dispatch.syncing import sync_duty
 class Engine:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._retention = Retention(services)
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
             DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
@@ -40,10 +42,12 @@ class Engine:
         services.clock.observe(tick.now)
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
+        self._retention.tick()
         return any(await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties)))
 
     async def stop(self) -> None:
         """Finish the attempts in flight, and release every claim."""
+        self._retention.stop()
         await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
 
     async def _deliver(self, claim: Claim) -> int:

@@ -117,5 +117,6 @@ class HolderView:
     station_url: str
     principal_id: str
     grant_expires_at: int
+    refresh_at: int
     channel: str | None
     checkpoint: Checkpoint

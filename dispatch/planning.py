@@ -9,7 +9,7 @@ from uuid6 import uuid7
 
 from dispatch.deliveries import ScopeCheck
 from dispatch.entries import open_entry
-from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
+from dispatch.errors import BadInput, Conflict, StoreUnavailable
 from dispatch.holders import Holder
 from dispatch.mirror import firing_id
 from dispatch.outcomes import Setback
@@ -119,7 +119,7 @@ class Planner:
         try:
             await self._writer.mirror(written, own)
         except StoreUnavailable:
-            raise SendlaterError(
+            raise StoreUnavailable(
                 f"The Station has it as {delivery_id}, but the database could not be told; "
                 "do not schedule it again, since the next sync picks it up."
             ) from None

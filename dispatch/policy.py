@@ -24,6 +24,13 @@ class Policy:
     retry_for: int = 72 * HOUR
     retry_base: int = SECOND
     request_timeout: int = 10 * SECOND
+    keep_bodies: int = 7 * 24 * HOUR
+    keep_attempts: int = 30 * 24 * HOUR
     allow_http: bool = False
     # For holders who have no channel of their own.
     default_channel: Channel | None = None
+
+    @property
+    def longest_sync_pause(self) -> int:
+        """A holder that goes longer without a complete sync has a gap in its history."""
+        return max(2 * MINUTE, 3 * self.sync_interval)

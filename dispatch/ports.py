@@ -105,6 +105,15 @@ class SyncReport:
     # Why the read broke off. The coverage is then partial, and it is no success.
     trouble: str | None = None
     by_feed: bool = False
+    # A longer stretch since the last complete sync is recorded as a gap.
+    longest_pause: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    bodies: int
+    attempts: int
+    has_more: bool
 
 
 class ClaimStore(Protocol):
@@ -187,6 +196,9 @@ class UpkeepStore(Protocol):
     def due_for_retirement(self, claim: Claim, limit: int) -> list[Delivery]: ...
 
     def record_retirements(self, claim: Claim, retirements: Sequence[Retirement]) -> list[Settled]: ...
+
+    def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
+        """One bounded batch, over all holders, of deliveries that finished at least that long ago."""
 
 
 class CommandStore(Protocol):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import structlog
 
@@ -94,6 +95,7 @@ async def mirror_entries(
 async def record_sync(
     services: Services, holder: Holder, claim: Claim | None, report: SyncReport
 ) -> Checkpoint:
+    report = replace(report, longest_pause=services.policy.longest_sync_pause)
     checkpoint = await asyncio.to_thread(services.store.checkpoint, holder.id, report, claim)
     assert checkpoint.coverage is not None
     services.metrics.sync(checkpoint.coverage)

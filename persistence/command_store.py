@@ -43,7 +43,7 @@ _RETRY = Query(
     UPDATE deliveries
     SET state = CASE WHEN frozen_at IS NULL THEN 'scheduled' ELSE 'frozen' END, reason = NULL, finished_at = NULL,
         wake_at = greatest(due_at, {{now}}), limits_from = greatest(due_at, {{now}}), retire_at = NULL,
-        failures = 0, takeovers = 0, crashes = 0, alone = false, uncounted = false
+        failures = 0, takeovers = 0, crashes = 0, alone = false, uncounted = false, pruned = 0
     WHERE {_THIS_DELIVERY} AND state IN ('failed', 'expired', 'unknown')
       AND CASE WHEN frozen_at IS NULL THEN plan ELSE body END IS NOT NULL
     RETURNING duty, wake_at

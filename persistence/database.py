@@ -157,7 +157,13 @@ def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         # Transactions are begun by hand, so that a writer takes its lock before it reads.
         connection.isolation_level = None
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "foreign_keys = ON"):
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "fullfsync = ON",
+            "foreign_keys = ON",
+            "secure_delete = ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
         add_sqlite_functions(connection)
 

@@ -16,9 +16,15 @@ from dispatch.wake.channels import Channel
 from persistence.base import StoreBase
 from persistence.database import Transaction
 from persistence.pipeline_store import READ_HOLDER
+from persistence.queries import Query
 from persistence.rows import to_holder, to_identity
 from persistence.sealing import KEY_BYTES, Key
-from persistence.tables import duties, fleet, holders, stations
+from persistence.tables import fleet, holders, stations
+
+_ADD_DUTIES = Query(
+    "INSERT INTO duties (holder_id, duty) SELECT :holder_id, v.duty FROM {rows} WHERE true ON CONFLICT DO NOTHING",
+    rows="duty text",
+)
 
 
 class HolderStore(StoreBase):
@@ -60,7 +66,7 @@ class HolderStore(StoreBase):
                 holder_id = self._insert(tx, bundle, master_key_id, common)
             else:
                 holder_id = self._replace(tx, bundle, known_id, common)
-            self._wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+            self._start_duties(tx, holder_id)
             row = tx.run(READ_HOLDER, holder_id=holder_id)[0]
         return to_holder(row, self._key(row))
 
@@ -83,7 +89,7 @@ class HolderStore(StoreBase):
         with self.database.transaction() as tx:
             if self._lock(tx, holder_id).pause_reason is not None:
                 self._update(tx, holder_id, pause_reason=None)
-                self._wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+                self._start_duties(tx, holder_id)
 
     def set_channel(self, holder_id: int, channel: Channel | None) -> None:
         with self.database.transaction() as tx:
@@ -119,6 +125,10 @@ class HolderStore(StoreBase):
         key = self._key(row)
         return key if to_holder(row, key).bundle == claim.holder.bundle else None
 
+    def _start_duties(self, tx: Transaction, holder_id: int) -> None:
+        tx.run(_ADD_DUTIES, [(duty.value,) for duty in Duty], holder_id=holder_id)
+        self._wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+
     def _lock_fleet(self, tx: Transaction) -> str:
         recorded: str | None = tx.connection.scalar(select(fleet.c.master_key_id).with_for_update())
         if recorded is None:
@@ -137,9 +147,7 @@ class HolderStore(StoreBase):
             bundle=Key(data_key).seal(bundle.to_bytes(), "bundle"),
             **common,
         )
-        holder_id = int(tx.connection.execute(added.returning(holders.c.id)).scalar_one())
-        tx.connection.execute(insert(duties), [{"holder_id": holder_id, "duty": duty.value} for duty in Duty])
-        return holder_id
+        return int(tx.connection.execute(added.returning(holders.c.id)).scalar_one())
 
     def _replace(self, tx: Transaction, bundle: Bundle, holder_id: int, common: dict[str, Any]) -> int:
         row = self._lock(tx, holder_id)

@@ -92,7 +92,7 @@ _SCHEDULE = Query(
     SET state = 'scheduled', reason = NULL, finished_at = NULL, retire_at = NULL, uncounted = false,
         lane = excluded.lane, due_at = excluded.due_at, wake_at = excluded.due_at, limits_from = excluded.due_at,
         revision = excluded.revision, plan = excluded.plan, scope_due_at = excluded.scope_due_at,
-        failures = 0, takeovers = 0, crashes = 0, alone = false
+        failures = 0, takeovers = 0, crashes = 0, alone = false, pruned = 0
     """,
     rows="id text, kind text, duty text, lane text, due_at bigint, entry_key text, revision bigint, plan bytea",
 )

@@ -2,7 +2,7 @@
 
 import hmac
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from cryptography.exceptions import InvalidTag
@@ -43,13 +43,16 @@ class Key:
 class Keyring:
     """The master keys, newest first."""
 
-    def __init__(self, secrets: Sequence[bytes]) -> None:
-        keys = [Key(secret) for secret in secrets]
-        self._keys = {key.label("master key id"): key for key in keys}
+    def __init__(self, secrets: Sequence[bytes], reread: Callable[[], Sequence[bytes]] = tuple) -> None:
+        """`reread` is asked when a key is missing, so that a rotation needs no restart where keys are in a file."""
+        self._keys = _by_id(secrets)
+        self._reread = reread
         self.newest_id = next(iter(self._keys))
         self.data_key = lru_cache(maxsize=4096)(self._data_key)
 
     def has(self, key_id: str) -> bool:
+        if key_id not in self._keys:
+            self._keys = self._keys | _by_id(self._reread())
         return key_id in self._keys
 
     def wrap(self, key_id: str, secret: bytes) -> bytes:
@@ -65,6 +68,10 @@ class Keyring:
 
     def _data_key(self, key_id: str, wrapped: bytes) -> Key:
         return Key(self.unwrap(key_id, wrapped))
+
+
+def _by_id(secrets: Sequence[bytes]) -> dict[str, Key]:
+    return {key.label("master key id"): key for key in map(Key, secrets)}
 
 
 def _unknown_key() -> BrokenSeal:

@@ -34,6 +34,15 @@ _DOUBT_AT_FIRST_FRAME = Query(
     """
 )
 
+_RECORD_GAP = Query(
+    """
+    INSERT INTO sync_gaps (holder_id, began_at, ended_at)
+    SELECT id, coalesce(last_complete_at, added_at), :as_of FROM holders
+    WHERE id = :holder_id AND coalesce(last_complete_at, added_at) < :as_of
+      AND (coverage <> 'complete' OR :as_of - coalesce(last_complete_at, added_at) > CAST(:longest_pause AS bigint))
+    """
+)
+
 _DOUBTED = Query("SELECT key FROM entries WHERE holder_id = :holder_id AND doubted")
 
 
@@ -49,13 +58,20 @@ class SyncStore(MirrorStore):
                 return Checkpoint(coverage=Coverage.PARTIAL, reason="claim_lost")
             counts = tx.run(_COUNT_ENTRIES, holder_id=holder_id)[0]
             whole = Coverage.UNVERIFIED if counts.unreadable else Coverage.COMPLETE
-            listed = report.entry_count
+            listed, is_complete = report.entry_count, not (report.trouble or counts.unreadable)
+            if is_complete:
+                tx.run(
+                    _RECORD_GAP, holder_id=holder_id, as_of=report.as_of, longest_pause=report.longest_pause
+                )
             row = _update(
                 tx,
                 holder_id,
                 last_attempt_at=report.as_of,
                 last_success_at=func.greatest(
                     holders.c.last_success_at, None if report.trouble else report.as_of
+                ),
+                last_complete_at=func.greatest(
+                    holders.c.last_complete_at, report.as_of if is_complete else None
                 ),
                 followed_at=report.as_of if report.by_feed else holders.c.followed_at,
                 coverage=(Coverage.PARTIAL if report.trouble else whole).value,

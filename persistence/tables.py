@@ -95,6 +95,7 @@ holders = Table(
     Column("followed_at", BigInteger),
     Column("last_attempt_at", BigInteger),
     Column("last_success_at", BigInteger),
+    Column("last_complete_at", BigInteger),
     Column("coverage", Text),
     Column("coverage_reason", Text),
     _count("entry_count"),
@@ -176,6 +177,8 @@ deliveries = Table(
     Column("retire_at", BigInteger),
     # Finished by a command or a sync. The next tick counts it, since a command has no metrics to serve.
     _flag("uncounted"),
+    # 1 once retention has erased its bytes, 2 once it has deleted its attempts too.
+    _count("pruned"),
     UniqueConstraint("holder_id", "id", name="deliveries_id"),
     CheckConstraint(
         "(state IN ('scheduled', 'frozen')) = (finished_at IS NULL)", name="final_means_finished"
@@ -194,6 +197,7 @@ deliveries = Table(
     Index("deliveries_scope_due", "holder_id", "scope_due_at", **_where("scope_due_at IS NOT NULL")),
     Index("deliveries_retiring", "holder_id", "retire_at", **_where("retire_at IS NOT NULL")),
     Index("deliveries_uncounted", "pk", **_where("uncounted")),
+    Index("deliveries_prunable", "pruned", "finished_at", **_where("finished_at IS NOT NULL AND pruned < 2")),
     Index("deliveries_entry", "entry_key"),
     Index("deliveries_due", "due_at", "pk"),
     sqlite_autoincrement=True,
@@ -209,4 +213,39 @@ attempts = Table(
     Column("finished_at", BigInteger),
     Column("result", Text),
     Column("reason", Text),
+)
+
+# Who wrote or changed a plan by command.
+audit = Table(
+    "audit",
+    metadata,
+    Column("pk", _Serial, primary_key=True),
+    _holder_id(),
+    Column("at", BigInteger, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("command", Text, nullable=False),
+    Column("delivery_id", _Name),
+    _flag("confirmed"),
+    Index("audit_holder", "holder_id", "pk"),
+    sqlite_autoincrement=True,
+)
+
+# Past stretches without a complete sync. One that still lasts began at the holder's `last_complete_at`.
+sync_gaps = Table(
+    "sync_gaps",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("began_at", BigInteger, primary_key=True),
+    Column("ended_at", BigInteger, nullable=False),
+    Index("sync_gaps_ended", "ended_at"),
+)
+
+# All that is left of a removed holder, so that a report can say what it no longer covers.
+removals = Table(
+    "removals",
+    metadata,
+    Column("pk", _Serial, primary_key=True),
+    Column("at", BigInteger, nullable=False),
+    Column("deliveries", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
 )

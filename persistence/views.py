@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlalchemy import Select, select, tuple_
 
-from dispatch.deliveries import AttemptView, DeliveryView, Kind, State
-from dispatch.holders import HolderState, HolderView
+from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.holders import Coverage, HolderState, HolderView
 from dispatch.outcomes import Result
 from persistence.database import Database
 from persistence.queries import Query
 from persistence.rows import to_checkpoint
-from persistence.tables import attempts, deliveries, holders, stations
+from persistence.tables import attempts, audit, deliveries, holders, stations
 
 _BACKLOG = Query(
     """
@@ -28,6 +28,26 @@ _HOLDERS = Query(
     SELECT pause_reason IS NULL AS active, count(*) AS holders, min(grant_expires_at) AS first_expiry,
         min(coalesce(last_success_at, added_at)) AS oldest_sync
     FROM holders GROUP BY pause_reason IS NULL
+    """
+)
+
+_RECENT = Query(
+    """
+    SELECT state, count(*) AS deliveries FROM deliveries
+    WHERE due_at BETWEEN {now} - :span AND {now} AND kind <> 'notice' GROUP BY state
+    """
+)
+
+_COVERAGE = Query(
+    "SELECT coverage, count(*) AS holders FROM holders WHERE pause_reason IS NULL GROUP BY coverage"
+)
+
+_AHEAD = Query(
+    """
+    SELECT (SELECT due_at FROM deliveries WHERE due_at > {now} AND finished_at IS NULL ORDER BY due_at LIMIT 1)
+            AS next_due_at,
+        (SELECT count(*) FROM duties WHERE leased_until > {now}) AS claims,
+        (SELECT count(*) FROM stations WHERE held_until > {now}) AS held_stations
     """
 )
 
@@ -47,6 +67,16 @@ class Vitals:
     last_tick_at: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class Activity:
+    outcomes: dict[State, int]
+    # Active holders, by the coverage of their last sync. None: not yet synced.
+    coverage: dict[Coverage | None, int]
+    next_due_at: int | None
+    claims: int
+    held_stations: int
+
+
 class Views:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -62,6 +92,7 @@ class Views:
                 station_url=row.url,
                 principal_id=row.principal_id,
                 grant_expires_at=row.grant_expires_at,
+                refresh_at=row.refresh_at,
                 channel=row.channel_type,
                 checkpoint=to_checkpoint(row),
             )
@@ -107,6 +138,22 @@ class Views:
             )
             for row in self._all(select(attempts).where(its_own).order_by(attempts.c.number))
         ]
+
+    def audit(self, holder_id: int | None, limit: int) -> list[AuditView]:
+        query = select(audit, holders.c.name).join(holders).order_by(audit.c.pk.desc()).limit(limit)
+        rows = self._all(query if holder_id is None else query.where(audit.c.holder_id == holder_id))
+        return [
+            AuditView(row.at, row.actor, row.name, row.command, row.delivery_id, row.confirmed)
+            for row in rows
+        ]
+
+    def activity(self, span: int) -> Activity:
+        """What became of the deliveries that were due in the last `span`, and what comes next."""
+        with self._database.transaction(writes=False) as tx:
+            ahead = tx.run(_AHEAD)[0]
+            outcomes = {State(row.state): row.deliveries for row in tx.run(_RECENT, span=span)}
+            coverage = {row.coverage and Coverage(row.coverage): row.holders for row in tx.run(_COVERAGE)}
+            return Activity(outcomes, coverage, ahead.next_due_at, ahead.claims, ahead.held_stations)
 
     def vitals(self) -> Vitals:
         with self._database.transaction(writes=False) as tx:

@@ -1,6 +1,9 @@
 """What the commands do, apart from parsing arguments and printing."""
 
 import asyncio
+import os
+import pwd
+import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from datetime import tzinfo
@@ -11,7 +14,7 @@ from uuid import uuid4
 from dispatch.bundle import Bundle
 from dispatch.changing import Changer, Edit
 from dispatch.deliveries import DeliveryView
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, SendlaterError, StoreUnavailable
 from dispatch.explaining import station_error
 from dispatch.holders import Checkpoint, Coverage, Holder, HolderView
 from dispatch.outcomes import Outcome, Setback
@@ -24,6 +27,7 @@ from dispatch.syncing import sync
 from dispatch.times import find_zone
 from dispatch.wake.port import channel_of, deliver
 from dispatch.wake.wakeup import CHANNEL_TEST, WakeUp
+from dispatch.writing import WriteUnknown
 from persistence.store import SqlStore
 from persistence.views import Views
 from worker.metrics import PrometheusMetrics
@@ -181,7 +185,15 @@ class Client:
             raise BadInput(
                 "SENDLATER_RELAY_ONLY forbids writing plans here; use one of the holder's own apps."
             )
-        return self._with_services(action)
+        entry = self.store.begin_audit(holder.id, _who_is_running_this(), command, delivery_id)
+        try:
+            answer = self._with_services(action)
+        except SendlaterError as error:
+            if not isinstance(error, WriteUnknown | StoreUnavailable):
+                self.store.withdraw_audit(holder.id, entry)
+            raise
+        self.store.confirm_audit(holder.id, entry, answer if isinstance(answer, str) else None)
+        return answer
 
     def _with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
         async def run(store: SqlStore) -> T:
@@ -189,3 +201,13 @@ class Client:
                 return await action(services)
 
         return asyncio.run(run(self.store))
+
+
+def _who_is_running_this() -> str:
+    try:
+        user = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        user = f"uid {os.getuid()}"
+    behind_sudo = os.environ.get("SUDO_USER")
+    who = f"{user}@{socket.gethostname()}" + (f" (sudo by {behind_sudo})" if behind_sudo else "")
+    return who.encode(errors="replace").decode()[:200]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from dispatch.deliveries import AttemptView, DeliveryView
-from dispatch.holders import Checkpoint, HolderView
+from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.holders import Checkpoint, Coverage, HolderState, HolderView
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.station.strands import StrandView
+from persistence.views import Activity, Vitals
 
 
 def timestamp(instant: int | None) -> str | None:
@@ -71,4 +72,39 @@ def strand_document(strand: StrandView) -> JsonObject:
         "circle_id": strand.circle_id,
         "sendable": strand.refusal is None,
         "reason": strand.refusal,
+    }
+
+
+def audit_document(entry: AuditView) -> JsonObject:
+    return {
+        "at": timestamp(entry.at),
+        "actor": entry.actor,
+        "holder": entry.holder,
+        "command": entry.command,
+        "id": entry.delivery_id,
+        "confirmed": entry.confirmed,
+    }
+
+
+def status_document(vitals: Vitals, activity: Activity) -> JsonObject:
+    return {
+        "now": timestamp(vitals.now),
+        "last_tick_at": timestamp(vitals.last_tick_at),
+        "claims": activity.claims,
+        "backlog": {
+            kind: {state: vitals.backlog.get((kind, state), 0) for state in State if not state.is_final}
+            for kind in Kind
+        },
+        "oldest_due_at": timestamp(
+            due if (due := vitals.first_due_at) is not None and due <= vitals.now else None
+        ),
+        "next_due_at": timestamp(activity.next_due_at),
+        "last_24h": {state: activity.outcomes.get(state, 0) for state in State},
+        "holders": {state: vitals.holders.get(state, 0) for state in HolderState},
+        "coverage": {
+            coverage or "none": activity.coverage.get(coverage, 0) for coverage in (*Coverage, None)
+        },
+        "oldest_sync_at": timestamp(vitals.oldest_sync_at),
+        "soonest_grant_expiry": timestamp(vitals.first_grant_expiry),
+        "held_stations": activity.held_stations,
     }

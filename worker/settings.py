@@ -84,6 +84,8 @@ class Settings(BaseSettings):
     retry_for: Annotated[int, _duration("1s")] = _DEFAULTS.retry_for
     retry_base: Annotated[int, _duration("1ms")] = _DEFAULTS.retry_base
     request_timeout: Annotated[int, _duration("100ms")] = _DEFAULTS.request_timeout
+    keep_bodies: Annotated[int, _duration("1s")] = _DEFAULTS.keep_bodies
+    keep_attempts: Annotated[int, _duration("1s")] = _DEFAULTS.keep_attempts
     webhook_url: Annotated[str, AfterValidator(check_webhook_url)] | None = Field(None, repr=False)
     webhook_secret: Annotated[str, AfterValidator(check_webhook_secret)] | None = Field(None, repr=False)
     relay_only: bool = False
@@ -100,6 +102,8 @@ class Settings(BaseSettings):
             retry_for=self.retry_for,
             retry_base=self.retry_base,
             request_timeout=self.request_timeout,
+            keep_bodies=self.keep_bodies,
+            keep_attempts=self.keep_attempts,
             allow_http=self.allow_http,
             default_channel=self.default_channel,
         )

@@ -1,6 +1,11 @@
 """From settings to an open database and store, with everything checked before work begins."""
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from sqlalchemy import select
 
@@ -12,7 +17,7 @@ from persistence.sealing import KEY_BYTES, Keyring
 from persistence.store import SqlStore
 from persistence.tables import fleet
 from worker.files import read_text_file, write_private_file
-from worker.settings import Settings, parse_master_keys
+from worker.settings import Settings, load_settings, parse_master_keys
 
 
 def new_master_key() -> str:
@@ -43,15 +48,48 @@ def open_database(settings: Settings, pooled: bool = True) -> Database:
 
 def open_store(settings: Settings, pooled: bool = True) -> SqlStore:
     database = open_database(settings, pooled)
-    store = SqlStore(database, Keyring(settings.master_key or _own_master_key(settings, database)))
+    keys = settings.master_key or _own_master_key(settings, database)
+    store = SqlStore(database, Keyring(keys, partial(_reread_keys, settings)))
     store.check_master_key()
     return store
+
+
+def rotate_master_key(settings: Settings) -> int:
+    """Answers how many holders were moved to the newest key."""
+    store = open_store(settings)
+    if settings.master_key:
+        return store.rotate_master_key()
+    # The file holds the old keys too for as long as any row may need them, so an interruption loses nothing.
+    path, newest = _key_file(settings), new_master_key()
+    with _exclusively(path.with_suffix(".lock")):
+        write_private_file(path, ",".join([newest, *map(b64u, _read_key_file(path))]).encode() + b"\n")
+        rewrapped = open_store(settings).rotate_master_key()
+        write_private_file(path, f"{newest}\n".encode())
+    return rewrapped
+
+
+@contextmanager
+def _exclusively(lock_path: Path) -> Iterator[None]:
+    with lock_path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _key_file(settings: Settings) -> Path:
+    return settings.home / "master.key"
+
+
+def _reread_keys(settings: Settings) -> tuple[bytes, ...]:
+    try:
+        return load_settings().master_key if settings.master_key else _read_key_file(_key_file(settings))
+    except BadInput:
+        return ()
 
 
 def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]:
     if database.is_postgresql:
         raise BadInput("PostgreSQL needs SENDLATER_MASTER_KEY; make one with 'sendlater keys generate'.")
-    path = settings.home / "master.key"
+    path = _key_file(settings)
     with database.transaction(writes=False) as tx:
         is_sealed = tx.connection.scalar(select(fleet.c.master_key_id)) is not None
     if not path.exists():
@@ -60,6 +98,10 @@ def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]
                 f"The database is sealed, but {path} is missing; restore it or set SENDLATER_MASTER_KEY."
             )
         write_private_file(path, f"{new_master_key()}\n".encode(), replace=False)
+    return _read_key_file(path)
+
+
+def _read_key_file(path: Path) -> tuple[bytes, ...]:
     try:
         return parse_master_keys(read_text_file(path, 4096, "The master key"))
     except ValueError:

@@ -85,8 +85,14 @@ def read_refusal(reply: Reply, now: int) -> Setback:
     return Setback(_result_of_problem(reply.status, code), reason, hint)
 
 
+def clock_skew(reply: Reply, now: int) -> int | None:
+    """How far the other side's clock is ahead, to about a second."""
+    date = _http_date(reply.headers.get("Date"))
+    return None if date is None else date - now
+
+
 def is_skewed(reply: Reply, now: int) -> bool:
-    return abs((_http_date(reply.headers.get("Date")) or now) - now) > _SUSPICIOUS_SKEW
+    return abs(clock_skew(reply, now) or 0) > _SUSPICIOUS_SKEW
 
 
 def _result_of_problem(status: int, code: str) -> Result:

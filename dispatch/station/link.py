@@ -13,7 +13,7 @@ from dispatch.outcomes import Result, Setback, held_back
 from dispatch.policy import MINUTE, Policy
 from dispatch.ports import Metrics
 from dispatch.protocol.errors import ProtocolError
-from dispatch.station.answers import read_refusal
+from dispatch.station.answers import clock_skew, read_refusal
 from dispatch.station.identity import Description, parse_description
 from dispatch.station.pacing import Pacer
 from dispatch.station.transport import MIB, Reply, Transport
@@ -49,6 +49,8 @@ class StationLink:
         self.pacer = pacer
         self.clock = clock
         self.delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
+        # As of the last describe.
+        self.skew: int | None = None
         self._transport = transport
         self._policy = policy
         self._metrics = metrics
@@ -110,5 +112,6 @@ class StationLink:
             log.warning("station_description_refused", station=self.url, why=str(error))
             return Setback(Result.RETRYABLE, error.code)
         self._described_at = self.clock.now()
+        self.skew = clock_skew(reply, self._described_at)
         self.pacer.limit = self._description.rate_limit
         return self._description

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from dispatch.errors import SendlaterError
-from worker.cli import changing, channels, deliveries, holders, operations, running, scheduling
+from worker.cli import care, changing, channels, deliveries, holders, operations, running, scheduling
 from worker.cli.common import command_group
 from worker.cli.terminal import warn
 
@@ -18,11 +18,12 @@ for group in (
     changing.commands,
     deliveries.commands,
     operations.commands,
+    care.commands,
 ):
     app.add_typer(group)
 app.add_typer(holders.commands, name="holder")
 app.add_typer(channels.commands, name="channel")
-app.add_typer(operations.keys, name="keys")
+app.add_typer(care.keys, name="keys")
 
 
 def _print_version(wanted: bool) -> None:

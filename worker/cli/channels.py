@@ -92,8 +92,8 @@ def apprise(
     _save(open_client(), holder, channel, as_json)
 
 
-@commands.command()
-def test(holder: HolderName = None, as_json: AsJson = False) -> None:
+@commands.command("test")
+def try_channel(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Send one test wake-up now."""
     from dispatch.outcomes import Accepted
 

@@ -1,12 +1,14 @@
 """`sendlater holder …`"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dispatch.errors import SendlaterError
 from worker.cli.common import AsJson, command_group, open_client
-from worker.cli.terminal import local_time, print_json, print_table, say
+from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from dispatch.holders import HolderView
@@ -81,6 +83,28 @@ def resume(name: Name, as_json: AsJson = False) -> None:
     client = open_client()
     client.store.resume(client.holder_view(name).id)
     _report(client.holder_view(name), f"{name} is active.", as_json)
+
+
+@commands.command()
+def remove(
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Purge everything that is stored about a holder."""
+    client = open_client()
+    holder = client.holder_view(name)
+    question = (
+        f"Purge {name}'s keys and history? Plans stay at the Station, but sendlater will not send them."
+    )
+    if not yes and sys.stdin.isatty() and not typer.confirm(question, err=True):
+        raise SendlaterError(f"{name} was not removed.")
+    counts = client.store.remove_holder(holder.id)
+    if as_json:
+        print_json({"name": name, "removed": counts})
+    else:
+        say(f"Removed {name}: " + ", ".join(f"{table} {count}" for table, count in counts.items()) + ".")
+    warn(f"The device stays authorised on the account until {name} revokes it in an Arkret app.")
 
 
 def _report(holder: "HolderView", sentence: str, as_json: bool) -> None:

@@ -6,7 +6,6 @@ from worker.cli.common import AsJson, HolderName, command_group, open_client, se
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
 commands = command_group()
-keys = command_group("Manage the master key that seals the database.")
 
 
 @commands.command()
@@ -59,12 +58,68 @@ def migrate(as_json: AsJson = False) -> None:
         say(f"The schema at {database.name} {done} at revision {schema.CURRENT_REVISION}.")
 
 
-@keys.command()
-def generate(as_json: AsJson = False) -> None:
-    """Print a new key for SENDLATER_MASTER_KEY."""
-    from worker.storage import new_master_key
+@commands.command()
+def status(as_json: AsJson = False) -> None:
+    """Show the fleet on one screen."""
+    from dispatch.durations import format_duration
+    from dispatch.policy import HOUR
+    from worker.documents import status_document
 
+    views = open_client().views
+    vitals, activity = views.vitals(), views.activity(24 * HOUR)
+    document = status_document(vitals, activity)
     if as_json:
-        print_json({"master_key": new_master_key()})
+        print_json(document)
+        return
+
+    def relative(instant: int | None, otherwise: str) -> str:
+        if instant is None:
+            return otherwise
+        span = format_duration(abs(instant - vitals.now))
+        return f"in {span}" if instant > vitals.now else f"{span} ago"
+
+    def counts(by_name: dict[str, int]) -> str:
+        return ", ".join(f"{count} {name}" for name, count in by_name.items() if count) or "none"
+
+    print_table(
+        None,
+        (
+            (
+                "Last tick",
+                relative(vitals.last_tick_at, "never: start 'sendlater run', or beat and a worker"),
+            ),
+            (
+                "Overdue since",
+                relative(vitals.first_due_at if document["oldest_due_at"] else None, "nothing is overdue"),
+            ),
+            ("Next due", relative(activity.next_due_at, "nothing")),
+            *((f"Waiting {kind}s", counts(states)) for kind, states in document["backlog"].items()),
+            ("Due in the last 24 h", counts(document["last_24h"])),
+            ("Holders", counts(document["holders"])),
+            (
+                "Sync coverage",
+                counts({"not yet synced" if c == "none" else c: n for c, n in document["coverage"].items()}),
+            ),
+            ("Stalest sync", relative(vitals.oldest_sync_at, "none")),
+            ("First grant expiry", relative(vitals.first_grant_expiry, "none")),
+            ("Claims held", activity.claims),
+            ("Stations held by a 429", activity.held_stations),
+        ),
+    )
+
+
+@commands.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check what sendlater depends on, and say how to mend it. Exits 1 if a check fails."""
+    from dataclasses import asdict
+
+    from worker.doctor import Health, examine
+
+    findings = examine(settings())
+    if as_json:
+        print_json({"items": [asdict(finding) for finding in findings]})
     else:
-        say(new_master_key())
+        rows = ((f.health, f.check, f"{f.found}; {f.mend}" if f.mend else f.found) for f in findings)
+        print_table(None, rows)
+    if any(finding.health is Health.FAILED for finding in findings):
+        raise typer.Exit(1)

@@ -57,6 +57,14 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "removals",
+        sa.Column("pk", _SERIAL, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("deliveries", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "stations",
         sa.Column("id", _SERIAL, nullable=False),
         sa.Column("url", sa.Text(), nullable=False),
@@ -94,6 +102,7 @@ def _create_tables() -> None:
         sa.Column("followed_at", sa.BigInteger(), nullable=True),
         sa.Column("last_attempt_at", sa.BigInteger(), nullable=True),
         sa.Column("last_success_at", sa.BigInteger(), nullable=True),
+        sa.Column("last_complete_at", sa.BigInteger(), nullable=True),
         sa.Column("coverage", sa.Text(), nullable=True),
         sa.Column("coverage_reason", sa.Text(), nullable=True),
         sa.Column("entry_count", sa.Integer(), server_default="0", nullable=False),
@@ -107,6 +116,20 @@ def _create_tables() -> None:
         sa.UniqueConstraint("station_id", "principal_id", name="holders_account"),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "audit",
+        sa.Column("pk", _SERIAL, nullable=False),
+        sa.Column("holder_id", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("command", sa.Text(), nullable=False),
+        sa.Column("delivery_id", _NAME, nullable=True),
+        sa.Column("confirmed", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.ForeignKeyConstraint(["holder_id"], ["holders.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("audit_holder", "audit", ["holder_id", "pk"])
     op.create_table(
         "deliveries",
         sa.Column("pk", _SERIAL, nullable=False),
@@ -143,6 +166,7 @@ def _create_tables() -> None:
         sa.Column("alone", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("retire_at", sa.BigInteger(), nullable=True),
         sa.Column("uncounted", sa.Boolean(), server_default=sa.false(), nullable=False),
+        sa.Column("pruned", sa.Integer(), server_default="0", nullable=False),
         sa.CheckConstraint(
             "(state IN ('scheduled', 'frozen')) = (finished_at IS NULL)", name="final_means_finished"
         ),
@@ -161,6 +185,12 @@ def _create_tables() -> None:
     op.create_index("deliveries_entry", "deliveries", ["entry_key"])
     op.create_index(
         "deliveries_lane", "deliveries", ["lane", "due_at", "id"], **_where("finished_at IS NULL")
+    )
+    op.create_index(
+        "deliveries_prunable",
+        "deliveries",
+        ["pruned", "finished_at"],
+        **_where("finished_at IS NOT NULL AND pruned < 2"),
     )
     op.create_index(
         "deliveries_retiring", "deliveries", ["holder_id", "retire_at"], **_where("retire_at IS NOT NULL")
@@ -206,6 +236,15 @@ def _create_tables() -> None:
     op.create_index("entries_doubted", "entries", ["holder_id"], **_where("doubted"))
     op.create_index("entries_present", "entries", ["holder_id", "status"], **_where("status <> 'deleted'"))
     op.create_index("entries_snoozing", "entries", ["lane"], **_where("lane IS NOT NULL"))
+    op.create_table(
+        "sync_gaps",
+        sa.Column("holder_id", sa.BigInteger(), nullable=False),
+        sa.Column("began_at", sa.BigInteger(), nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["holder_id"], ["holders.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("holder_id", "began_at"),
+    )
+    op.create_index("sync_gaps_ended", "sync_gaps", ["ended_at"])
     op.create_table(
         "attempts",
         sa.Column("delivery_pk", sa.BigInteger(), nullable=False),

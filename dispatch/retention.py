@@ -1,0 +1,51 @@
+"""Erasing what finished deliveries no longer need: bodies first, attempts later.
+
+The small record that says "this was done" stays, so that pruning never causes a second send.
+"""
+
+import asyncio
+
+import structlog
+
+from dispatch.errors import StoreUnavailable
+from dispatch.policy import MINUTE
+from dispatch.services import Services
+
+log = structlog.get_logger()
+
+DELIVERIES_PER_BATCH = 500
+_BATCHES_PER_ROUND = 40
+
+
+class Retention:
+    """A bounded round about once a minute, set off by ticks."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._next_at = 0
+        self._round: asyncio.Task[None] | None = None
+
+    def tick(self) -> None:
+        now, policy = self._services.clock.now(), self._services.policy
+        if now >= self._next_at and (self._round is None or self._round.done()):
+            self._next_at = now + min(MINUTE, policy.keep_bodies)
+            self._round = asyncio.create_task(self._prune())
+
+    def stop(self) -> None:
+        if self._round is not None:
+            self._round.cancel()
+
+    async def _prune(self) -> None:
+        services, policy = self._services, self._services.policy
+        for _ in range(_BATCHES_PER_ROUND):
+            try:
+                pruned = await asyncio.to_thread(
+                    services.store.prune, policy.keep_bodies, policy.keep_attempts, DELIVERIES_PER_BATCH
+                )
+            except StoreUnavailable as error:
+                log.warning("prune_failed", why=str(error))
+                return
+            if pruned.bodies or pruned.attempts:
+                log.info("pruned", bodies=pruned.bodies, attempts=pruned.attempts)
+            if not pruned.has_more or any(link.delivery_slots.locked() for link in services.links.values()):
+                return
