@@ -36,6 +36,12 @@ def check_name(text: str) -> str:
     return text
 
 
+def _plausible(moment: datetime) -> datetime:
+    if not 2000 <= moment.year <= 9000:
+        raise ValueError("it is not a plausible time")
+    return moment
+
+
 def _device_id(text: str) -> str:
     return ids.check_uuid_id(text, "device")
 
@@ -57,7 +63,7 @@ class Grant(_Model):
     session_grant: str = Field(pattern=r"^[!-~]+$", max_length=8192, repr=False)
     session_grant_id: str
     audience_id: str
-    expires_at: Annotated[datetime, AwareDatetime]
+    expires_at: Annotated[datetime, AwareDatetime, AfterValidator(_plausible)]
 
     @property
     def expiry(self) -> int:

@@ -7,6 +7,7 @@ from dispatch.outcomes import Outcome, Result
 from dispatch.protocol.snapshots import StrandState
 
 ABANDONED = "abandoned"
+CANCELLED_BY_COMMAND = "cancelled_by_command"
 
 
 class Kind(StrEnum):

@@ -30,6 +30,7 @@ class KnownDelivery:
     was_frozen: bool
     # Its plan is still to be deleted at the Station.
     awaits_retirement: bool
+    cancelled_by_command: bool = False
 
     @property
     def can_reopen(self) -> bool:
@@ -144,7 +145,8 @@ def _outranking_cancels(
     return [
         Retarget(delivery.id, sighting.revision)
         for delivery in deliveries
-        if delivery.is_pending_cancel and written.instant <= (delivery.finished_at or 0)
+        if (delivery.is_pending_cancel or delivery.cancelled_by_command)
+        and written.instant <= (delivery.finished_at or 0)
     ]
 
 

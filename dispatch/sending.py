@@ -16,7 +16,7 @@ from dispatch.outcomes import Accepted, Outcome, Result, Setback
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
-from dispatch.protocol.events import SignedEvent, derive_event_id, load_signed_event, sign_event
+from dispatch.protocol.events import Scope, SignedEvent, derive_event_id, load_signed_event, sign_event
 from dispatch.protocol.messages import has_plaintext
 from dispatch.protocol.plans import Plan
 from dispatch.services import Services
@@ -100,6 +100,9 @@ class MessageCourier:
             if isinstance(await events.read_back(self._session, event.event_id), dict):
                 return Accepted(Result.DUPLICATE, outcome.reason)
             return Setback(Result.UNKNOWN, outcome.reason)
+        if outcome.reason == "mls_activation_required":
+            scope_ref = event.envelope["scope_ref"]
+            self._session.link.encrypted_scopes.add(Scope(scope_ref["realm_id"], scope_ref.get("circle_id")))
         if _belongs_to_event(outcome, event, delivery, used):
             return Setback(Result.REJECTED, outcome.reason)
         is_mended = await self._session.mend(used, outcome) and self._session.holder.bundle != used.bundle

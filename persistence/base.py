@@ -82,6 +82,7 @@ class StoreBase:
         return rows[0]
 
     def _lock_or_fence(self, tx: Transaction, holder_id: int, claim: Claim | None) -> Any | None:
+        assert claim is None or claim.holder.id == holder_id
         return self._lock(tx, holder_id) if claim is None else self._fence(tx, [claim]).get(claim)
 
     def _wake_duties(self, tx: Transaction, wakes: Iterable[tuple[int, Duty | str, int]]) -> None:

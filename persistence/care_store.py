@@ -118,7 +118,7 @@ class CareStore(HolderStore):
             rows = tx.connection.execute(
                 select(holders.c.master_key_id, func.count()).group_by(holders.c.master_key_id)
             )
-            return {key_id: count for key_id, count in rows}
+            return {row[0]: row[1] for row in rows}
 
     def begin_audit(self, holder_id: int, actor: str, command: str, delivery_id: str | None) -> int:
         """Written before the command acts, so that killing the command cannot hide what it did."""

@@ -1,7 +1,7 @@
 """What commands do to a delivery. They hold no claim: the holder's lock orders them against the freeze."""
 
 from dispatch.claims import Duty
-from dispatch.deliveries import ABANDONED, Delivery, Kind, State
+from dispatch.deliveries import ABANDONED, CANCELLED_BY_COMMAND, Delivery, Kind, State
 from dispatch.protocol.ids import retype
 from persistence.base import StoreBase, new_token
 from persistence.database import Transaction
@@ -113,7 +113,7 @@ class CommandStore(StoreBase):
                 pk=pk,
                 holder_id=holder_id,
                 state=state.value,
-                reason="cancelled_by_command" if state is State.CANCELLED else None,
+                reason=CANCELLED_BY_COMMAND if state is State.CANCELLED else None,
                 event_id=event_id,
                 message_id=event_id and retype(event_id, "message"),
             )

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -141,6 +142,19 @@ def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:
     )
 
 
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """SQLite's busy timeout does not cover this switch, which two first commands can race for."""
+    deadline = time.monotonic() + 15
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
 def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise BadInput(f"SQLite {sqlite3.sqlite_version} is too old; use 3.35 or later, or PostgreSQL.")
@@ -157,8 +171,8 @@ def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
     def configure(connection: sqlite3.Connection, _record: object) -> None:
         # Transactions are begun by hand, so that a writer takes its lock before it reads.
         connection.isolation_level = None
+        _switch_to_wal(connection)
         for pragma in (
-            "journal_mode = WAL",
             "synchronous = FULL",
             "fullfsync = ON",
             "foreign_keys = ON",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dispatch.claims import Claim, Duty
-from dispatch.deliveries import Kind, State
+from dispatch.deliveries import CANCELLED_BY_COMMAND, Kind, State
 from dispatch.entries import EntryStatus, Sighting
 from dispatch.mirror import (
     SNOOZED,
@@ -39,7 +39,7 @@ _ENTRIES = Query(
 
 _DELIVERIES = Query(
     """
-    SELECT d.entry_key, d.id, d.state, d.lane, d.due_at, d.finished_at, d.frozen_at, d.retire_at
+    SELECT d.entry_key, d.id, d.state, d.lane, d.due_at, d.finished_at, d.frozen_at, d.retire_at, d.reason
     FROM {rows} CROSS JOIN deliveries AS d WHERE d.entry_key = v.entry_key AND d.holder_id + 0 = :holder_id
     """,
     rows="entry_key text",
@@ -110,7 +110,7 @@ _RETARGET = Query(
     """
     UPDATE deliveries
     SET revision = coalesce(v.revision, deliveries.revision),
-        retire_at = CASE WHEN v.revision IS NOT NULL THEN retire_at END
+        retire_at = CASE WHEN v.revision IS NOT NULL THEN coalesce(retire_at, {now}) END
     FROM {rows} WHERE holder_id = :holder_id AND deliveries.id = v.id
     """,
     rows="id text, revision bigint",
@@ -180,6 +180,7 @@ class MirrorStore(StoreBase):
                     row.finished_at,
                     was_frozen=row.frozen_at is not None,
                     awaits_retirement=row.retire_at is not None,
+                    cancelled_by_command=row.reason == CANCELLED_BY_COMMAND,
                 )
             )
         changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
@@ -192,6 +193,7 @@ class MirrorStore(StoreBase):
         tx.run(_END, ends, holder_id=holder_id)
         retargets = [(change.id, change.revision) for change in changes if isinstance(change, Retarget)]
         tx.run(_RETARGET, retargets, holder_id=holder_id)
+        self._wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now) for _, revision in retargets if revision])
         schedules = [change for change in changes if isinstance(change, Schedule)]
         rows = [
             (

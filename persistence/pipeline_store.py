@@ -117,7 +117,8 @@ _FINISH = Query(
     f"""
     UPDATE deliveries
     SET state = v.state, reason = v.reason, finished_at = {{now}}, attempt_open = false, alone = false,
-        may_have_landed = v.may_have_landed, scope_due_at = NULL, retire_at = {{now}} + v.retire_in,
+        may_have_landed = deliveries.may_have_landed OR v.may_have_landed, scope_due_at = NULL,
+        retire_at = {{now}} + v.retire_in,
         event_id = coalesce(deliveries.event_id, v.event_id),
         message_id = coalesce(deliveries.message_id, v.message_id)
     FROM {{rows}}

@@ -44,6 +44,9 @@ async def list_entries(session: Session, *, admitted: bool = False) -> list[Entr
 
 async def get_entry(session: Session, key: str, *, admitted: bool = False) -> Entry | Setback:
     reply = await session.call(_GET, _path(key), admitted=admitted)
+    if isinstance(reply, Setback) and reply.reason == "connection_lost":
+        # Most likely an idle connection that the other side had closed, which should make nothing late.
+        reply = await session.call(_GET, _path(key))
     if isinstance(reply, Setback):
         return reply
     answer = reply.json()

@@ -1,6 +1,7 @@
 """Every answer that a Station can give, mapped to an outcome."""
 
 import re
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 import structlog
@@ -130,6 +131,7 @@ def retry_hint(reply: Reply, body: JsonObject, now: int) -> int:
 
 def _http_date(text: str | None) -> int | None:
     try:
-        return from_datetime(parsedate_to_datetime(text)) if text else None
+        moment = parsedate_to_datetime(text or "")
+        return from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC))
     except (ValueError, TypeError, OverflowError):
         return None

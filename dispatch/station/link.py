@@ -13,6 +13,7 @@ from dispatch.outcomes import Result, Setback, held_back
 from dispatch.policy import MINUTE, Policy
 from dispatch.ports import Metrics
 from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
 from dispatch.station.identity import Description, parse_description
 from dispatch.station.pacing import Pacer
@@ -49,6 +50,8 @@ class StationLink:
         self.pacer = pacer
         self.clock = clock
         self.delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
+        # A scope is encrypted for good, so this outranks any earlier answer that a delivery carries.
+        self.encrypted_scopes: set[Scope] = set()
         # As of the last describe.
         self.skew: int | None = None
         self._transport = transport

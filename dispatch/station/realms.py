@@ -1,7 +1,7 @@
 """From a Strand's id to its Realm, Circle and encryption. No single operation answers that."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dispatch.deliveries import ScopeCheck
 from dispatch.outcomes import Result, Setback
@@ -46,9 +46,18 @@ class ScopeFinder:
     async def refresh(
         self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR
     ) -> ScopeCheck | Setback | None:
-        if known is not None and self._clock.now() - known.checked_at < max_age:
-            return known
-        return await self.find(strand_id, known.strand.scope.realm_id if known else None)
+        is_fresh = known is not None and self._clock.now() - known.checked_at < max_age
+        check = (
+            known if is_fresh else await self.find(strand_id, known.strand.scope.realm_id if known else None)
+        )
+        if not isinstance(check, ScopeCheck):
+            return check
+        encrypted = self._session.link.encrypted_scopes
+        if check.strand.encrypted:
+            encrypted.add(check.strand.scope)
+        elif check.strand.scope in encrypted:
+            return replace(check, strand=replace(check.strand, encrypted=True))
+        return check
 
     async def find(self, strand_id: str, likely_realm: str | None = None) -> ScopeCheck | Setback | None:
         """None if no Realm that the holder has joined shows the Strand."""

@@ -47,6 +47,8 @@ class Transport:
             auto_decompress=False,
             headers={"Accept-Encoding": "identity", "User-Agent": "sendlater"},
         )
+        # Else aiohttp repeats a PUT or DELETE whose reply was lost, unasked and with a spent DPoP proof.
+        self._session._retry_connection = False
 
     async def request(
         self,

@@ -9,7 +9,7 @@ from dispatch.deliveries import Delivery, Finish, State, Wait
 from dispatch.errors import SendlaterError
 from dispatch.holders import Coverage
 from dispatch.outcomes import Accepted, Result
-from dispatch.ports import Rescope, Retirement, Settled
+from dispatch.ports import Rescope, Retirement, Settled, SyncReport
 from tests.persistence import values
 from tests.persistence.desk import LEASE
 
@@ -57,7 +57,7 @@ def holder_calls(desk, claim):
         "due_for_retirement": lambda: store.due_for_retirement(claim, 10),
         "mirror": lambda: store.mirror(holder_id, [values.written(9, due_at=desk.future)], claim),
         "checkpoint": lambda: (
-            store.checkpoint(holder_id, desk.now, 4, None, claim).coverage is Coverage.COMPLETE
+            store.checkpoint(holder_id, SyncReport(desk.now, 4), claim).coverage is Coverage.COMPLETE
         ),
         "renew": lambda: store.renew([claim], 2 * LEASE)[0],
         "release": lambda: desk.release(claim, desk.now),
@@ -128,7 +128,6 @@ def test_one_holders_claim_cannot_touch_anothers_rows(desk, store, claim):
     assert desk.load(claim) == store.due_for_scope_check(claim, 9) == store.due_for_retirement(claim, 9) == []
 
 
-@pytest.mark.xfail(strict=True, reason="the fence checks the claim's holder, and the write uses holder_id")
 def test_one_holders_claim_cannot_sync_another(desk, store, claim):
     bob = desk.add("bob")
     before = desk.everything()
@@ -136,7 +135,7 @@ def test_one_holders_claim_cannot_sync_another(desk, store, claim):
     with suppress(AssertionError, ValueError):
         store.mirror(bob.id, [values.written(due_at=desk.future)], claim)
     with suppress(AssertionError, ValueError):
-        store.checkpoint(bob.id, desk.now, 1, None, claim)
+        store.checkpoint(bob.id, SyncReport(desk.now, 1), claim)
 
     assert desk.everything() == before
 

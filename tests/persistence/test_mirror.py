@@ -1,10 +1,8 @@
-import pytest
-
 from dispatch.claims import Duty
 from dispatch.deliveries import Finish, Kind, State
 from dispatch.holders import Coverage
 from dispatch.policy import HOUR
-from dispatch.ports import OwnPlan, Retirement
+from dispatch.ports import OwnPlan, Retirement, SyncReport
 from tests.persistence.desk import UNAVAILABLE
 from tests.persistence.values import SCOPE_CHECK, content_id, deleted, unreadable, written
 
@@ -118,7 +116,6 @@ def test_a_pending_cancel_has_nothing_left_to_do_once_the_plan_is_deleted(desk, 
     assert store.due_for_retirement(desk.claim(alice, Duty.RETIRE), 9) == []
 
 
-@pytest.mark.xfail(strict=True, reason="an unreadable revision makes the mirror forget the cancel")
 def test_a_cancel_outlasts_an_earlier_edit_that_opens_only_later(desk, store, alice):
     cancelled(desk, alice)
     store.mirror(alice.id, [unreadable(revision=2)])
@@ -158,9 +155,9 @@ def test_twins_are_looked_for_in_the_same_strand_at_the_same_time(desk, store, a
 
 
 def test_a_partial_sync_is_never_a_success(store, alice):
-    assert store.checkpoint(alice.id, 1000, None, "timeout").last_success_at is None
-    whole = store.checkpoint(alice.id, 2000, 7, None)
-    partial = store.checkpoint(alice.id, 3000, None, "timeout")
+    assert store.checkpoint(alice.id, SyncReport(1000, None, "timeout")).last_success_at is None
+    whole = store.checkpoint(alice.id, SyncReport(2000, 7))
+    partial = store.checkpoint(alice.id, SyncReport(3000, None, "timeout"))
 
     assert (whole.coverage, whole.last_success_at, whole.reason) == (Coverage.COMPLETE, 2000, None)
     assert (partial.coverage, partial.reason, partial.entry_count) == (Coverage.PARTIAL, "timeout", 7)
@@ -169,18 +166,18 @@ def test_a_partial_sync_is_never_a_success(store, alice):
 
 
 def test_a_slow_sync_does_not_set_the_last_success_back(store, alice):
-    store.checkpoint(alice.id, 2000, 0, None)
+    store.checkpoint(alice.id, SyncReport(2000, 0))
 
-    assert store.checkpoint(alice.id, 1000, 0, None).last_success_at == 2000
+    assert store.checkpoint(alice.id, SyncReport(1000, 0)).last_success_at == 2000
 
 
 def test_coverage_is_unverified_while_one_of_the_holders_own_entries_will_not_open(desk, store, alice):
     store.mirror(desk.add("bob").id, [unreadable(revision=1)])
     store.mirror(alice.id, [unreadable(1, revision=1), unreadable(2, revision=1)])
 
-    doubtful = store.checkpoint(alice.id, 1000, 2, None)
+    doubtful = store.checkpoint(alice.id, SyncReport(1000, 2))
     store.mirror(alice.id, [written(1, due_at=desk.future), deleted(2, revision=2)])
-    cleared = store.checkpoint(alice.id, 2000, 1, None)
+    cleared = store.checkpoint(alice.id, SyncReport(2000, 1))
 
     assert (doubtful.coverage, doubtful.unreadable_count) == (Coverage.UNVERIFIED, 2)
     assert doubtful.last_success_at == 1000

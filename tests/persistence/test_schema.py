@@ -59,7 +59,6 @@ def test_of_several_migrations_at_once_one_does_the_work(empty_url):
     schema.require_current(database)
 
 
-@pytest.mark.xfail(strict=True, reason="SQLite's busy timeout does not cover the switch to WAL")
 def test_a_new_sqlite_file_is_waited_for_while_another_process_sets_it_up(tmp_path):
     database, switches = Database(f"sqlite:///{tmp_path / 'new.db'}", pooled=False), []
     with closing(sqlite3.connect(database.name, isolation_level=None)) as rival:

@@ -1,7 +1,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import pytest
 from sqlalchemy.exc import IntegrityError
 
 from dispatch.claims import Duty
@@ -96,7 +95,6 @@ def test_a_wait_never_forgets_that_an_attempt_may_have_landed(desk, claim):
     assert desk.again(delivery).may_have_landed
 
 
-@pytest.mark.xfail(strict=True, reason="a finish overwrites may_have_landed with the caller's copy")
 def test_a_finish_never_forgets_that_an_attempt_may_have_landed(desk, claim):
     delivery = desk.frozen(claim)
     desk.settle(claim, delivery, None, TIMEOUT)

@@ -197,7 +197,6 @@ async def test_an_answer_that_does_not_fit_the_write_leaves_its_outcome_open(box
         assert await slot.write(0, "first") == MALFORMED
 
 
-@pytest.mark.xfail(strict=True, reason="aiohttp repeats a PUT or DELETE by itself, with the spent DPoP proof")
 @pytest.mark.parametrize(("operation", "label"), [("put", "second"), ("delete", None)])
 async def test_a_write_whose_reply_is_lost_is_unknown_and_not_repeated(box, slot, operation, label):
     slot.start_at({"revision": 1})

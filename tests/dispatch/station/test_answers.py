@@ -146,7 +146,6 @@ async def test_the_wait_is_read_from_seconds_a_date_or_the_body(client, answer):
         assert outcome.retry_after == wait, (header, in_body)
 
 
-@pytest.mark.xfail(strict=True, reason="an HTTP date that names no zone is dropped instead of read as GMT")
 async def test_the_wait_is_read_from_a_date_in_asctime_form(client, answer):
     date = time.asctime(time.gmtime(client.clock.now() / 1000 + 90))
 
