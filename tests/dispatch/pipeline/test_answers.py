@@ -38,28 +38,28 @@ def test_a_refusal_with_no_doubtful_attempt_before_it_is_failed(rig, box):
     assert rig.results(plan_id) == ["retryable", "rejected"]
 
 
-def test_a_refusal_after_a_lost_request_is_unknown(any_rig, box):
-    plan_id = any_rig.enrol(box).app.schedule("hello", ago(1))
+def test_a_refusal_after_a_lost_request_is_unknown(rig, box):
+    plan_id = rig.enrol(box).app.schedule("hello", ago(1))
     box.inject(faults.DropRequest())
     box.inject(UNAVAILABLE)
     box.inject(REFUSED)
-    any_rig.start()
+    rig.start()
 
-    assert any_rig.wait_for(plan_id, State.UNKNOWN).reason == "capability_denied"
-    assert any_rig.results(plan_id) == ["unknown", "retryable", "rejected"]
+    assert rig.wait_for(plan_id, State.UNKNOWN).reason == "capability_denied"
+    assert rig.results(plan_id) == ["unknown", "retryable", "rejected"]
 
 
-def test_a_refusal_after_a_lost_reply_is_sent_if_the_event_reads_back(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_refusal_after_a_lost_reply_is_sent_if_the_event_reads_back(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("hello", ago(1))
     box.inject(faults.DropReply())
     box.inject(REFUSED)
-    any_rig.start()
+    rig.start()
 
-    any_rig.wait_for(plan_id, State.SENT)
+    rig.wait_for(plan_id, State.SENT)
 
-    assert (any_rig.results(plan_id), texts(alice)) == (["unknown", "rejected"], ["hello"])
-    assert any_rig.metric("deliveries_total", kind="send", state="unknown") == 0
+    assert (rig.results(plan_id), texts(alice)) == (["unknown", "rejected"], ["hello"])
+    assert rig.metric("deliveries_total", kind="send", state="unknown") == 0
 
 
 def test_a_later_read_back_moves_unknown_to_sent_and_retires_the_plan(any_rig, box):

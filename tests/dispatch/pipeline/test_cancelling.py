@@ -23,17 +23,17 @@ def cancel_with_the_station_down(rig, box, plan_id):
     return ran
 
 
-def test_a_plan_cancelled_before_the_claim_never_reaches_the_station(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_plan_cancelled_before_the_claim_never_reaches_the_station(rig, box):
+    alice = rig.enrol(box)
     plan_id, follower = alice.app.schedule("cancelled", ago(9)), alice.app.schedule("follower", ago(8))
-    any_rig.sync()
+    rig.sync()
 
-    assert any_rig.cli("cancel", plan_id).status == 0
-    any_rig.start()
+    assert rig.cli("cancel", plan_id).status == 0
+    rig.start()
 
-    any_rig.wait_for(follower, State.SENT)
+    rig.wait_for(follower, State.SENT)
     assert submitted(box) == ["follower"]
-    assert (any_rig.delivery(plan_id).state, alice.app.read(plan_id)) == (State.CANCELLED, None)
+    assert (rig.delivery(plan_id).state, alice.app.read(plan_id)) == (State.CANCELLED, None)
 
 
 @pytest.mark.parametrize("moment", [("after", "load"), ("before", "freeze")], ids=["claimed", "confirmed"])
@@ -89,17 +89,17 @@ def test_a_cancel_after_the_freeze_is_refused_with_the_real_state(any_rig, box):
     assert texts(alice) == ["on its way"]
 
 
-def test_a_cancel_during_or_after_the_submit_is_refused_with_the_real_state(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_cancel_during_or_after_the_submit_is_refused_with_the_real_state(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("on its way", ago(9))
     submit = gate(box)
-    any_rig.start()
+    rig.start()
     reach(submit)
 
-    during = any_rig.cli("cancel", plan_id)
+    during = rig.cli("cancel", plan_id)
     submit.open()
-    any_rig.wait_for(plan_id, State.SENT)
-    after = any_rig.cli("cancel", plan_id)
+    rig.wait_for(plan_id, State.SENT)
+    after = rig.cli("cancel", plan_id)
 
     assert (during.status, after.status) == (3, 3)
     assert "which is frozen" in during.err
@@ -107,37 +107,37 @@ def test_a_cancel_during_or_after_the_submit_is_refused_with_the_real_state(any_
     assert texts(alice) == ["on its way"]
 
 
-def test_a_cancel_with_the_station_down_warns_and_deletes_the_plan_later(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_cancel_with_the_station_down_warns_and_deletes_the_plan_later(rig, box):
+    alice = rig.enrol(box)
     plan_id, follower = alice.app.schedule("cancelled", ago(9)), alice.app.schedule("follower", ago(8))
-    any_rig.sync()
+    rig.sync()
 
-    ran = cancel_with_the_station_down(any_rig, box, plan_id)
+    ran = cancel_with_the_station_down(rig, box, plan_id)
 
     assert "still have the plan" in " ".join(ran.err.split())
     assert alice.app.read(plan_id) is not None
-    any_rig.start()
-    any_rig.wait_for(follower, State.SENT)
+    rig.start()
+    rig.wait_for(follower, State.SENT)
     wait_until(lambda: alice.app.read(plan_id) is None, what="the queued delete")
     assert submitted(box) == ["follower"]
 
 
 @pytest.mark.parametrize("seen_by", ["sync", "delete"])
-def test_an_edit_made_before_a_queued_cancel_does_not_revive_the_plan(any_rig, box, seen_by):
-    alice = any_rig.enrol(box)
+def test_an_edit_made_before_a_queued_cancel_does_not_revive_the_plan(rig, box, seen_by):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("first", ago(9))
-    any_rig.sync()
+    rig.sync()
     alice.app.edit(plan_id, "edited")
-    cancel_with_the_station_down(any_rig, box, plan_id)
+    cancel_with_the_station_down(rig, box, plan_id)
 
     if seen_by == "sync":
-        any_rig.sync()
+        rig.sync()
     else:
-        any_rig.sql("UPDATE duties SET due_at = NULL WHERE duty = 'sync'")
-    any_rig.start()
+        rig.sql("UPDATE duties SET due_at = NULL WHERE duty = 'sync'")
+    rig.start()
 
     wait_until(lambda: alice.app.read(plan_id) is None, what="the queued delete")
-    assert (any_rig.delivery(plan_id).state, box.submits) == (State.CANCELLED, [])
+    assert (rig.delivery(plan_id).state, box.submits) == (State.CANCELLED, [])
 
 
 @pytest.mark.xfail(strict=True, reason="an unreadable revision makes the mirror forget the queued cancel")

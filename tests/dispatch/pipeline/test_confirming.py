@@ -36,15 +36,15 @@ def stale_mirror():
     return start
 
 
-def test_an_edit_by_another_device_just_before_the_confirm_wins(any_rig, box, stale_mirror):
-    alice = any_rig.enrol(box)
+def test_an_edit_by_another_device_just_before_the_confirm_wins(rig, box, stale_mirror):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("old", ago(1))
-    pause = stale_mirror(any_rig)
+    pause = stale_mirror(rig)
 
     alice.app.edit(plan_id, "new")
     pause.resume()
 
-    any_rig.wait_for(plan_id, State.SENT)
+    rig.wait_for(plan_id, State.SENT)
     assert submitted(box) == ["new"]
 
 
@@ -62,15 +62,15 @@ def test_a_plan_put_off_just_before_the_confirm_waits_and_lets_its_follower_go(r
     assert submitted(box) == ["follower"]
 
 
-def test_a_delete_by_another_device_just_before_the_confirm_wins(any_rig, box, stale_mirror):
-    alice = any_rig.enrol(box)
+def test_a_delete_by_another_device_just_before_the_confirm_wins(rig, box, stale_mirror):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("deleted", ago(1))
-    pause = stale_mirror(any_rig)
+    pause = stale_mirror(rig)
 
     alice.app.delete(plan_id)
     pause.resume()
 
-    assert any_rig.wait_for(plan_id, State.CANCELLED).reason == "plan_deleted"
+    assert rig.wait_for(plan_id, State.CANCELLED).reason == "plan_deleted"
     assert box.submits == []
 
 

@@ -8,23 +8,23 @@ from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago, texts, wait_for_reason
 
 
-def test_a_401_reloads_a_grant_that_was_replaced_meanwhile(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_401_reloads_a_grant_that_was_replaced_meanwhile(rig, box):
+    alice = rig.enrol(box)
     plan_id, old = alice.app.schedule("hello", ago(1)), alice.bundle
-    pause = any_rig.pause("after", "freeze")
-    any_rig.start()
+    pause = rig.pause("after", "freeze")
+    rig.start()
     pause.wait()
 
     alice.kill_grant()
-    any_rig.add(new := alice.new_bundle())
+    rig.add(new := alice.new_bundle())
     pause.resume()
 
-    any_rig.wait_for(plan_id, State.SENT)
+    rig.wait_for(plan_id, State.SENT)
     first, second = box.submits
     assert (first.grant, second.grant) == (old["grant"]["session_grant"], new["grant"]["session_grant"])
     assert first.body == second.body
-    assert any_rig.results(plan_id) == ["unauthorized", "committed"]
-    assert any_rig.client.holder_view("alice").state is HolderState.ACTIVE
+    assert rig.results(plan_id) == ["unauthorized", "committed"]
+    assert rig.client.holder_view("alice").state is HolderState.ACTIVE
 
 
 def test_one_stray_401_does_not_pause_a_holder_whose_grant_works(rig, box):

@@ -14,19 +14,18 @@ from tests.dispatch.pipeline.helpers import ago, gate, raising_once, reach, stop
 
 
 def drop_the_trigger(rig):
-    on_table = "" if rig.settings.database_url.startswith("sqlite") else " ON deliveries"
-    rig.sql(f"DROP TRIGGER frozen_stays_frozen{on_table}")
+    rig.sql("DROP TRIGGER frozen_stays_frozen")
 
 
-def test_the_event_and_the_attempt_are_on_record_when_the_submit_arrives(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_the_event_and_the_attempt_are_on_record_when_the_submit_arrives(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("hello", ago(1))
     submit = gate(box)
-    any_rig.start()
+    rig.start()
     reach(submit)
 
-    delivery, results = any_rig.delivery(plan_id), any_rig.results(plan_id)
-    [(stored_digest,)] = any_rig.sql("SELECT digest FROM deliveries WHERE id = :id", id=plan_id)
+    delivery, results = rig.delivery(plan_id), rig.results(plan_id)
+    [(stored_digest,)] = rig.sql("SELECT digest FROM deliveries WHERE id = :id", id=plan_id)
     submit.open()
 
     body = box.submits[0].body
@@ -138,19 +137,19 @@ def test_stored_values_swapped_in_from_another_delivery_stop_the_submit(rig, box
     assert [submit.text for submit in box.submits[before:]] == ["other"]
 
 
-def test_damaged_stored_bytes_stop_the_submit_and_are_counted(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_damaged_stored_bytes_stop_the_submit_and_are_counted(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("damaged", ago(1))
-    stop_while_frozen(any_rig, box, plan_id)
-    drop_the_trigger(any_rig)
-    [(body,)] = any_rig.sql("SELECT body FROM deliveries WHERE id = :id", id=plan_id)
+    stop_while_frozen(rig, box, plan_id)
+    drop_the_trigger(rig)
+    [(body,)] = rig.sql("SELECT body FROM deliveries WHERE id = :id", id=plan_id)
     flipped = bytes(body[:-1]) + bytes([body[-1] ^ 1])
-    any_rig.sql("UPDATE deliveries SET body = :body WHERE id = :id", body=flipped, id=plan_id)
+    rig.sql("UPDATE deliveries SET body = :body WHERE id = :id", body=flipped, id=plan_id)
     before = len(box.submits)
 
-    any_rig.start()
+    rig.start()
 
-    assert any_rig.wait_for(plan_id, State.FAILED).reason == "invariant_violation"
-    any_rig.stop()
-    assert (len(box.submits), any_rig.results(plan_id)[-1]) == (before, "invariant_violation")
-    assert any_rig.metric("attempts_total", kind="send", result="invariant_violation") == 1
+    assert rig.wait_for(plan_id, State.FAILED).reason == "invariant_violation"
+    rig.stop()
+    assert (len(box.submits), rig.results(plan_id)[-1]) == (before, "invariant_violation")
+    assert rig.metric("attempts_total", kind="send", result="invariant_violation") == 1

@@ -29,12 +29,12 @@ def test_two_engines_submit_each_plan_once_and_in_order(make_rig, any_url, box):
     assert len(box.submits) == 32
 
 
-def test_twin_plans_make_one_message_and_are_both_sent(any_rig, box):
-    alice, due = any_rig.enrol(box), ago(1)
+def test_twin_plans_make_one_message_and_are_both_sent(rig, box):
+    alice, due = rig.enrol(box), ago(1)
     twins = [alice.app.schedule("twin", due) for _ in range(2)]
-    any_rig.start()
+    rig.start()
 
-    sent = [any_rig.wait_for(plan_id, State.SENT) for plan_id in twins]
+    sent = [rig.wait_for(plan_id, State.SENT) for plan_id in twins]
 
     [message] = alice.messages
     assert [delivery.event_id for delivery in sent] == [message.event_id] * 2
@@ -67,16 +67,16 @@ def test_a_frozen_plan_that_the_holders_app_sends_and_deletes_is_sent(rig, box):
     assert (len(box.submits), texts(alice)) == (before, ["hello"])
 
 
-def test_a_settle_that_the_database_loses_ends_in_one_message(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_settle_that_the_database_loses_ends_in_one_message(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("hello", ago(1))
     lose = raising_once(StoreUnavailable("The database went away."))
-    any_rig.hooks.before["settle"].append(lambda batch: batch[0].attempt and lose())
-    any_rig.start()
+    rig.hooks.before["settle"].append(lambda batch: batch[0].attempt and lose())
+    rig.start()
 
-    any_rig.wait_for(plan_id, State.SENT)
+    rig.wait_for(plan_id, State.SENT)
 
-    assert (any_rig.results(plan_id), texts(alice)) == (["unknown", "duplicate"], ["hello"])
+    assert (rig.results(plan_id), texts(alice)) == (["unknown", "duplicate"], ["hello"])
 
 
 def test_a_sent_plan_that_is_written_again_is_not_sent_again(rig, box):

@@ -20,16 +20,16 @@ def test_a_plan_claimed_ahead_of_time_is_not_submitted_early(any_rig, box):
     assert box.submits[0].received_at >= delivery.due_at / 1000
 
 
-def test_messages_commit_by_due_time_and_then_by_id(any_rig, box):
-    alice, due = any_rig.enrol(box), ago(10)
+def test_messages_commit_by_due_time_and_then_by_id(rig, box):
+    alice, due = rig.enrol(box), ago(10)
     ids = [f"ak:scheduled_send:01900000-0000-7000-8000-00000000000{n}" for n in range(4)]
     alice.app.schedule("fourth", due + 1, plan_id=ids[0])
     alice.app.schedule("third", due, plan_id=ids[2])
     alice.app.schedule("second", due, plan_id=ids[1])
     alice.app.schedule("first", due - 1, plan_id=ids[3])
-    any_rig.start()
+    rig.start()
 
-    any_rig.wait_for(ids[0], State.SENT)
+    rig.wait_for(ids[0], State.SENT)
 
     assert texts(alice) == ["first", "second", "third", "fourth"]
 

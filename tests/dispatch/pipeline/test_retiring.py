@@ -14,19 +14,19 @@ from tests.dispatch.pipeline.helpers import (
 from tests.support.waiting import wait_until
 
 
-def test_a_delete_that_keeps_failing_is_finished_by_the_next_worker(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_delete_that_keeps_failing_is_finished_by_the_next_worker(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("hello", ago(1))
     outage = box.inject(UNAVAILABLE, "delete", times=None)
-    first = any_rig.start()
+    first = rig.start()
     wait_until(lambda: outage.hits >= 2, what="a failed retry of the delete")
     first.stop()
     assert alice.app.read(plan_id) is not None
 
     outage.clear()
-    any_rig.start()
+    rig.start()
 
-    wait_until_retired(any_rig, plan_id)
+    wait_until_retired(rig, plan_id)
     assert (alice.entries, submitted(box)) == ({}, ["hello"])
 
 
@@ -43,22 +43,22 @@ def test_a_delete_whose_reply_is_lost_leaves_the_delivery_sent(rig, box):
 
 
 @pytest.mark.parametrize("mirrored", [True, False], ids=["seen by a sync", "seen by the delete"])
-def test_an_edit_after_the_freeze_is_left_alone_and_never_sent(any_rig, box, mirrored):
-    alice = any_rig.enrol(box)
+def test_an_edit_after_the_freeze_is_left_alone_and_never_sent(rig, box, mirrored):
+    alice = rig.enrol(box)
     plan_id, follower = alice.app.schedule("frozen", ago(9)), alice.app.schedule("follower", ago(8))
-    pause = any_rig.pause("after", "freeze")
-    any_rig.start()
+    pause = rig.pause("after", "freeze")
+    rig.start()
     pause.wait()
 
     alice.app.edit(plan_id, "edited")
     if mirrored:
-        any_rig.sync()
+        rig.sync()
     pause.resume()
 
-    any_rig.wait_for(follower, State.SENT)
-    wait_until_retired(any_rig, plan_id)
+    rig.wait_for(follower, State.SENT)
+    wait_until_retired(rig, plan_id)
     assert alice.app.read(plan_id)["message_payload"]["content"]["body"] == "edited"
-    assert (any_rig.delivery(plan_id).state, submitted(box)) == (State.SENT, ["frozen", "follower"])
+    assert (rig.delivery(plan_id).state, submitted(box)) == (State.SENT, ["frozen", "follower"])
 
 
 def test_failed_and_expired_plans_stay_at_the_station(make_rig, sqlite_url, box):

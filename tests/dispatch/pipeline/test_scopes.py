@@ -34,12 +34,12 @@ def remember_as_plaintext(rig, holder, ages):
     store.release([Release(claim, None)])
 
 
-def test_plaintext_for_an_encrypted_scope_fails_without_a_submit(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_plaintext_for_an_encrypted_scope_fails_without_a_submit(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("secret", ago(1), alice.add_strand(encrypted=True))
-    any_rig.start()
+    rig.start()
 
-    assert any_rig.wait_for(plan_id, State.FAILED).reason == "scope_encrypted"
+    assert rig.wait_for(plan_id, State.FAILED).reason == "scope_encrypted"
     assert box.submits == []
 
 
@@ -65,18 +65,18 @@ def test_an_answer_a_minute_old_is_not_trusted_with_plaintext(rig, box):
     assert box.submits == []
 
 
-def test_a_scope_encrypted_between_attempts_gets_no_retry(any_rig, box):
-    alice = any_rig.enrol(box)
+def test_a_scope_encrypted_between_attempts_gets_no_retry(rig, box):
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("secret", ago(1))
-    any_rig.sync()
-    remember_as_plaintext(any_rig, alice, {plan_id: MINUTE})
-    stop_while_frozen(any_rig, box, plan_id)
+    rig.sync()
+    remember_as_plaintext(rig, alice, {plan_id: MINUTE})
+    stop_while_frozen(rig, box, plan_id)
     alice.encrypt(alice.strand_id)
     before = len(box.submits)
 
-    any_rig.start()
+    rig.start()
 
-    assert any_rig.wait_for(plan_id, State.FAILED).reason == "scope_encrypted"
+    assert rig.wait_for(plan_id, State.FAILED).reason == "scope_encrypted"
     assert len(box.submits) == before
 
 
