@@ -140,7 +140,6 @@ def test_an_edit_made_before_a_queued_cancel_does_not_revive_the_plan(rig, box, 
     assert (rig.delivery(plan_id).state, box.submits) == (State.CANCELLED, [])
 
 
-@pytest.mark.xfail(strict=True, reason="an unreadable revision makes the mirror forget the queued cancel")
 def test_an_earlier_edit_that_only_opens_after_a_queued_cancel_does_not_revive_the_plan(rig, box):
     alice = rig.enrol(box)
     plan_id = alice.app.schedule("first", ago(9))

@@ -80,7 +80,6 @@ def test_a_scope_encrypted_between_attempts_gets_no_retry(rig, box):
     assert len(box.submits) == before
 
 
-@pytest.mark.xfail(strict=True, reason="each plan trusts its own stored answer over a newer one")
 def test_a_scope_found_encrypted_for_one_plan_gets_no_plaintext_from_the_next(rig, box):
     alice = rig.enrol(box)
     first, second = alice.app.schedule("first", ago(2)), alice.app.schedule("second", ago(1))
@@ -94,7 +93,6 @@ def test_a_scope_found_encrypted_for_one_plan_gets_no_plaintext_from_the_next(ri
     assert (rig.delivery(first).reason, submitted(box)) == ("scope_encrypted", [])
 
 
-@pytest.mark.xfail(strict=True, reason="a refusal with mls_activation_required is not remembered")
 def test_a_scope_that_refused_plaintext_as_encrypted_gets_no_more(rig, box):
     alice = rig.enrol(box)
     first, second = alice.app.schedule("first", ago(2)), alice.app.schedule("second", ago(1))

@@ -108,12 +108,7 @@ def test_a_bundle_with_a_wrong_member_is_refused_without_showing_a_secret(add, b
     [
         "soon",
         "2099-01-01T00:00:00",
-        pytest.param(
-            "9999-12-31T23:59:59-23:00",
-            marks=pytest.mark.xfail(
-                strict=True, reason="an expiry that UTC cannot hold is stored, then crashes"
-            ),
-        ),
+        "9999-12-31T23:59:59-23:00",
     ],
 )
 def test_a_grant_with_no_usable_expiry_is_refused(add, box, expires_at):
