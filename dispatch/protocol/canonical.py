@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import rfc8785
@@ -16,7 +17,9 @@ MAX_SAFE_INTEGER = 2**53 - 1
 
 def encode(value: object) -> bytes:
     # rfc8785 alone would rewrite 1.0 as 1 and let non-NFC text through.
-    _check(value, 1)
+    if _check(value, 1):
+        # Without floats, Python's far quicker encoder differs only in how it orders keys beyond U+FFFF.
+        return _PYTHON_ENCODER.encode(value).encode()
     return rfc8785.dumps(value)  # type: ignore[arg-type]
 
 
@@ -37,7 +40,7 @@ def decode(data: bytes) -> Any:
 def decode_canonical(data: bytes) -> Any:
     """Parse JSON that must already be in canonical form, byte for byte."""
     value = decode(data)
-    if rfc8785.dumps(value) != data:
+    if encode(value) != data:
         raise ProtocolError("the JSON is not in canonical form")
     return value
 
@@ -55,22 +58,35 @@ def closed_object(
     return value
 
 
-def _check(value: object, depth: int) -> None:
-    if isinstance(value, str):
-        _check_text(value)
-    elif isinstance(value, dict):
-        if depth > MAX_DEPTH:
-            _too_deep()
-        for key, member in value.items():
+def _check(value: object, depth: int) -> bool:
+    """Answers whether every key is ASCII."""
+    has_plain_keys = True
+    members: Iterable[object]
+    if isinstance(value, dict):
+        members = value.values()
+        for key in value:
             if not isinstance(key, str):
                 raise ProtocolError("an object key is not a string")
-            _check_text(key)
-            _check(member, depth + 1)
+            if not key.isascii():
+                _check_text(key)
+                has_plain_keys = False
     elif isinstance(value, list):
-        if depth > MAX_DEPTH:
-            _too_deep()
-        for item in value:
-            _check(item, depth + 1)
+        members = value
+    else:
+        _check_scalar(value)
+        return True
+    if depth > MAX_DEPTH:
+        _too_deep()
+    for member in members:
+        # Nearly every member is an ASCII string, which is not worth a call.
+        if not (type(member) is str and member.isascii()) and not _check(member, depth + 1):
+            has_plain_keys = False
+    return has_plain_keys
+
+
+def _check_scalar(value: object) -> None:
+    if isinstance(value, str):
+        _check_text(value)
     elif isinstance(value, int):
         if abs(value) > MAX_SAFE_INTEGER:
             raise ProtocolError("an integer is larger than 2^53 - 1")
@@ -114,6 +130,9 @@ def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
     return members
 
 
+_PYTHON_ENCODER = json.JSONEncoder(
+    check_circular=False, ensure_ascii=False, separators=(",", ":"), sort_keys=True
+)
 _STRICT_DECODER = json.JSONDecoder(
     object_pairs_hook=_object, parse_float=_refuse_number, parse_constant=_refuse_number, parse_int=_integer
 )

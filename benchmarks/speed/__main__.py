@@ -1,0 +1,134 @@
+"""Runs the loads in interleaved rounds, and prints the medians beside their targets."""
+
+import argparse
+import resource
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median, quantiles
+
+from benchmarks.speed import ours, peers
+from benchmarks.speed.stage import Stage, fresh_stage
+from benchmarks.speed.world import Message
+from tests.support.servers import Postgres, Redis
+
+LOADS = ("burst", "peers", "steady", "isolation", "clutter", "tenfold", "idle")
+_LATENCIES = (0, 50)
+_POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
+
+Figures = dict[str, float]
+
+
+def burst(count: int, holders: int) -> list[Message]:
+    return [Message(number % holders, number) for number in range(count)]
+
+
+def steady(seconds: int) -> list[Message]:
+    """50 a second, over 100 holders."""
+    return [Message(number % 100, number, number * 20) for number in range(seconds * 50)]
+
+
+def rate(
+    run: Callable[..., ours.Timing], messages: list[Message], stage: Stage, **options: object
+) -> Figures:
+    timing = run(stage, messages=messages, **options)
+    figures = {"per second": len(messages) / timing.settled, "settled s": timing.settled}
+    if timing.retired is not None:
+        requests = sum(timing.requests.values()) / len(messages)
+        figures |= {"retired s": timing.retired, "peak MB": timing.peak_megabytes, "requests each": requests}
+    return figures
+
+
+def lateness(stage: Stage, beside: list[Message], hanging: list[Message]) -> Figures:
+    measured = steady(20 if not beside else 10)
+    late = ours.run(stage, measured + beside, hanging=hanging).lateness
+    percentiles = quantiles((late[message] for message in measured), n=100, method="inclusive")
+    return {"p50 ms": percentiles[49], "p99 ms": percentiles[98]}
+
+
+def runs(loads: list[str], count: int) -> Iterator[tuple[str, Callable[[Stage], Figures]]]:
+    holders = max(1, count // 20)
+    messages = burst(count, holders)
+    for latency in _LATENCIES:
+        if "burst" in loads:
+            yield f"sendlater, {latency} ms", partial(rate, ours.run, messages, latency=latency)
+        for name in peers.PEERS if "peers" in loads else ():
+            yield f"{name}, {latency} ms", partial(rate, peers.run, messages, name=name, latency=latency)
+    if "steady" in loads:
+        yield "50 a second", partial(lateness, beside=[], hanging=[])
+    if "isolation" in loads:
+        backlog = [Message(100, number) for number in range(count // 2)]
+        yield "beside one holder's backlog", partial(lateness, beside=backlog, hanging=[])
+        stuck = [Message(100 + number % 500, number) for number in range(2500)]
+        yield "beside a hanging Station", partial(lateness, beside=[], hanging=stuck)
+    if "clutter" in loads:
+        yield "full database", partial(rate, ours.run, messages, clutter=count * 100)
+    if "tenfold" in loads:
+        yield "ten times the burst", partial(rate, ours.run, burst(count * 10, holders))
+    if "idle" in loads:
+        yield "idle", lambda stage: {"% of a core": 100 * ours.idle_share(stage, holders=20, seconds=30)}
+
+
+def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
+    """Each target whose loads were run: what it is, the figure, and whether it is met."""
+    speed = {name: figures["per second"] for name, figures in results.items() if "per second" in figures}
+    for latency in _LATENCIES:
+        if (own := speed.get(f"sendlater, {latency} ms")) and f"Celery, {latency} ms" in speed:
+            ratio = own / speed[f"Celery, {latency} ms"]
+            yield f"5 times Celery at {latency} ms", ratio, ratio >= 5
+            ratio = own / max(speed[f"{name}, {latency} ms"] for name in peers.PEERS if name != "Celery")
+            yield f"2 times the best other peer at {latency} ms", ratio, ratio >= 2
+    limits = (
+        ("50 a second", "p50 ms", 15),
+        ("50 a second", "p99 ms", 50),
+        ("beside one holder's backlog", "p99 ms", 1000),
+        ("beside a hanging Station", "p99 ms", 1000),
+        ("sendlater, 0 ms", "peak MB", 200),
+        ("ten times the burst", "peak MB", 200),
+        ("idle", "% of a core", 3),
+    )
+    for name, figure, limit in limits:
+        if name in results:
+            yield f"{name}: {figure} under {limit}", results[name][figure], results[name][figure] < limit
+    if empty := speed.get("sendlater, 0 ms"):
+        if full := speed.get("full database"):
+            yield "a full database keeps 0.8 of the rate", full / empty, full / empty >= 0.8
+        if tenfold := speed.get("ten times the burst"):
+            yield "ten times the burst in 12 times the time", 10 * empty / tenfold, 10 * empty / tenfold <= 12
+
+
+def describe(figures: Figures) -> str:
+    return ", ".join(f"{value:,.{0 if value >= 100 else 1}f} {unit}" for unit, value in figures.items())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=LOADS, default=list(LOADS))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--messages", type=int, default=20_000, help="the burst's size")
+    options = parser.parse_args()
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65_536), hard))
+
+    measured: dict[str, list[Figures]] = defaultdict(list)
+    with Postgres(_POSTGRES) as postgres, Redis() as broker:
+        for round_number in range(1, options.rounds + 1):
+            for name, run in runs(options.only, options.messages):
+                with fresh_stage(postgres, broker) as stage:
+                    measured[name].append(run(stage))
+                print(f"round {round_number}  {name}: {describe(measured[name][-1])}", flush=True)
+
+    results = {
+        name: {unit: median(run[unit] for run in its) for unit in its[0]} for name, its in measured.items()
+    }
+    print(f"\nMedians of {options.rounds}")
+    for name, figures in results.items():
+        print(f"  {name}: {describe(figures)}")
+    verdicts = list(targets(results))
+    for target, figure, is_met in verdicts:
+        print(f"{'met   ' if is_met else 'MISSED'}  {target}: {figure:.2f}")
+    return 0 if all(is_met for _, _, is_met in verdicts) else 1
+
+
+sys.exit(main())

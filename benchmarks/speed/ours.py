@@ -1,0 +1,138 @@
+"""sendlater as shipped: real beat and worker processes, which learn of the plans from the receiver's feed."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.speed import world
+from benchmarks.speed.stage import PROCESSES, Receiver, Stage, now, sleep_until
+from persistence import schema
+from persistence.database import Database
+from persistence.sealing import Keyring
+from persistence.store import SqlStore
+from tests.support.processes import Process
+from worker.settings import parse_master_keys
+from worker.storage import new_master_key
+
+_MASTER_KEY = new_master_key()
+
+# Half are due in a year and half are finished, spread over the holders that take part.
+_CLUTTER = """
+    INSERT INTO deliveries (holder_id, id, kind, duty, state, lane, due_at, wake_at, limits_from, finished_at,
+        entry_key, revision, plan, scope_due_at, pruned)
+    SELECT 1 + n %% %(holders)s, 'ak:scheduled_send:' || md5(n::text), 'send', 'send',
+        CASE WHEN future THEN 'scheduled' ELSE 'sent' END, left(md5(n::text), 16), at, at, at,
+        CASE WHEN NOT future THEN at END, 'ak.scheduled_send.v1:' || md5(n::text), 1,
+        CASE WHEN future THEN decode(repeat('00', 400), 'hex') END, CASE WHEN future THEN at - 30000 END,
+        CASE WHEN future THEN 0 ELSE 2 END
+    FROM generate_series(1, %(rows)s) AS n, LATERAL (SELECT n > %(rows)s / 2 AS future) AS f,
+        LATERAL (SELECT %(now)s + n + CASE WHEN future THEN 1 ELSE -1 END * 31536000000 AS at) AS a
+"""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds from due until settled, and until retired."""
+
+    settled: float
+    lateness: dict[world.Message, float]
+    retired: float | None = None
+    peak_megabytes: float | None = None
+    requests: dict[str, int] | None = None
+
+
+def run(
+    stage: Stage,
+    messages: Sequence[world.Message],
+    latency: int = 0,
+    clutter: int = 0,
+    hanging: Sequence[world.Message] = (),
+    while_running: Callable[[Process], None] = lambda worker: None,
+) -> Timing:
+    """`hanging` are due at a second Station, which stops answering just before the start."""
+    receiver = Receiver(stage.fleet)
+    stations = {receiver: messages} | ({Receiver(stage.fleet): hanging} if hanging else {})
+    holders = enrol(
+        stage, {station.url: {message.holder for message in its} for station, its in stations.items()}
+    )
+    if clutter:
+        stage.sql.execute(_CLUTTER, {"holders": holders, "rows": clutter, "now": now()})
+        stage.sql.execute("VACUUM ANALYZE")
+        stage.sql.execute("CHECKPOINT")
+    total = len(messages) + len(hanging)
+    start = now() + 10_000 + int(total * 0.6) + holders * 20
+    for station, its in stations.items():
+        station.load(its, start, latency)
+    worker = start_fleet(stage)
+    ours = f"due_at BETWEEN {start} AND {start + 3_600_000}"
+    known = f"SELECT count(*) FROM deliveries WHERE {ours} AND scope IS NOT NULL"
+    stage.wait_for(
+        lambda: stage.one(known) == total, "the plans to be mirrored before they are due", start - 2000
+    )
+
+    sleep_until(start - 1000)
+    for station in list(stations)[1:]:
+        station.ask("/hang")
+    before = receiver.ask("/state")["requests"]
+    sleep_until(start)
+    while_running(worker)
+    stage.wait_for(
+        lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
+    )
+    stage.wait_for(lambda: receiver.ask("/state")["plans"] == 0, "the plans to be retired")
+    retired = now()
+    count, last = stage.sql.execute(
+        f"SELECT count(*), max(finished_at) FROM deliveries WHERE {ours} AND state = 'sent'"
+    ).fetchone()
+    assert count == len(messages)
+    requests = {name: made - before.get(name, 0) for name, made in receiver.ask("/state")["requests"].items()}
+    peak = max(_peak_megabytes(process.pid) for process in _family(worker))
+    return Timing(
+        (last - start) / 1000, receiver.verify(messages, start), (retired - start) / 1000, peak, requests
+    )
+
+
+def idle_share(stage: Stage, holders: int, seconds: int) -> float:
+    """The share of one core that beat and all of a worker's processes use with nothing due."""
+    receiver = Receiver(stage.fleet)
+    enrol(stage, {receiver.url: set(range(holders))})
+    start_fleet(stage)
+    followed = "SELECT count(*) FROM holders WHERE followed_at IS NOT NULL"
+    stage.wait_for(lambda: stage.one(followed) == holders, "the holders to be followed")
+    sleep_until(now() + 3000)
+    processes = [member for leader in stage.fleet.processes[1:] for member in _family(leader)]
+    used, began = _cpu_seconds(processes), now()
+    sleep_until(began + seconds * 1000)
+    return (_cpu_seconds(processes) - used) / ((now() - began) / 1000)
+
+
+def enrol(stage: Stage, holders: dict[str, set[int]]) -> int:
+    database = Database(stage.database_url)
+    schema.migrate(database)
+    store = SqlStore(database, Keyring(parse_master_keys(_MASTER_KEY)))
+    for url, numbers in holders.items():
+        for number in sorted(numbers):
+            store.save_holder(world.holder(number, url).bundle, world.identity(url), world.realm_id(number))
+    database.close()
+    return sum(map(len, holders.values()))
+
+
+def start_fleet(stage: Stage) -> Process:
+    stage.fleet.beat()
+    return stage.fleet.worker(PROCESSES, master_key=_MASTER_KEY)
+
+
+def _family(leader: Process) -> list[psutil.Process]:
+    process = psutil.Process(leader.pid)
+    return [process, *process.children()]
+
+
+def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def _peak_megabytes(pid: int) -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
