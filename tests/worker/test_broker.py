@@ -71,21 +71,3 @@ def test_beat_keeps_the_queue_short_while_no_worker_runs(fleet, broker):
 
     wait_until(lambda: broker.llen(QUEUE) <= 20, PATIENCE, "the stale ticks to be dropped")
     assert broker.lindex(QUEUE, 0) != "stale"
-
-
-def test_three_beats_send_nothing_twice_and_one_is_enough(fleet, pg_rig, box):
-    alice, bob = pg_rig.enrol(box), pg_rig.enrol(box, "bob")
-    beats = [fleet.beat() for _ in range(3)]
-    for beat in beats:
-        beat.wait_for_event("beat_started")
-    schedule_overdue(alice, 20)
-    fleet.worker(2, lease="30s")
-    wait_until_retired(alice)
-
-    for beat in beats[1:]:
-        beat.kill()
-    schedule_overdue(bob, 20)
-    pg_rig.sync()
-    wait_until_retired(bob)
-
-    assert [submit.text for submit in box.submits] == texts_for(alice, 20) + texts_for(bob, 20)

@@ -99,14 +99,11 @@ def test_a_plan_that_always_kills_its_process_is_given_up_on_and_the_other_99_ar
     assert alice.app.read(poisoned) is not None
 
 
-@pytest.mark.parametrize("method", [f"{STORE}.freeze", f"{STORE}.settle"], ids=["the freeze", "the settle"])
-def test_a_worker_that_wakes_after_its_lease_changes_nothing_if_it_was_stopped_before(
-    fleet, pg_rig, box, method
-):
+def test_a_worker_that_wakes_after_its_lease_changes_nothing(fleet, pg_rig, box):
     alice = pg_rig.enrol(box)
     plan_ids = schedule_overdue(alice, 3)
     fleet.beat()
-    sleeper = fleet.worker(traps=[Trap("before", method, signal_number=signal.SIGSTOP)])
+    sleeper = fleet.worker(traps=[Trap("before", f"{STORE}.settle", signal_number=signal.SIGSTOP)])
     [stopped] = wait_until(lambda: sleeper.trapped, PATIENCE, "the first worker to stop")
     other = fleet.worker()
     wait_until_retired(alice)

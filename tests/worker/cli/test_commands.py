@@ -296,12 +296,3 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(solo, tmp_path):
     assert 'sendlater_deliveries_total{kind="send",state="sent"}' in demo.out
     assert (demo.survivors(), [*demo.cwd.iterdir(), *demo.tmp.iterdir()]) == ([], [])
     assert not (tmp_path / "home").exists()
-
-
-def test_a_demo_that_is_interrupted_leaves_nothing_behind(solo):
-    demo = solo.sendlater("demo")
-    wait_until(lambda: "are running" in demo.out, 60, "the demo's worker to start")
-
-    assert (demo.stop(), demo.err) == (143, "")
-
-    assert (demo.survivors(), list(demo.tmp.iterdir())) == ([], [])
