@@ -7,9 +7,9 @@ from dispatch.deliveries import Delivery
 from dispatch.outcomes import Result
 from dispatch.ports import Rescope, Retirement, Settled
 from persistence.base import StoreBase
-from persistence.pipeline_store import END_ATTEMPTS
 from persistence.queries import Query
 from persistence.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
+from persistence.settle_store import END_ATTEMPTS
 
 
 def _due_by(column: str) -> Query:
