@@ -28,7 +28,7 @@ class Engine:
             DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
             DutySpec(Duty.REFRESH, self._refresh, 32, _never),
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
-            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _is_spent(Priority.SYNC)),
+            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SCOPES, partial(scopes_duty, services), 16, _is_spent(Priority.UPKEEP)),
             DutySpec(Duty.RETIRE, partial(retire_duty, services), 8, _yields_to_submits(Priority.UPKEEP)),
         )

@@ -16,6 +16,7 @@ from dispatch.station.link import StationLink
 log = structlog.get_logger()
 
 _CLAIMS_PER_QUERY = 64
+_SECOND_LOOK_AFTER = 0.05
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
 _FULL_STATIONS = 16
 
@@ -40,6 +41,7 @@ class DutyRunner:
         self._working: set[Claim] = set()
         self._per_station: Counter[int] = Counter()
         self._woken = asyncio.Event()
+        self._second_look: asyncio.TimerHandle | None = None
         self._left_some = False
         self._stopping = False
         self._claiming = asyncio.create_task(self._keep_claiming())
@@ -115,8 +117,17 @@ class DutyRunner:
         finally:
             del self._jobs[claim]
             self._per_station[claim.holder.station.id] -= 1
-        if self._left_some or (next_at is not None and next_at <= services.clock.now() + self.spec.ahead):
+        if next_at is not None and next_at <= services.clock.now() + self.spec.ahead:
             self._woken.set()
+            self._look_twice()
+        elif self._left_some:
+            self._woken.set()
+
+    def _look_twice(self) -> None:
+        """A claim skips a holder whose row is locked just then, and the next tick may be a second away."""
+        if self._second_look is not None:
+            self._second_look.cancel()
+        self._second_look = asyncio.get_running_loop().call_later(_SECOND_LOOK_AFTER, self._woken.set)
 
     async def _keep_renewing(self) -> None:
         services = self._services

@@ -165,9 +165,9 @@ class Postgres(_Server):
     def drop_database(self, url: str) -> None:
         self._execute("DROP DATABASE IF EXISTS {} WITH (FORCE)", _database_name(url))
 
-    def dump(self, url: str) -> str:
+    def dump(self, url: str, *options: str) -> str:
         """Schema and rows as SQL. Note that `bytea` values appear in hex."""
-        return self._run("pg_dump", "--dbname", self.url(_database_name(url)))
+        return self._run("pg_dump", *options, "--dbname", self.url(_database_name(url)))
 
     def _execute(self, statement: str, *names: str) -> None:
         with psycopg.connect(self.url(), autocommit=True) as connection:

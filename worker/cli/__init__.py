@@ -48,7 +48,7 @@ def run(arguments: list[str]) -> int:
     try:
         status = app(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
     except SendlaterError as error:
-        warn(str(error))
+        warn(f"{str(error).removesuffix('.')}.")
         return error.exit_status
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "sendlater")
