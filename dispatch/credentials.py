@@ -9,10 +9,12 @@ from dispatch.policy import Policy
 from dispatch.ports import Store
 from dispatch.refreshing import pause_refused, refresh_grant
 from dispatch.station.account_data import control_realm
-from dispatch.station.answers import GRANT_REFUSALS
+from dispatch.station.answers import DEVICE_REFUSALS
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
 
+# These may bar only writing, so a probe that succeeds would prove nothing.
+_BEYOND_MENDING = DEVICE_REFUSALS | {"account_suspended"}
 # While another worker refreshes, its successor is a moment away.
 _LOOKS_FOR_A_SUCCESSOR = 20
 _SECONDS_BETWEEN_LOOKS = 0.025
@@ -32,7 +34,7 @@ class Recovery:
                 return False
             if session.holder.bundle != used.bundle:
                 return True
-            if refusal.reason in GRANT_REFUSALS:
+            if refusal.reason not in _BEYOND_MENDING:
                 # One proof can be refused by accident, such as when a request is replayed on the way.
                 setback = await self._probe(session)
                 if _is_refusal(setback):

@@ -65,11 +65,13 @@ class _Follower:
         is_caught_up = (
             last and last.cursor and last.kind is not FrameKind.DROPPED and not self._position.in_baseline
         )
-        if is_caught_up and (setback := await self._record_caught_up(answered_at)):
-            return await self._after_setback(setback)
+        if is_caught_up:
+            await self._record_caught_up(answered_at)
         self._budget.record_successful_retry()
-        asked = answered_at + (last.reconnect_after + 1 if last else 0)
-        return asked if has_news else max(asked, began_at + _SHORTEST_IDLE_POLL)
+        # One more, because this clock is floored and a delay must not be undercut.
+        asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
+        has_moved_on = has_news and last and last.cursor not in (None, self._claim.holder.feed.cursor)
+        return asked if has_moved_on else max(asked, began_at + _SHORTEST_IDLE_POLL)
 
     async def _mirror(self, frames: Sequence[Frame]) -> bool:
         """Each frame's entries are stored with its cursor. Frames without any only move the cursor on."""
@@ -85,15 +87,13 @@ class _Follower:
                     return False
         return True
 
-    async def _record_caught_up(self, answered_at: int) -> Setback | None:
+    async def _record_caught_up(self, answered_at: int) -> None:
         # What the last baseline left out was probably deleted, but only the key itself can say so.
         doubted = await asyncio.to_thread(self._store.doubted_keys, self._claim.holder.id)
-        if setback := await mirror_keys(self._services, self._session, self._claim, doubted):
-            return setback
-        await record_sync(
-            self._services, self._claim.holder, self._claim, SyncReport(answered_at, by_feed=True)
-        )
-        return None
+        setback = await mirror_keys(self._services, self._session, self._claim, doubted)
+        # A key that cannot be read stays doubted, and is no reason to leave a feed that works.
+        report = SyncReport(answered_at, by_feed=True, trouble=setback.reason if setback else None)
+        await record_sync(self._services, self._claim.holder, self._claim, report)
 
     async def _start_over(self) -> None:
         log.info("feed_restarted", holder=self._claim.holder.name)
@@ -106,7 +106,8 @@ class _Follower:
             return self._claim.due_at
         if setback.reason in LOST_PLACE and self._position.cursor is not None:
             await self._start_over()
-            return now
+            # A Station may refuse every cursor that it gives out.
+            return now + self._services.policy.retry_base
         await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=False)
         if setback.result is Result.REJECTED:
             log.info("no_feed", holder=self._claim.holder.name, reason=setback.reason)

@@ -8,7 +8,7 @@ import structlog
 
 from dispatch.claims import Claim
 from dispatch.entries import Entry, EntryStatus, is_mirrored, open_entry
-from dispatch.holders import Checkpoint, Holder
+from dispatch.holders import Checkpoint, Coverage, Holder
 from dispatch.mirror import KnownEntry
 from dispatch.outcomes import Result, Setback
 from dispatch.policy import HOUR, SECOND
@@ -34,14 +34,15 @@ async def sync_duty(services: Services, claim: Claim) -> int | None:
     if holder.is_paused:
         return None
     # A new secret may open entries that the feed has long moved past.
-    is_reconciled = now - claim.memo.get("listed_at", 0) < _RECONCILE_EVERY and claim.memo.get(
-        "secrets"
-    ) == len(holder.secrets)
+    has_same_secrets = claim.memo.get("secrets") == len(holder.secrets)
+    is_reconciled = has_same_secrets and now - claim.memo.get("listed_at", 0) < _RECONCILE_EVERY
     if not (_is_followed(holder, now) and is_reconciled):
-        if isinstance(await sync(services, services.session(holder, Priority.SYNC), claim), Setback):
+        synced = await sync(services, services.session(holder, Priority.SYNC), claim)
+        if isinstance(synced, Setback):
             # Held back by the rate limit: it keeps its place in the queue.
             return claim.due_at
-        claim.memo.update(listed_at=now, secrets=len(holder.secrets))
+        if synced.coverage is not Coverage.PARTIAL:
+            claim.memo.update(listed_at=now, secrets=len(holder.secrets))
     return services.clock.now() + services.policy.sync_interval
 
 
@@ -53,8 +54,11 @@ async def sync(services: Services, session: Session, claim: Claim | None = None)
     if isinstance(listed, Setback):
         if listed.held_back:
             return listed
-        if listed.reason == REPLY_TOO_LARGE and _is_followed(holder, began_at):
-            return holder.checkpoint
+        if listed.reason == REPLY_TOO_LARGE:
+            # The feed may have caught up while the list was under way.
+            holder = await asyncio.to_thread(services.store.holder, holder.id) or holder
+            if _is_followed(holder, began_at):
+                return holder.checkpoint
         return await record_sync(services, holder, claim, SyncReport(began_at, trouble=listed.reason))
 
     changed = [
@@ -72,6 +76,9 @@ async def sync(services: Services, session: Session, claim: Claim | None = None)
 async def mirror_keys(
     services: Services, session: Session, claim: Claim | None, keys: Iterable[str]
 ) -> Setback | None:
+    if session.priority is Priority.SYNC:
+        # Under a rate limit the list or poll took the last free place, and would again on every turn.
+        session = services.session(session.holder, Priority.UPKEEP)
     found: list[Entry] = []
     for key in keys:
         if isinstance(entry := await get_entry(session, key), Setback):

@@ -27,12 +27,7 @@ _COUNT_ENTRIES = Query(
     """
 )
 
-_DOUBT_AT_FIRST_FRAME = Query(
-    f"""
-    UPDATE entries SET doubted = true
-    WHERE {_PRESENT} AND (SELECT feed_cursor FROM holders WHERE id = :holder_id) IS NULL
-    """
-)
+_DOUBT_ALL = Query(f"UPDATE entries SET doubted = true WHERE {_PRESENT}")
 
 _RECORD_GAP = Query(
     """
@@ -42,6 +37,8 @@ _RECORD_GAP = Query(
       AND (coverage <> 'complete' OR :as_of - coalesce(last_complete_at, added_at) > CAST(:longest_pause AS bigint))
     """
 )
+
+_CURSOR = Query("SELECT feed_cursor FROM holders WHERE id = :holder_id")
 
 _DOUBTED = Query("SELECT key FROM entries WHERE holder_id = :holder_id AND doubted")
 
@@ -66,7 +63,7 @@ class SyncStore(MirrorStore):
             row = _update(
                 tx,
                 holder_id,
-                last_attempt_at=report.as_of,
+                last_attempt_at=func.greatest(holders.c.last_attempt_at, report.as_of),
                 last_success_at=func.greatest(
                     holders.c.last_success_at, None if report.trouble else report.as_of
                 ),
@@ -88,8 +85,11 @@ class SyncStore(MirrorStore):
         with self.database.transaction(durable=bool(sightings)) as tx:
             if (holder := self._fence(tx, [claim]).get(claim)) is None:
                 return False
-            if claim.holder.feed.cursor is None:
-                tx.run(_DOUBT_AT_FIRST_FRAME, holder_id=holder.id)
+            if tx.run(_CURSOR, holder_id=holder.id)[0].feed_cursor is None:
+                if claim.holder.feed.cursor is not None:
+                    # The bundle was added again during the poll, and that asks for a new baseline.
+                    return False
+                tx.run(_DOUBT_ALL, holder_id=holder.id)
             self._mirror(tx, holder, sightings)
             _update(tx, holder.id, feed_cursor=position.cursor, feed_has_baseline=not position.in_baseline)
         return True

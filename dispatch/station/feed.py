@@ -23,6 +23,8 @@ LOST_PLACE = frozenset(
         "cursor_integrity_invalid",
         "cursor_invalid",
         "cursor_revoked",
+        # The cursor is the only parameter that varies.
+        "param_invalid",
         "stream_resync_required",
     }
 )
