@@ -56,9 +56,9 @@ async def sync(services: Services, session: Session, claim: Claim | None = None)
             return listed
         if listed.reason == REPLY_TOO_LARGE:
             # The feed may have caught up while the list was under way.
-            holder = await asyncio.to_thread(services.store.holder, holder.id) or holder
-            if _is_followed(holder, began_at):
-                return holder.checkpoint
+            stored = await asyncio.to_thread(services.store.holder, holder.id)
+            if stored and _is_followed(stored, began_at):
+                return stored.checkpoint
         return await record_sync(services, holder, claim, SyncReport(began_at, trouble=listed.reason))
 
     changed = [
