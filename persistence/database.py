@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, make_url
 
 from dispatch.errors import BadInput, StoreUnavailable
+from persistence.deadlines import Deadlines
 from persistence.queries import Query, add_sqlite_functions, postgresql_rows, sqlite_rows
 
 _OLDEST_SQLITE = (3, 35)
@@ -68,6 +69,9 @@ class Database:
             {"pool_size": _POOL_SIZE, "pool_timeout": 10} if pooled else {"poolclass": NullPool}
         )
         self.engine = (_postgresql_engine if self.is_postgresql else _sqlite_engine)(self.url, pool)
+        self.deadlines = Deadlines()
+        if self.is_postgresql:
+            self.deadlines.watch(self.engine)
         # SQLite has one writer and makes the others sleep and poll. A lock hands over at once.
         self._writing: AbstractContextManager[object] = (
             nullcontext() if self.is_postgresql else threading.Lock()
@@ -90,6 +94,8 @@ class Database:
                 if self.is_postgresql:
                     limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
                     connection.exec_driver_sql(_BEGIN_POSTGRESQL.format(durable=durable, **limits))
+                    if slow:
+                        self.deadlines.lift(connection)
                 else:
                     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
                 yield Transaction(connection, self.is_postgresql)
@@ -98,7 +104,7 @@ class Database:
         except exc.DBAPIError as error:
             is_damaged_file = type(error.orig) is sqlite3.DatabaseError
             if error.connection_invalidated or is_damaged_file or isinstance(error, exc.OperationalError):
-                raise self._unavailable(str(error.orig)) from None
+                raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
             raise
 
     def close(self) -> None:

@@ -13,6 +13,7 @@ from kombu.exceptions import OperationalError
 
 from dispatch.errors import BadInput, SendlaterError
 from worker.broker import QUEUE, SOCKET_OPTIONS, check_broker, require_broker
+from worker.consumer import polled
 from worker.logs import configure_logs
 from worker.node import Node
 from worker.settings import Settings, load_settings
@@ -22,6 +23,8 @@ TICK_SECONDS = 1.0
 # A process with a backlog wakes two more, and so on, this many times over.
 _ROUNDS_OF_RECRUITING = 3
 _STAY_BUSY_SECONDS = 0.05
+# Socket timeouts do not cover the consumer's poll. One that is this many seconds overdue is given up.
+_POLL_OVERDUE = 2
 
 app = Celery("sendlater")
 app.add_defaults(
@@ -31,13 +34,18 @@ app.add_defaults(
         "beat_max_loop_interval": TICK_SECONDS,
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
-        "broker_transport_options": {**SOCKET_OPTIONS, "max_retries": 0},
+        "broker_transport_options": {
+            **SOCKET_OPTIONS,
+            "max_retries": 0,
+            "health_check_interval": _POLL_OVERDUE,
+        },
         # Left unset, Celery would look for RabbitMQ on this machine.
         "broker_url": _settings().broker_url or "memory://",
         "task_default_queue": QUEUE,
         "task_ignore_result": True,
         "task_publish_retry": False,
         "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_consumer": "worker.consumer:Consumer",
         "worker_enable_remote_control": False,
         "worker_prefetch_multiplier": 1,
         "worker_proc_alive_timeout": 30,
@@ -48,11 +56,11 @@ app.add_defaults(
 _node: Node | None = None
 
 
-def start_node(settings: Settings) -> Node:
+def start_node(settings: Settings, broker_url: str | None = None) -> Node:
     global _node
     # It is about pickled tasks run as root, and only JSON is accepted here.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    _node = Node(settings)
+    _node = Node(settings, broker_url)
     return _node
 
 
@@ -61,7 +69,7 @@ def start_fleet_node(settings: Settings) -> Node:
     if settings.database_url is None or not connect(settings, pooled=False).is_postgresql:
         raise BadInput("A fleet needs PostgreSQL; set SENDLATER_DATABASE_URL, or use 'sendlater run'.")
     check_broker(broker_url)
-    return start_node(settings)
+    return start_node(settings, broker_url)
 
 
 @app.task(name="sendlater.dispatch")
@@ -100,6 +108,17 @@ def _check_under_the_celery_command(**_: Any) -> None:
 def _start_counting(**_: Any) -> None:
     if _node is not None:
         _node.host()
+
+
+@signals.task_received.connect
+def _note_progress(**_: Any) -> None:
+    polled.note()
+
+
+@signals.worker_shutting_down.connect
+def _begin_to_stop_under_the_celery_command(**_: Any) -> None:
+    if _node is not None:
+        _node.begin_to_stop()
 
 
 @signals.worker_process_shutdown.connect

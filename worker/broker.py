@@ -1,5 +1,6 @@
 """Redis carries ticks and nothing else, so losing it loses nothing."""
 
+from functools import partial
 from typing import Any
 
 import redis
@@ -7,6 +8,7 @@ import structlog
 from celery.beat import ScheduleEntry, Scheduler
 
 from dispatch.errors import BadInput, SendlaterError
+from worker.health import Probe, Sign
 from worker.settings import Settings
 
 log = structlog.get_logger()
@@ -14,6 +16,8 @@ log = structlog.get_logger()
 QUEUE = "sendlater"
 SOCKET_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 3, "socket_keepalive": True}
 _LONGEST_QUEUE = 20
+
+tick_sent = Sign("No tick has been sent")
 
 
 def require_broker(settings: Settings) -> str:
@@ -35,6 +39,10 @@ def check_broker(url: str) -> None:
         ) from None
 
 
+def broker_probe(url: str) -> Probe[object]:
+    return Probe("Redis", partial(check_broker, url))
+
+
 class TickScheduler(Scheduler):
     """Keeps no state, so any number may run. A tick that cannot be sent is dropped: the next says the same."""
 
@@ -47,6 +55,8 @@ class TickScheduler(Scheduler):
                     client.ltrim(QUEUE, 0, _LONGEST_QUEUE - 1)
         except Exception as error:
             log.warning("tick_not_sent", why=type(error).__name__)
+        else:
+            tick_sent.note()
 
     @property
     def producer(self) -> Any:

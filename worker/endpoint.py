@@ -22,7 +22,11 @@ class Endpoint(ThreadingTCPServer):
     block_on_close = False
 
     def __init__(
-        self, address: tuple[str, int], registry: CollectorRegistry, checks: Mapping[str, Check]
+        self,
+        address: tuple[str, int],
+        registry: CollectorRegistry,
+        checks: Mapping[str, Check],
+        chosen_by: str = "SENDLATER_METRICS_ADDR",
     ) -> None:
         self.registry = registry
         self.checks = checks
@@ -32,7 +36,7 @@ class Endpoint(ThreadingTCPServer):
         except OSError as error:
             raise SendlaterError(
                 f"Metrics cannot be served on {address[0]}:{address[1]} ({error.strerror}); "
-                "choose another address with SENDLATER_METRICS_ADDR."
+                f"choose another address with {chosen_by}."
             ) from None
         threading.Thread(target=self.serve_forever, name="endpoint", daemon=True).start()
 
@@ -62,8 +66,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", f"{content_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
+        # Whoever asked may have given up.
         with suppress(ConnectionError):
+            self.end_headers()
             self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:  # noqa: A002

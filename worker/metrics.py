@@ -1,6 +1,7 @@
 """Prometheus metrics. No label names a holder, a Strand or a plan."""
 
 import os
+import time
 from collections.abc import Iterator
 from math import inf
 from pathlib import Path
@@ -12,13 +13,16 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from dispatch.deliveries import Kind, State
-from dispatch.errors import StoreUnavailable
+from dispatch.errors import SendlaterError
 from dispatch.holders import Coverage, HolderState
 from dispatch.outcomes import Result
 from persistence.views import Views, Vitals
+from worker.health import Probe
 
 log = structlog.get_logger()
 
+# Prometheus drops a scrape that takes too long, and the counters with it.
+_LONGEST_SCRAPE = 4.0
 _DURATION_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 _LATENESS_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300, 1800, 7200, 86400)
 _USUAL_REQUESTS = (
@@ -99,24 +103,33 @@ def shared_metrics(folder: Path, slot: str) -> PrometheusMetrics:
     return PrometheusMetrics(None)
 
 
-def scrape_registry(folder: Path, views: Views) -> CollectorRegistry:
+def scrape_registry(folder: Path, views: Views, broker: Probe[object] | None) -> CollectorRegistry:
     registry = CollectorRegistry()
     MultiProcessCollector(registry, str(folder))  # type: ignore[no-untyped-call]
-    registry.register(FleetCollector(views))
+    registry.register(FleetCollector(views, broker))
     return registry
 
 
 class FleetCollector(Collector):
     """Gauges read from the database at each scrape: alike on every replica, and moving when dispatch is not."""
 
-    def __init__(self, views: Views) -> None:
-        self._views = views
+    def __init__(self, views: Views, broker: Probe[object] | None = None) -> None:
+        self._database = Probe("The database", views.vitals)
+        self._broker = broker
 
     def collect(self) -> Iterator[Metric]:
+        deadline = time.monotonic() + _LONGEST_SCRAPE
+        reading = self._database.ask()
+        if self._broker is not None:
+            try:
+                is_up = self._broker.ask().exception(_LONGEST_SCRAPE) is None
+            except TimeoutError:
+                is_up = False
+            yield GaugeMetricFamily("sendlater_broker_up", "Whether this scrape reached Redis.", is_up)
         try:
-            vitals = self._views.vitals()
-        except StoreUnavailable as error:
-            log.warning("scrape_incomplete", why=str(error))
+            vitals = reading.result(deadline - time.monotonic())
+        except (SendlaterError, TimeoutError) as error:
+            log.warning("scrape_incomplete", why=str(error) or "The database did not answer in time.")
             vitals = None
         yield GaugeMetricFamily(
             "sendlater_database_up", "Whether this scrape reached the database.", vitals is not None

@@ -5,15 +5,22 @@ import os
 import signal
 import socket
 import sys
+from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
 import structlog
 from celery.apps.worker import Worker
 from celery.beat import EmbeddedService
+from prometheus_client import CollectorRegistry
+from pydantic import ValidationError
 
+from dispatch.errors import BadInput
 from worker.app import app, start_fleet_node, start_node
-from worker.broker import TickScheduler, check_broker, require_broker
+from worker.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
+from worker.endpoint import Endpoint
+from worker.health import patience, why_not_ready
+from worker.node import Node
 from worker.settings import Settings
 
 log = structlog.get_logger()
@@ -29,28 +36,42 @@ class _Worker(Worker):
 def run_alone(settings: Settings) -> NoReturn:
     _ignore_celery_variables()
     app.conf.update(broker_url="memory://", broker_transport_options={"polling_interval": 0.1})
-    start_node(settings)
+    node = start_node(settings)
     # On a thread: `worker --beat` forks, and an in-memory broker does not cross a fork.
     beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)
     beat.start()
-    _work(pool="solo")
+    _work(node, pool="solo")
 
 
 def run_worker(settings: Settings, processes: int, max_tasks_per_process: int | None) -> NoReturn:
     _ignore_celery_variables()
-    start_fleet_node(settings)
-    _work(pool="prefork", concurrency=processes, max_tasks_per_child=max_tasks_per_process)
+    node = start_fleet_node(settings)
+    _work(node, pool="prefork", concurrency=processes, max_tasks_per_child=max_tasks_per_process)
 
 
-def run_beat(settings: Settings) -> None:
+def run_beat(settings: Settings, health_addr: str | None = None) -> None:
     _ignore_celery_variables()
-    check_broker(require_broker(settings))
-    log.info("beat_started")
+    address = None if health_addr is None else _parse_health_addr(health_addr)
+    broker_url = require_broker(settings)
+    check_broker(broker_url)
+    checks = {
+        "/healthz": partial(tick_sent.why_stuck, patience(settings)),
+        "/readyz": partial(why_not_ready, broker_probe(broker_url)),
+    }
+    endpoint = Endpoint(address, CollectorRegistry(), checks, "--health-addr") if address else None
+    log.info("beat_started", health=f"{endpoint.url}/healthz" if endpoint else None)
     app.Beat(quiet=True).run()
 
 
-def _work(**options: Any) -> NoReturn:
-    _stop_on_signals()
+def _parse_health_addr(text: str) -> tuple[str, int]:
+    try:
+        return Settings.model_validate({"metrics_addr": text}).metrics_addr
+    except ValidationError:
+        raise BadInput("--health-addr is not valid; write HOST:PORT, such as 127.0.0.1:9465.") from None
+
+
+def _work(node: Node, **options: Any) -> NoReturn:
+    _stop_on_signals(node)
     worker = _Worker(app=app, hostname=f"sendlater-{os.getpid()}@{socket.gethostname()}", **_QUIET, **options)
     worker.start()
     log.info("worker_stopped")
@@ -60,11 +81,12 @@ def _work(**options: Any) -> NoReturn:
     os._exit(worker.exitcode or 0)
 
 
-def _stop_on_signals() -> None:
+def _stop_on_signals(node: Node) -> None:
     state: Any = import_module("celery.worker.state")
 
     def stop(*_: object) -> None:
         state.should_stop = os.EX_OK
+        node.begin_to_stop()
         # A second Ctrl-C does not wait.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 

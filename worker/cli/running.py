@@ -43,11 +43,15 @@ def worker(
 
 
 @commands.command()
-def beat() -> None:
+def beat(
+    health_addr: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve /healthz and /readyz here.")
+    ] = None,
+) -> None:
     """Wake a fleet's workers once a second. Several may run."""
     from worker.roles import run_beat
 
-    run_beat(settings(keeps_running=True))
+    run_beat(settings(keeps_running=True), health_addr)
 
 
 @commands.command()
