@@ -18,7 +18,7 @@ from persistence.store import SqlStore
 from persistence.views import Views
 from worker.broker import broker_probe
 from worker.consumer import polled
-from worker.endpoint import Endpoint
+from worker.endpoint import Check, Endpoint
 from worker.health import Probe, Pulses, patience, why_not_ready
 from worker.host import EngineHost
 from worker.metrics import scrape_registry, shared_metrics
@@ -50,7 +50,7 @@ class Node:
             # Zeros for the first scrape, which may come before any process has started counting.
             shared_metrics(self._folder, _MAIN_SLOT)
             registry = scrape_registry(self._folder, Views(self._store.database), broker)
-            checks = {
+            checks: dict[str, Check] = {
                 "/healthz": self._why_stuck,
                 "/readyz": partial(why_not_ready, *filter(None, (database, broker))),
             }
@@ -94,9 +94,9 @@ class Node:
 
     def _exit_by_force(self) -> None:
         try:
-            for child in active_children():
+            for pid in filter(None, (child.pid for child in active_children())):
                 with suppress(ProcessLookupError):
-                    os.kill(child.pid, signal.SIGKILL)
+                    os.kill(pid, signal.SIGKILL)
             shutil.rmtree(self._folder, ignore_errors=True)
             log.warning("stop_forced", why="Something did not answer; any lease still held will run out.")
         finally:

@@ -1,0 +1,31 @@
+from contextlib import ExitStack
+
+import pytest
+import redis
+from celery import Celery
+
+from tests.support.processes import PATIENCE
+from tests.support.proxy import Proxy
+from worker.broker import QUEUE, TickScheduler
+
+
+@pytest.fixture
+def proxy_to():
+    with ExitStack() as stack:
+        yield lambda url: stack.enter_context(Proxy(url))
+
+
+@pytest.fixture
+def broker(redis_server):
+    with redis.Redis.from_url(redis_server.url, decode_responses=True, socket_timeout=PATIENCE) as client:
+        yield client
+
+
+@pytest.fixture
+def tick(redis_server):
+    """Makes the real scheduler send one tick now."""
+    with Celery(broker=redis_server.url, set_as_current=False) as app:
+        app.conf.update(task_default_queue=QUEUE, result_expires=None)
+        scheduler = TickScheduler(app)
+        entry = scheduler.add(name="tick", task="sendlater.dispatch", schedule=1)
+        yield lambda: scheduler.apply_entry(entry)
