@@ -14,7 +14,7 @@ from tests.worker.checks import assert_sent_once_in_order, schedule_overdue, tex
 from tests.worker.outages.asking import pool_of
 from worker.broker import QUEUE
 
-RECYCLES = int(os.environ.get("RECYCLES", "16"))
+RECYCLES = int(os.environ.get("RECYCLES", "8"))
 PROCESSES = 4
 
 

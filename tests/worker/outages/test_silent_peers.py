@@ -104,7 +104,6 @@ def test_a_silent_station_shows_as_overdue_work_and_not_as_ill_health(fleet, pg_
     assert_sent_once_in_order(alice, texts_for(alice, 3))
     assert_same_bytes_on_every_submit(box)
 
-    schedule_overdue(alice, 1)
     proxy.go_silent()
     pg_rig.sql("UPDATE duties SET due_at = 0 WHERE duty = 'sync'")
     assert proxy.is_holding.wait(PATIENCE)

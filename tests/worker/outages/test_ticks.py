@@ -5,7 +5,7 @@ import time
 
 from tests.support.processes import PATIENCE
 from tests.support.waiting import wait_until
-from tests.worker.checks import assert_sent_once_in_order, texts_for, wait_until_retired
+from tests.worker.checks import assert_sent_once_in_order, schedule_overdue, texts_for, wait_until_retired
 from tests.worker.outages.asking import see_sent, wait_until_well
 from worker.broker import QUEUE
 
@@ -42,9 +42,10 @@ def test_a_thousand_ticks_with_no_worker_leave_a_short_queue_that_sends_once(
 
     assert broker.info("commandstats")["cmdstat_lpush"]["calls"] == 1000
     assert broker.llen(QUEUE) == 20
-    fleet.worker(2)
-    fleet.beat()
-    see_sent(pg_rig, alice)
+    schedule_overdue(alice, 3)
+    pg_rig.sync()
+    fleet.worker()
+    wait_until(lambda: len(alice.messages) == 3, PATIENCE, "the stale ticks to wake the worker")
     wait_until(lambda: not broker.llen(QUEUE), PATIENCE, "the queue to drain")
     assert [submit.text for submit in box.submits] == texts_for(alice, 3)
 
@@ -64,7 +65,7 @@ def test_three_beats_all_tick_and_killing_two_in_mid_flow_loses_and_repeats_noth
     wait_until(lambda: not broker.llen(QUEUE), PATIENCE, "the worker to start")
     start = time.time()
     for number, text in enumerate(texts_for(alice, 20)):
-        alice.app.schedule(text, start + number / 5)
+        alice.app.schedule(text, start + number / 8)
     pg_rig.sync()
     wait_until(lambda: box.submits, PATIENCE, "the first submit")
 
