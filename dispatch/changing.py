@@ -10,7 +10,7 @@ from dispatch.deliveries import ABANDONED, Delivery, Kind, State
 from dispatch.entries import Entry, open_entry, parse_value
 from dispatch.errors import BadInput, Conflict
 from dispatch.holders import Holder
-from dispatch.mirror import firing_id
+from dispatch.mirror import RESCHEDULED, firing_id
 from dispatch.outcomes import Result, Setback
 from dispatch.planning import message_text, typed_text
 from dispatch.policy import SECOND
@@ -98,10 +98,16 @@ class Changer:
 
     async def send_now(self, pk: int) -> str:
         delivery, now = await asyncio.to_thread(self._store.delivery, self._holder.id, pk), self._clock.now()
-        is_under_way = delivery.state is State.SCHEDULED and delivery.due_at <= now
-        if is_under_way or delivery.state in (State.FROZEN, State.SENT):
-            return delivery.id
-        return await self.edit(pk, Edit(at=now))
+        is_due = delivery.state is State.SCHEDULED and delivery.due_at <= now
+        if is_due or delivery.state in (State.FROZEN, State.SENT):
+            due_id = delivery.id
+        elif (moved := await self._moved_reminder(delivery)) and moved.due_at <= now:
+            assert delivery.entry_key is not None
+            due_id = firing_id(delivery.entry_key, moved.due_at)
+        else:
+            due_id = await self.edit(pk, Edit(at=now))
+        self._warn_if_paused(delivery)
+        return due_id
 
     async def retry(self, pk: int) -> None:
         delivery = await asyncio.to_thread(self._store.retry, self._holder.id, pk)
@@ -111,6 +117,7 @@ class Changer:
             raise Conflict(
                 f"The bytes of {delivery.id} have been erased, so it cannot be retried; schedule it anew."
             )
+        self._warn_if_paused(delivery)
 
     async def abandon(self, pk: int) -> None:
         delivery = await asyncio.to_thread(self._store.abandon, self._holder.id, pk)
@@ -144,13 +151,23 @@ class Changer:
             and edit.apply(value) == value
         ):
             return delivery.id
-        if delivery.reason == "rescheduled" and isinstance(
-            entry := await get_entry(self._writer.session, delivery.entry_key), Entry
-        ):
-            moved = open_entry(self._holder, entry).value
-            if isinstance(moved, Reminder) and edit.apply(moved) == moved:
-                return firing_id(entry.key, moved.due_at)
+        if (moved := await self._moved_reminder(delivery)) and edit.apply(moved) == moved:
+            return firing_id(delivery.entry_key, moved.due_at)
         raise _too_late("edit", delivery)
+
+    async def _moved_reminder(self, delivery: Delivery) -> Reminder | None:
+        """The reminder as it is now, if this firing ended because it was set to another time."""
+        if delivery.reason != RESCHEDULED or delivery.entry_key is None:
+            return None
+        if isinstance(entry := await get_entry(self._writer.session, delivery.entry_key), Setback):
+            raise self._writer.error(entry, _UNCHANGED)
+        # The answer names the new firing, which has to exist by then.
+        moved = (await self._writer.mirror(entry)).value
+        return moved if isinstance(moved, Reminder) else None
+
+    def _warn_if_paused(self, delivery: Delivery) -> None:
+        if self._holder.is_paused and delivery.kind is not Kind.NOTICE and delivery.state is not State.SENT:
+            self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
 
     async def _rewrite(self, delivery: Delivery, edit: Edit) -> tuple[Entry, Plan | Reminder]:
         """The compare-and-set loop: on a conflict decrypt, merge by HLC, and try again."""
@@ -158,6 +175,9 @@ class Changer:
         writer = self._writer
         if isinstance(current := await get_entry(writer.session, delivery.entry_key), Setback):
             raise writer.error(current, _UNCHANGED)
+        if current.revision < delivery.revision:
+            # The edit would get a revision that the mirror already has, and the old text would be sent.
+            raise writer.error(Setback(Result.RETRYABLE, "revision_stale"), _UNCHANGED)
         ours: Plan | Reminder | None = None
         for _ in range(MOST_WRITES):
             theirs = open_entry(writer.session.holder, current).value

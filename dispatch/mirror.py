@@ -12,6 +12,7 @@ from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import Reminder
 
 PLAN_DELETED = "plan_deleted"
+RESCHEDULED = "rescheduled"
 SNOOZED = "snoozed"
 
 
@@ -115,7 +116,7 @@ def _reminder_written(
     others = [delivery for delivery in deliveries if delivery.id != current]
     changes: list[Change] = [Retarget(other.id, None) for other in others if other.is_pending_cancel]
     changes += [
-        End(other.id, State.CANCELLED, "rescheduled") for other in others if other.state is State.SCHEDULED
+        End(other.id, State.CANCELLED, RESCHEDULED) for other in others if other.state is State.SCHEDULED
     ]
     if all(delivery.can_reopen for delivery in deliveries if delivery.id == current):
         subject = reminder_subject(reminder.target_ref)

@@ -50,7 +50,7 @@ def notice_of_finish(delivery: Delivery, finish: Finish, too_old_before: int) ->
     """Only a send makes one: a reminder or notice that fails has no channel left to say so."""
     if delivery.kind is not Kind.SEND or finish.state not in _OF_STATE:
         return None
-    if finish.state is State.EXPIRED and delivery.limits_from < too_old_before:
+    if delivery.limits_from < too_old_before:
         return None
     occasion = f"{delivery.revision} {delivery.limits_from}"
     return Notice(_OF_STATE[finish.state], finish.reason or finish.state, occasion, delivery.id)

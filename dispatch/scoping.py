@@ -30,6 +30,8 @@ async def scopes_duty(services: Services, claim: Claim) -> int | None:
     clock, store = services.clock, services.store
     finder = ScopeFinder(services.session(claim.holder, Priority.UPKEEP))
     budget = RetryBudget(claim.memo, services.policy.retry_base)
+    # What was already too late when the holder was added is no news to them.
+    too_old_before = claim.holder.added_at - services.policy.max_late
     rescopes, setback = [], None
     for delivery in await asyncio.to_thread(store.due_for_scope_check, claim, _PLANS_PER_CLAIM):
         if delivery.plan is None:
@@ -45,7 +47,8 @@ async def scopes_duty(services: Services, claim: Claim) -> int | None:
         refusal = check.strand.refusal(has_plaintext(plan.payload)) if check else UNRESOLVED
         notice = None
         # Once it is due, a refusal ends it at once and makes a notice of its own. Only a search goes on.
-        if refusal and (refusal == UNRESOLVED or delivery.due_at > clock.now()):
+        is_searched_for = refusal == UNRESOLVED and delivery.limits_from >= too_old_before
+        if refusal and (is_searched_for or delivery.due_at > clock.now()):
             log.warning("send_at_risk", holder=claim.holder.name, id=delivery.id, reason=refusal)
             notice = Notice(NoticeType.SEND_AT_RISK, refusal, refusal, delivery.id)
         next_at = next_scope_check(delivery.due_at, check, clock.now())

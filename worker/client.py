@@ -192,7 +192,14 @@ class Client:
             if not isinstance(error, WriteUnknown | StoreUnavailable):
                 self.store.withdraw_audit(holder.id, entry)
             raise
-        self.store.confirm_audit(holder.id, entry, answer if isinstance(answer, str) else None)
+        try:
+            self.store.confirm_audit(holder.id, entry, answer if isinstance(answer, str) else None)
+        except StoreUnavailable:
+            # Whoever took this for a failure would schedule the message a second time.
+            raise StoreUnavailable(
+                f"The {command} took effect, but then the database stopped answering; "
+                "do not repeat it, and see 'sendlater list' once the database is back."
+            ) from None
         return answer
 
     def _with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:

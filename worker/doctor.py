@@ -103,16 +103,12 @@ def _durability(database: Database) -> Finding:
         shown = {
             name: tx.connection.scalar(text(f"SHOW {name}")) for name in ("fsync", "transaction_read_only")
         }
+    if shown["transaction_read_only"] == "on":
+        # Raised, because the later checks may write.
+        raise SendlaterError(f"{database.name} is read-only; point SENDLATER_DATABASE_URL at the primary.")
     if shown["fsync"] != "on":
         found = f"PostgreSQL at {database.name} has fsync off, so a power cut could undo a freeze"
         return Finding("database", Health.FAILED, found, "set fsync = on in postgresql.conf")
-    if shown["transaction_read_only"] == "on":
-        return Finding(
-            "database",
-            Health.FAILED,
-            f"{database.name} is read-only",
-            "point SENDLATER_DATABASE_URL at the primary",
-        )
     return Finding("database", Health.OK, f"PostgreSQL at {database.name}, fsync on")
 
 

@@ -36,7 +36,9 @@ class WakeCourier:
 
     async def warm_up(self, delivery: Delivery) -> None:
         if delivery.kind is Kind.REMINDER:
-            await self._session.link.verify(self._session.holder)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_FOR_THE_STATION):
+                    await self._session.link.verify(self._session.holder)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
         assert delivery.plan is not None

@@ -80,8 +80,16 @@ def pause(name: Name, as_json: AsJson = False) -> None:
 @commands.command()
 def resume(name: Name, as_json: AsJson = False) -> None:
     """Let a paused holder go on."""
+    from dispatch.holders import PAUSED_BY_HAND
+
     client = open_client()
-    client.store.resume(client.holder_view(name).id)
+    holder = client.holder_view(name)
+    client.store.resume(holder.id)
+    if holder.reason not in (None, PAUSED_BY_HAND):
+        warn(
+            f"Warning: {name} was not paused by hand ({holder.reason}), and is paused again if the Station "
+            "still refuses it; add a fresh bundle with 'sendlater holder add'."
+        )
     _report(client.holder_view(name), f"{name} is active.", as_json)
 
 
