@@ -150,7 +150,9 @@ def test_a_snooze_by_command_defers_its_target_alone_until_a_shorter_one_ends(an
     any_rig.wait_for(snoozed, State.SENT)
     assert fired(receiver) == [other, snoozed]
     assert receiver.received[1].received_at * 1000 >= parse_timestamp(end)
-    assert alice.entries[alice.app.snooze(TARGET, ago(1))] == 3
+    # The holder's app derives the same key, so its write follows our two.
+    key = alice.app.snooze(TARGET, ago(1))
+    assert alice.entries[key] == 3
 
 
 @pytest.mark.usefixtures("_patient_reads")
