@@ -2,10 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint install pins
+.PHONY: demo fleet drill dashboards test lint install pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sendlater demo
+
+# The Compose fleet as plain processes. For its options: make fleet ARGS=--help
+fleet: $(INSTALLED)
+	@exec $(BIN)/python -m ops.fleet $(ARGS)
+
+# Stops beat, Redis and dispatching in turn, and waits for each alert to fire and clear.
+drill: $(INSTALLED)
+	$(BIN)/pytest -s tests/ops/drill.py
+
+dashboards: $(INSTALLED)
+	$(BIN)/python -m ops.grafana.build
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 3 --dist worksteal

@@ -63,9 +63,15 @@ def sandbox(
         str | None, typer.Option(metavar="URL", help="The address that workers use, if it differs.")
     ] = None,
     rate_limit: Annotated[int | None, typer.Option(min=1, help="Requests allowed a minute.")] = None,
+    traffic: Annotated[
+        int,
+        typer.Option(
+            min=0, max=600, metavar="N", help="Have the holders' apps schedule N messages a minute in all."
+        ),
+    ] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Run a stand-in Station in memory, and write bundles for its holders."""
     from worker.cli.sandboxing import run_sandbox
 
-    run_sandbox(holder or ["alice"], out, host, port, public_url, rate_limit, as_json)
+    run_sandbox(holder or ["alice"], out, host, port, public_url, rate_limit, traffic, as_json)

@@ -3,6 +3,7 @@
 import json
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from sandbox import Holder, Sandbox
 from worker.cli.terminal import print_json, say, warn
 from worker.files import write_private_file
 
+_SCHEDULE_AHEAD_SECONDS = 5
+
 
 def run_sandbox(
     names: Sequence[str],
@@ -21,6 +24,7 @@ def run_sandbox(
     port: int,
     public_url: str | None,
     rate_limit: int | None,
+    traffic: int,
     as_json: bool,
 ) -> None:
     try:
@@ -50,11 +54,40 @@ def run_sandbox(
                     f"  sendlater send Hello --holder {holder['name']} --at 'in 10s' --strand {holder['strand_id']}"
                 )
         shown = dict.fromkeys(names, 0)
+        apps = _Traffic(box, holders, traffic)
         while not stopped.wait(0.1):
+            apps.schedule_if_due()
             for sender in holders:
                 for message in sender.messages[shown[sender.name] :]:
                     (warn if as_json else say)(f"{sender.name}: {message.text}")
                     shown[sender.name] += 1
+
+
+class _Traffic:
+    """The holders' own apps, scheduling messages in turn."""
+
+    def __init__(self, box: Sandbox, holders: Sequence[Holder], per_minute: int) -> None:
+        self._box = box
+        self._holders = holders
+        self._per_minute = per_minute
+        self._followed: set[str | None] = set()
+        self._next_at = time.monotonic()
+        self._count = 0
+
+    def schedule_if_due(self) -> None:
+        now = time.monotonic()
+        if not self._per_minute or now < self._next_at:
+            return
+        self._next_at = max(self._next_at + 60 / self._per_minute, now - 1)
+        # Plans written before a worker follows the holder would all be late.
+        if len(self._followed) < len(self._holders):
+            self._followed = {seen.holder for seen in self._box.requests if seen.operation == "subscribe"} - {
+                None
+            }
+        if ready := [holder for holder in self._holders if holder.name in self._followed]:
+            self._count += 1
+            app = ready[self._count % len(ready)].app
+            app.schedule(f"Message {self._count}", at=time.time() + _SCHEDULE_AHEAD_SECONDS)
 
 
 def _write_bundle(holder: Holder, folder: Path) -> dict[str, str]:

@@ -1,0 +1,131 @@
+# Each alert has a section in docs/runbooks.md, and cases in ../tests. `critical` is meant to page.
+groups:
+  - name: sendlater-alerts
+    rules:
+      - alert: SendlaterDeliveriesOverdue
+        expr: max(sendlater_oldest_due_age_seconds) > 10
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Deliveries are past their due time and have not left.
+          runbook: docs/runbooks.md#sendlaterdeliveriesoverdue
+
+      - alert: SendlaterTickStale
+        expr: sendlater:tick_age_seconds:min > 10
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is handling ticks, so nothing is being sent.
+          runbook: docs/runbooks.md#sendlatertickstale
+
+      - alert: SendlaterMetricsMissing
+        expr: absent(sendlater_database_up)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is being scraped, so the other alerts are blind.
+          runbook: docs/runbooks.md#sendlatermetricsmissing
+
+      # The gauges behind most alerts vanish with the database, so this stands in for them.
+      - alert: SendlaterDatabaseDown
+        expr: max(sendlater_database_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker can reach the database.
+          runbook: docs/runbooks.md#sendlaterdatabasedown
+
+      - alert: SendlaterWorkerDown
+        expr: |
+          up{job="sendlater"} == 0
+          or (sendlater_database_up == 0 and on () max(sendlater_database_up) == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker does not answer scrapes, or is cut off from the database.
+          runbook: docs/runbooks.md#sendlaterworkerdown
+
+      # The count keeps one late message on a quiet fleet from paging.
+      - alert: SendlaterLatenessBurnFast
+        expr: |
+          sendlater:late_sends:ratio1h > 14.4 * 0.01
+          and sendlater:late_sends:ratio5m > 14.4 * 0.01
+          and sendlater:late_sends:increase1h >= 5
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Late messages are using up a month's allowance in two days.
+          runbook: docs/runbooks.md#sendlaterlatenessburnfast
+
+      - alert: SendlaterLatenessBurnSlow
+        expr: |
+          sendlater:late_sends:ratio6h > 6 * 0.01
+          and sendlater:late_sends:ratio30m > 6 * 0.01
+          and sendlater:late_sends:increase6h >= 5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Late messages are using up a month's allowance in five days.
+          runbook: docs/runbooks.md#sendlaterlatenessburnslow
+
+      - alert: SendlaterDeliveriesFailing
+        expr: sendlater:failures:ratio15m > 0.05 and sendlater:failures:increase15m >= 3
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: More than 5% of messages and reminders are failing or expiring.
+          runbook: docs/runbooks.md#sendlaterdeliveriesfailing
+
+      # After `or`: what a new worker counted before its first scrape, which increase() cannot see.
+      - alert: SendlaterUnknownOutcomes
+        expr: |
+          sum(
+            increase(sendlater_deliveries_total{kind="send", state="unknown"}[1h]) > 0
+            or (
+              sendlater_deliveries_total{kind="send", state="unknown"}
+              unless last_over_time(sendlater_deliveries_total{kind="send", state="unknown"}[1h] offset 1h)
+            )
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A message may or may not have been sent.
+          runbook: docs/runbooks.md#sendlaterunknownoutcomes
+
+      - alert: SendlaterInvariantViolation
+        expr: |
+          sum(
+            increase(sendlater_attempts_total{result="invariant_violation"}[1h]) > 0
+            or (
+              sendlater_attempts_total{result="invariant_violation"}
+              unless last_over_time(sendlater_attempts_total{result="invariant_violation"}[1h] offset 1h)
+            )
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Frozen bytes in the database no longer match their digest.
+          runbook: docs/runbooks.md#sendlaterinvariantviolation
+
+      - alert: SendlaterSyncStale
+        expr: max(sendlater_oldest_sync_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A holder's plans have not been read from its Station for ten minutes.
+          runbook: docs/runbooks.md#sendlatersyncstale
+
+      # With no active holder the gauge is +Inf.
+      - alert: SendlaterGrantExpiring
+        expr: min(sendlater_soonest_grant_expiry_seconds) < 1800
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A holder's grant expires within 30 minutes and has not been refreshed.
+          runbook: docs/runbooks.md#sendlatergrantexpiring
+
+      - alert: SendlaterHoldersPaused
+        expr: sendlater:holders:max{state="paused"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Nothing is being sent for one or more paused holders.
+          runbook: docs/runbooks.md#sendlaterholderspaused
