@@ -57,12 +57,15 @@ services:
   beat:
     <<: *sendlater
     restart: unless-stopped
-    command: [sendlater, beat]
+    command: [sendlater, beat, --health-addr, "127.0.0.1:9465"]
     # It needs neither the database nor the master key.
     environment:
       SENDLATER_BROKER_URL: redis://redis:6379/0
     depends_on:
       redis: {condition: service_healthy}
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9465/healthz', timeout=4)"]
 
   # No published port and no container name, so that `--scale worker=N` works.
   worker:

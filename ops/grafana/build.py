@@ -175,7 +175,11 @@ def overview() -> Json:
                         "Workers in touch",
                         "How many replicas answer scrapes, and how many reach what they need.",
                         "short",
-                        {"scraped": 'sum(up{job="sendlater"})', "database": "sum(sendlater_database_up)"},
+                        {
+                            "scraped": 'sum(up{job="sendlater"})',
+                            "database": "sum(sendlater_database_up)",
+                            "Redis": "sum(sendlater_broker_up)",
+                        },
                     ),
                 ],
             ],

@@ -109,8 +109,8 @@ def test_stopping_beat_fires_the_stale_tick_until_it_is_back(fleet):
     rehearse(fleet, stopped(fleet.replicas["beat"][0]), {"SendlaterTickStale"})
 
 
-def test_stopping_redis_fires_until_it_is_back(fleet):
-    rehearse(fleet, stopped(fleet.redis), {"SendlaterTickStale"})
+def test_stopping_redis_fires_the_broker_alert_until_it_is_back(fleet):
+    rehearse(fleet, stopped(fleet.redis), {"SendlaterBrokerDown", "SendlaterTickStale"})
 
 
 def test_stopping_all_dispatching_fires_overdue_deliveries_until_it_resumes(fleet):

@@ -79,7 +79,6 @@ def test_every_service_that_stays_up_has_a_health_check():
     assert {name for name, given in WRITTEN.items() if "healthcheck" not in given} == {
         "migrate",
         "add-holders",
-        "beat",
     }
 
 

@@ -35,6 +35,14 @@ groups:
           summary: No worker can reach the database.
           runbook: docs/runbooks.md#sendlaterdatabasedown
 
+      - alert: SendlaterBrokerDown
+        expr: max(sendlater_broker_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker can reach Redis, so no tick arrives.
+          runbook: docs/runbooks.md#sendlaterbrokerdown
+
       - alert: SendlaterWorkerDown
         expr: |
           up{job="sendlater"} == 0

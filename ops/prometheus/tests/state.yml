@@ -82,6 +82,22 @@ tests:
               runbook: docs/runbooks.md#sendlaterworkerdown
       - {alertname: SendlaterWorkerDown, eval_time: 15m, exp_alerts: []}
 
+  - name: Redis is down only if no worker reaches it
+    interval: 1m
+    input_series:
+      - {series: 'sendlater_broker_up{instance="a"}', values: 0x20}
+      - {series: 'sendlater_broker_up{instance="b"}', values: 1x7 0x7 1x4}
+    alert_rule_test:
+      - {alertname: SendlaterBrokerDown, eval_time: 7m, exp_alerts: []}
+      - alertname: SendlaterBrokerDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No worker can reach Redis, so no tick arrives.
+              runbook: docs/runbooks.md#sendlaterbrokerdown
+      - {alertname: SendlaterBrokerDown, eval_time: 17m, exp_alerts: []}
+
   - name: a worker that stays silent fires, and a restart does not
     interval: 1m
     input_series:
