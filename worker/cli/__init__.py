@@ -7,7 +7,17 @@ from typing import Annotated, NoReturn
 import typer
 
 from dispatch.errors import SendlaterError
-from worker.cli import care, changing, channels, deliveries, holders, operations, running, scheduling
+from worker.cli import (
+    care,
+    changing,
+    channels,
+    deliveries,
+    holders,
+    operations,
+    reporting,
+    running,
+    scheduling,
+)
 from worker.cli.common import command_group
 from worker.cli.terminal import warn
 
@@ -18,6 +28,7 @@ for group in (
     changing.commands,
     deliveries.commands,
     operations.commands,
+    reporting.commands,
     care.commands,
 ):
     app.add_typer(group)
