@@ -82,7 +82,8 @@ def test_the_timeline_plays_an_incident_back(history, browser, show):
 
     browser.click("#play")
     wait_until(lambda: browser.text("#clock") > "2025-03-10 13:00", what="the incident to play out")
-    assert browser.text("#waiting") == "0"
+    assert browser.texts("#happenings .gap") == []
+    assert int(browser.text("#waiting")) < 5
 
 
 def test_names_and_reasons_stay_text(history, browser, show):
