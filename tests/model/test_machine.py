@@ -1,0 +1,50 @@
+"""Set SENDLATER_TEST_LONG=1 for more and longer histories, on PostgreSQL too."""
+
+from contextlib import contextmanager
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from dispatch.claims import Duty
+from tests.model.machine import LONG, Fleet
+from tests.model.world import SUBMIT, Mishap
+
+_SEEDED = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150 if LONG else 25,
+    stateful_step_count=50 if LONG else 25,
+    phases=[Phase.generate, Phase.shrink] if LONG else [Phase.generate],
+    report_multiple_bugs=False,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+@contextmanager
+def one_due_plan(world):
+    fleet = Fleet(world)
+    try:
+        fleet.begin([(0, 0)])
+        yield fleet
+    finally:
+        fleet.teardown()
+
+
+@pytest.mark.timeout(1800)
+def test_the_guarantees_hold_through_any_history(world):
+    run_state_machine_as_test(lambda: Fleet(world), settings=_SEEDED)
+
+
+@pytest.mark.parametrize("mishap", [Mishap.CRASH, Mishap.STALL], ids=lambda mishap: mishap.value)
+def test_a_worker_lost_at_any_point_still_makes_exactly_one_message(world, mishap):
+    with one_due_plan(world) as fleet:
+        points = fleet.work(Duty.SEND).points
+    assert {"before freeze", f"after {SUBMIT}", "after settle"} <= set(points)
+
+    for at in range(0 if LONG else points.index("before freeze"), len(points)):
+        with one_due_plan(world) as fleet:
+            fleet.work(Duty.SEND, (mishap, at))
+            fleet.tick(world.settings.lease, [])
+        assert len(fleet.holder.messages) == 1, points[at]
