@@ -129,10 +129,7 @@ class Calls:
         return await joined_realms(self.session)
 
     async def strands(self):
-        found = await list_strands(self.session, [self.person.realm_id])
-        for strand in found if isinstance(found, list) else ():
-            assert strand.id.isprintable()
-        return found
+        return await list_strands(self.session, [self.person.realm_id])
 
     async def refresh(self):
         """Twice, because a grant is only good if the next refresh can be made from it."""

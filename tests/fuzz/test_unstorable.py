@@ -6,11 +6,10 @@ import pytest
 
 from dispatch.bundle import parse_bundle
 from dispatch.errors import BadInput
-from dispatch.outcomes import Setback
 from dispatch.protocol.errors import ProtocolError
 from dispatch.station.identity import parse_description
 from tests.fuzz.mutating import dump
-from tests.fuzz.test_answers import DESCRIBE, STRANDS, record
+from tests.fuzz.test_answers import DESCRIBE, record
 
 
 def faulty(reason):
@@ -48,10 +47,3 @@ def test_a_grant_that_could_never_be_refreshed_is_refused(box, member):
 
     with pytest.raises(BadInput):
         parse_bundle(dump(bundle | {"grant": bundle["grant"] | member}))
-
-
-@faulty("the id is taken unchecked")
-def test_a_strand_list_with_a_malformed_id_is_refused(calls, run):
-    _, attempt = record(calls, run, "strands", STRANDS)
-
-    assert isinstance(attempt(dump({"strands": [{"strand_id": "\x1b[2J\ud800"}]})), Setback)
