@@ -9,7 +9,9 @@ from dispatch.errors import SendlaterError, StoreUnavailable
 from dispatch.outcomes import Accepted, Setback
 from dispatch.station.answers import read_refusal
 from dispatch.station.transport import Reply
-from tests.fuzz.mutating import Mutant, crashes, dump, dump_lines, mutants
+from tests.fuzz.mutating import LONG, Mutant, crashes, dump, dump_lines, mutants
+
+pytestmark = pytest.mark.timeout(1800 if LONG else 180)
 
 DESCRIBE = "ak.server.read.describe.v1"
 SUBMIT = "ak.self.events.command.submit.v1"

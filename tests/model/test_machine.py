@@ -10,6 +10,8 @@ from dispatch.claims import Duty
 from tests.model.machine import LONG, Fleet
 from tests.model.world import SUBMIT, Mishap
 
+pytestmark = pytest.mark.timeout(7200 if LONG else 900)
+
 _SEEDED = settings(
     derandomize=True,
     database=None,
@@ -32,7 +34,6 @@ def one_due_plan(world):
         fleet.teardown()
 
 
-@pytest.mark.timeout(1800)
 def test_the_guarantees_hold_through_any_history(world):
     run_state_machine_as_test(lambda: Fleet(world), settings=_SEEDED)
 
