@@ -7,7 +7,8 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from dispatch.claims import Duty
-from tests.model.machine import LONG, Fleet
+from sandbox import faults
+from tests.model.machine import LONG, REFUSED, Fleet
 from tests.model.world import SUBMIT, Mishap
 
 pytestmark = pytest.mark.timeout(7200 if LONG else 900)
@@ -49,3 +50,36 @@ def test_a_worker_lost_at_any_point_still_makes_exactly_one_message(world, misha
             fleet.work(Duty.SEND, (mishap, at))
             fleet.tick(world.settings.lease, [])
         assert len(fleet.holder.messages) == 1, points[at]
+
+
+# Histories that the few random ones of a quick run seldom reach.
+
+
+def test_a_refusal_after_a_lost_reply_ends_as_sent(world):
+    with one_due_plan(world) as fleet:
+        fleet.tick(0, [faults.DropReply(), REFUSED])
+        fleet.tick(3000, [])
+        fleet.guarantees_hold()
+
+    assert [row.state for row in fleet.witness.rows.values()] == ["sent"]
+
+
+def test_a_new_plan_waits_behind_one_that_is_retrying(world):
+    with one_due_plan(world) as fleet:
+        fleet.tick(0, [faults.Problem(503, "temporarily_unavailable", retry_after=60)])
+        fleet.begin([(0, 1000)])
+        fleet.tick(3000, [])
+        fleet.guarantees_hold()
+
+    assert len(fleet.holder.messages) == 2
+
+
+@pytest.mark.parametrize("point", ["before freeze", "before settle"])
+def test_a_worker_that_wakes_after_its_lease_changes_nothing_though_nobody_took_over(world, point):
+    with one_due_plan(world) as fleet:
+        fleet.tick_with_mishap(0, (Mishap.STALL, point))
+        fleet.time_passes(world.settings.lease)
+        fleet.wake_stalled(0, kill=False)
+        fleet.guarantees_hold()
+
+    assert len(fleet.holder.messages) == 1
