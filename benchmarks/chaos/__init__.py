@@ -1,0 +1,5 @@
+"""The fault campaign: a real fleet under seeded faults, judged by what its Stations saw.
+
+`script` deals the plans and changes, `havoc` the faults, `campaign` plays both on a `stage`, and
+`checker` reads the `evidence`. `breaks` spoils the product on purpose, to show that the checker notices.
+"""

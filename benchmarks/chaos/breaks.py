@@ -1,0 +1,117 @@
+"""`sendlater` with one guarantee broken on purpose: `python -m benchmarks.chaos.breaks NAME COMMAND…`."""
+
+import asyncio
+import json
+import random
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from benchmarks.chaos.checker import Violation
+from dispatch import mirror
+from dispatch.confirming import Confirmer
+from dispatch.courier import Confirmed
+from dispatch.outcomes import Accepted, Result, Setback
+from dispatch.protocol.events import sign_event
+from dispatch.protocol.timestamps import format_timestamp
+from dispatch.sending import MessageCourier
+from dispatch.station import events
+from worker.cli import main
+
+_TAKEN_ON_TRUST = Accepted(Result.DUPLICATE, None)
+
+
+def _wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
+    """Put the decorated function in place of `owner.name`. It is handed the original first."""
+    original = getattr(owner, name)
+    return lambda broken: setattr(owner, name, lambda *arguments: broken(original, *arguments))
+
+
+def _take_a_refusal_for_success() -> None:
+    @_wrap(events, "submit")
+    async def submit(original, session, event):
+        outcome = await original(session, event)
+        return _TAKEN_ON_TRUST if isinstance(outcome, Setback) else outcome
+
+
+def _author_each_retry_anew() -> None:
+    @_wrap(MessageCourier, "submit")
+    async def submit(original, courier, delivery):
+        if delivery.attempt_count:
+            draft = json.loads(delivery.frozen.body)
+            del draft["event_id"], draft["producer_proof"]
+            draft["created_at"] = format_timestamp(courier._services.clock.now())
+            return await events.submit(courier._session, sign_event(draft, courier._session.holder.signer))
+        return await original(courier, delivery)
+
+
+def _round_due_times_down() -> None:
+    @_wrap(mirror, "_schedule")
+    def schedule(original, *arguments):
+        wanted = original(*arguments)
+        return replace(wanted, due_at=wanted.due_at // 2000 * 2000)
+
+
+def _move_on_without_the_answer() -> None:
+    in_flight = set()
+
+    @_wrap(events, "submit")
+    async def submit(original, session, event):
+        async def eventually():
+            await asyncio.sleep(random.uniform(0, 0.5))
+            await original(session, event)
+
+        in_flight.add(asyncio.create_task(eventually()))
+        return _TAKEN_ON_TRUST
+
+
+def _overlook_deletions() -> None:
+    @_wrap(mirror, "_entry_lost")
+    def entry_lost(*_):
+        return []
+
+    @_wrap(Confirmer, "read")
+    async def read(original, confirmer, delivery):
+        reading = await original(confirmer, delivery)
+        if isinstance(reading, Setback) or reading.entry.live:
+            return reading
+        return replace(reading, entry=replace(reading.entry, revision=delivery.revision, content={}))
+
+
+def _encode_each_retry_anew() -> None:
+    @_wrap(MessageCourier, "submit")
+    async def submit(original, courier, delivery):
+        if delivery.attempt_count:
+            body = json.dumps(json.loads(delivery.frozen.body)).encode()
+            delivery = replace(delivery, frozen=replace(delivery.frozen, body=body))
+        return await original(courier, delivery)
+
+
+def _submit_and_then_freeze() -> None:
+    submitted = {}
+
+    @_wrap(MessageCourier, "confirm")
+    async def confirm(original, courier, delivery):
+        if isinstance(confirmed := await original(courier, delivery), Confirmed):
+            submitted[delivery.pk] = await courier.submit(replace(delivery, frozen=courier.author(confirmed)))
+        return confirmed
+
+    @_wrap(MessageCourier, "submit")
+    async def submit(original, courier, delivery):
+        return submitted.pop(delivery.pk, None) or await original(courier, delivery)
+
+
+BREAKS = {
+    Violation.LOST: _take_a_refusal_for_success,
+    Violation.DOUBLED: _author_each_retry_anew,
+    Violation.EARLY: _round_due_times_down,
+    Violation.OUT_OF_ORDER: _move_on_without_the_answer,
+    Violation.SENT_AFTER_CANCEL: _overlook_deletions,
+    Violation.BYTES_CHANGED: _encode_each_retry_anew,
+    Violation.SUBMITTED_BEFORE_FROZEN: _submit_and_then_freeze,
+}
+
+if __name__ == "__main__":
+    BREAKS[Violation(sys.argv.pop(1))]()
+    main()

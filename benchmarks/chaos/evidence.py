@@ -1,0 +1,63 @@
+"""What the checker is given. Instants are Unix milliseconds, all from this machine's one clock."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from benchmarks.chaos.script import Action
+from sandbox import Message, Submit
+
+
+class Effect(StrEnum):
+    """What the person who made a change may count on."""
+
+    HONOURED = "honoured"
+    REFUSED = "refused"
+    # The command could not tell, or the other device acted after the due time.
+    OPEN = "either way"
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """No two versions in a campaign have the same text, so a text names its plan."""
+
+    text: str
+    send_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """What a holder asked for, noted outside the product."""
+
+    plan_id: str
+    original: Version
+    action: Action | None = None
+    effect: Effect | None = None
+    edited: Version | None = None
+
+    def may_be_cancelled(self) -> bool:
+        return self.action is not None and self.action.cancels and self.effect is not Effect.REFUSED
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A delivery as the database has it once the fleet has drained."""
+
+    state: str
+    reason: str | None
+    discovered_at: int
+    frozen_at: int | None
+    digest: str | None
+    attempts_started_at: Sequence[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    intents: Sequence[Intent]
+    # By plan id.
+    rows: Mapping[str, Row]
+    # Only the fleet's: the other devices do not go through HTTP.
+    submits: Sequence[Submit]
+    # Each Strand's are in the order of their commits.
+    messages: Sequence[Message]
+    other_devices: frozenset[str]

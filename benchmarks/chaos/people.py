@@ -1,0 +1,94 @@
+"""The holders playing their parts, by command and on their other devices, and noting what they were told."""
+
+import json
+import time
+from dataclasses import replace
+
+from benchmarks.chaos.evidence import Effect, Evidence, Intent, Version
+from benchmarks.chaos.script import STRANDS_PER_HOLDER, Action, Part
+from benchmarks.chaos.stage import Stage
+from dispatch.bundle import parse_bundle
+from dispatch.changing import Edit
+from dispatch.errors import SendlaterError, StoreUnavailable
+from dispatch.writing import WriteUnknown
+from sandbox import Holder
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class People:
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
+        self._holders: list[Holder] = []
+        self._strands: list[list[str]] = []
+        self.intents: dict[int, Intent] = {}
+
+    def enrol(self) -> None:
+        number, stations = len(self._holders), self._stage.stations
+        holder = stations[number % len(stations)].add_holder(f"holder-{number}")
+        self._holders.append(holder)
+        self._strands.append([holder.add_strand() for _ in range(STRANDS_PER_HOLDER)])
+        self._stage.client.add_holder(parse_bundle(json.dumps(holder.bundle).encode()))
+
+    def write(self, part: Part, start: int) -> None:
+        version = Version(f"plan {part.number}", start + part.due)
+        plan_id = self._holders[part.holder].app.schedule(
+            version.text, _seconds(version.send_at), self._strands[part.holder][part.strand]
+        )
+        self.intents[part.number] = Intent(plan_id, version)
+
+    def change(self, part: Part) -> None:
+        assert part.change is not None
+        action, intent = part.change.action, self.intents[part.number]
+        edited = Version(f"{intent.original.text}, edited", intent.original.send_at + part.change.postpone_by)
+        intent = replace(intent, action=action, edited=edited if action.edits else None)
+        act = self._by_command if action.is_command else self._by_app
+        self.intents[part.number] = replace(intent, effect=act(self._holders[part.holder], intent))
+
+    def evidence(self) -> Evidence:
+        return Evidence(
+            list(self.intents.values()),
+            self._stage.rows(),
+            [submit for station in self._stage.stations for submit in station.submits],
+            [message for holder in self._holders for message in holder.messages],
+            frozenset(holder.app.device_id for holder in self._holders),
+        )
+
+    def _by_command(self, holder: Holder, intent: Intent) -> Effect:
+        client = self._stage.client
+        try:
+            delivery = client.find(intent.plan_id, holder.name)
+        except SendlaterError:
+            return Effect.REFUSED
+        try:
+            if intent.edited:
+                client.edit(delivery, Edit(intent.edited.text, intent.edited.send_at))
+            else:
+                client.cancel(delivery)
+        except (StoreUnavailable, WriteUnknown):
+            return Effect.OPEN
+        except SendlaterError:
+            return Effect.REFUSED
+        return Effect.HONOURED
+
+    def _by_app(self, holder: Holder, intent: Intent) -> Effect:
+        if holder.app.read(intent.plan_id) is None:
+            return Effect.REFUSED
+        try:
+            if intent.edited:
+                holder.app.edit(intent.plan_id, intent.edited.text, _seconds(intent.edited.send_at))
+            elif intent.action is Action.APP_SEND:
+                holder.app.send_now(intent.plan_id)
+            else:
+                holder.app.delete(intent.plan_id)
+        except KeyError:
+            # The fleet retired the plan just now.
+            return Effect.REFUSED
+        return Effect.HONOURED if now() < intent.original.send_at else Effect.OPEN
+
+
+def _seconds(instant: int) -> float:
+    """A little over, so that a float's error cannot make it the millisecond before."""
+    return (instant + 0.25) / 1000

@@ -1,0 +1,144 @@
+"""The servers, Stations and processes of one campaign, all on loopback and all gone afterwards."""
+
+import json
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import psycopg
+
+from benchmarks.chaos.checker import Violation
+from benchmarks.chaos.evidence import Row
+from dispatch import changing
+from persistence import schema
+from sandbox import Sandbox
+from tests.support.processes import Fleet, Process
+from tests.support.servers import Postgres, Redis
+from worker.client import Client
+from worker.settings import Settings
+from worker.storage import connect, new_master_key
+
+# Short enough for a stopped worker to lose its lease, and a hanging request to time out, many times a run.
+LEASE_SECONDS = 3
+REQUEST_TIMEOUT_SECONDS = 2
+_SETTINGS = {
+    "lease": f"{LEASE_SECONDS}s",
+    "request_timeout": f"{REQUEST_TIMEOUT_SECONDS}s",
+    "retry_base": "50ms",
+    "sync_interval": "10s",
+}
+# A database crash strands a command's hold. It is no setting, so it is shortened here as the timeout is.
+_HOLD = 4500 * REQUEST_TIMEOUT_SECONDS
+
+# A commit that does not ask for durability stays in memory for as long as PostgreSQL allows.
+_POSTGRES = {"fsync": "on", "synchronous_commit": "off", "wal_writer_delay": "10s"}
+_STATIONS = 4
+_WORKERS = 2
+_PROCESSES_PER_WORKER = 2
+_BEATS = 2
+
+# The product does not keep this, and the order's exception for late discoveries needs it.
+_NOTE_DISCOVERIES = """
+    ALTER TABLE deliveries
+    ADD discovered_at bigint NOT NULL DEFAULT floor(extract(epoch FROM clock_timestamp()) * 1000)
+"""
+_ROWS = """
+    SELECT id, state, reason, discovered_at, frozen_at, digest,
+        ARRAY(SELECT started_at FROM attempts WHERE delivery_pk = pk)
+    FROM deliveries WHERE kind = 'send'
+"""
+
+
+class Post:
+    """A place in the fleet, refilled as a supervisor would when its process is gone."""
+
+    def __init__(self, start: Callable[[], Process]) -> None:
+        self._start = start
+        self.process = start()
+        # Held by the fault that is at work on it.
+        self.lock = threading.Lock()
+        self.killed: set[Process] = set()
+        self.deaths = 0
+
+    @property
+    def has_started(self) -> bool:
+        return any(f'"{role}_started"' in self.process.err for role in ("worker", "beat"))
+
+    def refill(self) -> None:
+        if not self.process.is_running:
+            # One that starts while a server is down is meant to exit.
+            self.deaths += self.process not in self.killed and self.has_started
+            self.process.kill()
+            self.process = self._start()
+
+
+class Stage:
+    def __init__(self, stack: ExitStack, folder: Path, broken: Violation | None) -> None:
+        # The caller's own settings could name a real database or webhook.
+        ours = {name: value for name, value in os.environ.items() if not name.startswith("SENDLATER_")}
+        stack.enter_context(mock.patch.dict(os.environ, ours, clear=True))
+        stack.enter_context(mock.patch.object(changing, "_HOLD", _HOLD))
+        self.postgres = stack.enter_context(Postgres(_POSTGRES))
+        self.redis = stack.enter_context(Redis())
+        self.stations = [stack.enter_context(Sandbox()) for _ in range(_STATIONS)]
+        self._url = self.postgres.create_database()
+        chosen: dict[str, Any] = {
+            **_SETTINGS,
+            "home": folder,
+            "database_url": self._url,
+            "broker_url": self.redis.url,
+            "master_key": new_master_key(),
+        }
+        settings = Settings(**chosen)
+        with closing(connect(settings, pooled=False)) as database:
+            schema.migrate(database)
+        self.query(_NOTE_DISCOVERIES)
+        self.client = Client(settings, warn=lambda _: None)
+        stack.callback(self.client.store.database.close)
+
+        self._fleet = fleet = Fleet(folder, {}, **chosen)
+        stack.callback(self.stop_fleet)
+        launcher = ("benchmarks.chaos.breaks", broken) if broken else ("worker",)
+        worker = partial(fleet.python, "-m", *launcher, "worker", "--concurrency", _PROCESSES_PER_WORKER)
+        self.workers = [Post(worker) for _ in range(_WORKERS)]
+        self.posts = [*self.workers, *(Post(fleet.beat) for _ in range(_BEATS))]
+
+    def supervise(self) -> None:
+        for post in self.posts:
+            post.refill()
+
+    def stop_fleet(self) -> None:
+        for process in self._fleet.processes:
+            process.kill()
+
+    def query(self, statement: str) -> list[Any]:
+        with psycopg.connect(
+            self._url, autocommit=True, connect_timeout=10, options="-c statement_timeout=30s"
+        ) as connection:
+            cursor = connection.execute(statement.encode())
+            return cursor.fetchall() if cursor.description else []
+
+    def rows(self) -> dict[str, Row]:
+        return {plan_id: Row(*rest) for plan_id, *rest in self.query(_ROWS)}
+
+    def complaints(self) -> Counter[str]:
+        """How often the fleet logged each warning and error."""
+        counts: Counter[str] = Counter()
+        for process in self._fleet.processes:
+            for line in process.err.splitlines():
+                # A kill may cut a line short.
+                if line.startswith("{") and line.endswith("}") and '"level": "info"' not in line:
+                    counts[json.loads(line)["event"]] += 1
+        return counts
+
+
+@contextmanager
+def open_stage(folder: Path, broken: Violation | None) -> Iterator[Stage]:
+    with ExitStack() as stack:
+        yield Stage(stack, folder, broken)
