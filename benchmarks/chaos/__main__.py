@@ -70,7 +70,10 @@ def _prove(seed: int, breaks: list[Violation | None]) -> int:
         as_expected = bool(outcome.findings[broken]) if broken else not failed
         is_proven &= as_expected
         verdict = ("caught" if broken else "clean") if as_expected else "FAILED"
-        print(f"  {broken or 'no break':26}{verdict:8}{'; '.join(failed)}".rstrip(), flush=True)
+        print(
+            f"  {broken or 'no break':26}{verdict:8}{outcome.seconds:3.0f} s  {'; '.join(failed)}".rstrip(),
+            flush=True,
+        )
     return 0 if is_proven else 1
 
 

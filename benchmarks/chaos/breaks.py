@@ -13,6 +13,7 @@ from dispatch import mirror
 from dispatch.confirming import Confirmer
 from dispatch.courier import Confirmed
 from dispatch.outcomes import Accepted, Result, Setback
+from dispatch.policy import HOUR
 from dispatch.protocol.events import sign_event
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.sending import MessageCourier
@@ -46,11 +47,11 @@ def _author_each_retry_anew() -> None:
         return await original(courier, delivery)
 
 
-def _round_due_times_down() -> None:
+def _take_due_times_an_hour_ahead() -> None:
     @_wrap(mirror, "_schedule")
     def schedule(original, *arguments):
         wanted = original(*arguments)
-        return replace(wanted, due_at=wanted.due_at // 2000 * 2000)
+        return replace(wanted, due_at=wanted.due_at - HOUR)
 
 
 def _move_on_without_the_answer() -> None:
@@ -76,7 +77,7 @@ def _overlook_deletions() -> None:
         reading = await original(confirmer, delivery)
         if isinstance(reading, Setback) or reading.entry.live:
             return reading
-        return replace(reading, entry=replace(reading.entry, revision=delivery.revision, content={}))
+        return replace(reading, entry=replace(reading.entry, revision=delivery.revision, live=True))
 
 
 def _encode_each_retry_anew() -> None:
@@ -105,7 +106,7 @@ def _submit_and_then_freeze() -> None:
 BREAKS = {
     Violation.LOST: _take_a_refusal_for_success,
     Violation.DOUBLED: _author_each_retry_anew,
-    Violation.EARLY: _round_due_times_down,
+    Violation.EARLY: _take_due_times_an_hour_ahead,
     Violation.OUT_OF_ORDER: _move_on_without_the_answer,
     Violation.SENT_AFTER_CANCEL: _overlook_deletions,
     Violation.BYTES_CHANGED: _encode_each_retry_anew,

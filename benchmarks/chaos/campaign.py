@@ -75,7 +75,7 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
         for _ in range(campaign.holders):
             stop_if_interrupted()
             people.enrol()
-        if not _supervise(stage, _STARTUP_SECONDS, lambda: all(post.has_started for post in stage.posts)):
+        if not _supervise(stage, _STARTUP_SECONDS, partial(_is_at_work, stage), every=0.5):
             raise RuntimeError(f"the fleet did not start:\n{stage.workers[0].process.err}")
 
         start = now() + _LEAD + campaign.plans * _LEAD_PER_PLAN
@@ -137,6 +137,11 @@ def _play(
 
 def _strike(havoc: Havoc, fault: Fault) -> Kind | None:
     return fault.kind if havoc.strike(fault) else None
+
+
+def _is_at_work(stage: Stage) -> bool:
+    unsynced = stage.query("SELECT 1 FROM holders WHERE last_success_at IS NULL LIMIT 1")
+    return not unsynced and all(post.has_started for post in stage.posts)
 
 
 def _is_drained(stage: Stage, people: People) -> bool:
