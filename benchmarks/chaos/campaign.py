@@ -26,7 +26,7 @@ _LEAD = 3000
 _LEAD_PER_PLAN = 2
 # How long faults may go on after the last cue.
 _AFTERMATH_SECONDS = 3
-_STARTUP_SECONDS = 60
+_STARTUP_SECONDS = 120
 _DRAIN_SECONDS = 60
 _DRAIN_SECONDS_PER_PLAN = 0.01
 _COMMANDS_AT_ONCE = 12
@@ -78,7 +78,9 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
         if not _supervise(stage, _STARTUP_SECONDS, partial(_is_at_work, stage), every=0.5):
             raise RuntimeError(f"the fleet did not start:\n{stage.workers[0].process.err}")
 
-        start = now() + _LEAD + campaign.plans * _LEAD_PER_PLAN
+        # A machine that was slow to get this far will be slow to find the plans too.
+        lead = max(_LEAD, int((time.monotonic() - began) * 1000 / 2))
+        start = now() + lead + campaign.plans * _LEAD_PER_PLAN
         for part in sorted(parts, key=lambda part: part.due):
             stop_if_interrupted()
             if part.written_at is None:
