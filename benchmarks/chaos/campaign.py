@@ -28,7 +28,7 @@ _LEAD_PER_PLAN = 2
 _AFTERMATH_SECONDS = 3
 _STARTUP_SECONDS = 120
 _DRAIN_SECONDS = 60
-_DRAIN_SECONDS_PER_PLAN = 0.01
+_DRAIN_ROUNDS = 10
 _COMMANDS_AT_ONCE = 12
 _FAULTS_AT_ONCE = 64
 
@@ -36,6 +36,7 @@ _BUSY = """
     SELECT 1 FROM deliveries
     WHERE kind = 'send' AND (finished_at IS NULL OR (retire_at IS NOT NULL AND state <> 'unknown')) LIMIT 1
 """
+_PROGRESS = "SELECT count(*), count(finished_at), count(retire_at) FROM deliveries"
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,8 +89,7 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
 
         hit = _play(stage, people, parts, faults, start)
 
-        patience = _DRAIN_SECONDS + campaign.plans * _DRAIN_SECONDS_PER_PLAN
-        drained = _supervise(stage, patience, partial(_is_drained, stage, people), every=1)
+        drained = _drain(stage, people)
         stage.stop_fleet()
         evidence = people.evidence()
         return Outcome(
@@ -139,6 +139,17 @@ def _play(
 
 def _strike(havoc: Havoc, fault: Fault) -> Kind | None:
     return fault.kind if havoc.strike(fault) else None
+
+
+def _drain(stage: Stage, people: People) -> bool:
+    """Only a fleet that has come to a halt is given up on early, so that slow is not taken for lost."""
+    for _ in range(_DRAIN_ROUNDS):
+        before = stage.query(_PROGRESS)
+        if _supervise(stage, _DRAIN_SECONDS, partial(_is_drained, stage, people), every=1):
+            return True
+        if stage.query(_PROGRESS) == before:
+            break
+    return False
 
 
 def _is_at_work(stage: Stage) -> bool:
