@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo fleet drill dashboards test lint install pins
+.PHONY: bench chaos demo fleet drill dashboards test lint install pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sendlater demo
@@ -14,6 +14,15 @@ fleet: $(INSTALLED)
 # Stops beat, Redis and dispatching in turn, and waits for each alert to fire and clear.
 drill: $(INSTALLED)
 	$(BIN)/pytest -s tests/ops/drill.py
+
+# Real processes under seeded faults, judged by the Station's own log. For options: make chaos ARGS=--help
+chaos: $(INSTALLED)
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+# For options: make bench ARGS=--help
+bench: $(INSTALLED)
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 dashboards: $(INSTALLED)
 	$(BIN)/python -m ops.grafana.build
@@ -39,5 +48,5 @@ $(INSTALLED): pyproject.toml constraints.txt
 # Pins the newest versions that pyproject.toml allows.
 pins:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable '.[bench,dev]'
 	$(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from dispatch.errors import BadInput
-from dispatch.protocol import ids
+from dispatch.protocol import canonical, ids
 from dispatch.protocol.encoding import from_b64u
 from dispatch.protocol.timestamps import from_datetime
 from dispatch.station.addresses import station_base_url
@@ -64,6 +64,11 @@ class Grant(_Model):
     session_grant_id: str
     audience_id: str
     expires_at: Annotated[datetime, AwareDatetime, AfterValidator(_plausible)]
+
+    @model_validator(mode="after")
+    def _check_that_a_refresh_can_name_it(self) -> Self:
+        canonical.encode([self.session_grant_id, self.audience_id, getattr(self, "issuer_id", None)])
+        return self
 
     @property
     def expiry(self) -> int:

@@ -22,7 +22,7 @@ from dispatch.services import Services
 from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.writing import MOST_WRITES, Writer
 
-# Outlasts a write and its read-back. It only ever runs out if the command is killed.
+# Outlasts a write and its read-back. It runs out only if the command is killed or loses the database.
 _HOLD = 45 * SECOND
 _UNCHANGED = "nothing was changed"
 

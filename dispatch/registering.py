@@ -7,6 +7,7 @@ from dispatch.errors import BadInput, Conflict
 from dispatch.explaining import station_error
 from dispatch.holders import Holder, PinnedStation
 from dispatch.outcomes import Result, Setback
+from dispatch.policy import SECOND
 from dispatch.services import Services
 from dispatch.station.account_data import control_realm
 from dispatch.station.link import STATION_CHANGED
@@ -14,6 +15,7 @@ from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
 from dispatch.times import find_zone
 
+_LONGEST_WAIT = 90 * SECOND
 _NOT_ADDED = "the holder was not added"
 
 
@@ -21,7 +23,7 @@ async def add_holder(services: Services, bundle: Bundle, accept_station_change: 
     if bundle.timezone is not None:
         find_zone(bundle.timezone)
     url, store = bundle.station_url, services.store
-    link = services.new_link(url)
+    link = services.new_link(url, await asyncio.to_thread(store.station_id, url))
     if isinstance(described := await link.describe(), Setback):
         error = station_error(url, described, _NOT_ADDED)
         raise BadInput(*error.args) if described.reason == "http_not_allowed" else error
@@ -37,7 +39,12 @@ async def add_holder(services: Services, bundle: Bundle, accept_station_change: 
     candidate = Holder(
         id=0, version=0, bundle=bundle, station=PinnedStation(0, identity), control_realm_id=""
     )
-    realm_id = await control_realm(Session(candidate, link, Priority.GRANT, None))
+    session = Session(candidate, link, Priority.UPKEEP, None)
+    # Adding many holders must not spend the requests that a running fleet needs for what is due.
+    while isinstance(realm_id := await control_realm(session), Setback) and realm_id.held_back:
+        if realm_id.retry_after > _LONGEST_WAIT:
+            break
+        await asyncio.sleep(realm_id.retry_after / 1000)
     if isinstance(realm_id, Setback):
         error = station_error(url, realm_id, _NOT_ADDED)
         raise BadInput(*error.args) if realm_id.result is Result.UNAUTHORIZED else error

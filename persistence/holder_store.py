@@ -46,6 +46,11 @@ class HolderStore(StoreBase):
             rows = tx.run(READ_HOLDER, holder_id=holder_id)
         return to_holder(rows[0], self._key(rows[0])) if rows else None
 
+    def station_id(self, url: str) -> int | None:
+        with self.database.transaction(writes=False) as tx:
+            found: int | None = tx.connection.scalar(select(stations.c.id).where(stations.c.url == url))
+        return found
+
     def pinned_identity(self, url: str) -> StationIdentity | None:
         with self.database.transaction(writes=False) as tx:
             row = tx.connection.execute(select(stations).where(stations.c.url == url)).first()

@@ -50,6 +50,7 @@ _FINISH = Query(
     "may_have_landed boolean, retire_in bigint, event_id text, message_id text",
 )
 
+# A due time moves only if the snooze that moves it still stands.
 _POSTPONE = Query(
     f"""
     UPDATE deliveries
@@ -65,6 +66,9 @@ _POSTPONE = Query(
         crashes = CASE WHEN v.crashed THEN crashes + 1 ELSE 0 END
     FROM {{rows}}
     WHERE {THIS_DELIVERY} AND state IN ('scheduled', 'frozen') AND deliveries.revision = v.revision
+      AND (NOT v.moves OR EXISTS (
+          SELECT 1 FROM entries AS e
+          WHERE e.lane = deliveries.lane AND e.holder_id + 0 = v.holder_id AND e.snoozed_until = v.until))
     RETURNING deliveries.pk, deliveries.holder_id, lane, due_at, id, wake_at
     """,
     rows="pk bigint, holder_id bigint, revision bigint, attempted boolean, until bigint, reason text, "

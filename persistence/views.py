@@ -14,10 +14,11 @@ from persistence.queries import Query
 from persistence.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, holders, stations
 
+# A wake-up that a holder's own channel keeps refusing is not the fleet being late.
 _BACKLOG = Query(
     """
     SELECT d.kind, d.state, count(*) AS deliveries,
-        min(CASE WHEN h.pause_reason IS NULL THEN d.due_at END) AS first_due_at
+        min(CASE WHEN h.pause_reason IS NULL AND (d.kind = 'send' OR d.failures = 0) THEN d.due_at END) AS first_due_at
     FROM deliveries AS d JOIN holders AS h ON h.id = d.holder_id
     WHERE d.finished_at IS NULL GROUP BY d.kind, d.state
     """

@@ -9,6 +9,7 @@ from contextlib import suppress
 from math import inf
 
 import structlog
+import uvloop
 
 from dispatch.engine import Engine
 from dispatch.errors import SendlaterError
@@ -41,7 +42,7 @@ class EngineHost:
         self._stop_by = inf
         self._stop_once = threading.Lock()
         self._chores: list[asyncio.Task[None]] = []
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_HOUSEKEEPING_THREADS, "housekeeping-store"))
         self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)
         if pulse is not None:

@@ -64,6 +64,11 @@ def rotate_master_key(settings: Settings) -> int:
     with _exclusively(path.with_suffix(".lock")):
         write_private_file(path, ",".join([newest, *map(b64u, _read_key_file(path))]).encode() + b"\n")
         rewrapped = open_store(settings).rotate_master_key()
+        # Backups made before now open with these alone.
+        retired = _read_key_file(path)[1:] + (
+            _read_key_file(old) if (old := retired_keys_file(settings)).exists() else ()
+        )
+        write_private_file(old, ",".join(map(b64u, dict.fromkeys(retired))).encode() + b"\n")
         write_private_file(path, f"{newest}\n".encode())
     return rewrapped
 
@@ -73,6 +78,10 @@ def _exclusively(lock_path: Path) -> Iterator[None]:
     with lock_path.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def retired_keys_file(settings: Settings) -> Path:
+    return settings.home / "master.key.old"
 
 
 def _key_file(settings: Settings) -> Path:

@@ -8,6 +8,9 @@ from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_did_core
 from dispatch.station.addresses import http_url, station_base_url
 
+# Beyond any real limit, and small enough for floats and bigints.
+_LARGEST_LIMIT = 10**9
+
 
 @dataclass(frozen=True, slots=True)
 class StationIdentity:
@@ -52,9 +55,10 @@ def _identity(document: JsonObject, url: str) -> StationIdentity:
     gate_url = station_base_url(authority["gate_account_base_url"])
     if http_url(gate_url).origin() != http_url(authority["origin"]).origin():
         raise ProtocolError("its login gate is not on its Account Authority", "gate_origin_mismatch")
-    if not isinstance(document["trust_domain"], str):
-        raise TypeError
     methods = ",".join(sorted(method["method"] for method in auth.get("methods", [])))
+    # Both are stored, and PostgreSQL takes neither NUL nor a lone surrogate.
+    if not (document["trust_domain"] + methods).isprintable():
+        raise ValueError
     return StationIdentity(
         url, check_did_core(document["service_id"]), document["trust_domain"], gate_url, methods
     )
@@ -68,5 +72,5 @@ def _rate_limit(document: JsonObject) -> RateLimit | None:
         seconds, endpoint = entry.get("window_seconds"), entry.get("endpoint") or "*"
         applies = fnmatchcase("/_arkret/self/events", endpoint) and "operation_id" not in entry
         if applies and type(requests) is int and type(seconds) is int and requests > 0 and seconds > 0:
-            limits.append(RateLimit(requests, seconds * 1000))
+            limits.append(RateLimit(min(requests, _LARGEST_LIMIT), min(seconds, _LARGEST_LIMIT) * 1000))
     return min(limits, key=lambda limit: limit.requests / limit.window, default=None)

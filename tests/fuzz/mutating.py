@@ -14,8 +14,6 @@ _TIMES = ["0000-12-31T23:59:59.999Z", "0001-01-01T00:00:00.000Z", "9999-12-31T23
 _TIMES += ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "2030-01-01T00:00:00"]
 _SHAPES = [None, True, 7, "", "x", [], [None], [[]], {}, {"x": {}}, json.loads("[" * 100 + "]" * 100)]
 _MISSING = object()
-# Left alone while the tests in test_unstorable.py are expected to fail.
-_SPARED = {"issuer_id", "max_requests", "method", "session_grant_id", "trust_domain", "window_seconds"}
 
 TOO_DEEP = [b"[" * 30_000 + b"]" * 30_000, b'{"a":' * 10_000 + b"1" + b"}" * 10_000]
 
@@ -62,7 +60,6 @@ def dump_lines(documents):
 def mutants(document, count, write=dump):
     """About `count` of them: a member changed, a member reshaped, bytes spliced, and noise."""
     chance, members = random.Random(0), list(_members(document))
-    members = [(path, member) for path, member in members if path[-1] not in _SPARED]
     count *= 25 if LONG else 1
     subtle = [(path, new) for path, member in members for new in _look_alikes(member)]
     blunt = [(path, new) for path, _ in members for new in (_MISSING, *_SHAPES)]

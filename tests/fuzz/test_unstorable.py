@@ -12,11 +12,6 @@ from tests.fuzz.mutating import dump
 from tests.fuzz.test_answers import DESCRIBE, record
 
 
-def faulty(reason):
-    return pytest.mark.xfail(strict=True, reason=reason)
-
-
-@faulty("the text reaches the stations table, and enrolment ends in a traceback")
 @pytest.mark.parametrize("text", ["a\x00", "a\ud800"], ids=["nul", "surrogate"])
 def test_a_description_with_unstorable_text_is_refused(calls, text):
     description = json.loads(calls.tape.replies[DESCRIBE].body)
@@ -25,7 +20,6 @@ def test_a_description_with_unstorable_text_is_refused(calls, text):
         parse_description(description | {"trust_domain": text}, calls.box.url)
 
 
-@faulty("the numbers overflow a float or a bigint")
 @pytest.mark.parametrize(("requests", "seconds"), [(10**400, 60), (1, 2**63)], ids=["requests", "window"])
 def test_an_absurd_rate_limit_does_not_break_pacing(calls, run, requests, seconds):
     valid, attempt = record(calls, run, "pace", DESCRIBE)
@@ -38,7 +32,6 @@ def test_an_absurd_rate_limit_does_not_break_pacing(calls, run, requests, second
     )
 
 
-@faulty("it is stored, and every refresh then raises")
 @pytest.mark.parametrize(
     "member", [{"session_grant_id": "e\u0301"}, {"issuer_id": 1.5}], ids=["id", "issuer"]
 )

@@ -87,7 +87,7 @@ def generate(as_json: AsJson = False) -> None:
 @keys.command()
 def rotate(as_json: AsJson = False) -> None:
     """Move every holder to the first key in SENDLATER_MASTER_KEY, or to a new generated one."""
-    from worker.storage import rotate_master_key
+    from worker.storage import retired_keys_file, rotate_master_key
 
     loaded = settings()
     rewrapped = rotate_master_key(loaded)
@@ -103,3 +103,6 @@ def rotate(as_json: AsJson = False) -> None:
         say("To change the key, set SENDLATER_MASTER_KEY to NEW,OLD everywhere, and run this again.")
     else:
         say(f"The new key is in {loaded.home / 'master.key'}; back it up with the database.")
+        say(
+            f"Older backups need the keys in {retired_keys_file(loaded)}; delete that file when they are gone."
+        )

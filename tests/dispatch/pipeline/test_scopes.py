@@ -3,8 +3,6 @@
 import json
 import time
 
-import pytest
-
 from dispatch.claims import Duty, Release
 from dispatch.deliveries import ScopeCheck, State
 from dispatch.policy import MINUTE, SECOND

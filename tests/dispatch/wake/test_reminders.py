@@ -173,7 +173,6 @@ def test_another_clients_snooze_is_seen_at_firing_time_and_deleting_it_wakes_the
     assert fired(receiver) == [firing]
 
 
-@pytest.mark.xfail(strict=True, reason="the deferral is stored without checking that the snooze still stands")
 def test_a_snooze_deleted_while_the_reminder_is_being_deferred_does_not_hold_it(rig, box, receiver):
     alice = enrol(rig, box, receiver)
     alice.app.remind(TARGET, ago(9))

@@ -69,3 +69,13 @@ def test_an_interrupted_rotation_of_the_key_file_loses_nothing(home_rig, box, mo
     send(home_rig, alice)
     assert succeed(home_rig, "keys", "rotate") == {"rewrapped": 1}
     assert "," not in (home_rig.settings.home / "master.key").read_text()
+
+
+def test_rotating_the_generated_key_keeps_the_earlier_ones_for_older_backups(home_rig):
+    home, earlier = home_rig.settings.home, []
+    for _ in range(2):
+        earlier.insert(0, (home / "master.key").read_text().strip())
+        assert home_rig.cli("keys", "rotate").status == 0
+
+    assert (home / "master.key.old").read_text().strip().split(",") == earlier
+    assert (home / "master.key.old").stat().st_mode & 0o777 == 0o600
