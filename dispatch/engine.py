@@ -64,7 +64,7 @@ def _is_spent(priority: Priority) -> Callable[[StationLink], bool]:
 
 
 def _yields_to_submits(priority: Priority) -> Callable[[StationLink], bool]:
-    return lambda link: link.delivery_slots.locked() or link.pacer.wait_for(priority) > 0
+    return lambda link: link.is_busy or link.pacer.wait_for(priority) > 0
 
 
 def _never(_link: StationLink) -> bool:

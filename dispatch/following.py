@@ -22,6 +22,7 @@ log = structlog.get_logger()
 
 # A Station may answer every poll at once, and that must not become a busy loop.
 _SHORTEST_IDLE_POLL = SECOND
+_LONGEST_DEFERRAL = 60 * SECOND
 _LOOK_FOR_A_FEED_AGAIN = HOUR
 _SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
 
@@ -51,6 +52,8 @@ class _Follower:
             # The poll was long, and a secret that opens these may have arrived meanwhile.
             stored = await asyncio.to_thread(self._store.holder, polled_with.id)
             self._session.holder = stored or polled_with
+        else:
+            await self._let_a_burst_pass(answered_at + _LONGEST_DEFERRAL)
         if not await self._mirror(frames):
             return answered_at
 
@@ -72,6 +75,11 @@ class _Follower:
         asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
         has_moved_on = has_news and last and last.cursor not in (None, self._claim.holder.feed.cursor)
         return asked if has_moved_on else max(asked, began_at + _SHORTEST_IDLE_POLL)
+
+    async def _let_a_burst_pass(self, at_most_until: int) -> None:
+        """Noting that nothing has changed can wait, and a thousand idle polls would cost a burst dearly."""
+        while self._session.link.is_busy and self._clock.now() < at_most_until:
+            await self._clock.sleep_until(self._clock.now() + SECOND)
 
     async def _mirror(self, frames: Sequence[Frame]) -> bool:
         """Each frame's entries are stored with its cursor. Frames without any only move the cursor on."""

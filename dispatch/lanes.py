@@ -38,6 +38,7 @@ class Lanes:
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._in_hand: dict[int, Delivery] = {}
         self._delivering: set[str] = set()
+        self._stirred = asyncio.Event()
         self._closing = False
 
     async def run(self) -> int:
@@ -45,9 +46,10 @@ class Lanes:
         try:
             more = await self._load()
             while self._lanes and more is not None:
-                await asyncio.wait(
-                    self._lanes.values(), timeout=_RELOAD_EVERY, return_when=asyncio.FIRST_COMPLETED
-                )
+                timer = asyncio.get_running_loop().call_later(_RELOAD_EVERY, self._stirred.set)
+                await self._stirred.wait()
+                timer.cancel()
+                self._stirred.clear()
                 self._forget_finished_lanes()
                 if (self._lanes or more) and not self._others_wait():
                     more = await self._load()
@@ -90,6 +92,7 @@ class Lanes:
         finally:
             for delivery in deliveries:
                 self._in_hand.pop(delivery.pk, None)
+            self._stirred.set()
 
     async def _warm_up(self, delivery: Delivery) -> None:
         # Whatever goes wrong here goes wrong again in the pipeline, which knows what to do about it.

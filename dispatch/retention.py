@@ -47,5 +47,5 @@ class Retention:
                 return
             if pruned.bodies or pruned.attempts:
                 log.info("pruned", bodies=pruned.bodies, attempts=pruned.attempts)
-            if not pruned.has_more or any(link.delivery_slots.locked() for link in services.links.values()):
+            if not pruned.has_more or any(link.is_busy for link in services.links.values()):
                 return

@@ -37,7 +37,7 @@ class MessageCourier:
         self._confirmer = Confirmer(session, count_due)
 
     def slot(self) -> AbstractAsyncContextManager[object]:
-        return self._session.link.delivery_slots
+        return self._session.link.delivery_slot()
 
     async def warm_up(self, delivery: Delivery) -> None:
         if await self._session.link.verify(self._session.holder) is None and delivery.plan is not None:

@@ -24,8 +24,8 @@ log = structlog.get_logger()
 # Short transactions and short stretches of decrypting, so that a long list delays no delivery.
 _ENTRIES_PER_COMMIT = 100
 _RECONCILE_EVERY = HOUR
-# Longer than a poll can last.
-_FOLLOWED_FOR = 45 * SECOND
+# Longer than a poll can last, with a burst in its way.
+_FOLLOWED_FOR = 100 * SECOND
 _CLAIM_LOST = Setback(Result.RETRYABLE, "claim_lost")
 
 

@@ -27,8 +27,13 @@ _BEGIN_POSTGRESQL = """
                ELSE 'on' END, true),
            set_config('statement_timeout', '{timeout}', true),
            set_config('idle_in_transaction_session_timeout', '{idle}', true),
-           set_config('jit', 'off', true)
+           set_config('jit', 'off', true) {plans}
 """
+# A burst turns the statistics upside down within seconds. Writes always want index look-ups, row by row.
+_INDEX_PLANS = "".join(
+    f", set_config('enable_{plan}', 'off', true)"
+    for plan in ("bitmapscan", "hashjoin", "mergejoin", "seqscan")
+)
 _POSTGRESQL_CONNECTION = {
     "application_name": "sendlater",
     "connect_timeout": "5",
@@ -93,7 +98,10 @@ class Database:
             with self._writing if writes else nullcontext(), self.engine.begin() as connection:
                 if self.is_postgresql:
                     limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
-                    connection.exec_driver_sql(_BEGIN_POSTGRESQL.format(durable=durable, **limits))
+                    plans = _INDEX_PLANS if writes and not slow else ""
+                    connection.exec_driver_sql(
+                        _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, **limits)
+                    )
                     if slow:
                         self.deadlines.lift(connection)
                 else:

@@ -1,5 +1,6 @@
 """One Celery worker: what its main process sets up, and what each process that takes tasks adds."""
 
+import gc
 import os
 import resource
 import shutil
@@ -69,6 +70,7 @@ class Node:
             if self._host is None:
                 if os.getpid() != self._main_pid:
                     _drop_inherited_sockets()
+                _collect_garbage_less_often()
                 slot = getattr(current_process(), "index", None)
                 metrics = shared_metrics(self._folder, _MAIN_SLOT if slot is None else str(slot))
                 self._host = EngineHost(
@@ -123,6 +125,12 @@ def _drop_inherited_sockets() -> None:
                 # Under systemd the standard streams are sockets.
                 if number > 2 and stat.S_ISSOCK(os.fstat(number).st_mode):
                     os.dup2(nothing.fileno(), number, inheritable=False)
+
+
+def _collect_garbage_less_often() -> None:
+    """A burst keeps thousands of tasks alive, and by default they would be scanned over and over."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 def _allow_many_connections() -> None:

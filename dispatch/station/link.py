@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 import structlog
@@ -23,6 +24,8 @@ log = structlog.get_logger()
 
 # Deliveries between confirm and answer at once. More would only make confirms go stale in a queue.
 _DELIVERY_SLOTS = 256
+# Bridges the moments in a burst at which the queue for them is empty.
+_BUSY_FOR = 500
 _DESCRIPTION_LIFETIME = 5 * MINUTE
 
 
@@ -49,7 +52,8 @@ class StationLink:
         self.url = url
         self.pacer = pacer
         self.clock = clock
-        self.delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
+        self._delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
+        self._busy_until = 0
         # A scope is encrypted for good, so this outranks any earlier answer that a delivery carries.
         self.encrypted_scopes: set[Scope] = set()
         # As of the last describe.
@@ -60,6 +64,16 @@ class StationLink:
         self._description: Description | None = None
         self._described_at = 0
         self._describing: asyncio.Task[Description | Setback] | None = None
+
+    def delivery_slot(self) -> AbstractAsyncContextManager[object]:
+        if self._delivery_slots.locked():
+            self._busy_until = self.clock.now() + _BUSY_FOR
+        return self._delivery_slots
+
+    @property
+    def is_busy(self) -> bool:
+        """Deliveries are queueing, so housekeeping should wait."""
+        return self._delivery_slots.locked() or self.clock.now() < self._busy_until
 
     async def request(
         self, operation: Operation, url: URL, headers: Mapping[str, str], body: bytes | None = None

@@ -25,7 +25,7 @@ def pending_cancel(at):
 
 def changes(sighting, *deliveries):
     """What happens to the plan's own delivery."""
-    return [change for change in reconcile(sighting, deliveries, NOW) if change.id == ID]
+    return [change for change in reconcile(sighting, deliveries, NOW) if getattr(change, "id", None) == ID]
 
 
 @pytest.mark.parametrize("was", EntryStatus)

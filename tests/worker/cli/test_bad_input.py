@@ -196,7 +196,7 @@ def test_send_refuses_a_strand_that_it_could_not_write_to(send, box, alice):
 
 
 def test_send_stores_nothing_if_the_station_fails(send, box):
-    failing = box.inject(faults.Problem(503, ESCAPE), "put", times=None)
+    failing = box.inject(faults.Problem(503, "temporarily_unavailable", detail=ESCAPE), "put", times=None)
     send(1, box.url)
     failing.clear()
     box.inject(faults.Problem(413, "payload_too_large"), "put")

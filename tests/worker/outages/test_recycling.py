@@ -76,7 +76,7 @@ def test_a_replacement_process_holds_none_of_the_main_processs_connections(fleet
     inheritable = sockets_of(worker.pid)
     assert len(inheritable) > 1
     wait_until(
-        lambda: (own := sockets_of(child)) and not own & inheritable,
+        lambda: not sockets_of(child) & inheritable and child in pool_of(worker),
         PATIENCE,
         "it to hold only its own sockets",
     )
