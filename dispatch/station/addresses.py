@@ -1,6 +1,7 @@
 """Which addresses sendlater will talk to."""
 
 import ipaddress
+from functools import lru_cache
 
 from yarl import URL
 
@@ -25,9 +26,12 @@ def station_base_url(text: str) -> str:
 
 
 def is_private_in_transit(url: URL) -> bool:
-    if url.scheme == "https" or url.host == "localhost":
-        return True
+    return url.scheme == "https" or _is_loopback(url.host or "")
+
+
+@lru_cache(maxsize=256)
+def _is_loopback(host: str) -> bool:
     try:
-        return ipaddress.ip_address(url.host or "").is_loopback
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
