@@ -16,6 +16,10 @@ class Duty(StrEnum):
     SEND = "send"
     # Carry reminders and notices through it, so that a hanging Station holds up none of them.
     WAKE = "wake"
+    # Carry pins through it, so that a pin in trouble holds up no message.
+    PIN = "pin"
+    # Write the next occurrences of each series.
+    SERIES = "series"
     # Poll the change feed.
     FEED = "feed"
     # Trade the grant for its successor at half-life.
@@ -29,11 +33,11 @@ class Duty(StrEnum):
 
     @classmethod
     def of(cls, kind: Kind) -> "Duty":
-        return cls.SEND if kind is Kind.SEND else cls.WAKE
+        return {Kind.SEND: cls.SEND, Kind.PIN: cls.PIN}.get(kind, cls.WAKE)
 
     @property
     def delivers(self) -> bool:
-        return self in (Duty.SEND, Duty.WAKE)
+        return self in (Duty.SEND, Duty.WAKE, Duty.PIN)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

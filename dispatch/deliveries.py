@@ -14,6 +14,7 @@ class Kind(StrEnum):
     SEND = "send"
     REMINDER = "reminder"
     NOTICE = "notice"
+    PIN = "pin"
 
 
 class State(StrEnum):

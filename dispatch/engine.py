@@ -13,6 +13,7 @@ from dispatch.retention import Retention
 from dispatch.retiring import retire_duty
 from dispatch.runner import DutyRunner, DutySpec
 from dispatch.scoping import scopes_duty
+from dispatch.series.advancing import series_duty
 from dispatch.services import Services
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
@@ -26,6 +27,8 @@ class Engine:
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
             DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
+            DutySpec(Duty.PIN, self._deliver, 64, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
+            DutySpec(Duty.SERIES, partial(series_duty, services), 16, _is_spent(Priority.UPKEEP)),
             DutySpec(Duty.REFRESH, self._refresh, 32, _never),
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),

@@ -5,16 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from dispatch.claims import Claim, Duty
-from dispatch.courier import Courier
+from dispatch.claims import Claim
+from dispatch.couriers import courier_for
 from dispatch.deliveries import Delivery
 from dispatch.pipeline import Pipeline
 from dispatch.policy import LOOK_AHEAD
 from dispatch.ports import Load
-from dispatch.sending import MessageCourier
 from dispatch.services import Services
 from dispatch.station.pacing import Priority
-from dispatch.wake.courier import WakeCourier
 
 # Bounds what one holder can take of a worker, and of its Station's slots.
 DELIVERIES_PER_HOLDER = 32
@@ -29,11 +27,7 @@ class Lanes:
         self._claim = claim
         self._others_wait = others_wait
         self._session = services.session(claim.holder, Priority.DELIVERY)
-        self._courier: Courier = (
-            MessageCourier(services, claim, self._session, self._count_due)
-            if claim.duty is Duty.SEND
-            else WakeCourier(services, claim, self._session)
-        )
+        self._courier = courier_for(services, claim, self._session, self._count_due)
         self._pipeline = Pipeline(services, claim, self._session, self._courier)
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._in_hand: dict[int, Delivery] = {}

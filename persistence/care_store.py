@@ -10,6 +10,7 @@ from persistence.tables import (
     attempts,
     audit,
     deliveries,
+    draft_copies,
     duties,
     entries,
     fleet,
@@ -69,7 +70,7 @@ class CareStore(HolderStore):
             counts["attempts"] = run(
                 delete(attempts).where(attempts.c.delivery_pk.in_(its_deliveries))
             ).rowcount
-            for table in (deliveries, entries, audit, sync_gaps):
+            for table in (deliveries, entries, draft_copies, audit, sync_gaps):
                 counts[table.name] = run(delete(table).where(table.c.holder_id == holder_id)).rowcount
             counts["holders"] = run(delete(holders).where(holders.c.id == holder_id)).rowcount
             run(insert(removals).values(at=tx.now, deliveries=counts["deliveries"]))

@@ -110,7 +110,7 @@ _RELEASE = Query(
     f"""
     UPDATE duties
     SET token = NULL, leased_until = 0, again_at = NULL, memo = v.memo, due_at = CASE
-        WHEN v.duty IN ('send', 'wake') THEN (
+        WHEN v.duty IN ('send', 'wake', 'pin') THEN (
             SELECT greatest(d.wake_at, v.next_at) FROM deliveries AS d
             WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND {may_wake("d")}
             ORDER BY d.wake_at LIMIT 1)

@@ -215,6 +215,21 @@ attempts = Table(
     Column("reason", Text),
 )
 
+# A draft's text that lost to another device's, kept so that it can be restored.
+draft_copies = Table(
+    "draft_copies",
+    metadata,
+    Column("pk", _Serial, primary_key=True),
+    _holder_id(),
+    Column("key", _Name, nullable=False),
+    Column("kept_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+    Column("value", LargeBinary, nullable=False),
+    Index("draft_copies_key", "holder_id", "key"),
+    Index("draft_copies_expiry", "expires_at"),
+    sqlite_autoincrement=True,
+)
+
 # Who wrote or changed a plan by command.
 audit = Table(
     "audit",

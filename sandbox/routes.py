@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from sandbox import account_data, feed, push, reads, refresh, submit
+from sandbox import account_data, feed, push, reads, refresh, streams, submit
 from sandbox.calls import Call, Reply
 from sandbox.limits import DESCRIBE_PATH
 from sandbox.problems import Refusal
@@ -77,6 +77,7 @@ ROUTES = (
         "ak.gate.account.command.refresh_session_grant.v1",
         refresh.refresh,
     ),
+    Route("scan", "POST", f"{_SELF}/streams/scan", "ak.self.committed_event.read.scan.v1", streams.scan),
     Route("push", "POST", "/_arkret/edge/push/notify", "ak.edge.push.command.notify.v1", push.notify),
 )
 

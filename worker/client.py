@@ -44,7 +44,7 @@ _WRITES_NO_PLAN = ("abandon", "retry")
 class Client:
     def __init__(self, settings: Settings, warn: Callable[[str], None]) -> None:
         self.settings = settings
-        self._warn = warn
+        self.warn = warn
 
     @cached_property
     def store(self) -> SqlStore:
@@ -66,7 +66,7 @@ class Client:
         raise BadInput("There is no holder yet; add one with 'sendlater holder add BUNDLE'.")
 
     def holder(self, name: str | None) -> Holder:
-        return self._holder(self.holder_view(name).id)
+        return self.holder_by_id(self.holder_view(name).id)
 
     def holder_filter(self, name: str | None) -> int | None:
         return None if name is None else self.holder_view(name).id
@@ -88,14 +88,14 @@ class Client:
         return found[0]
 
     def add_holder(self, bundle: Bundle, accept_station_change: bool = False) -> HolderView:
-        holder = self._with_services(lambda services: add_holder(services, bundle, accept_station_change))
+        holder = self.with_services(lambda services: add_holder(services, bundle, accept_station_change))
         return self.holder_view(holder.name)
 
     def send(self, holder: Holder, message: NewMessage) -> DeliveryView:
-        return self._view(holder.id, self._plan(holder, "send", lambda planner: planner.schedule(message)))
+        return self.view(holder.id, self._plan(holder, "send", lambda planner: planner.schedule(message)))
 
     def remind(self, holder: Holder, target_ref: str, due_at: int, note: str | None = None) -> DeliveryView:
-        return self._view(
+        return self.view(
             holder.id, self._plan(holder, "remind", lambda planner: planner.remind(target_ref, due_at, note))
         )
 
@@ -120,7 +120,7 @@ class Client:
     def strands(self, holder: Holder, realm_ids: Sequence[str]) -> list[StrandView]:
         for realm_id in realm_ids:
             check_typed_id(realm_id, "realm", "--realm")
-        found = self._with_services(
+        found = self.with_services(
             lambda services: list_strands(services.session(holder, Priority.DELIVERY), realm_ids)
         )
         if isinstance(found, Setback):
@@ -134,7 +134,7 @@ class Client:
             wakeup = WakeUp.of(holder, f"test:{uuid4().hex}", CHANNEL_TEST, services.clock.now(), {})
             return await deliver(services, channel, wakeup)
 
-        return self._with_services(wake)
+        return self.with_services(wake)
 
     def sync(self, holders: Sequence[HolderView]) -> list[Checkpoint]:
         async def sync_all(services: Services) -> list[Checkpoint]:
@@ -142,7 +142,7 @@ class Client:
 
             async def sync_one(view: HolderView) -> Checkpoint:
                 async with turns:
-                    holder = await asyncio.to_thread(self._holder, view.id)
+                    holder = await asyncio.to_thread(self.holder_by_id, view.id)
                     result = await sync(services, services.session(holder, Priority.UPKEEP))
                 if isinstance(result, Setback):
                     return replace(view.checkpoint, coverage=Coverage.PARTIAL, reason=result.reason)
@@ -150,31 +150,31 @@ class Client:
 
             return await asyncio.gather(*map(sync_one, holders))
 
-        return self._with_services(sync_all)
+        return self.with_services(sync_all)
 
-    def _holder(self, holder_id: int) -> Holder:
+    def holder_by_id(self, holder_id: int) -> Holder:
         if (holder := self.store.holder(holder_id)) is None:
             raise BadInput("The holder has been removed; add its bundle again.")
         return holder
 
-    def _view(self, holder_id: int, delivery_id: str) -> DeliveryView:
+    def view(self, holder_id: int, delivery_id: str) -> DeliveryView:
         return self.views.matching(delivery_id, holder_id)[0]
 
     def _plan(self, holder: Holder, command: str, action: Callable[[Planner], Awaitable[T]]) -> T:
-        return self._write(
-            holder, command, None, lambda services: action(Planner(services, holder, self._warn))
+        return self.audited(
+            holder, command, None, lambda services: action(Planner(services, holder, self.warn))
         )
 
     def _change(
         self, delivery: DeliveryView, command: str, action: Callable[[Changer], Awaitable[str | None]]
     ) -> DeliveryView:
-        holder = self._holder(delivery.holder_id)
-        new_id = self._write(
-            holder, command, delivery.id, lambda services: action(Changer(services, holder, self._warn))
+        holder = self.holder_by_id(delivery.holder_id)
+        new_id = self.audited(
+            holder, command, delivery.id, lambda services: action(Changer(services, holder, self.warn))
         )
-        return self._view(holder.id, new_id or delivery.id)
+        return self.view(holder.id, new_id or delivery.id)
 
-    def _write(
+    def audited(
         self,
         holder: Holder,
         command: str,
@@ -187,7 +187,7 @@ class Client:
             )
         entry = self.store.begin_audit(holder.id, _who_is_running_this(), command, delivery_id)
         try:
-            answer = self._with_services(action)
+            answer = self.with_services(action)
         except SendlaterError as error:
             if not isinstance(error, WriteUnknown | StoreUnavailable):
                 self.store.withdraw_audit(holder.id, entry)
@@ -202,7 +202,7 @@ class Client:
             ) from None
         return answer
 
-    def _with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
+    def with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
         async def run(store: SqlStore) -> T:
             async with open_services(store, PrometheusMetrics(None), self.settings.policy) as services:
                 return await action(services)

@@ -12,11 +12,17 @@ from worker.cli import (
     changing,
     channels,
     deliveries,
+    drafts,
+    enrolling,
     holders,
+    importing,
     operations,
+    pins,
     reporting,
     running,
+    saved,
     scheduling,
+    series,
 )
 from worker.cli.common import command_group
 from worker.cli.terminal import warn
@@ -25,15 +31,21 @@ app = command_group("Sends Arkret scheduled messages on time and once, while the
 for group in (
     running.commands,
     scheduling.commands,
+    importing.commands,
     changing.commands,
     deliveries.commands,
     operations.commands,
     reporting.commands,
     care.commands,
+    enrolling.commands,
 ):
     app.add_typer(group)
 app.add_typer(holders.commands, name="holder")
 app.add_typer(channels.commands, name="channel")
+app.add_typer(series.commands, name="series")
+app.add_typer(drafts.commands, name="draft")
+app.add_typer(saved.commands, name="saved")
+app.add_typer(pins.commands, name="pin")
 app.add_typer(care.keys, name="keys")
 
 

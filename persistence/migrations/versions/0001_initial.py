@@ -237,6 +237,20 @@ def _create_tables() -> None:
     op.create_index("entries_present", "entries", ["holder_id", "status"], **_where("status <> 'deleted'"))
     op.create_index("entries_snoozing", "entries", ["lane"], **_where("lane IS NOT NULL"))
     op.create_table(
+        "draft_copies",
+        sa.Column("pk", _SERIAL, nullable=False),
+        sa.Column("holder_id", sa.BigInteger(), nullable=False),
+        sa.Column("key", _NAME, nullable=False),
+        sa.Column("kept_at", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["holder_id"], ["holders.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("pk"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("draft_copies_expiry", "draft_copies", ["expires_at"])
+    op.create_index("draft_copies_key", "draft_copies", ["holder_id", "key"])
+    op.create_table(
         "sync_gaps",
         sa.Column("holder_id", sa.BigInteger(), nullable=False),
         sa.Column("began_at", sa.BigInteger(), nullable=False),

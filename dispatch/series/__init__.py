@@ -1,0 +1,1 @@
+"""Recurring sends and reminders."""

@@ -1,0 +1,3 @@
+from worker.cli.common import command_group
+
+commands = command_group()
