@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, 
 
 from dispatch.errors import BadInput, StoreUnavailable
 from persistence.deadlines import Deadlines
-from persistence.queries import Query, add_sqlite_functions, postgresql_rows, sqlite_rows
+from persistence.queries import Query, add_sqlite_functions, sqlite_rows
 
 _OLDEST_SQLITE = (3, 35)
 _POOL_SIZE = 8
@@ -56,7 +56,7 @@ class Transaction:
         if rows is not None:
             if not rows:
                 return ()
-            parameters |= postgresql_rows(rows) if self.is_postgresql else sqlite_rows(rows)
+            parameters |= query.postgresql_rows(rows) if self.is_postgresql else sqlite_rows(rows)
         result = self.connection.execute(query.postgresql if self.is_postgresql else query.sqlite, parameters)
         return result.all() if result.returns_rows else ()
 

@@ -11,6 +11,8 @@ from typing import Any
 
 from sqlalchemy import text
 
+from persistence.arrays import Array
+
 _POSTGRESQL_NOW = "CAST(floor(extract(epoch FROM statement_timestamp()) * 1000) AS bigint)"
 _SQLITE_NOW = "CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS INTEGER)"
 _POSTGRESQL_ONLY = re.compile(r"/\*pg(.*?)\*/", re.DOTALL)
@@ -20,6 +22,7 @@ class Query:
     def __init__(self, sql: str, rows: str = "") -> None:
         """`rows` names the columns of `v` and their PostgreSQL types: "pk bigint, body bytea"."""
         columns = [column.split() for column in rows.split(",") if column]
+        self._types = [kind for _, kind in columns]
         arrays = ", ".join(f"CAST(:v{index} AS {kind}[])" for index, (_, kind) in enumerate(columns))
         unnest = f"unnest({arrays}) AS v({', '.join(name for name, _ in columns)})"
         members = ", ".join(
@@ -30,9 +33,9 @@ class Query:
         self.postgresql = text(_POSTGRESQL_ONLY.sub(r"\1", sql).format(now=_POSTGRESQL_NOW, rows=unnest))
         self.sqlite = text(_POSTGRESQL_ONLY.sub("", sql).format(now=_SQLITE_NOW, rows=each))
 
-
-def postgresql_rows(rows: Sequence[Sequence[Any]]) -> dict[str, Any]:
-    return {f"v{index}": list(column) for index, column in enumerate(zip(*rows, strict=True))}
+    def postgresql_rows(self, rows: Sequence[Sequence[Any]]) -> dict[str, Any]:
+        columns = zip(self._types, zip(*rows, strict=True), strict=True)
+        return {f"v{index}": Array(*column) for index, column in enumerate(columns)}
 
 
 def sqlite_rows(rows: Sequence[Sequence[Any]]) -> dict[str, Any]:

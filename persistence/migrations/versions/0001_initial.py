@@ -28,6 +28,10 @@ def upgrade() -> None:
     _create_tables()
     _guard_what_is_frozen()
     op.execute("INSERT INTO fleet (id) VALUES (1)")
+    if op.get_bind().dialect.name == "postgresql":
+        # Sealed bytes do not compress, and each freeze would try.
+        for column in ("plan", "scope", "body"):
+            op.execute(f"ALTER TABLE deliveries ALTER {column} SET STORAGE EXTERNAL")
 
 
 def _guard_what_is_frozen() -> None:
