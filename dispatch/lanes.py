@@ -32,6 +32,7 @@ class Lanes:
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._in_hand: dict[int, Delivery] = {}
         self._delivering: set[str] = set()
+        self._timers: dict[int, asyncio.Task[None]] = {}
         self._stirred = asyncio.Event()
         self._closing = False
 
@@ -45,7 +46,9 @@ class Lanes:
                 timer.cancel()
                 self._stirred.clear()
                 self._forget_finished_lanes()
-                if (self._lanes or more) and not self._others_wait():
+                # While deliveries queue for the Station, looking for newcomers would only slow them down.
+                may_be_more = more or (self._lanes and not self._session.link.is_busy)
+                if may_be_more and not self._others_wait():
                     more = await self._load()
         finally:
             await self._close()
@@ -76,7 +79,7 @@ class Lanes:
             for delivery in deliveries:
                 if delivery.wake_at > clock.now():
                     await self._warm_up(delivery)
-                    await clock.sleep_until(delivery.wake_at)
+                    await self._sleep_until(delivery.wake_at)
                 self._delivering.add(lane)
                 is_final = await self._pipeline.deliver(delivery)
                 self._delivering.discard(lane)
@@ -87,6 +90,15 @@ class Lanes:
             for delivery in deliveries:
                 self._in_hand.pop(delivery.pk, None)
             self._stirred.set()
+
+    async def _sleep_until(self, instant: int) -> None:
+        """Lanes due together share a timer, so that they queue side by side and can share a confirm."""
+        if instant <= self._services.clock.now():
+            return
+        if (timer := self._timers.get(instant)) is None:
+            timer = self._timers[instant] = asyncio.create_task(self._services.clock.sleep_until(instant))
+            timer.add_done_callback(lambda _: self._timers.pop(instant))
+        await asyncio.shield(timer)
 
     async def _warm_up(self, delivery: Delivery) -> None:
         # Whatever goes wrong here goes wrong again in the pipeline, which knows what to do about it.
@@ -111,7 +123,7 @@ class Lanes:
             if self._lanes:
                 await asyncio.wait(self._lanes.values(), timeout=_GRACE)
         finally:
-            for task in self._lanes.values():
+            for task in (*self._lanes.values(), *self._timers.values()):
                 task.cancel()
             await asyncio.gather(*self._lanes.values(), return_exceptions=True)
             self._courier.close()
