@@ -47,8 +47,10 @@ class ScopeCheck:
     checked_at: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Delivery:
+    """Never assigned to. It is not frozen only because that would make each copy several times dearer."""
+
     pk: int
     holder_id: int
     id: str

@@ -9,7 +9,8 @@
 """
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import structlog
 
@@ -35,8 +36,7 @@ _DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
 _ORPHANED = Setback(Result.UNKNOWN, "worker_lost")
 
 
-@dataclass(frozen=True, slots=True)
-class _Step:
+class _Step(NamedTuple):
     """Where one pass left the delivery, and the attempt that it made, if it got that far."""
 
     delivery: Delivery

@@ -1,9 +1,10 @@
 """The courier of messages: it takes them to the holder's Station."""
 
-import json
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+
+import orjson
 
 from dispatch.claims import Claim
 from dispatch.confirming import Confirmer
@@ -159,7 +160,7 @@ class MessageCourier:
 def plan_of(delivery: Delivery) -> Plan:
     assert delivery.plan is not None
     assert delivery.entry_key is not None
-    return Plan.parse(json.loads(delivery.plan), delivery.entry_key)
+    return Plan.parse(orjson.loads(delivery.plan), delivery.entry_key)
 
 
 async def find_sibling_message(
@@ -176,7 +177,7 @@ async def find_sibling_message(
 def _event_of(delivery: Delivery) -> SignedEvent:
     assert delivery.frozen is not None
     assert delivery.frozen.event_id is not None
-    return SignedEvent(delivery.frozen.event_id, delivery.frozen.body, json.loads(delivery.frozen.body))
+    return SignedEvent(delivery.frozen.event_id, delivery.frozen.body, orjson.loads(delivery.frozen.body))
 
 
 def _belongs_to_event(refusal: Setback, event: SignedEvent, delivery: Delivery, holder: Holder) -> bool:

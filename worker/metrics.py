@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
+from functools import cache
 from math import inf
 from pathlib import Path
 
@@ -64,12 +65,12 @@ class PrometheusMetrics:
         self._leases_expired = counter(
             "leases_expired", "Claims taken over from a worker that let them run out."
         )
-        self._requests = counter(
-            "station_requests", "Requests to Stations, by HTTP status.", "operation", "code"
+        self._requests = cache(
+            counter("station_requests", "Requests to Stations, by HTTP status.", "operation", "code").labels
         )
         for operation in _USUAL_REQUESTS:
             for code in ("200", "429", "error"):
-                self._requests.labels(operation, code)
+                self._requests(operation, code)
 
     def attempt(self, kind: Kind, result: Result, seconds: float | None) -> None:
         self._attempts[kind, result].inc()
@@ -83,7 +84,7 @@ class PrometheusMetrics:
         self._finished[kind, state].inc()
 
     def station_request(self, operation: str, code: str) -> None:
-        self._requests.labels(operation, code).inc()
+        self._requests(operation, code).inc()
 
     def sync(self, coverage: Coverage) -> None:
         self._syncs[coverage].inc()

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
+import orjson
 import rfc8785
 
 from dispatch.protocol.errors import ProtocolError
@@ -18,8 +19,8 @@ MAX_SAFE_INTEGER = 2**53 - 1
 def encode(value: object) -> bytes:
     # rfc8785 alone would rewrite 1.0 as 1 and let non-NFC text through.
     if _check(value, 1):
-        # Without floats, Python's far quicker encoder differs only in how it orders keys beyond U+FFFF.
-        return _PYTHON_ENCODER.encode(value).encode()
+        # Without floats, the far quicker orjson differs only in how it orders keys beyond U+FFFF.
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     return rfc8785.dumps(value)  # type: ignore[arg-type]
 
 
@@ -59,7 +60,7 @@ def closed_object(
 
 
 def _check(value: object, depth: int) -> bool:
-    """Answers whether every key is ASCII."""
+    """Answers whether every key is a plain ASCII string."""
     has_plain_keys = True
     members: Iterable[object]
     if isinstance(value, dict):
@@ -67,7 +68,7 @@ def _check(value: object, depth: int) -> bool:
         for key in value:
             if not isinstance(key, str):
                 raise ProtocolError("an object key is not a string")
-            if not key.isascii():
+            if type(key) is not str or not key.isascii():
                 _check_text(key)
                 has_plain_keys = False
     elif isinstance(value, list):
@@ -130,9 +131,6 @@ def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
     return members
 
 
-_PYTHON_ENCODER = json.JSONEncoder(
-    check_circular=False, ensure_ascii=False, separators=(",", ":"), sort_keys=True
-)
 _STRICT_DECODER = json.JSONDecoder(
     object_pairs_hook=_object, parse_float=_refuse_number, parse_constant=_refuse_number, parse_int=_integer
 )

@@ -1,13 +1,16 @@
 """Unpadded base64url and SHA-256 digests, spelled as Arkret spells them."""
 
 import base64
+import binascii
 import hashlib
 
 from dispatch.protocol.errors import ProtocolError
 
+_TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
+
 
 def b64u(data: bytes) -> str:
-    return base64.urlsafe_b64encode(data).rstrip(b"=").decode("ascii")
+    return binascii.b2a_base64(data).translate(_TO_URL_SAFE, b"=\n").decode("ascii")
 
 
 def from_b64u(text: object, what: str, length: int | None = None) -> bytes:

@@ -1,12 +1,13 @@
 """Typed identifiers. All of them compare byte for byte."""
 
+import base64
 import re
 from dataclasses import dataclass
 
 import uuid6
 
 from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.encoding import b64u, from_b64u
+from dispatch.protocol.encoding import b64u
 from dispatch.protocol.errors import ProtocolError
 
 _SHA256_SUITE = 0x01
@@ -25,7 +26,7 @@ def check_token_id(value: object, kind: str) -> str:
     prefix = f"ak:{kind}:"
     if not (isinstance(value, str) and value.startswith(prefix) and _TOKEN.fullmatch(value, len(prefix))):
         raise ProtocolError(f"a {kind} id is '{prefix}' followed by 44 base64url characters")
-    suite = from_b64u(value[len(prefix) :], f"the {kind} id")[0]
+    suite = base64.urlsafe_b64decode(value[-44:-40])[0]
     if suite >> 4:
         raise ProtocolError(f"the {kind} id sets reserved bits")
     if suite != _SHA256_SUITE:

@@ -1,6 +1,6 @@
 """Ed25519 keys and the two JWS forms that Arkret uses."""
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from nacl import bindings as sodium
 
 from dispatch.protocol.encoding import b64u
 
@@ -11,11 +11,10 @@ _DETACHED_HEADER = b64u(b'{"alg":"Ed25519"}')
 
 class SigningKey:
     def __init__(self, seed: bytes) -> None:
-        self._key = Ed25519PrivateKey.from_private_bytes(seed)
-        self.public_key = self._key.public_key().public_bytes_raw()
+        self.public_key, self._secret_key = sodium.crypto_sign_seed_keypair(seed)
 
     def sign(self, message: bytes) -> bytes:
-        return self._key.sign(message)
+        return sodium.crypto_sign(message, self._secret_key)[: sodium.crypto_sign_BYTES]
 
     def compact_jws(self, encoded_header: str, payload: bytes) -> str:
         signing_input = f"{encoded_header}.{b64u(payload)}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
+import orjson
 from yarl import URL
 
 from dispatch.outcomes import Result, Setback
@@ -29,9 +30,13 @@ class Reply:
 
 def lenient_object(data: bytes) -> dict[str, Any]:
     try:
-        value = json.loads(data)
-    except (ValueError, RecursionError):
-        return {}
+        value = orjson.loads(data)
+    except ValueError:
+        # orjson refuses a whole list for one unpaired surrogate, which should cost only its own entry.
+        try:
+            value = json.loads(data)
+        except (ValueError, RecursionError):
+            return {}
     return value if isinstance(value, dict) else {}
 
 
@@ -42,6 +47,8 @@ class Transport:
         self._session = aiohttp.ClientSession(
             # Callers bound their own concurrency. A shared pool limit would let one Station starve another.
             connector=aiohttp.TCPConnector(limit=0),
+            # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
+            timeout=aiohttp.ClientTimeout(total=None, connect=timeout / 2000),
             cookie_jar=aiohttp.DummyCookieJar(),
             # A compressed reply could outgrow its cap after the check.
             auto_decompress=False,
@@ -63,13 +70,11 @@ class Transport:
         """With no `cap` the reply's body is not read at all."""
         if not (self._allow_http or is_private_in_transit(url)):
             return Setback(Result.RETRYABLE, "http_not_allowed")
-        # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
-        limits = aiohttp.ClientTimeout(total=None, connect=self._timeout / 2000)
         try:
             async with (
                 asyncio.timeout((self._timeout + extra_time) / 1000),
                 self._session.request(
-                    method, url, headers=headers, data=body, allow_redirects=False, timeout=limits
+                    method, url, headers=headers, data=body, allow_redirects=False
                 ) as response,
             ):
                 received = b"" if cap is None else await _read_capped(response, cap)
