@@ -69,7 +69,7 @@ class Lanes:
         for delivery in sorted(loaded.deliveries, key=lambda delivery: (delivery.due_at, delivery.id)):
             lanes[delivery.lane].append(delivery)
             self._in_hand[delivery.pk] = delivery
-        for lane, deliveries in lanes.items():
+        for lane, deliveries in sorted(lanes.items(), key=lambda item: item[1][0].wake_at):
             self._lanes[lane] = asyncio.create_task(self._run_lane(lane, deliveries))
         return len(loaded.deliveries) == room
 

@@ -225,8 +225,9 @@ class Pipeline:
     async def _pass_within_budget(self, delivery: Delivery) -> bool:
         if delivery.failures and self._budget.is_failing and not self._is_out_of_time(delivery):
             async with self._budget.probe:
-                if (allowed_at := self._budget.next_retry_at()) > self._clock.now():
-                    return await self._settle(_Step(delivery, Wait(allowed_at, delivery.reason)))
+                if self._budget.next_retry_at() > self._clock.now():
+                    turn = Wait(self._budget.turn_at(delivery.failures), delivery.reason)
+                    return await self._settle(_Step(delivery, turn))
                 if self._budget.is_failing:
                     return await self._pass(delivery)
         return await self._pass(delivery)

@@ -40,6 +40,10 @@ class RetryBudget:
             return failed[-1] + _GAPS[len(failed) - 1] * self._base
         return max(failed[-1] + _CEILING * self._base, failed[0] + _WINDOW * self._base)
 
+    def turn_at(self, failures: int) -> int:
+        """Whatever has failed least wakes first, so that hopeless deliveries cannot take every turn."""
+        return self.next_retry_at() + min(failures - 1, _CEILING) * max(1, self._base // 100)
+
     def record_failure(self, now: int, was_retry: bool) -> None:
         failed: list[int] = self._memo.get("failed_retries", [])
         if failed and now - failed[-1] > _WINDOW * self._base:

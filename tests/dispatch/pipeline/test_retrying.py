@@ -1,10 +1,12 @@
 """How soon, how often and for how long a failed attempt is repeated."""
 
+import json
+
 import pytest
 
 from dispatch.deliveries import State
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, texts
+from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, submitted, texts
 from tests.support.waiting import wait_until
 
 
@@ -98,3 +100,24 @@ def test_a_first_attempt_is_not_held_back_by_a_spent_budget(make_rig, sqlite_url
 
     rig.wait_for(fresh, State.SENT)
     assert texts(alice) == ["fresh"]
+
+
+def test_the_one_retry_that_the_budget_allows_goes_to_the_delivery_that_has_failed_least(
+    make_rig, sqlite_url, box
+):
+    rig = make_rig(sqlite_url, retry_base="100ms")
+    alice = rig.enrol(box)
+    stuck = [alice.app.schedule(f"stuck {n}", ago(9), alice.add_strand()) for n in range(3)]
+    healthy = alice.app.schedule("healthy", ago(1))
+    rig.sync()
+    rig.sql("UPDATE deliveries SET failures = CASE WHEN id = :id THEN 1 ELSE 30 END", id=healthy)
+    # Two failed retries put the next one a second after the last.
+    failed = json.dumps({"failed_retries": [rig.store.now() + 500] * 2})
+    rig.sql("UPDATE duties SET memo = :memo WHERE duty = 'send'", memo=failed)
+    box.inject(faults.RetryableUnavailable(), times=None, match="stuck")
+
+    rig.start()
+
+    rig.wait_for(healthy, State.SENT)
+    assert submitted(box)[0] == "healthy"
+    assert not any(rig.delivery(plan_id).state.is_final for plan_id in stuck)
