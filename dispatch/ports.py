@@ -187,6 +187,9 @@ class MirrorStore(Protocol):
     def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
         """The end of the target's snooze, if one is live now."""
 
+    def why_obsolete(self, firing: Delivery) -> str | None:
+        """The reason, if the mirror shows its reminder deleted or set to another time."""
+
 
 class UpkeepStore(Protocol):
     def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]: ...
@@ -215,8 +218,8 @@ class CommandStore(Protocol):
 
     def release_hold(self, holder_id: int, pk: int, token: int) -> None: ...
 
-    def finish_unfrozen(self, holder_id: int, pk: int, state: State, event_id: str | None = None) -> Delivery:
-        """End it as cancelled or sent, and queue its plan's deletion, unless it was frozen meanwhile."""
+    def finish_unsent(self, holder_id: int, pk: int, state: State, event_id: str | None = None) -> Delivery:
+        """End it as cancelled or sent, and queue its plan's deletion, unless it may have left meanwhile."""
 
     def scheduled_alongside(self, holder_id: int, subject: str, due_at: int) -> list[Delivery]: ...
 

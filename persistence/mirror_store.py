@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from dispatch.claims import Claim, Duty
-from dispatch.deliveries import CANCELLED_BY_COMMAND, Kind, State
+from dispatch.deliveries import CANCELLED_BY_COMMAND, Delivery, Kind, State
 from dispatch.entries import EntryStatus, Sighting
 from dispatch.mirror import (
+    PLAN_DELETED,
+    RESCHEDULED,
     SNOOZED,
     Change,
     End,
@@ -81,6 +83,16 @@ _SNOOZED_UNTIL = Query(
     """
 )
 
+_SINCE_FIRING = Query(
+    """
+    SELECT e.status, EXISTS (
+        SELECT 1 FROM deliveries AS d
+        WHERE d.entry_key = e.key AND d.holder_id + 0 = e.holder_id AND d.revision = e.revision AND d.id <> :id
+    ) AS has_moved
+    FROM entries AS e WHERE e.holder_id = :holder_id AND e.key = :entry_key AND e.revision > :revision
+    """
+)
+
 _SCHEDULE = Query(
     """
     INSERT INTO deliveries (
@@ -148,6 +160,14 @@ class MirrorStore(StoreBase):
             lane = self._key(self._lock(tx, holder_id)).label(reminder_subject(target_ref))
             until: int | None = tx.run(_SNOOZED_UNTIL, holder_id=holder_id, lane=lane)[0].until
         return until
+
+    def why_obsolete(self, firing: Delivery) -> str | None:
+        names = {name: getattr(firing, name) for name in ("holder_id", "id", "entry_key", "revision")}
+        with self.database.transaction(writes=False) as tx:
+            later = next(iter(tx.run(_SINCE_FIRING, **names)), None)
+        if later and later.status == EntryStatus.DELETED:
+            return PLAN_DELETED
+        return RESCHEDULED if later and later.has_moved else None
 
     def _mirror(self, tx: Transaction, holder: Any, sightings: Sequence[Sighting]) -> None:
         holder_id = holder.id

@@ -13,7 +13,9 @@ from dispatch.wake.channels import AppriseChannel
 from dispatch.wake.sentences import in_words
 from dispatch.wake.wakeup import WakeUp
 
-_THREADS = 32
+_THREADS = 128
+# So that one holder's hanging service leaves threads for the others.
+THREADS_PER_HOLDER = 2
 
 
 def check_urls(urls: Sequence[str]) -> None:
@@ -24,7 +26,7 @@ def check_urls(urls: Sequence[str]) -> None:
             "Apprise is not installed; install sendlater with its extra, as '.[apprise]'."
         ) from None
     for position, url in enumerate(urls, 1):
-        if not services.add(url):
+        if not (url.isprintable() and services.add(url)):
             raise BadInput(
                 f"Apprise does not understand address {position}; see its manual for the service's form."
             )

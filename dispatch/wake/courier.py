@@ -18,6 +18,8 @@ from dispatch.protocol.reminders import Reminder, snooze_key
 from dispatch.services import Services
 from dispatch.station.account_data import get_entry
 from dispatch.station.session import Session
+from dispatch.wake.apprise import THREADS_PER_HOLDER
+from dispatch.wake.channels import AppriseChannel
 from dispatch.wake.port import NO_CHANNEL, channel_of, deliver
 from dispatch.wake.wakeup import REMINDER_DUE, WakeUp
 
@@ -30,9 +32,11 @@ class WakeCourier:
         self._services = services
         self._claim = claim
         self._session = session
+        self._apprise_threads = asyncio.Semaphore(THREADS_PER_HOLDER)
 
     def slot(self) -> AbstractAsyncContextManager[object]:
-        return nullcontext()
+        channel = channel_of(self._services, self._session.holder)
+        return self._apprise_threads if isinstance(channel, AppriseChannel) else nullcontext()
 
     async def warm_up(self, delivery: Delivery) -> None:
         if delivery.kind is Kind.REMINDER:
@@ -67,11 +71,14 @@ class WakeCourier:
         return True
 
     async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
-        if delivery.entry_key is not None:
-            [entry] = await self._read(delivery.entry_key)
-            if entry and not entry.live and entry.revision > delivery.revision:
-                return Finish(State.CANCELLED, PLAN_DELETED)
-        return None
+        if delivery.entry_key is None:
+            return None
+        holder, store = self._session.holder, self._services.store
+        [entry] = await self._read(delivery.entry_key)
+        if entry and entry.revision > delivery.revision:
+            await self._services.urgently(store.mirror, holder.id, [open_entry(holder, entry)], self._claim)
+        reason = await self._services.urgently(store.why_obsolete, delivery)
+        return Finish(State.CANCELLED, reason) if reason else None
 
     async def submit(self, delivery: Delivery) -> Outcome:
         assert delivery.frozen is not None

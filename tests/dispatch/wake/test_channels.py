@@ -1,11 +1,13 @@
 """Webhook, blind push and Apprise, each frozen and retried like a send."""
 
 import json
+import threading
 
 import pytest
 from standardwebhooks import Webhook
 
 from dispatch.deliveries import Kind, State
+from dispatch.wake.apprise import THREADS_PER_HOLDER
 from sandbox import WebhookReceiver, faults
 from tests.dispatch.pipeline.helpers import ago
 from tests.dispatch.wake.helpers import TARGET, push_command, refuse, succeed, use_webhook
@@ -173,3 +175,31 @@ def test_apprise_delivers_a_sentence_and_tries_again_after_a_failure(rig, box, r
     assert (first["message"], second["title"]) == (second["message"], "Reminder (alice)")
     assert ("dentist" in second["message"], TARGET in second["message"]) == (bool(options),) * 2
     assert rig.results(firing) == ["unknown", "committed"]
+
+
+def test_one_holders_hanging_apprise_service_leaves_threads_for_the_others(rig, box, monkeypatch):
+    hanging, entered = threading.Event(), []
+
+    def notify(channel, _wakeup):
+        entered.append(channel.urls[0])
+        return "bob" in channel.urls[0] or hanging.wait(60)
+
+    monkeypatch.setattr("dispatch.wake.apprise._notify", notify)
+    alice, bob = rig.enrol(box), rig.enrol(box, "bob")
+    for name in ("alice", "bob"):
+        succeed(rig, "channel", "set", "apprise", f"json://127.0.0.1/{name}", "--holder", name)
+    for number in range(10):
+        alice.app.remind(f"ak:message:{number:044}", ago(9))
+    rig.start()
+    wait_until(lambda: len(entered) >= THREADS_PER_HOLDER)
+
+    rig.wait_for(due_reminder(rig, bob), State.SENT)
+
+    assert len(entered) == THREADS_PER_HOLDER + 1
+    hanging.set()
+
+
+def test_an_apprise_address_that_is_not_text_is_refused(rig, box):
+    rig.enrol(box)
+
+    refuse(rig, 2, "address 1", "channel", "set", "apprise", "json://127.0.0.1/\udcff")
