@@ -13,13 +13,14 @@ from dispatch.holders import Holder
 from dispatch.mirror import RESCHEDULED, firing_id
 from dispatch.outcomes import Result, Setback
 from dispatch.planning import message_text, typed_text
-from dispatch.policy import SECOND
+from dispatch.policy import SECOND, SIBLING_CLOCK_LEAD
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.reminders import Reminder
 from dispatch.sending import find_sibling_message, plan_of
 from dispatch.services import Services
 from dispatch.station.account_data import Overtaken, get_entry
+from dispatch.station.realms import ScopeFinder
 from dispatch.writing import MOST_WRITES, Writer
 
 # Outlasts a write and its read-back. It runs out only if the command is killed or loses the database.
@@ -63,15 +64,16 @@ class Changer:
     async def cancel(self, pk: int) -> None:
         # If another command has the hold, the freeze is blocked all the same, and a cancel outranks an edit.
         async with self._hold(pk) as (delivery, _):
+            if moved := await self._moved_reminder(delivery):
+                current = firing_id(delivery.entry_key or "", moved.due_at)
+                raise Conflict(f"{delivery.id} was set to another time and is now {current}; cancel that.")
             if delivery.state is State.CANCELLED:
                 return
-            if delivery.state is not State.SCHEDULED:
+            if delivery.state not in (State.SCHEDULED, State.FAILED, State.EXPIRED):
                 raise _too_late("cancel", delivery)
             seen, sent_as = await self._delete_plan(delivery)
             state = State.SENT if sent_as else State.CANCELLED
-            delivery = await asyncio.to_thread(
-                self._store.finish_unfrozen, self._holder.id, pk, state, sent_as
-            )
+            delivery = await asyncio.to_thread(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
         if isinstance(seen, Entry):
             await self._writer.mirror(seen)
         if delivery.state is not State.CANCELLED:
@@ -89,6 +91,13 @@ class Changer:
                 return await self._repeated_edit(delivery, edit)
             if not is_held:
                 raise Conflict(f"Another command is changing {delivery.id}; try again in a moment.")
+            if sent_as := await self._sent_by_sibling(delivery):
+                finish = self._store.finish_unsent
+                raise _too_late(
+                    "edit", await asyncio.to_thread(finish, self._holder.id, pk, State.SENT, sent_as)
+                )
+            if delivery.state is State.EXPIRED and edit.at is None:
+                raise Conflict(f"{delivery.id} has expired; give it a new time too, with --at.")
             written, value = await self._rewrite(delivery, edit)
             await self._writer.mirror(written)
         after = await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
@@ -213,7 +222,9 @@ class Changer:
         for _ in range(MOST_WRITES):
             written = await self._writer.write(delivery.entry_key, revision, None)
             if not isinstance(written, Overtaken):
-                return written, None
+                return written, None if isinstance(written, Setback) else await self._sent_by_sibling(
+                    delivery
+                )
             if not written.current.live:
                 return written.current, await self._sent_by_sibling(delivery)
             revision = written.current.revision
@@ -223,9 +234,12 @@ class Changer:
         if delivery.kind is not Kind.SEND or delivery.plan is None:
             return None
         plan = plan_of(delivery)
-        if not plan.is_due(self._clock.now()):
+        if not plan.is_due(self._clock.now() + SIBLING_CLOCK_LEAD):
             return None
-        found = await find_sibling_message(self._writer.session, plan, delivery.scope)
+        session = self._writer.session
+        if isinstance(scope := delivery.scope or await ScopeFinder(session).find(plan.strand_id), Setback):
+            return None
+        found = await find_sibling_message(session, plan, scope)
         return found if isinstance(found, str) else None
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from dispatch.deliveries import Kind, State
 from dispatch.entries import EntryStatus, Sighting
 from dispatch.notices import Notice, NoticeType
+from dispatch.policy import SIBLING_CLOCK_LEAD
 from dispatch.protocol.hlc import Hlc
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import Reminder
@@ -133,8 +134,8 @@ def _entry_lost(sighting: Sighting, deliveries: Sequence[KnownDelivery], now: in
             continue
         elif sighting.status is EntryStatus.UNREADABLE:
             changes.append(End(delivery.id, State.FAILED, sighting.reason))
-        elif delivery.due_at > now or not sighting.key.startswith(PLAN_PREFIX):
-            # A plan that is past due may have been sent by a sibling device, which the pipeline finds out.
+        elif delivery.due_at > now + SIBLING_CLOCK_LEAD or not sighting.key.startswith(PLAN_PREFIX):
+            # A plan that is about due may have been sent by a sibling device, which the pipeline finds out.
             changes.append(End(delivery.id, State.CANCELLED, PLAN_DELETED))
     return changes
 

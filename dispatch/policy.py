@@ -12,6 +12,8 @@ LOOK_AHEAD = 2 * SECOND
 CONFIRM_LIFETIME = 2 * SECOND
 # The oldest that "this scope is not encrypted" may be when plaintext is submitted.
 SCOPE_LIFETIME = MINUTE
+# How long before our due time another device, going by its own clock, may have sent a plan.
+SIBLING_CLOCK_LEAD = 5 * SECOND
 
 
 @dataclass(frozen=True, slots=True)

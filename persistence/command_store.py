@@ -29,12 +29,13 @@ _RELEASE_HOLD = Query(
 )
 
 # The mirror may have seen our own delete first, and called it a cancel by another device.
-_FINISH_UNFROZEN = Query(
+_FINISH_UNSENT = Query(
     f"""
     UPDATE deliveries
     SET uncounted = uncounted OR state <> :state, state = :state, reason = :reason, finished_at = {{now}},
-        event_id = :event_id, message_id = :message_id, scope_due_at = NULL, retire_at = {{now}}
-    WHERE {_THIS_DELIVERY} AND frozen_at IS NULL AND state <> 'sent' RETURNING lane
+        event_id = coalesce(event_id, :event_id), message_id = coalesce(message_id, :message_id),
+        scope_due_at = NULL, retire_at = {{now}}
+    WHERE {_THIS_DELIVERY} AND (frozen_at IS NULL OR state = 'failed') AND state <> 'sent' RETURNING lane
     """
 )
 
@@ -105,11 +106,11 @@ class CommandStore(StoreBase):
                 self._wake_lanes(tx, holder_id, [row.lane])
                 self._wake_duties(tx, [(holder_id, row.duty, row.wake_at)])
 
-    def finish_unfrozen(self, holder_id: int, pk: int, state: State, event_id: str | None = None) -> Delivery:
+    def finish_unsent(self, holder_id: int, pk: int, state: State, event_id: str | None = None) -> Delivery:
         with self.database.transaction() as tx:
             key = self._key(self._lock(tx, holder_id))
             finished = tx.run(
-                _FINISH_UNFROZEN,
+                _FINISH_UNSENT,
                 pk=pk,
                 holder_id=holder_id,
                 state=state.value,

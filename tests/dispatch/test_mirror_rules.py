@@ -62,10 +62,12 @@ def test_nothing_touches_what_was_frozen_or_sent(status):
     assert changes(SEEN[status], known(State.SENT, awaits_retirement=True)) == []
 
 
-def test_a_delete_cancels_only_before_the_due_time():
+def test_a_delete_cancels_only_well_before_the_due_time():
     gone = deleted(revision=5)
 
-    assert changes(gone, known(due_at=NOW + 1)) == [End(id=ID, state=State.CANCELLED, reason="plan_deleted")]
+    assert changes(gone, known(due_at=NOW + 5001)) == [
+        End(id=ID, state=State.CANCELLED, reason="plan_deleted")
+    ]
     assert changes(gone, known(due_at=NOW)) == []
     assert changes(gone, known(State.EXPIRED)) == []
 

@@ -150,7 +150,7 @@ def test_a_command_for_one_holder_cannot_touch_anothers_delivery(desk, store, al
     with pytest.raises((LookupError, SendlaterError)):
         store.hold(alice.id, free.pk, LEASE)
     with pytest.raises((LookupError, SendlaterError)):
-        store.finish_unfrozen(alice.id, free.pk, State.CANCELLED)
+        store.finish_unsent(alice.id, free.pk, State.CANCELLED)
 
     assert desk.everything() == before
 

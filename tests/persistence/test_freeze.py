@@ -78,7 +78,7 @@ def test_a_hold_that_ran_out_blocks_nothing_and_its_command_is_too_late(desk, st
     assert desk.freeze(claim, delivery)
     seen, token = store.hold(alice.id, delivery.pk, LEASE)
     assert (seen.state, token) == (State.FROZEN, None)
-    assert store.finish_unfrozen(alice.id, delivery.pk, State.CANCELLED).state is State.FROZEN
+    assert store.finish_unsent(alice.id, delivery.pk, State.CANCELLED).state is State.FROZEN
 
 
 def test_releasing_a_hold_wakes_the_lane_that_slept_on_it(desk, store, alice, claim):
@@ -98,7 +98,7 @@ def test_of_a_cancel_and_a_freeze_that_race_exactly_one_wins(desk, store, alice,
         for number in range(6):
             delivery = desk.schedule(alice, number, strand=number)
             froze = pool.submit(store.freeze, [desk.freezing(claim, delivery)])
-            cancel = pool.submit(store.finish_unfrozen, alice.id, delivery.pk, State.CANCELLED)
+            cancel = pool.submit(store.finish_unsent, alice.id, delivery.pk, State.CANCELLED)
 
             winner = State.FROZEN if froze.result()[0] else State.CANCELLED
             assert cancel.result().state is desk.again(delivery).state is winner

@@ -9,7 +9,7 @@ from tests.persistence.values import SCOPE_CHECK, content_id, deleted, unreadabl
 
 def cancelled(desk, holder):
     delivery = desk.schedule(holder, due_at=desk.future)
-    return desk.store.finish_unfrozen(holder.id, delivery.pk, State.CANCELLED)
+    return desk.store.finish_unsent(holder.id, delivery.pk, State.CANCELLED)
 
 
 def test_an_edit_moves_the_same_delivery_and_wakes_its_holder(desk, store, alice, claim):
@@ -133,7 +133,7 @@ def test_what_finishes_outside_the_pipeline_is_counted_by_exactly_one_tick(desk,
         return [state for kind, state in store.tick({}).finished if kind is Kind.SEND]
 
     assert counted() == [State.CANCELLED]
-    store.finish_unfrozen(alice.id, delivery.pk, State.CANCELLED)
+    store.finish_unsent(alice.id, delivery.pk, State.CANCELLED)
     assert counted() == []
 
 

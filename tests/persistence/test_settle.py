@@ -122,7 +122,7 @@ def test_followers_wake_when_their_sleeping_predecessor_is_cancelled(desk, store
     desk.settle(claim, head, Wait(until=desk.future, failed=True))
     desk.release(claim)
 
-    store.finish_unfrozen(alice.id, head.pk, State.CANCELLED)
+    store.finish_unsent(alice.id, head.pk, State.CANCELLED)
 
     [claim] = desk.claims()
     assert desk.load(claim) == [follower.id]

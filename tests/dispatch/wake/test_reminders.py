@@ -229,3 +229,38 @@ def test_nothing_is_set_for_a_bad_target_or_with_the_station_down(rig, box, comm
     refuse(rig, 1, "nothing was", command, TARGET, when, "in 1h")
 
     assert (alice.entries, rig.deliveries(Kind.REMINDER)) == ({}, [])
+
+
+@pytest.mark.parametrize("change", ["deleted", "moved"])
+def test_a_reminder_that_was_deleted_or_moved_is_not_retried_even_with_the_station_down(
+    rig, box, receiver, change
+):
+    alice = rig.enrol(box)
+    use_webhook(rig, receiver)
+    key = alice.app.remind(TARGET, time.time() - 1)
+    rig.sync()
+    [firing] = rig.deliveries(Kind.REMINDER)
+    receiver.fail_next(503, 1)
+    pause = rig.pause("after", "settle")
+    rig.start()
+    pause.wait()
+
+    alice.app.delete(key) if change == "deleted" else alice.app.remind(TARGET, time.time() + HOUR, key=key)
+    rig.sync()
+    box.go_down()
+    pause.resume()
+
+    wait_until(lambda: rig.delivery(firing.id).state.is_final)
+    assert rig.delivery(firing.id).reason == {"deleted": "plan_deleted", "moved": "rescheduled"}[change]
+    assert len(receiver.received) == 1
+
+
+def test_cancelling_a_reminder_by_the_id_it_had_before_a_move_names_the_new_one(rig, box):
+    rig.enrol(box)
+    old = succeed(rig, "remind", TARGET, "--at", "in 1h")["id"]
+    new = succeed(rig, "edit", old, "--at", "in 2h")["id"]
+
+    refuse(rig, 3, new, "cancel", old)
+
+    succeed(rig, "cancel", new)
+    succeed(rig, "cancel", old)
