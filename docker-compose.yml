@@ -28,6 +28,8 @@ services:
   postgres:
     image: postgres:15-alpine
     restart: unless-stopped
+    # Room for eight replicas of two processes.
+    command: [postgres, -c, max_connections=300]
     environment:
       POSTGRES_USER: sendlater
       POSTGRES_DB: sendlater

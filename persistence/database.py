@@ -17,6 +17,7 @@ from persistence.queries import Query, add_sqlite_functions, sqlite_rows
 
 _OLDEST_SQLITE = (3, 35)
 _POOL_SIZE = 8
+_INSUFFICIENT_PRIVILEGE = "42501"
 
 # Everything is local to the transaction, so it also holds behind a pooler. A stricter commit level than
 # ours is kept. A stopped worker's open transaction is ended, or its locks would outlive its lease.
@@ -36,6 +37,7 @@ _INDEX_PLANS = "".join(
 )
 _POSTGRESQL_CONNECTION = {
     "application_name": "sendlater",
+    "client_encoding": "utf8",
     "connect_timeout": "5",
     "keepalives_count": "2",
     "keepalives_idle": "10",
@@ -110,6 +112,8 @@ class Database:
         except exc.TimeoutError:
             raise self._unavailable("every connection is busy") from None
         except exc.DBAPIError as error:
+            if mistake := self._set_up_mistake(error):
+                raise BadInput(mistake) from None
             is_damaged_file = type(error.orig) is sqlite3.DatabaseError
             if error.connection_invalidated or is_damaged_file or isinstance(error, exc.OperationalError):
                 raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
@@ -117,6 +121,16 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _set_up_mistake(self, error: exc.DBAPIError) -> str | None:
+        cause = str(error.orig).partition("\n")[0]
+        if getattr(error.orig, "sqlstate", None) == _INSUFFICIENT_PRIVILEGE:
+            return (
+                f"The database at {self.name} refused this role ({cause}); connect as the database's owner."
+            )
+        if isinstance(error, exc.ProgrammingError) and error.statement is None:
+            return f"SENDLATER_DATABASE_URL is not usable ({cause}); correct what follows its '?'."
+        return None
 
     def _unavailable(self, cause: str) -> StoreUnavailable:
         cause = " ".join(cause.partition("\n")[0].rpartition("failed: ")[2].split())

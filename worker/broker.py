@@ -30,7 +30,7 @@ def check_broker(url: str) -> None:
     try:
         with redis.Redis.from_url(url, retry=None, **SOCKET_OPTIONS) as client:
             client.ping()
-    except ValueError:
+    except (TypeError, ValueError):
         raise BadInput("SENDLATER_BROKER_URL is not valid; write redis://HOST:PORT/0.") from None
     except (redis.RedisError, OSError) as error:
         cause = str(error).rstrip(".").replace(". ", ": ")

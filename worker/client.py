@@ -185,7 +185,9 @@ class Client:
             raise BadInput(
                 "SENDLATER_RELAY_ONLY forbids writing plans here; use one of the holder's own apps."
             )
-        entry = self.store.begin_audit(holder.id, _who_is_running_this(), command, delivery_id)
+        entry = self.store.begin_audit(
+            holder.id, _who_is_running_this(self.settings.operator), command, delivery_id
+        )
         try:
             answer = self.with_services(action)
         except SendlaterError as error:
@@ -210,11 +212,12 @@ class Client:
         return asyncio.run(run(self.store))
 
 
-def _who_is_running_this() -> str:
+def _who_is_running_this(operator: str | None) -> str:
     try:
         user = pwd.getpwuid(os.getuid()).pw_name
     except KeyError:
         user = f"uid {os.getuid()}"
     behind_sudo = os.environ.get("SUDO_USER")
     who = f"{user}@{socket.gethostname()}" + (f" (sudo by {behind_sudo})" if behind_sudo else "")
+    who += f" (for {operator})" if operator else ""
     return who.encode(errors="replace").decode()[:200]

@@ -127,6 +127,9 @@ def _master_key(store: SqlStore) -> Finding:
 def _ticks(views: Views) -> Finding:
     vitals = views.vitals()
     if vitals.last_tick_at is not None and vitals.now - vitals.last_tick_at < _STALE_TICK:
+        if vitals.first_due_at is not None and (late := vitals.now - vitals.first_due_at) > MINUTE:
+            found = f"a worker is being woken, yet a delivery is {format_duration(late)} overdue"
+            return Finding("ticks", Health.WARNING, found, "see 'sendlater list', and each worker's /readyz")
         return Finding("ticks", Health.OK, "a worker is being woken")
     since = (
         "ever" if vitals.last_tick_at is None else f"for {format_duration(vitals.now - vitals.last_tick_at)}"

@@ -45,7 +45,7 @@ class Node:
         self._host: EngineHost | None = None
         self._starting = threading.Lock()
         self._pulses = Pulses()
-        database: Probe[object] = Probe("The database", self._store.now)
+        database: Probe[object] = Probe("The database", self._store.check_master_key)
         broker = broker_probe(broker_url) if broker_url else None
         try:
             # Zeros for the first scrape, which may come before any process has started counting.

@@ -35,7 +35,7 @@ class _Worker(Worker):
 
 def run_alone(settings: Settings) -> NoReturn:
     _ignore_celery_variables()
-    app.conf.update(broker_url="memory://", broker_transport_options={"polling_interval": 0.1})
+    app.conf.update(broker_url="memory://localhost/", broker_transport_options={"polling_interval": 0.1})
     node = start_node(settings)
     # On a thread: `worker --beat` forks, and an in-memory broker does not cross a fork.
     beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)

@@ -89,6 +89,7 @@ class Settings(BaseSettings):
     webhook_url: Annotated[str, AfterValidator(check_webhook_url)] | None = Field(None, repr=False)
     webhook_secret: Annotated[str, AfterValidator(check_webhook_secret)] | None = Field(None, repr=False)
     relay_only: bool = False
+    operator: Annotated[str, Field(max_length=64)] | None = None
     allow_http: bool = False
     log_format: Annotated[Literal["text", "json"] | None, _LowerCase] = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LowerCase] = "info"

@@ -80,7 +80,7 @@ def run(arguments: list[str]) -> int:
     except (typer.Abort, KeyboardInterrupt):
         return 130
     except Exception as error:
-        if os.environ.get("SENDLATER_LOG_LEVEL") == "debug":
+        if os.environ.get("SENDLATER_LOG_LEVEL", "").lower() == "debug":
             raise
         warn(
             f"An unexpected {type(error).__name__} stopped the command; SENDLATER_LOG_LEVEL=debug shows where."

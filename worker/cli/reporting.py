@@ -1,5 +1,6 @@
 """`sendlater report`"""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,7 +35,7 @@ def report(
         str | None, typer.Option(metavar="ZONE", help="Such as Europe/Paris; else this machine's.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts and a timeline.")
+        Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts; - is standard output.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -46,7 +47,10 @@ def report(
     from worker.report.documents import Heading, report_document
     from worker.storage import open_database
 
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+    to_stdout = out == Path("-")
+    if to_stdout and as_json:
+        raise BadInput("--out - and --json both write to standard output; keep one of them.")
+    if out is not None and not to_stdout and out.suffix.lower() not in (".html", ".htm"):
         raise BadInput("--out writes a web page; name a file that ends in .html, or use --json.")
     loaded, zone = settings(), find_zone(tz)
     # Nothing sealed is opened, so whoever reports needs no master key.
@@ -62,11 +66,13 @@ def report(
         made = counting.count(snapshot, selection, periods.cut(start, end, heading.by, zone), pause)
         steps = [] if out is None else timeline.replay(snapshot, selection, zone, pause)
 
-    if out is not None:
+    if to_stdout:
+        sys.stdout.buffer.write(page.render(made, heading, steps))
+    elif out is not None:
         write_private_file(out, page.render(made, heading, steps))
     if as_json:
         print_json(report_document(made, heading))
-    else:
+    elif not to_stdout:
         _print_periods(made, heading)
         _print_accounts(made)
         if out is not None:

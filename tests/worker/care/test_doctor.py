@@ -156,3 +156,12 @@ def test_a_rate_limit_too_low_for_the_holders_warns(rig, make_box):
     rig.enrol(make_box(rate_limit=60, rate_window=HOUR))
 
     assert_finds(rig, "rate limit", "warning", "synced in turns")
+
+
+def test_an_overdue_delivery_is_reported_although_workers_are_woken(rig, box, monkeypatch):
+    monkeypatch.setattr("worker.doctor._STALE_TICK", 120_000)
+    rig.enrol(box).app.schedule("late", ago(HOUR))
+    rig.sync()
+    rig.store.tick({})
+
+    assert_finds(rig, "ticks", "warning", "overdue")

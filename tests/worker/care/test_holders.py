@@ -101,3 +101,10 @@ def test_relay_only_refuses_every_command_that_writes_a_plan_and_still_relays(ma
     rig.wait_for(expired, State.EXPIRED)
     succeed(rig, "retry", expired)
     rig.wait_for(expired, State.SENT)
+
+
+def test_the_audit_names_the_operator_behind_a_container(rig, box, monkeypatch):
+    monkeypatch.setenv("SENDLATER_OPERATOR", "carol")
+    send(rig, rig.enrol(box))
+
+    assert "(for carol)" in rig.cli("audit", "--json").out

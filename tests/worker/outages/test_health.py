@@ -6,6 +6,7 @@ import signal
 from tests.support.processes import PATIENCE
 from tests.support.waiting import wait_until
 from tests.worker.outages.asking import BeatEndpoint, last_tick, pool_of, wait_until_failing, wait_until_well
+from worker.storage import new_master_key
 
 
 def test_a_stopped_pool_process_fails_healthz_and_does_not_block_sigterm(fleet, pg_rig, tick):
@@ -54,3 +55,13 @@ def test_beat_refuses_a_bad_health_address_in_one_sentence(fleet):
     assert beat.wait() == 2
     [sentence] = beat.err.splitlines()
     assert "--health-addr" in sentence
+
+
+def test_a_worker_that_was_left_out_of_a_key_rotation_is_not_ready(fleet, pg_rig, monkeypatch):
+    worker = fleet.worker()
+    wait_until_well(worker)
+    monkeypatch.setenv("SENDLATER_MASTER_KEY", f"{new_master_key()},{pg_rig.env['SENDLATER_MASTER_KEY']}")
+
+    assert pg_rig.cli("keys", "rotate").status == 0
+
+    wait_until_failing(worker, "/readyz", "master key")

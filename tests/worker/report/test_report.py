@@ -193,3 +193,11 @@ def test_a_page_that_cannot_be_written_fails_the_command(rig, tmp_path):
 
     assert (ran.status, ran.out) == (1, "")
     assert "cannot be written" in ran.err
+
+
+def test_the_page_can_go_to_standard_output(rig):
+    ran = rig.cli("report", "--out", "-")
+
+    assert ran.status == 0
+    assert ran.out.lower().startswith("<!doctype html>")
+    assert ran.out.rstrip().endswith("</html>")
