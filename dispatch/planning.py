@@ -55,9 +55,10 @@ class Planner:
         self._writer = Writer(services, holder)
         self._warn = warn
 
-    async def schedule(self, message: NewMessage) -> str:
+    async def schedule(self, message: NewMessage, *, plan_id: str | None = None) -> str:
         """Store the plan at the Station, where the holder's apps see it too. Answers its id."""
-        plan = Plan(new_uuid_id("scheduled_send"), message.send_at, _payload_of(message), self._writer.hlc())
+        plan_id = plan_id or new_uuid_id("scheduled_send")
+        plan = Plan(plan_id, message.send_at, _payload_of(message), self._writer.hlc())
         content = self._writer.encrypt(plan.key, plan.as_json(), "message")
         scope = await self._find_sendable_scope(message)
         alongside = await asyncio.to_thread(
@@ -72,10 +73,10 @@ class Planner:
             self._warn(f"{twin.id} has the same text, Strand and time, so the two will make one message.")
         return plan.id
 
-    async def remind(self, target_ref: str, due_at: int, note: str | None) -> str:
+    async def remind(self, target_ref: str, due_at: int, note: str | None, *, key: str | None = None) -> str:
         """Answers the id of the reminder's firing."""
         reminder = Reminder(_typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
-        key = f"{REMINDER_PREFIX}{uuid7()}"
+        key = key or f"{REMINDER_PREFIX}{uuid7()}"
         await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))
         if channel_of(self._services, self._holder) is None:
             self._warn(
@@ -135,9 +136,13 @@ class Planner:
                 f"No Realm that {self._holder.name} has joined shows that Strand; "
                 "check the id, or name its Realm with --realm."
             )
-        if refusal := scope.strand.refusal(plaintext=True):
-            raise BadInput(f"That Strand {_WHY_UNSENDABLE[refusal]} ({refusal}); choose another Strand.")
+        check_sendable(scope)
         return scope
+
+
+def check_sendable(scope: ScopeCheck) -> None:
+    if refusal := scope.strand.refusal(plaintext=True):
+        raise BadInput(f"That Strand {_WHY_UNSENDABLE[refusal]} ({refusal}); choose another Strand.")
 
 
 def typed_text(text: str) -> str:

@@ -26,9 +26,9 @@ class WriteUnknown(SendlaterError):
 
 
 class Writer:
-    def __init__(self, services: Services, holder: Holder) -> None:
+    def __init__(self, services: Services, holder: Holder, priority: Priority = Priority.DELIVERY) -> None:
         self._services = services
-        self.session = services.session(holder, Priority.DELIVERY)
+        self.session = services.session(holder, priority)
 
     def hlc(self, after: Hlc | None = None) -> Hlc:
         holder = self.session.holder

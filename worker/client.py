@@ -5,6 +5,8 @@ import os
 import pwd
 import socket
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
 from datetime import tzinfo
 from functools import cached_property
@@ -91,13 +93,23 @@ class Client:
         holder = self.with_services(lambda services: add_holder(services, bundle, accept_station_change))
         return self.holder_view(holder.name)
 
-    def send(self, holder: Holder, message: NewMessage) -> DeliveryView:
-        return self.view(holder.id, self._plan(holder, "send", lambda planner: planner.schedule(message)))
+    def send(self, holder: Holder, message: NewMessage, *, plan_id: str | None = None) -> DeliveryView:
+        new_id = self._plan(holder, "send", lambda planner: planner.schedule(message, plan_id=plan_id))
+        return self.view(holder.id, new_id)
 
-    def remind(self, holder: Holder, target_ref: str, due_at: int, note: str | None = None) -> DeliveryView:
-        return self.view(
-            holder.id, self._plan(holder, "remind", lambda planner: planner.remind(target_ref, due_at, note))
+    def remind(
+        self,
+        holder: Holder,
+        target_ref: str,
+        due_at: int,
+        note: str | None = None,
+        *,
+        entry_key: str | None = None,
+    ) -> DeliveryView:
+        new_id = self._plan(
+            holder, "remind", lambda planner: planner.remind(target_ref, due_at, note, key=entry_key)
         )
+        return self.view(holder.id, new_id)
 
     def snooze(self, holder: Holder, target_ref: str, until: int) -> None:
         self._plan(holder, "snooze", lambda planner: planner.snooze(target_ref, until))
@@ -202,12 +214,28 @@ class Client:
             ) from None
         return answer
 
+    def audit_each(self, holder: Holder, command: str, delivery_ids: Sequence[str]) -> None:
+        """Inside `audited`, for a command that writes many plans."""
+        self.store.add_audits(holder.id, _who_is_running_this(), command, delivery_ids)
+
     def with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
         async def run(store: SqlStore) -> T:
             async with open_services(store, PrometheusMetrics(None), self.settings.policy) as services:
                 return await action(services)
 
-        return asyncio.run(run(self.store))
+        if not _is_inside_a_loop():
+            return asyncio.run(run(self.store))
+        # A thread runs one loop, and this one has the application's.
+        with ThreadPoolExecutor(1, "sendlater") as thread:
+            return thread.submit(copy_context().run, lambda: asyncio.run(run(self.store))).result()
+
+
+def _is_inside_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _who_is_running_this() -> str:

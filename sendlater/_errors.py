@@ -1,0 +1,21 @@
+class Error(Exception):
+    """The call failed. Its message is one sentence that names the cause and the way out."""
+
+
+class BadInput(Error, ValueError):
+    """An argument or a setting is wrong, and nothing was changed."""
+
+
+class NotFound(Error, LookupError):
+    """The holder has no delivery with that id."""
+
+
+class Conflict(Error):
+    """It is too late, someone else changed it first, or the key names something else."""
+
+
+class OutcomeUnknown(Error):
+    """The Station or the database stopped answering, so the call may have taken effect.
+
+    Repeating it is safe, unless it is a `send` or `remind` without a key.
+    """

@@ -1,0 +1,1 @@
+"""Scheduling a file of messages. Begin with `job.py`."""
