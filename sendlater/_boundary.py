@@ -13,8 +13,6 @@ from dispatch import errors
 from dispatch.writing import WriteUnknown
 from sendlater._errors import BadInput, Conflict, Error, OutcomeUnknown
 
-log = logging.getLogger("sendlater")
-
 _PUBLIC: dict[type[Exception], type[Error]] = {
     errors.BadInput: BadInput,
     errors.Conflict: Conflict,
@@ -47,7 +45,14 @@ def _divert(_logger: object, level: str, event: MutableMapping[str, Any]) -> Mut
     details = " ".join(
         f"{name}={value}" for name, value in event.items() if name not in ("event", "exc_info")
     )
-    log.log(
-        logging.getLevelNamesMapping().get(level.upper(), logging.ERROR), "%s %s", event["event"], details
-    )
+    log(f"{event['event']} {details}", logging.getLevelNamesMapping().get(level.upper(), logging.ERROR))
     raise structlog.DropEvent
+
+
+def log(message: str, level: int = logging.WARNING) -> None:
+    # The application's handler may pass the record on to structlog, from where it must not come back.
+    token = _is_in_a_call.set(False)
+    try:
+        logging.getLogger("sendlater").log(level, "%s", message)
+    finally:
+        _is_in_a_call.reset(token)

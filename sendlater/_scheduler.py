@@ -27,7 +27,7 @@ class Scheduler:
     def __init__(self, holder: str | None = None) -> None:
         """`holder` may be left out where there is only one."""
         with public_call():
-            self._client = Client(load_settings(), partial(log.warning, "%s"))
+            self._client = Client(load_settings(), log)
             self._database = self._client.store.database
             try:
                 self._holder = self._client.holder_view(holder).name

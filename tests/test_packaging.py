@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -29,6 +30,21 @@ def test_the_wheel_holds_every_migration_and_no_tests(wheel):
     assert "persistence/migrations/versions/0001_initial.py" in migrations
     assert migrations <= packed
     assert [name for name in packed if name.startswith("tests/")] == []
+
+
+def test_the_wheel_holds_the_python_api_and_marks_it_as_typed(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        packed = set(archive.namelist())
+    modules = {p.relative_to(CHECKOUT).as_posix() for p in CHECKOUT.glob("sendlater/*.py")}
+
+    assert modules | {"sendlater/__init__.py", "sendlater/py.typed", "worker/importing/job.py"} <= packed
+
+
+def test_the_image_is_built_from_every_package_of_the_wheel():
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+
+    assert {f"!{package}" for package in packages} <= set((CHECKOUT / ".dockerignore").read_text().split())
 
 
 def test_the_installed_wheel_runs_the_demo(wheel, tmp_path):

@@ -59,6 +59,8 @@ def import_file(
         if not dry_run and (new := job.count(Fate.NEW)):
             with _progress(new) as advance:
                 job.write(advance)
+    except BadInput:
+        raise
     except (SendlaterError, KeyboardInterrupt):
         _report(job, dry_run, as_json)
         raise
@@ -112,7 +114,7 @@ def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
 
 
 def _preview(job: "Import") -> None:
-    from dispatch.protocol.timestamps import to_datetime
+    from dispatch.times import describe
     from worker.importing.rows import Fate
 
     new = [row for row in job.rows if row.fate is Fate.NEW]
@@ -122,7 +124,7 @@ def _preview(job: "Import") -> None:
             (
                 row.number,
                 row.holder.name,
-                f"{to_datetime(row.due_at or 0).astimezone(row.zone):%Y-%m-%d %H:%M:%S %Z}",
+                describe(row.due_at or 0, job.began_at, row.zone),
                 row.text if len(row.text) <= _TEXT_SHOWN else row.text[: _TEXT_SHOWN - 3] + "...",
             )
             for row in new[:_MOST_SHOWN]

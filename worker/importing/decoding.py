@@ -13,6 +13,7 @@ _WESTERN = "cp1252"
 _UNICODE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _WINDOWS = [_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"]
 _WINDOWS += ["cp932", "gb18030", "cp949", "cp950"]
+_ZEROS_IN_A_WIDE_HEADER = len("strand,at,text")
 _UNKNOWN = (
     "The file is not CSV, TSV, xlsx or JSON Lines in a known encoding; save it as UTF-8 or give --encoding."
 )
@@ -32,7 +33,7 @@ def _named(data: bytes, encoding: str) -> str:
 
 
 def _detected(data: bytes, warn: Callable[[str], None]) -> str:
-    if b"\0" in data[:1024]:
+    if data[:4096].count(0) >= _ZEROS_IN_A_WIDE_HEADER:
         # No threshold, since ids look like noise. The wrong byte order is still far noisier.
         if (wide := from_bytes(data, cp_isolation=_UNICODE, threshold=10).best()) is None:
             raise BadInput(_UNKNOWN)

@@ -33,7 +33,8 @@ class Import:
             find_zone(defaults.tz)
         client.holder_filter(defaults.holder)
         records = read_records(path, encoding, client.warn)
-        self.rows, self.problems = RowReader(client, defaults, client.store.now()).read(records)
+        self.began_at = client.store.now()
+        self.rows, self.problems = RowReader(client, defaults, self.began_at).read(records)
 
     def count(self, fate: Fate) -> int:
         return sum(row.fate is fate for row in self.rows)
@@ -63,7 +64,14 @@ class Import:
 
     async def _check_new(self, holder: Holder, rows: Sequence[Row], services: Services) -> list[Problem]:
         checker = Checker(services, holder, self._allowance)
-        problems = await checker.check(rows)
+        try:
+            problems = await checker.check(rows)
+        except SendlaterError as error:
+            if not self.problems:
+                raise
+            # The rows that are known to be bad can be corrected meanwhile.
+            self._client.warn(str(error))
+            return []
         if not (problems or self.problems):
             if slowness := checker.slowness(sum(row.fate is Fate.NEW for row in rows)):
                 self._client.warn(slowness)

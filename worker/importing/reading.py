@@ -15,6 +15,8 @@ LARGEST_FILE = 16 * 1024 * 1024
 
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+# Also under a comment or a code fence, so that the error is about that line and not about CSV.
+_JSON_LINES = re.compile(r"(?:\s*+(?:#|//|```).*+)*+\s*\{")
 
 
 def read_records(path: Path, encoding: str | None, warn: Callable[[str], None]) -> list[Record]:
@@ -39,4 +41,4 @@ def _records(data: bytes, encoding: str | None, warn: Callable[[str], None]) -> 
         raise BadInput("The file is empty; check that it is the right one.")
     if re.match(r"\s*\[\s*\{", text):
         raise BadInput("The file is one JSON array; write JSON Lines, with one object on each line.")
-    return json_records(text) if re.match(r"\s*\{", text) else delimited_records(text)
+    return json_records(text) if _JSON_LINES.match(text) else delimited_records(text)

@@ -36,6 +36,10 @@ _MOST_TAGS = 2_000_000
 _MOST_COLUMNS = 100
 _LAST_ROW = 1_048_576
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
+_TOO_LARGE = (
+    f"Unpacked, the workbook is beyond the limit of {LARGEST_UNPACKED >> 20} MiB or {_MOST_TAGS:,} XML tags; "
+    f"copy at most {MOST_ROWS:,} rows to a new one, or save it as CSV."
+)
 _HALF_A_SECOND = timedelta(milliseconds=500)
 
 
@@ -71,14 +75,10 @@ def _records(data: bytes) -> Iterator[Record]:
 
 def _inspect(data: bytes) -> bool:
     """Refuses a zip bomb before anything is parsed. Answers whether there may be formulas."""
-    too_large = BadInput(
-        f"Unpacked, the workbook is beyond the limit of {LARGEST_UNPACKED >> 20} MiB or {_MOST_TAGS:,} XML tags; "
-        f"copy at most {MOST_ROWS:,} rows to a new one, or save it as CSV."
-    )
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
         if len(parts) > _MOST_PARTS or sum(part.file_size for part in parts) > LARGEST_UNPACKED:
-            raise too_large
+            raise BadInput(_TOO_LARGE)
         tags, has_formulas = 0, False
         for part in parts:
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -89,7 +89,7 @@ def _inspect(data: bytes) -> bool:
             tags += content.count(b"<")
             has_formulas = has_formulas or _FORMULA.search(content) is not None
     if tags > _MOST_TAGS:
-        raise too_large
+        raise BadInput(_TOO_LARGE)
     return has_formulas
 
 
@@ -100,11 +100,18 @@ def _visible_sheets(data: bytes, data_only: bool) -> dict[str, Any]:
 
 def _rows(values: Any, formulas: Any) -> Iterator[NumberedRow]:
     written = repeat(()) if formulas is None else _cells(formulas)
+    characters, previous = 0, None
     for number, (row, as_written) in enumerate(zip(_cells(values), written, strict=False), 1):
-        if not row:
+        # A gap between rows is filled with one empty row, over and over.
+        if row is previous:
             continue
-        cells = [_cell(cell) for cell in row[:_MOST_COLUMNS]]
-        for column, cell in enumerate(as_written[:_MOST_COLUMNS]):
+        previous = row
+        # Any number of cells can refer to one long text.
+        characters += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+        if characters > LARGEST_UNPACKED:
+            raise BadInput(_TOO_LARGE)
+        cells = [_cell(cell) for cell in row]
+        for column, cell in enumerate(as_written):
             # A formula whose result is the empty text has the type "str".
             if cell.data_type == "f" and row[column].value is None and row[column].data_type != "str":
                 cells[column] = Unusable(
@@ -117,7 +124,7 @@ def _rows(values: Any, formulas: Any) -> Iterator[NumberedRow]:
 def _cells(sheet: Any) -> Iterator[Any]:
     # Many programs write a wrong size, and rows beyond it would be lost.
     sheet.reset_dimensions()
-    return islice(sheet.iter_rows(), _LAST_ROW)
+    return islice(sheet.iter_rows(max_col=_MOST_COLUMNS), _LAST_ROW)
 
 
 def _cell(cell: Any) -> Cell:
