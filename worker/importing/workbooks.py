@@ -40,6 +40,7 @@ _TOO_LARGE = (
     f"Unpacked, the workbook is beyond the limit of {LARGEST_UNPACKED >> 20} MiB or {_MOST_TAGS:,} XML tags; "
     f"copy at most {MOST_ROWS:,} rows to a new one, or save it as CSV."
 )
+_VALUE = re.compile(rb"<v>[^<]|<is>")
 _HALF_A_SECOND = timedelta(milliseconds=500)
 
 
@@ -86,11 +87,18 @@ def _inspect(data: bytes) -> bool:
             with archive.open(part) as file:
                 # One more than it claims, so that a part which lies about its size fails its checksum here.
                 content = file.read(part.file_size + 1)
+            if _has_too_many_rows(content):
+                raise BadInput(f"A sheet has more than the limit of {MOST_ROWS:,} rows; split it.")
             tags += content.count(b"<")
             has_formulas = has_formulas or _FORMULA.search(content) is not None
     if tags > _MOST_TAGS:
         raise BadInput(_TOO_LARGE)
     return has_formulas
+
+
+def _has_too_many_rows(content: bytes) -> bool:
+    """A rough count, which spares the seconds that parsing so many rows would take."""
+    return sum(1 for row in content.split(b"</row>") if _VALUE.search(row)) > MOST_ROWS + HEADER_WITHIN
 
 
 def _visible_sheets(data: bytes, data_only: bool) -> dict[str, Any]:

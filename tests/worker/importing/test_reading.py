@@ -199,6 +199,9 @@ BAD_FILES = {
     ),
     "hide all but one": lambda: workbook(HEADER, change=lambda book: book.copy_worksheet(book.active)),
     "limit of 20,000 rows": lambda: "strand,at,text\n" + "s,t,x\n" * (MOST_ROWS + 1),
+    "A sheet has more than": lambda: repacked(
+        SMALL, lambda xml: xml.replace(b"</row>", b"</row>" + b"<row><c><v>1</v></c></row>" * MOST_ROWS)
+    ),
     "larger than the limit": lambda: bytes(LARGEST_FILE + 1),
     "limit of 32 MiB": lambda: repacked(SMALL, lambda xml: xml + b" " * LARGEST_UNPACKED),
     "XML tags": lambda: repacked(
