@@ -1,3 +1,4 @@
+from persistence.bulk_store import BulkStore
 from persistence.care_store import CareStore
 from persistence.claim_store import ClaimStore
 from persistence.command_store import CommandStore
@@ -7,5 +8,7 @@ from persistence.sync_store import SyncStore
 from persistence.upkeep_store import UpkeepStore
 
 
-class SqlStore(ClaimStore, PipelineStore, SettleStore, SyncStore, UpkeepStore, CommandStore, CareStore):
+class SqlStore(
+    ClaimStore, PipelineStore, SettleStore, SyncStore, UpkeepStore, CommandStore, CareStore, BulkStore
+):
     """Fills `dispatch.ports.Store`, which documents each method."""
