@@ -17,6 +17,7 @@ from dispatch.holders import Checkpoint, Coverage, FeedPosition, Holder
 from dispatch.mirror import KnownEntry
 from dispatch.notices import Notice
 from dispatch.outcomes import Result
+from dispatch.series.values import Advance, Occurrence, Series
 from dispatch.station.identity import StationIdentity
 
 
@@ -241,7 +242,30 @@ class HolderStore(Protocol):
         """Durably replace the claim's grant, unless something else already has."""
 
 
-class Store(ClaimStore, PipelineStore, MirrorStore, UpkeepStore, CommandStore, HolderStore, Protocol):
+class SeriesStore(Protocol):
+    def add_series(self, series: Series, first_id: str, wake_at: int) -> None:
+        """Its first occurrence is the delivery `first_id`, due at `series.reached`."""
+
+    def due_series(self, claim: Claim, limit: int) -> list[Series]: ...
+
+    def series_wake_at(self, holder_id: int) -> int | None: ...
+
+    def reserve_occurrence(self, claim: Claim, series: Series, occurrence: Occurrence) -> bool:
+        """Durably note that it is about to be written. False if it was skipped, or the series has ended."""
+
+    def advance_series(self, claim: Claim, series: Series, step: Advance) -> None:
+        """Changes nothing if the series has ended. Ending it erases its template."""
+
+    def skip_occurrence(self, series: Series, occurrence: Occurrence) -> Occurrence:
+        """Cancel it unless it has a delivery already. It is answered without one if a write may be under way."""
+
+    def stop_series(self, series: Series) -> list[Occurrence]:
+        """End it, treat each occurrence that is not over as `skip_occurrence` does, and answer those."""
+
+
+class Store(
+    ClaimStore, PipelineStore, MirrorStore, UpkeepStore, CommandStore, HolderStore, SeriesStore, Protocol
+):
     pass
 
 

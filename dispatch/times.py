@@ -18,7 +18,7 @@ from dispatch.durations import format_duration, parse_duration, quote, tidy
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import from_datetime, to_datetime
 
-__all__ = ["describe", "find_zone", "parse_duration", "parse_when"]
+__all__ = ["describe", "find_zone", "named_zone", "parse_duration", "parse_span", "parse_start", "parse_when"]
 
 _LAST_INSTANT = from_datetime(datetime.max.replace(tzinfo=UTC))
 _EXAMPLES = "write one like 'tomorrow 9am', 'mon 14:30' or 'in 2h', or YYYY-MM-DD HH:MM"
@@ -70,15 +70,37 @@ def find_zone(name: str | None) -> tzinfo:
     raise BadInput(f"{quote(name)} is not a time zone; use a name like {_either(close or ['Europe/Berlin'])}")
 
 
+def named_zone(zone: tzinfo) -> ZoneInfo:
+    """For what is stored, and read again on other machines."""
+    if (name := _zone_names().get(str(zone).lower())) is None:
+        raise BadInput("this machine's time zone has no name; pass --tz with one like 'Europe/Berlin'")
+    return ZoneInfo(name)
+
+
 def parse_when(text: str, now: int, zone: tzinfo) -> int:
     """The instant that `text` names, which is never before `now`."""
-    try:
-        instant = _read(text, now, zone)
-    except OverflowError:
-        instant = None
-    if instant is None or instant > _LAST_INSTANT:
-        raise BadInput(f"{quote(text)} is after the year 9999; choose an earlier time")
-    return instant
+    return _read_within_calendar(text, now, zone, repeats=False)[0]
+
+
+def parse_start(text: str, now: int, zone: tzinfo) -> tuple[datetime, int]:
+    """A series' naive local start, in whole seconds, and its instant. The clocks may skip or repeat it."""
+    instant, wall = _read_within_calendar(text, now, zone, repeats=True)
+    if wall is None or wall.microsecond:
+        instant = min(instant + -instant % 1000, _LAST_INSTANT)
+        wall = _local(instant, zone).replace(tzinfo=None, fold=0)
+    return wall, instant
+
+
+def parse_span(text: str, now: int, zone: tzinfo) -> tuple[int, int]:
+    """The first and last instants of the day that `text` names; or twice the time, read as a series does."""
+    reading = _Reading(text, now, zone, zone)
+    with suppress(OverflowError):
+        if len(walls := reading.walls(tidy(text).removeprefix("on "), time(23, 59, 59))) == 1:
+            last = reading.only_instant(walls, repeats=True)
+            first = from_datetime(datetime.combine(walls[0], time(), zone))
+            return first, min(last, _LAST_INSTANT)
+    instant, _ = _read_within_calendar(text, now, zone, repeats=True)
+    return instant, instant
 
 
 def describe(instant: int, now: int, zone: tzinfo) -> str:
@@ -89,12 +111,20 @@ def describe(instant: int, now: int, zone: tzinfo) -> str:
     return f"{weekday} {local.date()} {local:%H:%M:%S} {local.tzname()} ({relative})"
 
 
-def _read(text: str, now: int, zone: tzinfo) -> int:
+def _read_within_calendar(text: str, now: int, zone: tzinfo, repeats: bool) -> tuple[int, datetime | None]:
+    with suppress(OverflowError):
+        if (found := _read(text, now, zone, repeats))[0] <= _LAST_INSTANT:
+            return found
+    raise BadInput(f"{quote(text)} is after the year 9999; choose an earlier time")
+
+
+def _read(text: str, now: int, zone: tzinfo, repeats: bool) -> tuple[int, datetime | None]:
+    """The instant, and what the clock in `zone` was said to show, if that is how it was named."""
     words = tidy(text)
     if words == "now":
-        return now
+        return now, None
     if delay := re.fullmatch(r"(?:in |\+ ?)(.+)", words):
-        return now + parse_duration(delay[1], lead="in ")
+        return now + parse_duration(delay[1], lead="in "), None
 
     reading = _Reading(text, now, zone, zone)
     if walls := reading.walls(words.removeprefix("on "), _SUGGESTED_TIME):
@@ -108,7 +138,7 @@ def _read(text: str, now: int, zone: tzinfo) -> int:
                 # It may open the day or close it.
                 walls += [wall + timedelta(1) for wall in walls]
             if walls:
-                return reading.only_instant(walls)
+                return reading.only_instant(walls, repeats), None if match["offset"] else walls[0]
     try:
         parse_duration(words)
     except BadInput:
@@ -139,12 +169,14 @@ class _Reading:
             return [wall, wall + timedelta(7)] if day.startswith("next ") else [wall]
         return [datetime.combine(found, clock) for found in _dates(self.text, day, today.year)]
 
-    def only_instant(self, walls: list[datetime]) -> int:
+    def only_instant(self, walls: list[datetime], repeats: bool) -> int:
         if len(walls) > 1:
             raise self.refusal("is ambiguous", walls)
         first, second = self._instants(walls[0])
         if max(first, second) < self.now:
             raise self.refusal("is in the past", [self._probably_meant(walls[0])], "now")
+        if repeats and first >= self.now:
+            return first
         if first < second:
             raise self.refusal(f"happens twice in {self.zone}, as the clocks go back", walls)
         if first > second:

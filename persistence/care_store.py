@@ -15,7 +15,9 @@ from persistence.tables import (
     entries,
     fleet,
     holders,
+    occurrences,
     removals,
+    series,
     stations,
     sync_gaps,
 )
@@ -70,7 +72,7 @@ class CareStore(HolderStore):
             counts["attempts"] = run(
                 delete(attempts).where(attempts.c.delivery_pk.in_(its_deliveries))
             ).rowcount
-            for table in (deliveries, entries, draft_copies, audit, sync_gaps):
+            for table in (deliveries, entries, occurrences, series, draft_copies, audit, sync_gaps):
                 counts[table.name] = run(delete(table).where(table.c.holder_id == holder_id)).rowcount
             counts["holders"] = run(delete(holders).where(holders.c.id == holder_id)).rowcount
             run(insert(removals).values(at=tx.now, deliveries=counts["deliveries"]))

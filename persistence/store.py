@@ -2,10 +2,13 @@ from persistence.care_store import CareStore
 from persistence.claim_store import ClaimStore
 from persistence.command_store import CommandStore
 from persistence.pipeline_store import PipelineStore
+from persistence.series_store import SeriesStore
 from persistence.settle_store import SettleStore
 from persistence.sync_store import SyncStore
 from persistence.upkeep_store import UpkeepStore
 
 
-class SqlStore(ClaimStore, PipelineStore, SettleStore, SyncStore, UpkeepStore, CommandStore, CareStore):
+class SqlStore(
+    ClaimStore, PipelineStore, SettleStore, SyncStore, UpkeepStore, CommandStore, SeriesStore, CareStore
+):
     """Fills `dispatch.ports.Store`, which documents each method."""

@@ -215,6 +215,37 @@ attempts = Table(
     Column("reason", Text),
 )
 
+# A recurring send or reminder. Once it has ended, its template is erased and it never wakes.
+series = Table(
+    "series",
+    metadata,
+    Column("id", _Name, primary_key=True),
+    _holder_id(),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("rule", Text, nullable=False),
+    Column("zone", Text, nullable=False),
+    # A local time in ISO 8601, so that the series follows its zone's rules when they change.
+    Column("start", Text, nullable=False),
+    Column("ends_at", BigInteger),
+    Column("max_late", BigInteger),
+    Column("template", LargeBinary),
+    Column("reached", BigInteger, nullable=False),
+    Column("wake_at", BigInteger),
+    Index("series_waking", "holder_id", "wake_at"),
+)
+
+# The few entries that a series still has to know of. Each is recorded before it is written.
+occurrences = Table(
+    "occurrences",
+    metadata,
+    Column("series_id", _Name, ForeignKey("series.id", ondelete="CASCADE"), primary_key=True),
+    Column("at", BigInteger, primary_key=True),
+    Column("holder_id", BigInteger, nullable=False),
+    Column("entry_key", _Name, nullable=False),
+)
+
 # A draft's text that lost to another device's, kept so that it can be restored.
 draft_copies = Table(
     "draft_copies",

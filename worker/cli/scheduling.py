@@ -15,6 +15,7 @@ from worker.cli.common import (
     open_client,
     report,
 )
+from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
 
 commands = command_group()
@@ -36,6 +37,9 @@ def send(
     max_late: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Let it expire if it would be later than this.")
     ] = None,
+    repeat: Repeat = None,
+    until: Until = None,
+    count: Count = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -43,13 +47,20 @@ def send(
     from dispatch.durations import parse_duration
     from dispatch.planning import NewMessage
     from dispatch.times import describe, parse_when
+    from worker.series import SeriesClient, read_timetable
 
+    refuse_end_without_repeat(repeat, until, count)
     client = open_client()
     sender = client.holder(holder)
     text, zone, now = given_text(text), client.zone(sender, tz), client.store.now()
     late_limit = None if max_late is None else parse_duration(max_late)
     if late_limit is not None and late_limit < 1000:
         raise BadInput("With --max-late under a second the message could hardly go; give 1s or more.")
+    if repeat is not None:
+        timetable, first_at = read_timetable(repeat, at, until, count, now, zone)
+        first = NewMessage(text, strand, first_at, markdown, reply_to, realm, late_limit)
+        report_start(SeriesClient(client).send(sender, first, timetable), now, as_json)
+        return
     message = NewMessage(text, strand, parse_when(at, now, zone), markdown, reply_to, realm, late_limit)
     delivery = client.send(sender, message)
     report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
@@ -63,15 +74,26 @@ def remind(
         str | None, typer.Option(metavar="TEXT", help="A private note, or - for standard input.")
     ] = None,
     tz: Zone = None,
+    repeat: Repeat = None,
+    until: Until = None,
+    count: Count = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
     """Have the holder woken about something, through their channel."""
     from dispatch.times import describe, parse_when
+    from worker.series import SeriesClient, read_timetable
 
+    refuse_end_without_repeat(repeat, until, count)
     client = open_client()
     owner = client.holder(holder)
     note, zone, now = note and given_text(note), client.zone(owner, tz), client.store.now()
+    if repeat is not None:
+        timetable, first_at = read_timetable(repeat, at, until, count, now, zone)
+        report_start(
+            SeriesClient(client).remind(owner, target, first_at, note or None, timetable), now, as_json
+        )
+        return
     delivery = client.remind(owner, target, parse_when(at, now, zone), note or None)
     report(delivery, f"Set {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
 

@@ -1,3 +1,138 @@
-from worker.cli.common import command_group
+"""`sendlater series …`, and the options that make a series of a `send` or a `remind`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dispatch.errors import BadInput
+from worker.cli.common import AsJson, HolderName, command_group, open_client
+from worker.cli.terminal import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from dispatch.series.values import Occurrence, Series
 
 commands = command_group("Recurring sends and reminders.")
+
+Repeat = Annotated[
+    str | None, typer.Option(metavar="RULE", help="daily, weekdays, weekly, monthly or an RRULE.")
+]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help="With --repeat: the last day or time.")]
+Count = Annotated[int | None, typer.Option(metavar="N", help="With --repeat: this many times in all.")]
+SeriesId = Annotated[str, typer.Argument(metavar="ID", help="A series' id, or any unambiguous ending.")]
+
+_FIRINGS_SHOWN = 10
+
+
+@commands.command("list")
+def list_series(holder: HolderName = None, as_json: AsJson = False) -> None:
+    """List series, oldest first."""
+    from worker.series import series_document
+
+    client = open_client()
+    found, now = client.store.find_series(client.holder_filter(holder)), client.store.now()
+    if as_json:
+        print_json({"items": [series_document(series, now) for series in found]})
+    elif found:
+        headings = ("id ends in", "holder", "kind", "state", "next", "repeat", "reason")
+        print_table(headings, (_row(series, now) for series in found))
+    else:
+        say("There are no series; start one with 'sendlater send --repeat' or 'sendlater remind --repeat'.")
+
+
+@commands.command()
+def show(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
+    """Show one series, with its next firings."""
+    from worker.series import SeriesClient, occurrence_document, series_document
+
+    client = open_client()
+    series, now = SeriesClient(client).find(series_id, holder), client.store.now()
+    document, upcoming = series_document(series, now), series.upcoming(now, _FIRINGS_SHOWN)
+    if as_json:
+        print_json(document | {"upcoming": [occurrence_document(occurrence) for occurrence in upcoming]})
+        return
+    del document["next"]
+    print_table(None, document.items())
+    if upcoming:
+        say()
+        print_table(
+            ("due", "id ends in", "state"),
+            ((_due(series, o, now), o.delivery and o.delivery.id[-12:], o.state) for o in upcoming),
+        )
+
+
+@commands.command()
+def skip(
+    series_id: SeriesId,
+    at: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Its day or time, in the series' zone; else the next.")
+    ] = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Leave out one occurrence. Exits 3 if it is too late."""
+    from worker.series import SeriesClient, occurrence_document, series_document
+
+    client = open_client()
+    desk, now = SeriesClient(client), client.store.now()
+    series = desk.find(series_id, holder)
+    skipped = desk.skip(series, at, now)
+    series = desk.find(series.id, holder)
+    if as_json:
+        print_json(
+            series_document(series, now) | {"skipped": occurrence_document(series.occurrence(skipped.at))}
+        )
+    else:
+        following = _due(series, series.next_firing(now), now)
+        say(
+            f"Skipped {_due(series, skipped, now)}. "
+            + (f"Next: {following}." if following else "None is left.")
+        )
+
+
+@commands.command()
+def stop(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
+    """End a series, and cancel what it has written. Exits 3 if that is too late."""
+    from worker.series import SeriesClient, series_document
+
+    client = open_client()
+    desk = SeriesClient(client)
+    series = desk.find(series_id, holder)
+    desk.stop(series)
+    if as_json:
+        print_json(series_document(desk.find(series.id, holder), client.store.now()))
+    else:
+        say(f"Stopped {series.id}.")
+
+
+def refuse_end_without_repeat(repeat: str | None, until: str | None, count: int | None) -> None:
+    if repeat is None and (until is not None or count is not None):
+        raise BadInput("--until and --count end a series; add --repeat, or leave them out.")
+
+
+def report_start(series: "Series", now: int, as_json: bool) -> None:
+    from dispatch.times import describe
+    from worker.series import series_document
+
+    if as_json:
+        print_json(series_document(series, now))
+        return
+    timetable, first_at = series.timetable, series.reached
+    say(f"Started {series.id}, {timetable.rule.text} in {timetable.zone.key}.")
+    for label, instant in (
+        ("First", first_at),
+        ("Then", timetable.next_after(first_at)),
+        ("Until", timetable.ends_at),
+    ):
+        if instant is not None:
+            say(f"{label + ':':6} {describe(instant, now, timetable.zone)}")
+
+
+def _row(series: "Series", now: int) -> tuple[object, ...]:
+    due, rule = _due(series, series.next_firing(now), now), series.timetable.rule.text
+    return series.id[-12:], series.holder, series.kind, series.state, due, rule, series.reason
+
+
+def _due(series: "Series", occurrence: "Occurrence | None", now: int) -> str | None:
+    from dispatch.times import describe
+
+    return None if occurrence is None else describe(occurrence.due_at, now, series.timetable.zone)

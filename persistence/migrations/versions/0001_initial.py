@@ -251,6 +251,34 @@ def _create_tables() -> None:
     op.create_index("draft_copies_expiry", "draft_copies", ["expires_at"])
     op.create_index("draft_copies_key", "draft_copies", ["holder_id", "key"])
     op.create_table(
+        "series",
+        sa.Column("id", _NAME, nullable=False),
+        sa.Column("holder_id", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("zone", sa.Text(), nullable=False),
+        sa.Column("start", sa.Text(), nullable=False),
+        sa.Column("ends_at", sa.BigInteger(), nullable=True),
+        sa.Column("max_late", sa.BigInteger(), nullable=True),
+        sa.Column("template", sa.LargeBinary(), nullable=True),
+        sa.Column("reached", sa.BigInteger(), nullable=False),
+        sa.Column("wake_at", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(["holder_id"], ["holders.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("series_waking", "series", ["holder_id", "wake_at"])
+    op.create_table(
+        "occurrences",
+        sa.Column("series_id", _NAME, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("holder_id", sa.BigInteger(), nullable=False),
+        sa.Column("entry_key", _NAME, nullable=False),
+        sa.ForeignKeyConstraint(["series_id"], ["series.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("series_id", "at"),
+    )
+    op.create_table(
         "sync_gaps",
         sa.Column("holder_id", sa.BigInteger(), nullable=False),
         sa.Column("began_at", sa.BigInteger(), nullable=False),
