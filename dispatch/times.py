@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 
+from dispatch.dates import WEEKDAYS, name_position, read_dates
 from dispatch.durations import format_duration, parse_duration, quote, tidy
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import from_datetime, to_datetime
@@ -26,13 +27,6 @@ _ALWAYS_VALID = ("now", "in 1h")
 _SUGGESTED_TIME = time(9)
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
 
-# Spelled out, because `calendar` and `strftime` follow the locale.
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-
 _CLOCK = (
     r"(?P<clock>noon|midnight|(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?)?"
     r"(?: ?(?P<half>[ap])\.?m\.?)?)(?: ?(?P<offset>z|utc|gmt|[+-]\d\d(?::?[0-5]\d)?))?"
@@ -40,15 +34,6 @@ _CLOCK = (
 _LAYOUTS = (
     re.compile(rf"(?:on )?(?:(?P<day>.+?)(?:,? |(?<=\d)t))??(?:at )?{_CLOCK}", re.ASCII),
     re.compile(rf"(?:at )?{_CLOCK},? (?:on )?(?P<day>.+)", re.ASCII),
-)
-_DATES = tuple(
-    re.compile(rf"(?:(?P<weekday>[a-z]+),? )?{form}", re.ASCII)
-    for form in (
-        r"(?P<year>\d{4,})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)[-/.](?P<month>\d\d?)(?P<either_order>[-/.])(?P<year>\d{4,})",
-        r"(?P<day>\d\d?)(?:st|nd|rd|th)? (?P<month>[a-z]+)\.?(?:,? (?P<year>\d{4,}))?",
-        r"(?P<month>[a-z]+)\.? (?P<day>\d\d?)(?:st|nd|rd|th)?(?:,? (?P<year>\d{4,}))?",
-    )
 )
 
 
@@ -107,7 +92,7 @@ def describe(instant: int, now: int, zone: tzinfo) -> str:
     """For example `Mon 2027-03-01 09:00:00 CET (in 2 h 5 min)`."""
     local, gap = _local(instant, zone), format_duration(abs(instant - now))
     relative = "now" if instant == now else f"in {gap}" if instant > now else f"{gap} ago"
-    weekday = _WEEKDAYS[local.weekday()][:3].title()
+    weekday = WEEKDAYS[local.weekday()][:3].title()
     return f"{weekday} {local.date()} {local:%H:%M:%S} {local.tzname()} ({relative})"
 
 
@@ -163,11 +148,11 @@ class _Reading:
             return [self._next(today, 1)]
         if day in _DAYS_AHEAD:
             return [today + timedelta(_DAYS_AHEAD[day])]
-        if (weekday := _position(day.removeprefix("next "), _WEEKDAYS)) is not None:
+        if (weekday := name_position(day.removeprefix("next "), WEEKDAYS)) is not None:
             wall = self._next(today + timedelta((weekday - today.weekday()) % 7), 7)
             # People disagree on whether "next Monday" is the coming one.
             return [wall, wall + timedelta(7)] if day.startswith("next ") else [wall]
-        return [datetime.combine(found, clock) for found in _dates(self.text, day, today.year)]
+        return [datetime.combine(found, clock) for found in read_dates(self.text, day, today.year)]
 
     def only_instant(self, walls: list[datetime], repeats: bool) -> int:
         if len(walls) > 1:
@@ -248,43 +233,6 @@ def _offset_zone(text: str, offset: str | None) -> tzinfo | None:
         raise BadInput(f"{quote(text)} has an impossible UTC offset; keep it between -23:59 and +23:59")
     size = timedelta(hours=hours, minutes=int(offset[3:].lstrip(":") or 0))
     return timezone(-size if offset[0] == "-" else size)
-
-
-def _dates(text: str, words: str, this_year: int) -> list[date]:
-    for form in _DATES:
-        if (match := form.fullmatch(words)) and (month := _month(match["month"])) is not None:
-            break
-    else:
-        return []
-    year, day = int(match["year"] or this_year), int(match["day"])
-    if year > date.max.year:
-        raise OverflowError
-    dates = []
-    for month_and_day in (
-        {(month, day), (day, month)} if "either_order" in form.groupindex else {(month, day)}
-    ):
-        with suppress(ValueError):
-            dates.append(date(year, *month_and_day))
-    if not dates:
-        raise BadInput(f"{quote(text)} names a date that does not exist; check the day and the month")
-    if match["weekday"] is None:
-        return dates
-    if (weekday := _position(match["weekday"], _WEEKDAYS)) is None:
-        return []
-    if dates := [day for day in dates if day.weekday() == weekday]:
-        return dates
-    raise BadInput(f"{quote(text)} is not a {_WEEKDAYS[weekday].title()}; correct the date or the weekday")
-
-
-def _month(word: str) -> int | None:
-    if word.isdigit():
-        return int(word)
-    return None if (position := _position(word, _MONTHS)) is None else position + 1
-
-
-def _position(word: str, names: tuple[str, ...]) -> int | None:
-    """A name may be cut to three letters or more."""
-    return next((at for at, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None)
 
 
 def _local(instant: int, zone: tzinfo) -> datetime:
