@@ -9,29 +9,23 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 
+from dispatch.dates import WEEKDAYS, name_position, read_dates
 from dispatch.durations import format_duration, parse_duration, quote, tidy
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import from_datetime, to_datetime
 
-__all__ = ["describe", "find_zone", "parse_duration", "parse_when"]
+__all__ = ["describe", "find_zone", "named_zone", "parse_duration", "parse_span", "parse_start", "parse_when"]
 
 _LAST_INSTANT = from_datetime(datetime.max.replace(tzinfo=UTC))
 _EXAMPLES = "write one like 'tomorrow 9am', 'mon 14:30' or 'in 2h', or YYYY-MM-DD HH:MM"
 _ALWAYS_VALID = ("now", "in 1h")
 _SUGGESTED_TIME = time(9)
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
-
-# Spelled out, because `calendar` and `strftime` follow the locale.
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
 
 _CLOCK = (
     r"(?P<clock>noon|midnight|(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?)?"
@@ -40,15 +34,6 @@ _CLOCK = (
 _LAYOUTS = (
     re.compile(rf"(?:on )?(?:(?P<day>.+?)(?:,? |(?<=\d)t))??(?:at )?{_CLOCK}", re.ASCII),
     re.compile(rf"(?:at )?{_CLOCK},? (?:on )?(?P<day>.+)", re.ASCII),
-)
-_DATES = tuple(
-    re.compile(rf"(?:(?P<weekday>[a-z]+),? )?{form}", re.ASCII)
-    for form in (
-        r"(?P<year>\d{4,})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<day>\d\d?)[-/.](?P<month>\d\d?)(?P<either_order>[-/.])(?P<year>\d{4,})",
-        r"(?P<day>\d\d?)(?:st|nd|rd|th)? (?P<month>[a-z]+)\.?(?:,? (?P<year>\d{4,}))?",
-        r"(?P<month>[a-z]+)\.? (?P<day>\d\d?)(?:st|nd|rd|th)?(?:,? (?P<year>\d{4,}))?",
-    )
 )
 
 
@@ -70,31 +55,61 @@ def find_zone(name: str | None) -> tzinfo:
     raise BadInput(f"{quote(name)} is not a time zone; use a name like {_either(close or ['Europe/Berlin'])}")
 
 
+def named_zone(zone: tzinfo) -> ZoneInfo:
+    """For what is stored, and read again on other machines."""
+    if (name := _zone_names().get(str(zone).lower())) is None:
+        raise BadInput("this machine's time zone has no name; pass --tz with one like 'Europe/Berlin'")
+    return ZoneInfo(name)
+
+
 def parse_when(text: str, now: int, zone: tzinfo) -> int:
     """The instant that `text` names, which is never before `now`."""
-    try:
-        instant = _read(text, now, zone)
-    except OverflowError:
-        instant = None
-    if instant is None or instant > _LAST_INSTANT:
-        raise BadInput(f"{quote(text)} is after the year 9999; choose an earlier time")
-    return instant
+    return _read_within_calendar(text, now, zone, repeats=False)[0]
+
+
+def parse_start(text: str, now: int, zone: tzinfo) -> tuple[datetime, int]:
+    """A series' naive local start, in whole seconds, and its instant. The clocks may skip or repeat it."""
+    instant, wall = _read_within_calendar(text, now, zone, repeats=True)
+    if wall is None or wall.microsecond:
+        instant = min(instant + -instant % 1000, _LAST_INSTANT)
+        wall = _local(instant, zone).replace(tzinfo=None, fold=0)
+    return wall, instant
+
+
+def parse_span(text: str, now: int, zone: tzinfo) -> tuple[int, int]:
+    """The first and last instants of the day that `text` names; or twice the time, read as a series does."""
+    reading = _Reading(text, now, zone, zone)
+    with suppress(OverflowError):
+        if len(walls := reading.walls(tidy(text).removeprefix("on "), time(23, 59, 59))) == 1:
+            last = reading.only_instant(walls, repeats=True)
+            first = from_datetime(datetime.combine(walls[0], time(), zone))
+            return first, min(last, _LAST_INSTANT)
+    instant, _ = _read_within_calendar(text, now, zone, repeats=True)
+    return instant, instant
 
 
 def describe(instant: int, now: int, zone: tzinfo) -> str:
     """For example `Mon 2027-03-01 09:00:00 CET (in 2 h 5 min)`."""
     local, gap = _local(instant, zone), format_duration(abs(instant - now))
     relative = "now" if instant == now else f"in {gap}" if instant > now else f"{gap} ago"
-    weekday = _WEEKDAYS[local.weekday()][:3].title()
+    weekday = WEEKDAYS[local.weekday()][:3].title()
     return f"{weekday} {local.date()} {local:%H:%M:%S} {local.tzname()} ({relative})"
 
 
-def _read(text: str, now: int, zone: tzinfo) -> int:
+def _read_within_calendar(text: str, now: int, zone: tzinfo, repeats: bool) -> tuple[int, datetime | None]:
+    with suppress(OverflowError):
+        if (found := _read(text, now, zone, repeats))[0] <= _LAST_INSTANT:
+            return found
+    raise BadInput(f"{quote(text)} is after the year 9999; choose an earlier time")
+
+
+def _read(text: str, now: int, zone: tzinfo, repeats: bool) -> tuple[int, datetime | None]:
+    """The instant, and what the clock in `zone` was said to show, if that is how it was named."""
     words = tidy(text)
     if words == "now":
-        return now
+        return now, None
     if delay := re.fullmatch(r"(?:in |\+ ?)(.+)", words):
-        return now + parse_duration(delay[1], lead="in ")
+        return now + parse_duration(delay[1], lead="in "), None
 
     reading = _Reading(text, now, zone, zone)
     if walls := reading.walls(words.removeprefix("on "), _SUGGESTED_TIME):
@@ -108,7 +123,7 @@ def _read(text: str, now: int, zone: tzinfo) -> int:
                 # It may open the day or close it.
                 walls += [wall + timedelta(1) for wall in walls]
             if walls:
-                return reading.only_instant(walls)
+                return reading.only_instant(walls, repeats), None if match["offset"] else walls[0]
     try:
         parse_duration(words)
     except BadInput:
@@ -133,18 +148,20 @@ class _Reading:
             return [self._next(today, 1)]
         if day in _DAYS_AHEAD:
             return [today + timedelta(_DAYS_AHEAD[day])]
-        if (weekday := _position(day.removeprefix("next "), _WEEKDAYS)) is not None:
+        if (weekday := name_position(day.removeprefix("next "), WEEKDAYS)) is not None:
             wall = self._next(today + timedelta((weekday - today.weekday()) % 7), 7)
             # People disagree on whether "next Monday" is the coming one.
             return [wall, wall + timedelta(7)] if day.startswith("next ") else [wall]
-        return [datetime.combine(found, clock) for found in _dates(self.text, day, today.year)]
+        return [datetime.combine(found, clock) for found in read_dates(self.text, day, today.year)]
 
-    def only_instant(self, walls: list[datetime]) -> int:
+    def only_instant(self, walls: list[datetime], repeats: bool) -> int:
         if len(walls) > 1:
             raise self.refusal("is ambiguous", walls)
         first, second = self._instants(walls[0])
         if max(first, second) < self.now:
             raise self.refusal("is in the past", [self._probably_meant(walls[0])], "now")
+        if repeats and first >= self.now:
+            return first
         if first < second:
             raise self.refusal(f"happens twice in {self.zone}, as the clocks go back", walls)
         if first > second:
@@ -216,43 +233,6 @@ def _offset_zone(text: str, offset: str | None) -> tzinfo | None:
         raise BadInput(f"{quote(text)} has an impossible UTC offset; keep it between -23:59 and +23:59")
     size = timedelta(hours=hours, minutes=int(offset[3:].lstrip(":") or 0))
     return timezone(-size if offset[0] == "-" else size)
-
-
-def _dates(text: str, words: str, this_year: int) -> list[date]:
-    for form in _DATES:
-        if (match := form.fullmatch(words)) and (month := _month(match["month"])) is not None:
-            break
-    else:
-        return []
-    year, day = int(match["year"] or this_year), int(match["day"])
-    if year > date.max.year:
-        raise OverflowError
-    dates = []
-    for month_and_day in (
-        {(month, day), (day, month)} if "either_order" in form.groupindex else {(month, day)}
-    ):
-        with suppress(ValueError):
-            dates.append(date(year, *month_and_day))
-    if not dates:
-        raise BadInput(f"{quote(text)} names a date that does not exist; check the day and the month")
-    if match["weekday"] is None:
-        return dates
-    if (weekday := _position(match["weekday"], _WEEKDAYS)) is None:
-        return []
-    if dates := [day for day in dates if day.weekday() == weekday]:
-        return dates
-    raise BadInput(f"{quote(text)} is not a {_WEEKDAYS[weekday].title()}; correct the date or the weekday")
-
-
-def _month(word: str) -> int | None:
-    if word.isdigit():
-        return int(word)
-    return None if (position := _position(word, _MONTHS)) is None else position + 1
-
-
-def _position(word: str, names: tuple[str, ...]) -> int | None:
-    """A name may be cut to three letters or more."""
-    return next((at for at, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None)
 
 
 def _local(instant: int, zone: tzinfo) -> datetime:
