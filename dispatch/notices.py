@@ -13,6 +13,7 @@ class NoticeType(StrEnum):
     SEND_UNKNOWN = "send.unknown"
     SEND_AT_RISK = "send.at_risk"
     SEND_EDITED_TOO_LATE = "send.edited_too_late"
+    SERIES_MISSED = "series.missed"
     ENTRY_UNREADABLE = "entry.unreadable"
     HOLDER_SECRET_STALE = "holder.secret_stale"
     HOLDER_PAUSED = "holder.paused"

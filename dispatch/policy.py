@@ -29,6 +29,7 @@ class Policy:
     keep_bodies: int = 7 * 24 * HOUR
     keep_attempts: int = 30 * 24 * HOUR
     allow_http: bool = False
+    relay_only: bool = False
     # For holders who have no channel of their own.
     default_channel: Channel | None = None
 

@@ -106,6 +106,7 @@ class Settings(BaseSettings):
             keep_bodies=self.keep_bodies,
             keep_attempts=self.keep_attempts,
             allow_http=self.allow_http,
+            relay_only=self.relay_only,
             default_channel=self.default_channel,
         )
 

@@ -27,6 +27,10 @@ _WORDS: dict[str, tuple[str, str]] = {
         "Edit came too late",
         "Your scheduled message was already on its way, so its new version will not be sent from here.",
     ),
+    NoticeType.SERIES_MISSED: (
+        "Series fell behind",
+        "A recurring message or reminder of yours missed one or more of its times{why}.",
+    ),
     NoticeType.ENTRY_UNREADABLE: (
         "Entry unreadable",
         "One of your scheduled messages or reminders cannot be read, and is skipped. Save it again in your app.",
@@ -64,6 +68,6 @@ def in_words(wakeup: WakeUp) -> tuple[str, str]:
     body = template.format(why=f", because {_BECAUSE[reason]}" if reason in _BECAUSE else f" ({reason})")
     if wakeup.reveals:
         body = f"{data.get('note') or 'A reminder of yours is due.'}\n\nIt is about {data['target_ref']}"
-    elif wakeup.type.startswith("send."):
+    elif wakeup.type.startswith(("send.", "series.")):
         body += f" Its id ends in {data['id'][-12:]}."
     return f"{title} ({data['holder']})", body

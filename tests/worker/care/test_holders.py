@@ -18,6 +18,7 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
     rig, alice = any_rig, any_rig.enrol(box)
     sent, waiting = send(rig, alice, "sent"), send(rig, alice, "waiting")
     succeed(rig, "send-now", sent)
+    succeed(rig, "remind", TARGET, "--at", "in 1h", "--repeat", "daily", "--tz", "UTC")
     rig.start()
     wait_until_retired(rig, sent)
     rig.stop()
