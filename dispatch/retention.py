@@ -1,4 +1,4 @@
-"""Erasing what finished deliveries no longer need: bodies first, attempts later.
+"""Erasing what finished deliveries no longer need: bodies first, attempts later. Expired drafts' copies go too.
 
 The small record that says "this was done" stays, so that pruning never causes a second send.
 """
@@ -45,7 +45,9 @@ class Retention:
             except StoreUnavailable as error:
                 log.warning("prune_failed", why=str(error))
                 return
-            if pruned.bodies or pruned.attempts:
-                log.info("pruned", bodies=pruned.bodies, attempts=pruned.attempts)
+            if pruned.bodies or pruned.attempts or pruned.draft_copies:
+                log.info(
+                    "pruned", bodies=pruned.bodies, attempts=pruned.attempts, draft_copies=pruned.draft_copies
+                )
             if not pruned.has_more or any(link.is_busy for link in services.links.values()):
                 return

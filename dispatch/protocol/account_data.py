@@ -87,6 +87,11 @@ def derive_key_segment(namespace: bytes, data: bytes) -> str:
     return b64u(hmac.digest(namespace, data, "sha256"))
 
 
+def target_segment(secret: bytes, target_ref: str) -> str:
+    """The target is hashed as canonical JSON, double quotes included."""
+    return derive_key_segment(namespace_key(secret), canonical.encode(target_ref))
+
+
 def write_event(
     account: AccountId, control_realm_id: str, now: int, key: str, revision: int, content: JsonObject | None
 ) -> JsonObject:

@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from dispatch.protocol import canonical
-from dispatch.protocol.account_data import derive_key_segment, namespace_key
+from dispatch.protocol.account_data import target_segment
 from dispatch.protocol.canonical import JsonObject, closed_object
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.hlc import Hlc
@@ -28,7 +27,7 @@ class Reminder:
 
     @classmethod
     def parse(cls, value: object) -> "Reminder":
-        members = _members(value, "reminder", _REMINDER, frozenset({"note"}))
+        members = targeted_members(value, "reminder", _REMINDER, frozenset({"note"}))
         if not isinstance(members.get("note", ""), str):
             raise ProtocolError("a reminder's note is not a string")
         due_at, hlc = parse_timestamp(members["due_at"]), Hlc.parse(members["updated_hlc"])
@@ -52,7 +51,7 @@ class Snooze:
 
     @classmethod
     def parse(cls, value: object) -> "Snooze":
-        members = _members(value, "snooze", _SNOOZE, frozenset())
+        members = targeted_members(value, "snooze", _SNOOZE, frozenset())
         return cls(
             members["target_ref"],
             parse_timestamp(members["snooze_expires_at"]),
@@ -69,20 +68,26 @@ class Snooze:
 
 
 def snooze_key(secret: bytes, target_ref: str) -> str:
-    """The target is hashed as canonical JSON, double quotes included."""
-    return SNOOZE_PREFIX + derive_key_segment(namespace_key(secret), canonical.encode(target_ref))
+    return SNOOZE_PREFIX + target_segment(secret, target_ref)
+
+
+def is_target(target_ref: str) -> bool:
+    return _TARGET.fullmatch(target_ref) is not None
 
 
 def check_target(target_ref: str) -> str:
     """For targets that we write. What other clients wrote is only ever compared, so any string will do."""
-    if not _TARGET.fullmatch(target_ref):
+    if not is_target(target_ref):
         raise ProtocolError(
             "a target is the id of a message, Strand, Realm or the like, such as ak:message:…"
         )
     return target_ref
 
 
-def _members(value: object, kind: str, required: frozenset[str], optional: frozenset[str]) -> JsonObject:
+def targeted_members(
+    value: object, kind: str, required: frozenset[str], optional: frozenset[str]
+) -> JsonObject:
+    """The members of a private value that is about some target."""
     members = closed_object(value, f"the {kind}", required, optional)
     if members["kind"] != kind:
         raise ProtocolError(f"the value is not a {kind}")

@@ -1,3 +1,232 @@
-from worker.cli.common import command_group
+"""Commands for drafts."""
+
+import unicodedata
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from dispatch.errors import BadInput
+from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, given_text, open_client, report
+from worker.cli.terminal import local_time, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from dispatch.drafting import Drafter, DraftView
+    from dispatch.holders import Holder
+    from dispatch.protocol.canonical import JsonObject
+    from dispatch.protocol.drafts import Draft, Place
+    from dispatch.services import Services
+    from worker.client import Client
+
+T = TypeVar("T")
 
 commands = command_group("Drafts, shared with the holder's apps.")
+
+Target = Annotated[str, typer.Argument(metavar="TARGET", help="What it is for, usually a Strand's id.")]
+Field = Annotated[
+    str | None,
+    typer.Option(metavar="PATH", help="A Strand's field, such as metadata.title, instead of a message."),
+]
+Keep = Annotated[str, typer.Option(metavar="DURATION", help="The draft expires after this long.")]
+_KEEP = "30d"
+_PREVIEW_LENGTH = 40
+
+
+@commands.command("set")
+def set_draft(
+    target: Target,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - for standard input.")],
+    field: Field = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="The message is Markdown.")] = False,
+    keep: Keep = _KEEP,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a draft. The text that it replaces is kept as a copy."""
+    if markdown and field is not None:
+        raise BadInput("Only a message can be Markdown; leave out --markdown or --field.")
+    place, keep_for, client = _place(target, field), _keep_for(keep), open_client()
+    owner, text = client.holder(holder), given_text(text)
+    view = _run(client, owner, lambda drafter: drafter.set(place, text, markdown, keep_for), "draft set")
+    _report_written(owner, view, "Saved the draft", as_json)
+
+
+@commands.command()
+def show(target: Target, field: Field = None, holder: HolderName = None, as_json: AsJson = False) -> None:
+    """Show a draft, and the copies of the texts that lost to it."""
+    place, client = _place(target, field), open_client()
+    owner = client.holder(holder)
+    view = _run(client, owner, lambda drafter: drafter.show(place))
+    if as_json:
+        print_json(_document(owner, view))
+        return
+    if view.draft is None:
+        say("There is no draft, but these copies remain.")
+    else:
+        _print_version("Draft", view.draft, owner)
+    for copy in view.copies:
+        say()
+        _print_version(f"Copy {copy.number}", copy.draft, owner)
+
+
+@commands.command("list")
+def list_drafts(holder: HolderName = None, as_json: AsJson = False) -> None:
+    """List the holder's drafts, latest first."""
+    client = open_client()
+    owner = client.holder(holder)
+    found = _run(client, owner, lambda drafter: drafter.views())
+    if as_json:
+        print_json(
+            {"items": [_document(owner, view) for view in found.items], "unreadable": found.unreadable}
+        )
+    elif found.items:
+        rows = (
+            (d.place.target_ref, d.place.slot, local_time(d.expires_at), len(view.copies), _preview(d.text))
+            for view in found.items
+            if (d := view.draft)
+        )
+        print_table(("target", "slot", "expires", "copies", "text"), rows)
+    else:
+        say("There are no drafts to show.")
+
+
+@commands.command()
+def restore(
+    copy: Annotated[
+        int, typer.Argument(metavar="COPY", min=1, max=2**63 - 1, help="A number from 'draft show'.")
+    ],
+    keep: Keep = _KEEP,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a copy the draft again. The text that it replaces becomes a copy."""
+    keep_for, client = _keep_for(keep), open_client()
+    owner = client.holder(holder)
+    view = _run(client, owner, lambda drafter: drafter.restore(copy, keep_for), "draft restore")
+    _report_written(owner, view, f"Restored copy {copy}", as_json)
+
+
+@commands.command()
+def discard(target: Target, field: Field = None, holder: HolderName = None, as_json: AsJson = False) -> None:
+    """Delete a draft and its copies for good."""
+    place, client = _place(target, field), open_client()
+    owner = client.holder(holder)
+    was_there = _run(client, owner, lambda drafter: drafter.discard(place), "draft discard")
+    if as_json:
+        print_json({**_place_document(owner, place), "discarded": was_there})
+    else:
+        say("Discarded the draft and its copies." if was_there else "There was no such draft.")
+
+
+@commands.command()
+def schedule(
+    target: Target,
+    at: Annotated[str, WHEN],
+    tz: Zone = None,
+    strand: Annotated[
+        str | None, typer.Option(metavar="ID", help="Where to send it, if not to the target.")
+    ] = None,
+    reply_to: Annotated[str | None, typer.Option(metavar="ID", help="The message that it answers.")] = None,
+    realm: Annotated[str | None, typer.Option(metavar="ID", help="The Strand's Realm.")] = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Schedule a draft's text as a message, and delete the draft."""
+    from dispatch.planning import NewMessage
+    from dispatch.times import describe, parse_when
+
+    if strand is None and not target.startswith("ak:strand:"):
+        raise BadInput("The target is not a Strand; say where to send the draft with --strand.")
+    client = open_client()
+    owner = client.holder(holder)
+    zone, now = client.zone(owner, tz), client.store.now()
+    envelope = NewMessage(
+        "", target if strand is None else strand, parse_when(at, now, zone), reply_to=reply_to, realm_id=realm
+    )
+    plan_id = _run(client, owner, lambda drafter: drafter.schedule(target, envelope), "draft schedule")
+    delivery = client.view(owner.id, plan_id)
+    report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
+
+
+def _run(
+    client: "Client",
+    owner: "Holder",
+    action: Callable[["Drafter"], Awaitable[T]],
+    audit_as: str | None = None,
+) -> T:
+    from dispatch.drafting import Drafter
+
+    def act(services: "Services") -> Awaitable[T]:
+        return action(Drafter(services, client.store, owner, client.warn))
+
+    return client.audited(owner, audit_as, None, act) if audit_as else client.with_services(act)
+
+
+def _place(target: str, field: str | None) -> "Place":
+    from dispatch.protocol.drafts import FIELD_SLOT, Place, field_slot
+
+    if field is None:
+        return Place(target)
+    # Only its digest is stored, so a slot from 'draft list' has to do in place of a path.
+    if FIELD_SLOT.fullmatch(field):
+        return Place(target, field)
+    if not (field.isprintable() and all(name and name == name.strip() for name in field.split("."))):
+        raise BadInput("A field's path is names joined by dots; write one like 'metadata.title'.")
+    return Place(target, field_slot(unicodedata.normalize("NFC", field)))
+
+
+def _keep_for(keep: str) -> int:
+    from dispatch.durations import parse_duration
+
+    if (duration := parse_duration(keep)) < 1000:
+        raise BadInput("With --keep under a second the draft would be gone at once; give 1s or more.")
+    return duration
+
+
+def _report_written(owner: "Holder", view: "DraftView", deed: str, as_json: bool) -> None:
+    assert view.draft is not None
+    if as_json:
+        print_json(_document(owner, view))
+        return
+    say(f"{deed}; it expires {local_time(view.draft.expires_at)}.")
+    if view.copies:
+        say(f"Earlier texts kept: {len(view.copies)}; 'sendlater draft show' has them.")
+
+
+def _preview(text: str | None) -> str | None:
+    words = text and " ".join(text.split())
+    return f"{words[: _PREVIEW_LENGTH - 1]}…" if words and len(words) > _PREVIEW_LENGTH else words
+
+
+def _print_version(heading: str, draft: "Draft", owner: "Holder") -> None:
+    where = "here" if draft.origin_device_id == owner.bundle.device_id else "on another device"
+    say(
+        f"{heading}, written {where} {local_time(draft.updated_hlc.written_at)}, expires {local_time(draft.expires_at)}:"
+    )
+    # Indented, so that no text can pass for a heading.
+    for line in ("(not text; --json shows its content)" if draft.text is None else draft.text).split("\n"):
+        say(f"    {line}")
+
+
+def _document(owner: "Holder", view: "DraftView") -> "JsonObject":
+    return {
+        **_place_document(owner, (view.draft or view.copies[0].draft).place),
+        "draft": view.draft and _version_document(view.draft),
+        "copies": [{"copy": copy.number, **_version_document(copy.draft)} for copy in view.copies],
+    }
+
+
+def _place_document(owner: "Holder", place: "Place") -> "JsonObject":
+    return {"holder": owner.name, "target_ref": place.target_ref, "kind": place.kind, "slot": place.slot}
+
+
+def _version_document(draft: "Draft") -> "JsonObject":
+    from worker.documents import timestamp
+
+    return {
+        "text": draft.text,
+        "content": draft.content,
+        "device_id": draft.origin_device_id,
+        "updated_at": timestamp(draft.updated_hlc.written_at),
+        "expires_at": timestamp(draft.expires_at),
+    }

@@ -1,3 +1,110 @@
-from worker.cli.common import command_group
+"""Commands for saved items."""
 
-commands = command_group("The holder's saved items.")
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from worker.cli.common import AsJson, HolderName, command_group, given_text, open_client
+from worker.cli.scheduling import Target
+from worker.cli.terminal import local_time, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from dispatch.protocol.canonical import JsonObject
+    from dispatch.protocol.saved import SavedItem
+
+commands = command_group("Saved items: private collections, shared with the holder's apps.")
+
+Collection = Annotated[str, typer.Option(metavar="TITLE", help="The collection, in any letter case.")]
+# The reference app's built-in one.
+_DEFAULT_COLLECTION = "Saved"
+
+
+@commands.command()
+def add(
+    target: Target,
+    collection: Collection = _DEFAULT_COLLECTION,
+    note: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="A private note, or - for standard input. An empty one clears it."),
+    ] = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save something in a collection, or change its note."""
+    from dispatch.saving import Saver
+
+    client = open_client()
+    owner, note = client.holder(holder), note and given_text(note)
+    item = client.audited(
+        owner,
+        "saved add",
+        None,
+        lambda services: Saver(services, owner, client.warn).add(collection, target, note),
+    )
+    if as_json:
+        print_json(_document(owner.name, item))
+    else:
+        say(f"Saved in '{item.title}'.")
+
+
+@commands.command("list")
+def list_items(
+    collection: Annotated[str | None, typer.Option(metavar="TITLE", help="Only this collection.")] = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the holder's saved items, by collection."""
+    from dispatch.saving import Saver
+
+    client = open_client()
+    owner = client.holder(holder)
+    found = client.with_services(lambda services: Saver(services, owner, client.warn).items(collection))
+    if as_json:
+        print_json(
+            {"items": [_document(owner.name, item) for item in found.items], "unreadable": found.unreadable}
+        )
+    elif found.items:
+        rows = ((i.title, i.target_ref, local_time(i.updated_hlc.written_at), i.note) for i in found.items)
+        print_table(("collection", "target", "saved", "note"), rows)
+    else:
+        say("There are no saved items to show.")
+
+
+@commands.command()
+def remove(
+    target: Target,
+    collection: Collection = _DEFAULT_COLLECTION,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take something out of one collection."""
+    from dispatch.saving import Saver
+
+    client = open_client()
+    owner = client.holder(holder)
+    was_there = client.audited(
+        owner,
+        "saved remove",
+        None,
+        lambda services: Saver(services, owner, client.warn).remove(collection, target),
+    )
+    if as_json:
+        print_json(
+            {"holder": owner.name, "collection": collection, "target_ref": target, "removed": was_there}
+        )
+    elif was_there:
+        say(f"Removed from '{collection}'.")
+    else:
+        say(f"It was not in '{collection}'; 'sendlater saved list' shows every collection.")
+
+
+def _document(holder: str, item: "SavedItem") -> "JsonObject":
+    from worker.documents import timestamp
+
+    return {
+        "holder": holder,
+        "collection": item.title,
+        "target_ref": item.target_ref,
+        "note": item.note,
+        "updated_at": timestamp(item.updated_hlc.written_at),
+    }
