@@ -200,9 +200,8 @@ def _preview(text: str | None) -> str | None:
 
 def _print_version(heading: str, draft: "Draft", owner: "Holder") -> None:
     where = "here" if draft.origin_device_id == owner.bundle.device_id else "on another device"
-    say(
-        f"{heading}, written {where} {local_time(draft.updated_hlc.written_at)}, expires {local_time(draft.expires_at)}:"
-    )
+    written = f"written {where} {local_time(draft.updated_hlc.written_at)}"
+    say(f"{heading}, {written}, expires {local_time(draft.expires_at)}:")
     # Indented, so that no text can pass for a heading.
     for line in ("(not text; --json shows its content)" if draft.text is None else draft.text).split("\n"):
         say(f"    {line}")

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def alice(rig, box):
+    return rig.enrol(box)
