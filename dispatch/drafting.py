@@ -89,7 +89,8 @@ class Drafter:
         """Make a plan of `envelope` with the draft's text in it, and delete the draft. Answers the plan's id."""
         place, listed = Place(target_ref), await self._shelf.everything(if_listable=True)
         entries = await self._find(place, listed)
-        if (draft := self._winner(entries)) is None:
+        # A version that cannot be read may be the latest.
+        if (draft := self._winner(entries)) is None or any(opened.is_unreadable for opened in entries):
             raise _no_draft(place, entries)
         message = _with_text_of(draft, envelope)
         await self._keep_others(values_of(entries), draft)
@@ -102,7 +103,7 @@ class Drafter:
                 self._warn(f"Only the draft's text is sent; all that it held is kept as copy {number}.")
             else:
                 await asyncio.to_thread(self._copies.erase_draft_copies, self._holder.id, place, draft)
-            await self._shelf.delete(opened for opened in entries if not opened.is_unreadable)
+            await self._shelf.delete(entries)
         except SendlaterError as error:
             self._warn(f"The message is scheduled, but the draft may still be there. {error}")
         else:

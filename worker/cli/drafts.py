@@ -61,7 +61,7 @@ def show(target: Target, field: Field = None, holder: HolderName = None, as_json
         print_json(_document(owner, view))
         return
     if view.draft is None:
-        say("There is no draft, but these copies remain.")
+        say("There is no draft to show, but these copies remain.")
     else:
         _print_version("Draft", view.draft, owner)
     for copy in view.copies:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dispatch.errors import BadInput
 from worker.cli.common import AsJson, HolderName, command_group, given_text, open_client
 from worker.cli.scheduling import Target
 from worker.cli.terminal import local_time, print_json, print_table, say
@@ -34,7 +35,10 @@ def add(
     from dispatch.saving import Saver
 
     client = open_client()
-    owner, note = client.holder(holder), note and given_text(note)
+    owner = client.holder(holder)
+    # An empty input is more likely a broken pipeline than a wish to lose the note.
+    if note == "-" and not (note := given_text(note)).strip():
+        raise BadInput("The note on standard input is empty; to clear a note, give --note ''.")
     item = client.audited(
         owner,
         "saved add",

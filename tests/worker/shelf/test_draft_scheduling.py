@@ -106,3 +106,14 @@ def test_a_draft_for_an_encrypted_strand_stays(rig, alice):
     refuse(rig, 2, "scope_encrypted", "draft", "schedule", alice.strand_id, "--at", "in 1h")
 
     assert alice.entries == {key: 1}
+
+
+def test_an_older_text_is_not_sent_in_place_of_one_that_cannot_be_read(rig, alice):
+    app_drafts(alice, "older")
+    alice.rotate_secret()
+    rig.add(alice.new_bundle())
+    alice.app.write_unreadable(draft_key(alice))
+
+    refuse(rig, 1, "cannot be read", "draft", "schedule", alice.strand_id, "--at", "in 1h")
+
+    assert rig.deliveries() == []

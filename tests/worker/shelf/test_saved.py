@@ -1,5 +1,7 @@
 """Saved items, beside apps that normalise titles by either rule."""
 
+import io
+
 import pytest
 
 from sandbox import faults
@@ -149,3 +151,11 @@ def test_bad_input_is_refused_and_writes_nothing(rig, alice):
         refuse(rig, 2, words, "saved", *arguments)
 
     assert alice.entries == {}
+
+
+def test_a_note_comes_from_standard_input_and_an_empty_input_does_not_clear_it(rig, alice, monkeypatch):
+    for data, status in ((b"one\rtwo\r", 0), (b"", 2)):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+
+        assert rig.cli("saved", "add", TARGET, "--note", "-").status == status
+        assert listed(rig) == [("Saved", TARGET, "one\ntwo")]
