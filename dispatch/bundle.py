@@ -79,6 +79,7 @@ class Dialect(_Model):
     """Switches for the points where Arkret's own implementations disagree."""
 
     set_event: Literal["wrapped", "bare"] = "wrapped"
+    collection_title: Literal["sdk", "spec"] = "sdk"
 
 
 class _Account(_Model):

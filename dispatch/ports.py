@@ -115,6 +115,7 @@ class Pruned:
     bodies: int
     attempts: int
     has_more: bool
+    draft_copies: int = 0
 
 
 class ClaimStore(Protocol):

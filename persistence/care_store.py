@@ -4,6 +4,7 @@ from sqlalchemy import delete, exists, func, insert, select, update
 
 from dispatch.errors import BadInput
 from dispatch.ports import Pruned
+from persistence.draft_store import EXPIRE_DRAFT_COPIES
 from persistence.holder_store import HolderStore
 from persistence.queries import Query
 from persistence.tables import (
@@ -53,7 +54,8 @@ class CareStore(HolderStore):
             erased = tx.run(_ERASE_BODIES, age=keep_bodies, limit=limit)
             forgotten = tx.run(_FORGET_ATTEMPTS, age=keep_attempts, limit=limit)
             deleted = tx.run(_DELETE_ATTEMPTS, [(row.pk,) for row in forgotten])
-        return Pruned(len(erased), len(deleted), has_more=limit in (len(erased), len(forgotten)))
+            copies = len(tx.run(EXPIRE_DRAFT_COPIES, limit=limit))
+        return Pruned(len(erased), len(deleted), limit in (len(erased), len(forgotten), copies), copies)
 
     def remove_holder(self, holder_id: int) -> dict[str, int]:
         """Answers how many rows each table lost."""

@@ -2,6 +2,7 @@ from persistence.bulk_store import BulkStore
 from persistence.care_store import CareStore
 from persistence.claim_store import ClaimStore
 from persistence.command_store import CommandStore
+from persistence.draft_store import DraftStore
 from persistence.pipeline_store import PipelineStore
 from persistence.series_store import SeriesStore
 from persistence.settle_store import SettleStore
@@ -10,6 +11,15 @@ from persistence.upkeep_store import UpkeepStore
 
 
 class SqlStore(
-    ClaimStore, PipelineStore, SettleStore, SyncStore, UpkeepStore, CommandStore, SeriesStore, CareStore, BulkStore
+    ClaimStore,
+    PipelineStore,
+    SettleStore,
+    SyncStore,
+    UpkeepStore,
+    CommandStore,
+    SeriesStore,
+    CareStore,
+    BulkStore,
+    DraftStore,
 ):
     """Fills `dispatch.ports.Store`, which documents each method."""

@@ -39,7 +39,7 @@ def read_text_file(path: Path, limit: int, what: str) -> str:
     data = read_file(path, limit, what)
     encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8-sig")
     try:
-        return data.decode(encoding).replace("\r\n", "\n")
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise BadInput(f"{what} is not UTF-8 text; save it as UTF-8.") from None
 

@@ -7,6 +7,7 @@ from dispatch.protocol.errors import ProtocolError
 
 _FORM = re.compile(r"([0-9a-f]{12})-([0-9a-f]{4})-([0-9a-f]{8})")
 _MAX_COUNTER = 0xFFFF
+_END_OF_9999 = 253_402_300_799_999
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -21,6 +22,11 @@ class Hlc:
         if match is None:
             raise ProtocolError("an HLC reads <12 hex>-<4 hex>-<8 hex>, in lower case")
         return cls(int(match[1], 16), int(match[2], 16), match[3])
+
+    @property
+    def written_at(self) -> int:
+        """For showing. An HLC can name a later year than a timestamp can."""
+        return min(self.instant, _END_OF_9999)
 
     def __str__(self) -> str:
         return f"{self.instant:012x}-{self.counter:04x}-{self.node}"

@@ -34,11 +34,14 @@ def prune(
     counts = {
         "bodies": sum(batch.bodies for batch in batches),
         "attempts": sum(batch.attempts for batch in batches),
+        "draft_copies": sum(batch.draft_copies for batch in batches),
     }
     if as_json:
         print_json(counts)
     else:
         say(f"Bodies erased: {counts['bodies']}. Attempt records deleted: {counts['attempts']}.")
+        if counts["draft_copies"]:
+            say(f"Expired copies of drafts erased: {counts['draft_copies']}.")
 
 
 @commands.command()
