@@ -12,6 +12,7 @@ from dispatch.errors import BadInput, Conflict
 from dispatch.holders import Holder
 from dispatch.mirror import RESCHEDULED, firing_id
 from dispatch.outcomes import Result, Setback
+from dispatch.pins.changing import PinChanger
 from dispatch.planning import message_text, typed_text
 from dispatch.policy import SECOND
 from dispatch.protocol.messages import text_content
@@ -58,9 +59,15 @@ class Changer:
         self._store = services.store
         self._holder = holder
         self._writer = Writer(services, holder)
+        self._pins = PinChanger(services, holder.id, warn)
         self._warn = warn
 
     async def cancel(self, pk: int) -> None:
+        if (await self._read(pk)).kind is Kind.PIN:
+            pin = await asyncio.to_thread(self._store.cancel_pin, self._holder.id, pk)
+            if pin.state is not State.CANCELLED:
+                raise _too_late("cancel", pin)
+            return
         # If another command has the hold, the freeze is blocked all the same, and a cancel outranks an edit.
         async with self._hold(pk) as (delivery, _):
             if delivery.state is State.CANCELLED:
@@ -84,6 +91,8 @@ class Changer:
 
     async def edit(self, pk: int, edit: Edit) -> str:
         """Answers the delivery's id, which for a reminder changes with its time."""
+        if (delivery := await self._read(pk)).kind is Kind.PIN:
+            return await self._move_pin(delivery, edit)
         async with self._hold(pk) as (delivery, is_held):
             if not _is_editable(delivery):
                 return await self._repeated_edit(delivery, edit)
@@ -91,13 +100,14 @@ class Changer:
                 raise Conflict(f"Another command is changing {delivery.id}; try again in a moment.")
             written, value = await self._rewrite(delivery, edit)
             await self._writer.mirror(written)
-        after = await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
+        after = await self._read(pk)
         if after.revision < written.revision and (after.frozen or after.state is State.SENT):
             raise _too_late("edit", after)
+        await self._pins.warn_if_skipped(delivery.id)
         return firing_id(written.key, value.due_at) if isinstance(value, Reminder) else delivery.id
 
     async def send_now(self, pk: int) -> str:
-        delivery, now = await asyncio.to_thread(self._store.delivery, self._holder.id, pk), self._clock.now()
+        delivery, now = await self._read(pk), self._clock.now()
         is_due = delivery.state is State.SCHEDULED and delivery.due_at <= now
         if is_due or delivery.state in (State.FROZEN, State.SENT):
             due_id = delivery.id
@@ -110,6 +120,8 @@ class Changer:
         return due_id
 
     async def retry(self, pk: int) -> None:
+        if (delivery := await self._read(pk)).kind is Kind.PIN:
+            await self._pins.check_retry(delivery)
         delivery = await asyncio.to_thread(self._store.retry, self._holder.id, pk)
         if delivery.state is State.CANCELLED:
             raise Conflict(f"{delivery.id} is cancelled, so it cannot be retried; schedule it anew.")
@@ -127,6 +139,17 @@ class Changer:
             raise _too_late("abandon", delivery)
         if delivery.kind is Kind.SEND:
             self._warn("The plan stays at the Station, so one of the holder's apps may still send it.")
+
+    async def _read(self, pk: int) -> Delivery:
+        return await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
+
+    async def _move_pin(self, pin: Delivery, edit: Edit) -> str:
+        if edit.text is not None or edit.at is None:
+            raise BadInput(f"{pin.id} is a pin, which has no text; give --at alone.")
+        pin, has_that_time = await self._pins.move(pin, edit.at)
+        if not has_that_time:
+            raise _too_late("edit", pin)
+        return pin.id
 
     @asynccontextmanager
     async def _hold(self, pk: int) -> AsyncIterator[tuple[Delivery, bool]]:

@@ -12,6 +12,7 @@ _CAUSES = {
     ),
     "connection_lost": ("broke off the connection", _TRY_AGAIN),
     "gate_origin_mismatch": ("names a login gate outside its Account Authority", "tell its operator"),
+    "history_too_long": ("has more Events in that Realm than sendlater reads", "use the holder's app"),
     "http_not_allowed": ("would be reached over plain HTTP", "use https:// or set SENDLATER_ALLOW_HTTP=true"),
     "malformed_reply": ("gave an answer that is not Arkret", _TRY_AGAIN),
     "not_a_station": ("does not describe itself as an Arkret Station", _CHECK_ADDRESS),
@@ -33,7 +34,7 @@ def station_error(url: str, setback: Setback, consequence: str) -> SendlaterErro
     if setback.result is Result.UNAUTHORIZED:
         cause = f"refuses the holder's credentials ({setback.reason})"
         way_out = "add a fresh bundle with 'sendlater holder add'"
-    elif setback.result is Result.REJECTED:
+    elif setback.result is Result.REJECTED and setback.reason not in _CAUSES:
         cause, way_out = f"refused the request ({setback.reason})", "check the bundle and its dialect"
     else:
         cause, way_out = _CAUSES.get(setback.reason, (f"is not available ({setback.reason})", _TRY_AGAIN))

@@ -13,15 +13,21 @@ class NoticeType(StrEnum):
     SEND_UNKNOWN = "send.unknown"
     SEND_AT_RISK = "send.at_risk"
     SEND_EDITED_TOO_LATE = "send.edited_too_late"
+    PIN_FAILED = "pin.failed"
+    PIN_EXPIRED = "pin.expired"
+    PIN_UNKNOWN = "pin.unknown"
     ENTRY_UNREADABLE = "entry.unreadable"
     HOLDER_SECRET_STALE = "holder.secret_stale"
     HOLDER_PAUSED = "holder.paused"
 
 
-_OF_STATE = {
-    State.EXPIRED: NoticeType.SEND_EXPIRED,
-    State.FAILED: NoticeType.SEND_FAILED,
-    State.UNKNOWN: NoticeType.SEND_UNKNOWN,
+_OF_ENDING = {
+    (Kind.SEND, State.EXPIRED): NoticeType.SEND_EXPIRED,
+    (Kind.SEND, State.FAILED): NoticeType.SEND_FAILED,
+    (Kind.SEND, State.UNKNOWN): NoticeType.SEND_UNKNOWN,
+    (Kind.PIN, State.EXPIRED): NoticeType.PIN_EXPIRED,
+    (Kind.PIN, State.FAILED): NoticeType.PIN_FAILED,
+    (Kind.PIN, State.UNKNOWN): NoticeType.PIN_UNKNOWN,
 }
 
 
@@ -47,10 +53,9 @@ class Notice:
 
 
 def notice_of_finish(delivery: Delivery, finish: Finish, too_old_before: int) -> Notice | None:
-    """Only a send makes one: a reminder or notice that fails has no channel left to say so."""
-    if delivery.kind is not Kind.SEND or finish.state not in _OF_STATE:
-        return None
-    if delivery.limits_from < too_old_before:
+    """A reminder or notice that fails makes none, since it has no channel left to say so."""
+    notice_type = _OF_ENDING.get((delivery.kind, finish.state))
+    if notice_type is None or delivery.limits_from < too_old_before:
         return None
     occasion = f"{delivery.revision} {delivery.limits_from}"
-    return Notice(_OF_STATE[finish.state], finish.reason or finish.state, occasion, delivery.id)
+    return Notice(notice_type, finish.reason or finish.state, occasion, delivery.id)

@@ -3,15 +3,12 @@
 from dispatch.claims import Duty
 from dispatch.deliveries import ABANDONED, CANCELLED_BY_COMMAND, Delivery, Kind, State
 from dispatch.protocol.ids import retype
-from persistence.base import StoreBase, new_token
-from persistence.database import Transaction
+from persistence.base import new_token
+from persistence.pin_store import PinStore, read_delivery
 from persistence.queries import Query
 from persistence.rows import DELIVERY_COLUMNS, to_delivery
-from persistence.sealing import Key
 
 _THIS_DELIVERY = "pk = :pk AND holder_id = :holder_id"
-
-_READ = Query(f"SELECT {DELIVERY_COLUMNS} FROM deliveries AS d WHERE {_THIS_DELIVERY}")
 
 _HOLD = Query(
     f"""
@@ -56,7 +53,7 @@ _ABANDON = Query(
     UPDATE deliveries
     SET state = CASE WHEN may_have_landed OR attempt_open THEN 'unknown' ELSE 'cancelled' END, reason = :reason,
         may_have_landed = may_have_landed OR attempt_open, finished_at = {{now}}, uncounted = true,
-        retire_at = CASE WHEN kind <> 'send' THEN NULL WHEN attempt_open THEN {{now}} + 30000
+        retire_at = CASE WHEN kind NOT IN ('send', 'pin') THEN NULL WHEN attempt_open THEN {{now}} + 30000
             WHEN may_have_landed THEN {{now}} END
     WHERE {_THIS_DELIVERY} AND state = 'frozen' RETURNING lane, retire_at
     """
@@ -71,24 +68,24 @@ _SCHEDULED_ALONGSIDE = Query(
 )
 
 
-class CommandStore(StoreBase):
+class CommandStore(PinStore):
     def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
         token = new_token()
         with self.database.transaction() as tx:
             key = self._key(self._lock(tx, holder_id))
             held = tx.run(_HOLD, pk=pk, holder_id=holder_id, token=token, duration=duration)
-            return _read(tx, key, holder_id, pk), token if held else None
+            return read_delivery(tx, key, holder_id, pk), token if held else None
 
     def delivery(self, holder_id: int, pk: int) -> Delivery:
         with self.database.transaction(durable=False) as tx:
-            return _read(tx, self._key(self._lock(tx, holder_id)), holder_id, pk)
+            return read_delivery(tx, self._key(self._lock(tx, holder_id)), holder_id, pk)
 
     def retry(self, holder_id: int, pk: int) -> Delivery:
         with self.database.transaction() as tx:
             key = self._key(self._lock(tx, holder_id))
             reopened = tx.run(_RETRY, pk=pk, holder_id=holder_id)
             self._wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in reopened))
-            return _read(tx, key, holder_id, pk)
+            return self._read_realigned(tx, key, holder_id, pk)
 
     def abandon(self, holder_id: int, pk: int) -> Delivery:
         with self.database.transaction() as tx:
@@ -96,7 +93,7 @@ class CommandStore(StoreBase):
             ended = tx.run(_ABANDON, pk=pk, holder_id=holder_id, reason=ABANDONED)
             self._wake_lanes(tx, holder_id, [row.lane for row in ended])
             self._wake_duties(tx, ((holder_id, Duty.RETIRE, row.retire_at) for row in ended if row.retire_at))
-            return _read(tx, key, holder_id, pk)
+            return self._read_realigned(tx, key, holder_id, pk)
 
     def release_hold(self, holder_id: int, pk: int, token: int) -> None:
         with self.database.transaction() as tx:
@@ -119,14 +116,10 @@ class CommandStore(StoreBase):
             )
             self._wake_lanes(tx, holder_id, [row.lane for row in finished])
             self._wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now)])
-            return _read(tx, key, holder_id, pk)
+            return self._read_realigned(tx, key, holder_id, pk)
 
     def scheduled_alongside(self, holder_id: int, subject: str, due_at: int) -> list[Delivery]:
         with self.database.transaction(durable=False) as tx:
             key = self._key(self._lock(tx, holder_id))
             rows = tx.run(_SCHEDULED_ALONGSIDE, holder_id=holder_id, lane=key.label(subject), due_at=due_at)
         return [to_delivery(row, key) for row in rows if row.kind == Kind.SEND]
-
-
-def _read(tx: Transaction, key: Key, holder_id: int, pk: int) -> Delivery:
-    return to_delivery(tx.run(_READ, pk=pk, holder_id=holder_id)[0], key)

@@ -1,7 +1,7 @@
 """RealmCommits and the per-scope streams that they extend."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from nacl.signing import SigningKey
 
@@ -19,6 +19,8 @@ class Stream:
     authority_ref: str  # the Realm's genesis Event
     head: Json | None = None
     mls_genesis: Json | None = None  # the commit that turned this scope encrypted
+    event_ids: list[str] = field(default_factory=list)  # by position
+    pin_ranks: dict[tuple[str, str], str | None] = field(default_factory=dict)  # by home and target
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The closed payload of `ak.message.create`."""
+"""The closed payloads of `ak.message.create` and of the pin Events."""
 
 import re
 from typing import Any
@@ -10,6 +10,13 @@ MAX_TEXT_BYTES = 262_144
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _MESSAGE_FIELDS = {"id", "realm_id", "strand_id", "state", "created_at", "content"}
+
+# The members that each requires and allows, besides its home and target.
+PIN_MEMBERS = {
+    "ak.pin.add": ("rank", "note"),
+    "ak.pin.remove": ("", "expected_rank"),
+    "ak.pin.reorder": ("rank", "expected_rank"),
+}
 
 
 def check_message(value: Any) -> None:
@@ -43,6 +50,19 @@ def check_message(value: Any) -> None:
         "metadata must be an object that shadows none of the Message's fields",
     )
     require(isinstance(payload.get("blob_refs", []), list), "blob_refs must be an array")
+
+
+def check_pin(kind: str, value: Any) -> None:
+    required, optional = PIN_MEMBERS[kind]
+    payload = closed(value, "the payload", f"pin_scope target_ref {required}", optional)
+    home = closed(payload["pin_scope"], "pin_scope", "kind id")
+    require(home["kind"] in ("strand", "realm", "circle", "space"), "unknown kind of pin_scope")
+    check_id(home["id"], home["kind"])
+    require(matches(r"ak:[a-z_]+:\S+", payload["target_ref"]), "target_ref must be a typed id")
+    for member in payload.keys() & {"rank", "expected_rank"}:
+        require(matches("[0-9A-Za-z]{1,128}", payload[member]), f"{member} must be 1 to 128 base-62 digits")
+    if "note" in payload:
+        _check_ciphertext(payload["note"], "note")
 
 
 def _check_content(block: Any) -> None:

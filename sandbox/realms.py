@@ -50,6 +50,7 @@ class Ledger:
 
     def append(self, stream: Stream, event: Json, visible: bool = True) -> Json:
         commit = stream.head = self.authority.next_commit(stream, event["event_id"])
+        stream.event_ids.append(event["event_id"])
         self.events[event["event_id"]] = Committed(event, commit, visible)
         return commit
 
@@ -90,6 +91,10 @@ class Ledger:
         if strand.state == "active":
             strand.revision = self._record(strand.stream, device, "ak.strand.archive", strand_id=strand.id)
             strand.state = "archived"
+
+    def move(self, strand: Strand, stream: Stream, device: Device) -> None:
+        strand.revision = self._record(stream, device, "ak.strand.update", strand_id=strand.id)
+        strand.stream = stream
 
     def encrypt(self, stream: Stream, device: Device) -> None:
         if stream.mls_genesis is None:

@@ -6,7 +6,8 @@ from sandbox.accounts import Account
 from sandbox.calls import Call, Reply, reply
 from sandbox.encoding import Json, parse_timestamp
 from sandbox.events import check_envelope
-from sandbox.payloads import check_message
+from sandbox.payloads import PIN_MEMBERS, check_message, check_pin
+from sandbox.pins import commit_pin
 from sandbox.problems import Refusal
 from sandbox.realms import Purpose, Realm, Strand
 from sandbox.records import Message
@@ -28,10 +29,13 @@ def submit(station: Station, call: Call) -> Reply:
 
 def admit(station: Station, account: Account, event: Any) -> Json:
     raw = check_envelope(event)
-    if event["kind"] != "ak.message.create":
-        raise Refusal(501, "unsupported_event_kind", f"{event['kind']} cannot be submitted here")
-    payload = event["payload"]
-    check_message(payload)
+    kind, payload = event["kind"], event["payload"]
+    if kind in PIN_MEMBERS:
+        check_pin(kind, payload)
+    elif kind == "ak.message.create":
+        check_message(payload)
+    else:
+        raise Refusal(501, "unsupported_event_kind", f"{kind} cannot be submitted here")
 
     if event["actor_id"] != account.actor_id or "executed_by" in event:
         raise Refusal(403, "capability_denied", "the actor must be the grant's own account")
@@ -50,6 +54,8 @@ def admit(station: Station, account: Account, event: Any) -> Json:
             return {"status": "rejected", "reason_code": "direct_conversation_binding_invalid"}
     elif "authorization_ref" in event:
         raise Refusal(403, "capability_denied", "an ordinary message cites no authority")
+    if kind in PIN_MEMBERS:
+        return {"status": "committed", "commit": commit_pin(station.ledger, realm, event)}
     strand = _writable_strand(station, event)
     _check_encryption(strand, payload)
 

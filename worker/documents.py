@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
 from dispatch.holders import Checkpoint, Coverage, HolderState, HolderView
+from dispatch.pins.homes import Listing
+from dispatch.pins.plans import PinPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.station.strands import StrandView
@@ -39,6 +41,43 @@ def delivery_document(delivery: DeliveryView, attempts: Sequence[AttemptView] | 
             for attempt in attempts
         ]
     return document
+
+
+def pin_document(plan: PinPlan) -> JsonObject:
+    return {"action": plan.action, "home": plan.home, "target_ref": plan.target_ref, "send_id": plan.send_id}
+
+
+def roster_document(listing: Listing) -> JsonObject:
+    roster = listing.roster
+    return {
+        "items": [
+            {
+                "target_ref": pin.target_ref,
+                "rank": pin.rank,
+                "has_note": pin.note is not None,
+                "event_id": pin.event_id,
+            }
+            for pin in roster.pins
+        ],
+        "conflicts": [
+            {
+                "target_ref": target_ref,
+                "heads": [
+                    {
+                        "action": head.action,
+                        "rank": head.rank,
+                        "event_id": head.event_id,
+                        "realm_id": head.stream.realm_id,
+                        "circle_id": head.stream.circle_id,
+                    }
+                    for head in heads
+                ],
+            }
+            for target_ref, heads in roster.conflicts.items()
+        ],
+        "refused": [{"event_id": event_id, "reason": reason} for event_id, reason in roster.refused.items()],
+        "complete": listing.is_complete,
+    }
 
 
 def checkpoint_document(checkpoint: Checkpoint) -> JsonObject:

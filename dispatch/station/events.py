@@ -1,15 +1,25 @@
-"""Submitting an Event, and reading one back."""
+"""Submitting an Event, and reading committed ones back."""
 
-from dispatch.outcomes import Outcome, Setback
+from collections.abc import AsyncIterator
+from itertools import pairwise
+
+from dispatch.outcomes import Outcome, Result, Setback
+from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.events import SignedEvent
-from dispatch.station.answers import read_commit, read_submit
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import Scope, SignedEvent
+from dispatch.protocol.ids import check_token_id, retype
+from dispatch.station.answers import MALFORMED, read_commit, read_submit
 from dispatch.station.link import Operation
 from dispatch.station.session import Session
-from dispatch.station.transport import Reply
+from dispatch.station.transport import MIB, Reply
 
 _SUBMIT = Operation("submit", "ak.self.events.command.submit.v1", "POST")
 _READ_EVENT = Operation("read_event", "ak.self.committed_event.resource.get.v1", "GET")
+_SCAN = Operation("scan", "ak.self.committed_event.read.scan.v1", "POST", 17 * MIB)
+_EVENTS_PER_PAGE = 1000
+# A Station allows 300 requests a minute by default.
+_MOST_PAGES = 200
 
 
 async def submit(session: Session, event: SignedEvent) -> Outcome:
@@ -23,9 +33,61 @@ async def submit(session: Session, event: SignedEvent) -> Outcome:
 
 async def read_back(session: Session, event_id: str) -> JsonObject | Setback | None:
     """The Event's commit. None means that the Station shows none, which does not prove there is none."""
+    view = await _read_view(session, event_id)
+    return dict(view["commit"]) if isinstance(view, dict) else view
+
+
+async def strand_of_message(session: Session, message_id: str) -> str | Setback | None:
+    view = await _read_view(session, retype(message_id, "event"))
+    if not isinstance(view, dict):
+        return view
+    try:
+        return check_token_id(view["event"]["payload"]["strand_id"], "strand")
+    except (KeyError, TypeError, ProtocolError):
+        return None
+
+
+async def scan(session: Session, stream: Scope) -> AsyncIterator[JsonObject | Setback]:
+    """Each commit that the holder may read, oldest first, with its Event if that is shown. A setback is last."""
+    asked = {"realm_id": stream.realm_id, "stream_ref": stream.as_json()}
+    last, limit = None, _EVENTS_PER_PAGE
+    for _ in range(_MOST_PAGES):
+        body = canonical.encode({**asked, "after_position": last, "limit": limit})
+        reply = await session.call(_SCAN, "/_arkret/self/streams/scan", body)
+        if isinstance(reply, Setback) and reply.reason == "reply_too_large" and limit > 1:
+            limit = max(1, limit // 4)
+            continue
+        if not (isinstance(reply, Reply) and reply.status == 200):
+            yield session.refusal(reply)
+            return
+        if not _is_page(page := reply.json(), -1 if last is None else last):
+            yield MALFORMED
+            return
+        for view in page["committed_events"]:
+            last = view["commit"]["stream_position"]
+            yield view
+        if not page["truncated"]:
+            return
+    yield Setback(Result.REJECTED, "history_too_long")
+
+
+def _is_page(page: JsonObject, last: int) -> bool:
+    """Whether it goes on from `last`, as it must for a scan to end."""
+    try:
+        positions = [view["commit"]["stream_position"] for view in page["committed_events"]]
+    except (KeyError, TypeError):
+        return False
+    return (
+        all(type(position) is int for position in positions)
+        and all(a < b <= canonical.MAX_SAFE_INTEGER for a, b in pairwise([last, *positions]))
+        and (page.get("truncated") is False or (page.get("truncated") is True and bool(positions)))
+    )
+
+
+async def _read_view(session: Session, event_id: str) -> JsonObject | Setback | None:
     reply = await session.call(_READ_EVENT, f"/_arkret/self/committed-events/{event_id}")
     if isinstance(reply, Reply) and reply.status == 200:
         answer = reply.json()
-        return read_commit(answer, event_id, None) or dict(answer["commit"])
+        return read_commit(answer, event_id, None) or answer
     refusal = session.refusal(reply)
     return None if refusal.reason == "not_found" else refusal

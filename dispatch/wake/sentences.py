@@ -27,6 +27,18 @@ _WORDS: dict[str, tuple[str, str]] = {
         "Edit came too late",
         "Your scheduled message was already on its way, so its new version will not be sent from here.",
     ),
+    NoticeType.PIN_FAILED: (
+        "Pins not changed",
+        "A change to your pins could not be made{why}. No message is affected.",
+    ),
+    NoticeType.PIN_EXPIRED: (
+        "Pins not changed",
+        "A change to your pins became too late to make{why}. No message is affected.",
+    ),
+    NoticeType.PIN_UNKNOWN: (
+        "Pins may not have changed",
+        "It is not known whether a change to your pins arrived{why}. Look in your app.",
+    ),
     NoticeType.ENTRY_UNREADABLE: (
         "Entry unreadable",
         "One of your scheduled messages or reminders cannot be read, and is skipped. Save it again in your app.",
@@ -43,7 +55,9 @@ _WORDS: dict[str, tuple[str, str]] = {
 _BECAUSE = {
     "auth_expired": "sendlater's login has ended",
     "device_revoked": "sendlater's device was revoked",
+    "neighbour_not_pinned": "the pin that it was to go beside is gone",
     "paused_by_hand": "the operator paused them",
+    "pin_target_not_pinned": "what was to be moved is not pinned",
     "retries_exhausted": "the Station kept failing",
     "scope_encrypted": "the conversation is end-to-end encrypted",
     "session_grant_replay_expired": "sendlater's login has ended",
@@ -64,6 +78,6 @@ def in_words(wakeup: WakeUp) -> tuple[str, str]:
     body = template.format(why=f", because {_BECAUSE[reason]}" if reason in _BECAUSE else f" ({reason})")
     if wakeup.reveals:
         body = f"{data.get('note') or 'A reminder of yours is due.'}\n\nIt is about {data['target_ref']}"
-    elif wakeup.type.startswith("send."):
+    elif wakeup.type.startswith(("send.", "pin.")):
         body += f" Its id ends in {data['id'][-12:]}."
     return f"{title} ({data['holder']})", body

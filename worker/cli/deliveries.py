@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dispatch.deliveries import Kind, State
+from dispatch.deliveries import DeliveryView, Kind, State
 from dispatch.errors import BadInput
 from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
@@ -35,13 +35,7 @@ def list_deliveries(
     if not page:
         say("There are no such deliveries.")
         return
-    print_table(
-        ("id ends in", "holder", "kind", "due", "state", "attempts", "reason"),
-        (
-            (d.id[-12:], d.holder, d.kind, local_time(d.due_at), d.state, d.attempt_count, d.reason)
-            for d in page
-        ),
-    )
+    _print_deliveries(page)
     if cursor:
         warn(f"There are more; add --after {cursor}")
 
@@ -49,13 +43,18 @@ def list_deliveries(
 @commands.command()
 def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Show one delivery, with its attempts."""
-    from worker.documents import delivery_document
+    from worker.documents import delivery_document, pin_document
+    from worker.pinning import Pins
 
     client = open_client()
     delivery = client.find(delivery_id, holder)
     document = delivery_document(delivery, client.views.attempts(delivery))
+    plan = Pins(client).plan(delivery) if delivery.kind is Kind.PIN else None
+    pins = Pins(client).of_message(delivery) if delivery.kind is Kind.SEND else []
+    if plan:
+        document |= pin_document(plan)
     if as_json:
-        print_json(document)
+        print_json(document | ({"pins": [delivery_document(pin) for pin in pins]} if pins else {}))
         return
     attempts = document.pop("attempts")
     print_table(None, document.items())
@@ -64,6 +63,24 @@ def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = F
         print_table(
             ("attempt", "started", "finished", "result", "reason"), (list(a.values()) for a in attempts)
         )
+    if pins:
+        say()
+        _print_deliveries(pins)
+
+
+def _print_deliveries(deliveries: list[DeliveryView]) -> None:
+    from dispatch.pins.plans import action_of
+
+    def kind(delivery: DeliveryView) -> str:
+        return f"pin {action_of(delivery.id)}" if delivery.kind is Kind.PIN else delivery.kind
+
+    print_table(
+        ("id ends in", "holder", "kind", "due", "state", "attempts", "reason"),
+        (
+            (d.id[-12:], d.holder, kind(d), local_time(d.due_at), d.state, d.attempt_count, d.reason)
+            for d in deliveries
+        ),
+    )
 
 
 def _position(cursor: str | None) -> tuple[int, int] | None:

@@ -1,3 +1,187 @@
-from worker.cli.common import command_group
+"""Commands for shared pins."""
 
-commands = command_group("Shared pins.")
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dispatch.errors import BadInput
+from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, open_client, report
+from worker.cli.terminal import print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from dispatch.holders import Holder
+    from dispatch.planning import NewMessage
+    from worker.client import Client
+
+commands = command_group("Pin things for everyone to see, now or later.")
+
+Target = Annotated[str, typer.Argument(metavar="TARGET", help="The id of a message, Strand or the like.")]
+Home = Annotated[
+    str | None,
+    typer.Option("--in", metavar="HOME", help="A Strand, Circle or Realm; else the message's own Strand."),
+]
+Realm = Annotated[str | None, typer.Option(metavar="ID", help="The home's Realm, to spare a search.")]
+At = Annotated[str | None, WHEN]
+First = Annotated[bool, typer.Option("--first", help="Ahead of all other pins.")]
+Before = Annotated[str | None, typer.Option(metavar="TARGET", help="Just before this pinned target.")]
+After = Annotated[str | None, typer.Option(metavar="TARGET", help="Just after this pinned target.")]
+Rank = Annotated[str | None, typer.Option("--rank", metavar="RANK", help="At exactly this rank.")]
+ExpectedRank = Annotated[str | None, typer.Option(metavar="RANK", help="Only if it then has this rank.")]
+
+# For `send`.
+PinIt = Annotated[bool, typer.Option("--pin", help="Pin it to its Strand once it is sent.")]
+UnpinAt = Annotated[str | None, typer.Option(metavar="WHEN", help="With --pin: when to unpin it.")]
+
+_DONE = {"add": "Pinned", "remove": "Unpinned", "reorder": "Moved"}
+
+
+@commands.command()
+def add(
+    target: Target,
+    home: Home = None,
+    at: At = None,
+    tz: Zone = None,
+    first: First = False,
+    before: Before = None,
+    after: After = None,
+    rank: Rank = None,
+    realm: Realm = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Pin something, by default after the earlier pins."""
+    place = {"first": first, "before": before, "after": after, "rank": rank}
+    _schedule("add", target, home, realm, at, tz, holder, as_json, place)
+
+
+@commands.command()
+def remove(
+    target: Target,
+    home: Home = None,
+    at: At = None,
+    tz: Zone = None,
+    expected_rank: ExpectedRank = None,
+    realm: Realm = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Unpin something."""
+    _schedule("remove", target, home, realm, at, tz, holder, as_json, {"expected_rank": expected_rank})
+
+
+@commands.command()
+def reorder(
+    target: Target,
+    home: Home = None,
+    at: At = None,
+    tz: Zone = None,
+    first: First = False,
+    before: Before = None,
+    after: After = None,
+    rank: Rank = None,
+    expected_rank: ExpectedRank = None,
+    realm: Realm = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move a pin to another place among the others."""
+    place = {"first": first, "before": before, "after": after, "rank": rank, "expected_rank": expected_rank}
+    _schedule("reorder", target, home, realm, at, tz, holder, as_json, place)
+
+
+@commands.command("list")
+def list_pins(
+    home: Annotated[str, typer.Argument(metavar="HOME", help="The id of a Strand, Circle or Realm.")],
+    realm: Realm = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """List what is pinned, in order, as the Station has it now."""
+    from worker.documents import roster_document
+    from worker.pinning import Pins
+
+    client = open_client()
+    listing = Pins(client).listing(client.holder(holder), home, realm)
+    roster = listing.roster
+    if not listing.is_complete:
+        warn("Warning: Part of the history is withheld or unreadable, so this list may be wrong.")
+    if as_json:
+        print_json(roster_document(listing))
+        return
+    if roster.pins:
+        rows = ((pin.target_ref, pin.rank, None if pin.note is None else "encrypted") for pin in roster.pins)
+        print_table(("target", "rank", "note"), rows)
+    else:
+        say("Nothing is pinned there.")
+    if roster.conflicts:
+        say()
+        print_table(
+            ("in conflict", "action", "rank", "stream"),
+            (
+                (head.target_ref, head.action, head.rank, head.stream.circle_id or head.stream.realm_id)
+                for heads in roster.conflicts.values()
+                for head in heads
+            ),
+        )
+
+
+def send_pinned(
+    client: "Client",
+    sender: "Holder",
+    message: "NewMessage",
+    pin: bool,
+    unpin_at: str | None,
+    now: int,
+    zone: tzinfo,
+    as_json: bool,
+) -> None:
+    from dispatch.times import describe, parse_when
+    from worker.documents import delivery_document
+    from worker.pinning import Pins
+
+    if not pin:
+        raise BadInput("With --unpin-at alone there is nothing to unpin; add --pin.")
+    until = None if unpin_at is None else parse_when(unpin_at, now, zone)
+    delivery, pins = Pins(client).send(sender, message, until)
+    if as_json:
+        print_json(delivery_document(delivery) | {"pins": [delivery_document(each) for each in pins]})
+        return
+    say(f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.")
+    say(f"{pins[0].id} pins it once it is sent.")
+    for unpin in pins[1:]:
+        say(f"{unpin.id} unpins it on {describe(unpin.due_at, now, zone)}.")
+
+
+def _schedule(
+    action: str,
+    target: str,
+    home: str | None,
+    realm: str | None,
+    at: str | None,
+    tz: str | None,
+    holder: str | None,
+    as_json: bool,
+    ranks: dict[str, Any],
+) -> None:
+    from dispatch.pins.plans import PinPlan
+    from dispatch.protocol.pins import PinAction
+    from dispatch.times import describe, parse_when
+    from worker.pinning import Pins, failure_of
+
+    if home == "":
+        raise BadInput("The id given as --in is empty; name a Strand, Circle or Realm.")
+    client = open_client()
+    owner, pins = client.holder(holder), Pins(client)
+    zone, now = client.zone(owner, tz), client.store.now()
+    due_at = now if at is None else parse_when(at, now, zone)
+    plan = PinPlan(action=PinAction(action), home=home or "", realm_id=realm, target_ref=target, **ranks)
+    delivery = pins.schedule(owner, plan, due_at)
+    if due_at == now and not owner.is_paused:
+        delivery = pins.await_outcome(delivery)
+    if failure := failure_of(delivery):
+        if as_json:
+            report(delivery, "", as_json)
+        raise failure
+    scheduled = f"Scheduled {delivery.id} for {describe(due_at, now, zone)}."
+    report(delivery, f"{_DONE[action]} {target}." if delivery.state == "sent" else scheduled, as_json)
