@@ -74,6 +74,8 @@ class PinnedMessage:
         if message.plan is not None and message.entry_key is not None:
             # Another device may have moved the plan to another Strand.
             plan = replace(plan, home=Plan.parse(json.loads(message.plan), message.entry_key).strand_id)
+        if message.scope is not None:
+            plan = replace(plan, realm_id=message.scope.strand.scope.realm_id)
         return replace(plan, target_ref=self.message_id)
 
 

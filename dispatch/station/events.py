@@ -78,7 +78,8 @@ def _is_page(page: JsonObject, last: int) -> bool:
     except (KeyError, TypeError):
         return False
     return (
-        all(type(position) is int for position in positions)
+        isinstance(page["committed_events"], list)
+        and all(type(position) is int for position in positions)
         and all(a < b <= canonical.MAX_SAFE_INTEGER for a, b in pairwise([last, *positions]))
         and (page.get("truncated") is False or (page.get("truncated") is True and bool(positions)))
     )
