@@ -16,6 +16,7 @@ from dispatch.protocol.events import Scope, load_signed_event, unsigned_event
 from dispatch.protocol.pins import PinAction, pin_payload
 from dispatch.sending import MessageCourier
 from dispatch.services import Services
+from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
 
 
@@ -23,6 +24,8 @@ class PinCourier(MessageCourier):
     def __init__(self, services: Services, claim: Claim, session: Session) -> None:
         super().__init__(services, claim, session, count_due=lambda: 0)
         self._homes = Homes(session)
+        # A roster can take many requests, which must not use up what messages need of a rate limit.
+        self._rosters = Homes(services.session(session.holder, Priority.UPKEEP))
 
     def slot(self) -> AbstractAsyncContextManager[object]:
         """None of the Station's, which a long read of a roster would keep from messages."""
@@ -87,7 +90,7 @@ class PinCourier(MessageCourier):
     async def _rank(self, plan: PinPlan, scope: Scope, delivery: Delivery) -> str | Setback | None:
         if not plan.is_relative:
             return plan.fixed_rank(delivery)
-        if isinstance(listing := await self._homes.listing(plan.home, scope), Setback):
+        if isinstance(listing := await self._rosters.listing(plan.home, scope), Setback):
             return listing
         try:
             return plan.rank_in(listing.roster, delivery)

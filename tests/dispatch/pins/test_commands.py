@@ -3,6 +3,9 @@
 import pytest
 
 from dispatch.deliveries import Kind
+from dispatch.notices import NoticeType
+from dispatch.wake.sentences import in_words
+from dispatch.wake.wakeup import WakeUp
 from sandbox import faults
 from tests.dispatch.pins.helpers import announce, kinds_submitted, pinned, post, standing, start
 from tests.dispatch.pipeline.helpers import REFUSED, UNAVAILABLE, wait_for_reason
@@ -198,3 +201,13 @@ def test_a_relay_lists_pins_but_writes_none(make_rig, sqlite_url, box):
 
     refuse(rig, 2, "SENDLATER_RELAY_ONLY", "pin", "add", post(alice))
     assert pinned(rig, alice.strand_id) == []
+
+
+def test_a_notice_says_in_words_why_a_pin_failed_and_which():
+    data = {"holder": "alice", "id": "pin:reorder:0123456789ab", "reason": "pin_target_not_pinned"}
+
+    title, body = in_words(WakeUp("msg", NoticeType.PIN_FAILED, "", data))
+
+    assert title == "Pins not changed (alice)"
+    assert "because what was to be moved is not pinned" in body
+    assert body.endswith("ends in 0123456789ab.")
