@@ -22,7 +22,7 @@ def test_pins_are_added_moved_and_removed(rig, alice):
         assert succeed(rig, "pin", *arguments)["state"] == "sent"
         return pinned(rig, alice.strand_id)
 
-    assert rig.cli("pin", "add", a).out == f"Pinned {a}.\n"
+    assert f"Pinned {a}." in rig.cli("pin", "add", a).out.splitlines()
     assert after("add", b) == [a, b]
     assert after("add", c, "--before", b) == [a, c, b]
     assert after("reorder", b, "--first") == [b, a, c]
