@@ -17,6 +17,7 @@ from dispatch.holders import Checkpoint, Coverage, FeedPosition, Holder
 from dispatch.mirror import KnownEntry
 from dispatch.notices import Notice
 from dispatch.outcomes import Result
+from dispatch.pins.port import PinStore
 from dispatch.series.values import Advance, Occurrence, Series
 from dispatch.station.identity import StationIdentity
 
@@ -268,7 +269,15 @@ class SeriesStore(Protocol):
 
 
 class Store(
-    ClaimStore, PipelineStore, MirrorStore, UpkeepStore, CommandStore, HolderStore, SeriesStore, Protocol
+    ClaimStore,
+    PipelineStore,
+    MirrorStore,
+    UpkeepStore,
+    CommandStore,
+    HolderStore,
+    SeriesStore,
+    PinStore,
+    Protocol,
 ):
     pass
 

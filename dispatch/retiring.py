@@ -76,7 +76,8 @@ async def _look_again(services: Services, session: Session, delivery: Delivery) 
     if isinstance(commit, Setback):
         return _Progress(Retirement(delivery, now), setback=commit)
     if commit is not None:
-        return _Progress(Retirement(delivery, now, landed=True))
+        # A pin has no plan at the Station to delete.
+        return _Progress(Retirement(delivery, now if delivery.entry_key else None, landed=True))
     # Each look doubles the wait, since an Event that has not shown up is ever less likely to.
     age = now - (delivery.finished_at or now)
     return _Progress(

@@ -25,8 +25,8 @@ from dispatch.notices import Notice
 from dispatch.ports import OwnPlan
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Snooze
-from persistence.base import StoreBase
 from persistence.database import Transaction
+from persistence.pin_store import PinStore
 from persistence.queries import Query
 from persistence.rows import seal_plan, seal_scope
 from persistence.sealing import Key
@@ -41,7 +41,8 @@ _ENTRIES = Query(
 
 _DELIVERIES = Query(
     """
-    SELECT d.entry_key, d.id, d.state, d.lane, d.due_at, d.finished_at, d.frozen_at, d.retire_at, d.reason
+    SELECT d.entry_key, d.id, d.state, d.lane, d.due_at, d.finished_at, d.frozen_at, d.retire_at, d.reason,
+        d.holder_id, d.has_pin
     FROM {rows} CROSS JOIN deliveries AS d WHERE d.entry_key = v.entry_key AND d.holder_id + 0 = :holder_id
     """,
     rows="entry_key text",
@@ -136,7 +137,7 @@ _ANNOTATE = Query(
 )
 
 
-class MirrorStore(StoreBase):
+class MirrorStore(PinStore):
     def mirror(
         self,
         holder_id: int,
@@ -205,6 +206,7 @@ class MirrorStore(StoreBase):
             )
         changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
         self._apply(tx, holder_id, self._key(holder), changes)
+        self._realign_pins(tx, affected)
         self._notify(tx, ((holder, change) for change in changes if isinstance(change, Notice)))
         self._wake_lanes(tx, holder_id, [row.lane for row in affected if row.state == State.SCHEDULED])
 

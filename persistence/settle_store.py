@@ -6,8 +6,8 @@ from dispatch.claims import Duty
 from dispatch.deliveries import Finish, Kind, State, Wait
 from dispatch.ports import Settled, Settlement
 from dispatch.protocol.ids import retype
-from persistence.base import StoreBase
 from persistence.database import Transaction
+from persistence.pin_store import PinStore
 from persistence.pipeline_store import FIRST_IN_LANE, PREDECESSOR_WAKES_AT, THIS_DELIVERY
 from persistence.queries import Query
 
@@ -44,7 +44,7 @@ _FINISH = Query(
     FROM {{rows}}
     WHERE {THIS_DELIVERY} AND deliveries.state = v.was AND deliveries.revision = v.revision
       AND (v.attempted OR NOT attempt_open)
-    RETURNING deliveries.pk, deliveries.holder_id, deliveries.retire_at
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.retire_at, deliveries.id, deliveries.has_pin
     """,
     rows="pk bigint, holder_id bigint, was text, revision bigint, attempted boolean, state text, reason text, "
     "may_have_landed boolean, retire_in bigint, event_id text, message_id text",
@@ -103,7 +103,7 @@ _FOUND_ENCRYPTED = ("mls_activation_required", "scope_encrypted")
 _FIRST_READ_BACK = 1000
 
 
-class SettleStore(StoreBase):
+class SettleStore(PinStore):
     def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
         with self.database.transaction() as tx:
             held = self._fence(tx, (settlement.claim for settlement in settlements))
@@ -136,6 +136,7 @@ class SettleStore(StoreBase):
         self._wake_duties(
             tx, ((row.holder_id, Duty.RETIRE, row.retire_at) for row in finished if row.retire_at)
         )
+        self._realign_pins(tx, finished)
         return {row.pk for row in finished}
 
     def _postpone(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
@@ -157,6 +158,8 @@ def _end_row(settlement: Settlement) -> tuple[object, ...]:
 def _finish_row(settlement: Settlement, finish: Finish) -> tuple[object, ...]:
     delivery = settlement.delivery
     follow_up = {State.SENT: 0, State.UNKNOWN: _FIRST_READ_BACK} if delivery.kind is Kind.SEND else {}
+    if delivery.kind is Kind.PIN:
+        follow_up = {State.UNKNOWN: _FIRST_READ_BACK}
     return (
         delivery.pk,
         settlement.claim.holder.id,

@@ -175,6 +175,8 @@ deliveries = Table(
     _count("crashes"),
     _flag("alone"),
     Column("retire_at", BigInteger),
+    # A message whose pin and unpin have to follow each change of its state or time.
+    _flag("has_pin"),
     # Finished by a command or a sync. The next tick counts it, since a command has no metrics to serve.
     _flag("uncounted"),
     # 1 once retention has erased its bytes, 2 once it has deleted its attempts too.

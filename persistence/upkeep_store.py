@@ -6,7 +6,7 @@ from dispatch.claims import Claim
 from dispatch.deliveries import Delivery
 from dispatch.outcomes import Result
 from dispatch.ports import Rescope, Retirement, Settled
-from persistence.base import StoreBase
+from persistence.pin_store import PinStore
 from persistence.queries import Query
 from persistence.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
 from persistence.settle_store import END_ATTEMPTS
@@ -47,13 +47,13 @@ _RECORD_RETIREMENTS = Query(
     FROM {rows}
     WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id AND state = v.was
       AND deliveries.revision = v.revision
-    RETURNING deliveries.pk
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.id, deliveries.has_pin
     """,
     rows="pk bigint, was text, revision bigint, next_at bigint, landed boolean",
 )
 
 
-class UpkeepStore(StoreBase):
+class UpkeepStore(PinStore):
     def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]:
         return [] if claim.holder.is_paused else self._due(_DUE_FOR_SCOPE_CHECK, claim, limit)
 
@@ -95,7 +95,9 @@ class UpkeepStore(StoreBase):
         with self.database.transaction() as tx:
             if not self._fence(tx, [claim]):
                 return [Settled(False, False) for _ in retirements]
-            applied = {row.pk for row in tx.run(_RECORD_RETIREMENTS, rows, holder_id=holder_id)}
+            recorded = tx.run(_RECORD_RETIREMENTS, rows, holder_id=holder_id)
+            self._realign_pins(tx, recorded)
+            applied = {row.pk for row in recorded}
             ended = {row.delivery_pk for row in tx.run(END_ATTEMPTS, orphans)}
         return [Settled(r.delivery.pk in applied, r.delivery.pk in ended) for r in retirements]
 

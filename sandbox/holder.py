@@ -82,6 +82,14 @@ class Holder:
         with self._station.lock:
             self._ledger.encrypt(self._ledger.strands[strand_id].stream, self._app_device)
 
+    def move_to_new_circle(self, strand_id: str) -> None:
+        with self._station.lock:
+            strand = self._ledger.strands[strand_id]
+            circle = self._ledger.create_circle(
+                self._ledger.realms[strand.stream.ref["realm_id"]], self._app_device
+            )
+            self._ledger.move(strand, circle, self._app_device)
+
     def archive(self, strand_id: str) -> None:
         with self._station.lock:
             self._ledger.archive(self._ledger.strands[strand_id], self._app_device)

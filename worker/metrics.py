@@ -33,6 +33,7 @@ _USUAL_REQUESTS = (
     "delete_entry",
     "read_event",
     "refresh_grant",
+    "scan",
     "snapshot",
     "subscribe",
     "submit",

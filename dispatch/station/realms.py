@@ -110,15 +110,18 @@ class ScopeFinder:
         return ScopeCheck(realm.strands[strand_id], realm.read_at) if strand_id in realm.strands else None
 
 
-async def read_realm(session: Session, realm_id: str) -> dict[str, StrandState] | Setback:
+async def read_snapshot(session: Session, realm_id: str) -> JsonObject | Setback:
     reply = await session.call(
         _SNAPSHOT, "/_arkret/self/realm-state-snapshot/head", query={"realm_id": realm_id}
     )
-    if not (isinstance(reply, Reply) and reply.status == 200):
-        refusal = session.refusal(reply)
-        return {} if refusal.result is Result.REJECTED else refusal
+    return reply.json() if isinstance(reply, Reply) and reply.status == 200 else session.refusal(reply)
+
+
+async def read_realm(session: Session, realm_id: str) -> dict[str, StrandState] | Setback:
+    if isinstance(snapshot := await read_snapshot(session, realm_id), Setback):
+        return {} if snapshot.result is Result.REJECTED else snapshot
     try:
-        return read_strands(reply.json(), realm_id)
+        return read_strands(snapshot, realm_id)
     except ProtocolError:
         return MALFORMED
 

@@ -15,6 +15,7 @@ from worker.cli.common import (
     open_client,
     report,
 )
+from worker.cli.pins import PinIt, UnpinAt, send_pinned
 from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
 
@@ -40,6 +41,8 @@ def send(
     repeat: Repeat = None,
     until: Until = None,
     count: Count = None,
+    pin: PinIt = False,
+    unpin_at: UnpinAt = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -50,6 +53,9 @@ def send(
     from worker.series import SeriesClient, read_timetable
 
     refuse_end_without_repeat(repeat, until, count)
+    wants_pin = pin or unpin_at is not None
+    if wants_pin and repeat is not None:
+        raise BadInput("A series cannot be pinned; leave out --repeat, or --pin and --unpin-at.")
     client = open_client()
     sender = client.holder(holder)
     text, zone, now = given_text(text), client.zone(sender, tz), client.store.now()
@@ -62,6 +68,9 @@ def send(
         report_start(SeriesClient(client).send(sender, first, timetable), now, as_json)
         return
     message = NewMessage(text, strand, parse_when(at, now, zone), markdown, reply_to, realm, late_limit)
+    if wants_pin:
+        send_pinned(client, sender, message, pin, unpin_at, now, zone, as_json)
+        return
     delivery = client.send(sender, message)
     report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
 

@@ -169,6 +169,7 @@ def _create_tables() -> None:
         sa.Column("crashes", sa.Integer(), server_default="0", nullable=False),
         sa.Column("alone", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("retire_at", sa.BigInteger(), nullable=True),
+        sa.Column("has_pin", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("uncounted", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("pruned", sa.Integer(), server_default="0", nullable=False),
         sa.CheckConstraint(

@@ -269,6 +269,7 @@ def test_an_unpin_outlasts_the_retention_of_its_message_and_pin(rig, alice):
 def test_an_unpin_needs_a_pin_and_a_time_after_the_message(rig, alice):
     send = ("send", "hello", "--strand", alice.strand_id, "--at", "in 1h")
 
+    refuse(rig, 2, "A series cannot be pinned", *send, "--pin", "--repeat", "daily")
     refuse(rig, 2, "add --pin", *send, "--unpin-at", "in 2h")
     refuse(rig, 2, "unpinned before it is sent", *send, "--pin", "--unpin-at", "in 1h")
 
