@@ -218,7 +218,7 @@ class Client:
 
     def audit_each(self, holder: Holder, command: str, delivery_ids: Sequence[str]) -> None:
         """Inside `audited`, for a command that writes many plans."""
-        self.store.add_audits(holder.id, _who_is_running_this(), command, delivery_ids)
+        self.store.add_audits(holder.id, _who_is_running_this(self.settings.operator), command, delivery_ids)
 
     def with_services(self, action: Callable[[Services], Awaitable[T]]) -> T:
         async def run(store: SqlStore) -> T:
