@@ -22,8 +22,16 @@ from sandbox.store import Store
 class Device:
     id: str
     method: str
-    key: SigningKey
+    verify_key: VerifyKey
+    # None for a paired device, whose key the sandbox never sees.
+    signing_key: SigningKey | None = None
     revoked: bool = False
+
+    @property
+    def key(self) -> SigningKey:
+        if self.signing_key is None:
+            raise ValueError("the sandbox cannot sign for a paired device")
+        return self.signing_key
 
 
 @dataclass
@@ -56,10 +64,14 @@ class Account:
         self.store = Store()
         self.writes: dict[str, tuple[bytes, Reply]] = {}  # by Event id, to answer replays
         self.feed = Feed()
+        self.backups: list[Json] = []  # the last one's series is the active one
 
     def add_device(self) -> Device:
-        device_id = f"ak:device:{uuid7()}"
-        device = Device(device_id, f"{self.did}#{device_id}", SigningKey.generate())
+        key = SigningKey.generate()
+        return self.admit_device(f"ak:device:{uuid7()}", key.verify_key, key)
+
+    def admit_device(self, device_id: str, verify_key: VerifyKey, key: SigningKey | None = None) -> Device:
+        device = Device(device_id, f"{self.did}#{device_id}", verify_key, key)
         self.devices[device.method] = device
         return device
 
@@ -82,7 +94,7 @@ class Account:
             raise Refusal(403, "device_unauthorized", "the signer is not a device of this account")
         if device.revoked:
             raise Refusal(409, "device_revoked", "the signer has been revoked")
-        check_proof(event, device.key.verify_key)
+        check_proof(event, device.verify_key)
         return device
 
 

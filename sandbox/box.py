@@ -21,7 +21,8 @@ class Sandbox:
     """A Station, its Account Authority and a push gateway on one port, in memory.
 
     Every method may be called from any thread. `public_url` is the address that clients use, where
-    a proxy or a container makes it differ from the one listened on.
+    a proxy or a container makes it differ from the one listened on. `unlock_dialect` is for a Station
+    that has renamed an unlock proof's members at another time than the rest.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Sandbox:
         frames_per_reply: int = 8,
         page_size: int = 50,
         public_url: str | None = None,
+        unlock_dialect: str | None = None,
     ) -> None:
         if not 1 <= frames_per_reply < MAX_FRAMES:  # one frame is kept for catchup_complete
             raise ValueError(f"frames_per_reply must be 1 to {MAX_FRAMES - 1}")
@@ -49,6 +51,7 @@ class Sandbox:
             rate_window=rate_window,
             grant_lifetime=grant_lifetime,
             dialect=Dialect(dialect),
+            unlock_dialect=Dialect(unlock_dialect or dialect),
             set_event=SetEvent(set_event),
             feed=feed,
             latency=latency,
@@ -98,6 +101,25 @@ class Sandbox:
     def add_holder(self, name: str) -> Holder:
         with self._station.lock:
             return Holder(self._station, name)
+
+    def add_newcomer(self, name: str, backup: str | None = "recovery_public_key") -> Holder:
+        """An account with only its first device, which has a page at `app_url`. See `Holder.back_up`."""
+        with self._station.lock:
+            holder = self._station.app_pages[name] = Holder(self._station, name, enrolled=False)
+            if backup:
+                holder.back_up(backup)
+            return holder
+
+    def expire_logins(self) -> None:
+        """End every handoff now."""
+        with self._station.lock:
+            self._station.gate.handoffs.clear()
+
+    def expire_pairings(self) -> None:
+        """End every pairing that has not been approved."""
+        with self._station.lock:
+            for pairing in self._station.gate.pairings.values():
+                pairing.cut_short = True
 
     def add_push_service(self) -> dict[str, str]:
         """Register a service that may call the gateway, whose own id is the sandbox's `service_id`."""

@@ -13,12 +13,22 @@ MAX_SKEW = 30
 _JTI_MEMORY = 120
 
 
+def claimed_key(proof: str) -> VerifyKey:
+    """The key in a proof's header, for the one request that no token binds to a key yet."""
+    try:
+        return VerifyKey(unb64(parse_canonical(unb64(proof.partition(".")[0]) or b"")["jwk"]["x"]) or b"")
+    except (KeyError, TypeError, ValueError, Refusal):
+        raise Refusal(401, "did_proof_required", "send a DPoP proof that names its key") from None
+
+
 class DpopVerifier:
     def __init__(self) -> None:
         self._seen: set[str] = set()
         self._forget_at: deque[tuple[float, str]] = deque()
 
-    def flaw(self, proof: str, key: VerifyKey, token: str, method: str, url: str, now: float) -> str | None:
+    def flaw(
+        self, proof: str, key: VerifyKey, token: str | None, method: str, url: str, now: float
+    ) -> str | None:
         """Say what is wrong with a proof. A good one gives None, and uses up its `jti`."""
         try:
             head, body, signature = proof.split(".")
@@ -29,7 +39,7 @@ class DpopVerifier:
             return "the DPoP header must name Ed25519, dpop+jwt and the grant's key"
         if not isinstance(claims, dict) or not keys.verifies(key, f"{head}.{body}".encode(), signature):
             return "the DPoP signature does not verify"
-        for name, expected in (("htm", method), ("htu", url), ("ath", b64(sha256(token.encode())))):
+        for name, expected in (("htm", method), ("htu", url), ("ath", token and b64(sha256(token.encode())))):
             if claims.get(name) != expected:
                 return f"{name} must be {expected}"
         if type(claims.get("iat")) is not int or abs(claims["iat"] - now) > MAX_SKEW:

@@ -67,7 +67,7 @@ class Front:
         if answer is None:
             return _hang_up(request)
         response = _response(answer)
-        if answer.status < 300:
+        if answer.status < 300 and route.operation:
             response.headers.setdefault("Arkret-Operation", route.operation)
         if isinstance(fault, faults.Truncate):
             return await _break_off(request, response, answer.body)

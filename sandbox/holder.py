@@ -3,21 +3,25 @@
 import copy
 import secrets
 import time
+from functools import cached_property
+from urllib.parse import quote
 
 from nacl.signing import SigningKey
 
-from sandbox import keys
-from sandbox.accounts import Grant, GrantState
+from sandbox import keys, pairing
+from sandbox.accounts import Device, Grant, GrantState
 from sandbox.app import App
 from sandbox.encoding import Json, b64
 from sandbox.options import SetEvent
+from sandbox.problems import Refusal
 from sandbox.realms import Purpose
 from sandbox.records import Message
 from sandbox.station import Station
+from sandbox.vault import Vault, new_recovery_key
 
 
 class Holder:
-    def __init__(self, station: Station, name: str) -> None:
+    def __init__(self, station: Station, name: str, enrolled: bool = True) -> None:
         self.name = name
         self._station = station
         self._ledger = station.ledger
@@ -29,7 +33,10 @@ class Holder:
         self.strand_id = self.add_strand(title="General")
         self.app = App(station, self._account, self._app_device, self._secrets, self.strand_id)
         self._bundle: Json = {}
-        self.new_bundle(new_device=True)
+        self._device: Device | None = None
+        self._vault: Vault | None = None
+        if enrolled:
+            self.new_bundle(new_device=True)
 
     @property
     def bundle(self) -> Json:
@@ -86,13 +93,36 @@ class Holder:
         with self._station.lock:
             self._ledger.archive(self._ledger.strands[strand_id], self._app_device)
 
+    # Enrolment
+
+    @property
+    def app_url(self) -> str:
+        return f"{self._station.url}/sandbox/app/{quote(self.name, safe='')}"
+
+    @cached_property
+    def recovery_key(self) -> str:
+        return new_recovery_key()
+
+    def back_up(self, method: str = "recovery_public_key", secret: bytes | None = None) -> None:
+        """Start a backup series by one of `Vault`'s methods. A `secret` is put there in place of the real one."""
+        with self._station.lock:
+            dialect = self._station.options.dialect
+            self._vault = Vault(self._account, self._app_device, dialect, self.recovery_key, method)
+            self._vault.write_series(secret or self._secrets[0])
+
+    def approve(self, code: str) -> str:
+        """Authorise the device that shows this code, and return its id. It becomes the worker's device."""
+        with self._station.lock:
+            self._device = pairing.approve(self._station, self._account, self._app_device, code)
+            return self._device.id
+
     # Credentials
 
     def new_bundle(self, new_device: bool = False) -> Json:
         """Log in again, on the same device or on a new one. Earlier grants and devices stay as they are."""
         station, account = self._station, self._account
         with station.lock:
-            if new_device:
+            if new_device or self._device is None or self._device.signing_key is None:
                 self._device, self._dpop_key = account.add_device(), SigningKey.generate()
             grant = station.issue_grant(account, self._device, self._dpop_key.verify_key)
             bundle: Json = {
@@ -115,9 +145,11 @@ class Holder:
             return self.bundle
 
     def rotate_secret(self) -> None:
-        """The app writes under a new account secret from now on, which only later bundles hold."""
+        """The app writes under a new account secret from now on, which only later bundles and backups hold."""
         with self._station.lock:
             self._secrets.insert(0, secrets.token_bytes(32))
+            if self._vault:
+                self._vault.write_series(self._secrets[0])
 
     def revoke_device(self, keep_grant: bool = False) -> None:
         """Revoke the bundle's device.
@@ -127,6 +159,8 @@ class Holder:
         grant has ended, as happens for up to two minutes, and the device is told `device_revoked`.
         """
         with self._station.lock:
+            if self._device is None:
+                raise Refusal(404, "not_found", "no device has been paired")
             self._device.revoked = True
             if not keep_grant:
                 self.kill_grant()

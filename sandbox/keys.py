@@ -4,6 +4,9 @@ from nacl.exceptions import CryptoError
 from nacl.signing import SigningKey, VerifyKey
 
 from sandbox.encoding import Json, b64, canonical, sha256, unb64
+from sandbox.shapes import matches
+
+_BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 
 
 def sign(key: SigningKey, message: bytes) -> str:
@@ -20,6 +23,16 @@ def verifies(key: VerifyKey, message: bytes, signature: object) -> bool:
 
 def seed(key: SigningKey) -> str:
     return b64(bytes(key))
+
+
+def multikey(text: object, prefix: str) -> bytes:
+    """The type and key that follow `prefix` in base58, or nothing if that is not what `text` is."""
+    if not matches(f"{prefix}[{_BASE58[1:]}][{_BASE58}]{{1,64}}", text):
+        return b""
+    number = 0
+    for digit in str(text).removeprefix(prefix):
+        number = number * 58 + _BASE58.index(digit)
+    return number.to_bytes((number.bit_length() + 7) // 8)
 
 
 def jwk(key: VerifyKey) -> Json:

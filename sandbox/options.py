@@ -24,6 +24,7 @@ class Options:
     rate_window: float
     grant_lifetime: float
     dialect: Dialect
+    unlock_dialect: Dialect
     set_event: SetEvent
     feed: bool
     latency: float

@@ -1,7 +1,7 @@
 """Trading a live session grant for its successor, as the Account Authority does."""
 
 from sandbox import keys
-from sandbox.accounts import Grant, GrantState, Rotation
+from sandbox.accounts import Device, Grant, GrantState, Rotation
 from sandbox.calls import Call, Reply, reply
 from sandbox.encoding import Json, canonical, digest, parse_timestamp
 from sandbox.options import Dialect
@@ -10,7 +10,7 @@ from sandbox.shapes import closed
 from sandbox.station import Station
 
 _CONTEXT = "ak.session_grant_accepted_device_possession_proof.v1"
-_PROOF = "accepted_device_possession_proof"
+POSSESSION_PROOF = "accepted_device_possession_proof"
 _MAX_PROOF_SECONDS = 300
 _MAX_AHEAD_SECONDS = 30
 
@@ -25,10 +25,10 @@ def refresh(station: Station, call: Call) -> Reply:
     grant_member, _, predecessor_member = _MEMBERS[station.options.dialect]
     if call.token is None or "DPoP" not in call.headers:
         raise Refusal(401, "did_proof_required", "send the grant as Authorization: DPoP, with a proof")
-    body = closed(call.json, "the body", f"{grant_member} device_id {_PROOF}", "audience_id")
+    body = closed(call.json, "the body", f"{grant_member} device_id {POSSESSION_PROOF}", "audience_id")
     closed(
-        body[_PROOF],
-        _PROOF,
+        body[POSSESSION_PROOF],
+        POSSESSION_PROOF,
         f"context purpose {predecessor_member} account_id device_id audience_id holder_jkt"
         " session_intent_digest issued_at expires_at verification_method signature",
     )
@@ -81,16 +81,18 @@ def _check_possession(station: Station, grant: Grant, body: Json, now: float) ->
     }
     expected = {
         **bound,
-        "context": _CONTEXT,
         "purpose": "session_grant_refresh",
         "account_id": grant.account.id,
         "session_intent_digest": digest(canonical(intent)),
-        "verification_method": grant.device.method,
     }
-    proof = dict(body[_PROOF])
     if body["device_id"] != grant.device.id:
         raise Refusal(401, "proof_invalid", "the grant belongs to another device")
-    for name, value in expected.items():
+    check_device_proof(body[POSSESSION_PROOF], expected, grant.device, now)
+
+
+def check_device_proof(sent: Json, expected: Json, device: Device, now: float) -> None:
+    proof = dict(sent)
+    for name, value in {**expected, "context": _CONTEXT, "verification_method": device.method}.items():
         if proof[name] != value:
             raise Refusal(401, "proof_invalid", f"the proof has the wrong {name}")
     issued_at, expires_at = parse_timestamp(proof["issued_at"]), parse_timestamp(proof["expires_at"])
@@ -98,5 +100,5 @@ def _check_possession(station: Station, grant: Grant, body: Json, now: float) ->
     if not (0 < lasts <= _MAX_PROOF_SECONDS and issued_at - _MAX_AHEAD_SECONDS <= now < expires_at):
         raise Refusal(401, "proof_invalid", "the proof has lapsed, is dated ahead or lasts too long")
     signature = proof.pop("signature")
-    if not keys.verifies(grant.device.key.verify_key, f"{_CONTEXT}\n".encode() + canonical(proof), signature):
+    if not keys.verifies(device.verify_key, f"{_CONTEXT}\n".encode() + canonical(proof), signature):
         raise Refusal(401, "proof_invalid", "the device's signature does not verify")

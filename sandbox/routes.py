@@ -5,7 +5,19 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from sandbox import account_data, feed, push, reads, refresh, streams, submit
+from sandbox import (
+    account_data,
+    app_page,
+    backups,
+    feed,
+    login,
+    pairing,
+    push,
+    reads,
+    refresh,
+    streams,
+    submit,
+)
 from sandbox.calls import Call, Reply
 from sandbox.limits import DESCRIBE_PATH
 from sandbox.problems import Refusal
@@ -19,12 +31,15 @@ class Route:
     name: str
     method: str
     path: str  # a regular expression, whose group is the call's argument
-    operation: str
+    operation: str | None  # None for what a browser asks for
     handler: Callable[[Station, Call], Reply | Awaitable[Reply]]
 
 
 _SELF = "/_arkret/self"
 _ENTRY = f"{_SELF}/account_data/([^/]+)"
+_BACKUPS = f"{_SELF}/keys/backups"
+_PAIRINGS = "/_arkret/open/device-pairing/requests"
+_APP = "/sandbox/app/([^/]+)"
 
 ROUTES = (
     Route("submit", "POST", f"{_SELF}/events", "ak.self.events.command.submit.v1", submit.submit),
@@ -79,6 +94,55 @@ ROUTES = (
     ),
     Route("scan", "POST", f"{_SELF}/streams/scan", "ak.self.committed_event.read.scan.v1", streams.scan),
     Route("push", "POST", "/_arkret/edge/push/notify", "ak.edge.push.command.notify.v1", push.notify),
+    Route("discover", "GET", re.escape(login.DISCOVERY_PATH), None, login.discover),
+    Route("login_page", "GET", login.AUTHORIZE_PATH, None, login.authorize),
+    Route("log_in", "POST", login.AUTHORIZE_PATH, None, login.authorize),
+    Route("app_page", "GET", _APP, None, app_page.show),
+    Route("use_app", "POST", _APP, None, app_page.show),
+    Route(
+        "handoff",
+        "POST",
+        f"{reads.GATE_PATH}/authentication-handoffs",
+        "ak.gate.account.exchange.create_handoff.v1",
+        login.create_handoff,
+    ),
+    Route("stage", "POST", _PAIRINGS, "ak.open.device_pairing.command.stage.v1", pairing.stage),
+    Route(
+        "finalize",
+        "POST",
+        f"{reads.GATE_PATH}/device-pairing/finalizations",
+        "ak.gate.account.command.finalize_device_pairing.v1",
+        pairing.finalize,
+    ),
+    Route(
+        "pairing_status",
+        "POST",
+        f"{_PAIRINGS}/status",
+        "ak.open.device_pairing.read.status.v1",
+        pairing.status,
+    ),
+    Route(
+        "issue",
+        "POST",
+        f"{reads.GATE_PATH}/session-grants",
+        "ak.gate.account.command.issue_session_grant.v1",
+        pairing.issue_grant,
+    ),
+    Route("list_backups", "GET", _BACKUPS, "ak.self.keys.backups.read.list.v1", backups.list_backups),
+    Route(
+        "challenge",
+        "POST",
+        f"{_BACKUPS}/([^/]+)/unlock-challenge",
+        "ak.self.keys.backups.command.issue_unlock_challenge.v1",
+        backups.challenge,
+    ),
+    Route(
+        "unlock",
+        "POST",
+        f"{_BACKUPS}/([^/]+)/unlock",
+        "ak.self.keys.backups.command.unlock.v1",
+        backups.unlock,
+    ),
 )
 
 
@@ -93,6 +157,8 @@ def resolve(method: str, raw_path: str) -> tuple[Route, str]:
 
 
 def screen(station: Station, route: Route, call: Call) -> None:
+    if route.operation is None:
+        return
     if route.name == "subscribe" and not station.options.feed:
         raise Refusal(404, "unrecognized_endpoint")
     if route.name != "push":  # the gateway is another service, with no share in the Station's limit

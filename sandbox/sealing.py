@@ -18,13 +18,13 @@ from sandbox.shapes import matches
 _SCHEMA = "ak.schema.account_data_encrypted_value.v1"
 
 
-def _hkdf(secret: bytes, salt: bytes, info: bytes) -> bytes:
+def hkdf(secret: bytes, salt: bytes, info: bytes) -> bytes:
     # One SHA-256 block is all the output that is ever needed.
     return hmac.digest(hmac.digest(salt, secret, "sha256"), info + b"\x01", "sha256")
 
 
 def namespace_key(secret: bytes) -> bytes:
-    return _hkdf(secret, b"", b"arkret-personal-productivity-account-data-key-v1")
+    return hkdf(secret, b"", b"arkret-personal-productivity-account-data-key-v1")
 
 
 def segment(namespace: bytes, value: Any) -> str:
@@ -33,7 +33,7 @@ def segment(namespace: bytes, value: Any) -> str:
 
 def _value_key(secret: bytes, actor_id: Json, key: str) -> bytes:
     info = canonical({"schema": _SCHEMA, "actor_id": actor_id, "account_data_key": key})
-    return _hkdf(secret, b"arkret-account-data-value-hkdf-v1", info)
+    return hkdf(secret, b"arkret-account-data-value-hkdf-v1", info)
 
 
 def _frame(actor_id: Json, key: str) -> Json:

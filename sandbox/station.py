@@ -3,6 +3,7 @@
 import secrets
 import threading
 import time
+from typing import TYPE_CHECKING
 
 from nacl.signing import SigningKey, VerifyKey
 
@@ -12,12 +13,16 @@ from sandbox.calls import Call
 from sandbox.commits import Authority
 from sandbox.dpop import DpopVerifier
 from sandbox.encoding import Json, b64, canonical, timestamp
+from sandbox.gate import Gate
 from sandbox.limits import RateLimiter
 from sandbox.options import Dialect, Options
 from sandbox.problems import Refusal
 from sandbox.realms import Ledger
 from sandbox.records import Push
 from sandbox.shapes import content_id
+
+if TYPE_CHECKING:
+    from sandbox.holder import Holder
 
 
 class Station:
@@ -42,6 +47,8 @@ class Station:
         self.push_targets: dict[str, Account] = {}
         self.push_services: dict[str, tuple[str, VerifyKey]] = {}  # service id and key, by key id
         self.pushes: dict[tuple[str, str], Push] = {}  # by service id and idempotency key
+        self.gate = Gate()
+        self.app_pages: dict[str, Holder] = {}  # by name
         self._dpop = DpopVerifier()
 
     def add_account(self, name: str) -> Account:
@@ -81,12 +88,15 @@ class Station:
         return document if self.options.dialect is Dialect.A else {**document, "issuer_id": self.issuer_id}
 
     def dpop_flaw(self, call: Call, grant: Grant) -> str | None:
+        return self.proof_flaw(call, grant.dpop_key, grant.token)
+
+    def proof_flaw(self, call: Call, key: VerifyKey, token: str | None) -> str | None:
         proofs = call.headers.getall("DPoP", [])
         if len(proofs) != 1:
             return "send exactly one DPoP header"
         # Judged at arrival, so that a request parked by a fault does not go stale.
         url = self.url + call.raw_path
-        return self._dpop.flaw(proofs[0], grant.dpop_key, grant.token, call.method, url, call.received_at)
+        return self._dpop.flaw(proofs[0], key, token, call.method, url, call.received_at)
 
     def authenticate(self, call: Call) -> Grant:
         grant = self.grants.get(call.token or "")
