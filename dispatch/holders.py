@@ -120,3 +120,6 @@ class HolderView:
     refresh_at: int
     channel: str | None
     checkpoint: Checkpoint
+    grant_has_expired: bool
+    # Some entries are under an account secret that the bundle does not have.
+    lacks_secret: bool

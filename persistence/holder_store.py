@@ -208,7 +208,11 @@ def _find_known(tx: Transaction, bundle: Bundle) -> int | None:
     rows = tx.connection.execute(found.where(same_account | (holders.c.name == bundle.name))).all()
     for row in rows:
         if row.name != bundle.name:
-            raise Conflict(f"That account is already held as {row.name}; use that name in the bundle.")
+            raise Conflict(
+                f"That account is already held as {row.name}; use that name, with 'holder add --name'."
+            )
         if not row.same_account:
-            raise Conflict(f"Another account is already held as {row.name}; change the name in the bundle.")
+            raise Conflict(
+                f"Another account is already held as {row.name}; choose another name, with 'holder add --name'."
+            )
     return int(rows[0].id) if rows else None

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import Select, select, tuple_
+from sqlalchemy import Select, case, exists, select, tuple_
 
 from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
 from dispatch.holders import Coverage, HolderState, HolderView
 from dispatch.outcomes import Result
+from dispatch.protocol.account_data import UNKNOWN_SECRET
 from persistence.database import Database
 from persistence.queries import Query
 from persistence.rows import to_checkpoint
-from persistence.tables import attempts, audit, deliveries, holders, stations
+from persistence.tables import attempts, audit, deliveries, entries, holders, stations
 
 # A wake-up that a holder's own channel keeps refusing is not the fleet being late.
 _BACKLOG = Query(
@@ -52,6 +53,12 @@ _AHEAD = Query(
     """
 )
 
+_UNDER_UNKNOWN_SECRET = exists().where(
+    entries.c.holder_id == holders.c.id, entries.c.reason == UNKNOWN_SECRET
+)
+# The count spares the search for nearly every holder.
+_LACKS_SECRET = case((holders.c.unreadable_count > 0, _UNDER_UNKNOWN_SECRET)).label("lacks_secret")
+
 _LAST_TICK = Query("SELECT last_tick_at FROM fleet")
 
 
@@ -83,7 +90,15 @@ class Views:
         self._database = database
 
     def holders(self, name: str | None = None, limit: int | None = None) -> list[HolderView]:
-        query = select(holders, stations.c.url).join(stations).order_by(holders.c.name).limit(limit)
+        query = (
+            select(holders, stations.c.url, _LACKS_SECRET)
+            .join(stations)
+            .order_by(holders.c.name)
+            .limit(limit)
+        )
+        with self._database.transaction(writes=False) as tx:
+            rows = tx.connection.execute(query if name is None else query.where(holders.c.name == name)).all()
+            now = tx.now
         return [
             HolderView(
                 id=row.id,
@@ -96,8 +111,10 @@ class Views:
                 refresh_at=row.refresh_at,
                 channel=row.channel_type,
                 checkpoint=to_checkpoint(row),
+                grant_has_expired=row.grant_expires_at <= now,
+                lacks_secret=bool(row.lacks_secret),
             )
-            for row in self._all(query if name is None else query.where(holders.c.name == name))
+            for row in rows
         ]
 
     def deliveries(

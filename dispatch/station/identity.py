@@ -42,6 +42,11 @@ def parse_description(document: JsonObject, url: str) -> Description:
         raise ProtocolError("its description is malformed", "not_a_station") from None
 
 
+def authentication_of(document: JsonObject) -> JsonObject:
+    metadata: JsonObject = document.get("auth_metadata") or document["authentication_metadata"]
+    return metadata
+
+
 def _identity(document: JsonObject, url: str) -> StationIdentity:
     if document.get("service_kind") != "station":
         raise ProtocolError("it does not describe itself as a Station", "not_a_station")
@@ -50,7 +55,7 @@ def _identity(document: JsonObject, url: str) -> StationIdentity:
     bindings = [binding for binding in document["transport_bindings"] if binding["kind"] == "http_json"]
     if url not in (station_base_url(binding["base_url"]) for binding in bindings):
         raise ProtocolError("it gives another address as its own", "station_url_mismatch")
-    auth = document.get("auth_metadata") or document["authentication_metadata"]
+    auth = authentication_of(document)
     authority = auth["account_authority"]
     gate_url = station_base_url(authority["gate_account_base_url"])
     if http_url(gate_url).origin() != http_url(authority["origin"]).origin():

@@ -85,6 +85,19 @@ def generate(as_json: AsJson = False) -> None:
 
 
 @keys.command()
+def public(as_json: AsJson = False) -> None:
+    """Print the key that holders seal their bundles to, with 'enrol --to'. It is no secret."""
+    from dispatch.enrolment.handover import public_key_of
+    from worker.storage import master_keys
+
+    public_key = public_key_of(master_keys(settings())[0])
+    if as_json:
+        print_json({"public_key": public_key})
+    else:
+        say(public_key)
+
+
+@keys.command()
 def rotate(as_json: AsJson = False) -> None:
     """Move every holder to the first key in SENDLATER_MASTER_KEY, or to a new generated one."""
     from worker.storage import retired_keys_file, rotate_master_key
@@ -95,6 +108,8 @@ def rotate(as_json: AsJson = False) -> None:
         print_json({"rewrapped": rewrapped})
         return
     say(f"Holders moved to the newest key: {rewrapped}.")
+    if len(loaded.master_key) != 1:
+        say("'sendlater keys public' changes with the key; give holders the new one for their renewals.")
     if len(loaded.master_key) > 1:
         say(
             "The older keys can now leave SENDLATER_MASTER_KEY. Keep them for as long as you keep older backups."

@@ -1,17 +1,22 @@
 """`sendlater holder …`"""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dispatch.errors import SendlaterError
+from dispatch.errors import BadInput, SendlaterError, StoreUnavailable
 from worker.cli.common import AsJson, command_group, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from dispatch.holders import HolderView
+    from worker.bundles import BundleReader
+    from worker.client import Client
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -21,8 +26,14 @@ commands = command_group("Add and manage the accounts that sendlater sends for."
 @commands.command()
 def add(
     bundle: Annotated[
-        Path, typer.Argument(metavar="BUNDLE", help="The bundle's file, or - for standard input.")
+        Path,
+        typer.Argument(
+            metavar="BUNDLE", help="A bundle, sealed or not; a folder of them; or - for standard input."
+        ),
     ],
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Instead of the name in the bundle.")
+    ] = None,
     accept_station_change: Annotated[
         bool,
         typer.Option("--accept-station-change", help="Trust the Station although its identity has changed."),
@@ -30,22 +41,97 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Check a bundle against its Station, and store it. Adding a holder again replaces its credentials."""
-    from dispatch.bundle import MAX_BUNDLE_BYTES, parse_bundle
-    from worker.files import read_file
+    from dispatch.bundle import check_name
+    from worker.bundles import BundleReader
+    from worker.files import STANDARD_INPUT
 
-    parsed = parse_bundle(read_file(bundle, MAX_BUNDLE_BYTES, "The bundle"))
-    holder = open_client().add_holder(parsed, accept_station_change)
-    _report(holder, f"Added {holder.name} at {holder.station_url}.", as_json)
+    client = open_client()
+    reader = BundleReader(client.settings, client.warn)
+    if bundle != STANDARD_INPUT and os.path.isdir(bundle):  # noqa: PTH112 - Path.is_dir raises on a long name
+        if name is not None:
+            raise BadInput("--name is for one bundle; add that one by itself.")
+        _add_folder(client, reader, bundle, accept_station_change, as_json)
+        return
+    try:
+        renamed = {} if name is None else {"name": check_name(name)}
+    except ValueError as error:
+        raise BadInput(f"--name is not valid; {error}.") from None
+    holder = client.add_holder(reader.read(bundle).model_copy(update=renamed), accept_station_change)
+    _report(holder, _added(holder), as_json)
+
+
+def _add_folder(
+    client: "Client", reader: "BundleReader", folder: Path, accept_station_change: bool, as_json: bool
+) -> None:
+    from worker.bundles import bundles_in
+    from worker.documents import holder_document
+
+    paths, added, failed = bundles_in(folder), {}, []
+
+    @contextmanager
+    def apart_from_the_rest(path: Path) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailable:
+            raise
+        except SendlaterError as error:
+            failed.append({"file": str(path), "error": str(error)})
+            warn(f"{path}: {error}")
+
+    client.store.check_master_key()
+    bundles = {}
+    for path in paths:
+        with apart_from_the_rest(path):
+            bundles[path] = reader.read(path)
+    # Where a holder has sent two, the later login is the one that stays.
+    for path in sorted(bundles, key=lambda path: bundles[path].grant.expiry):
+        with apart_from_the_rest(path):
+            holder = client.add_holder(bundles[path], accept_station_change)
+            added[holder.name] = holder
+            if not as_json:
+                say(_added(holder))
+    if as_json:
+        print_json({"items": [holder_document(holder) for holder in added.values()], "failed": failed})
+    if failed:
+        raise SendlaterError(f"{len(failed)} of {len(paths)} bundles were not added; see above for each.")
+
+
+def _added(holder: "HolderView") -> str:
+    return f"Added {holder.name} at {holder.station_url}."
 
 
 @commands.command("list")
-def list_holders(as_json: AsJson = False) -> None:
+def list_holders(
+    needs_action: Annotated[
+        bool, typer.Option("--needs-action", help="Only those for whom someone must act, and how.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """List the holders, with how well each is synced."""
+    from dispatch.enrolment.actions import instructions, needed_action
     from worker.documents import holder_document
 
-    holders = open_client().views.holders()
+    holders = [
+        holder for holder in open_client().views.holders() if not needs_action or needed_action(holder)
+    ]
     if as_json:
         print_json({"items": [holder_document(holder) for holder in holders]})
+    elif needs_action and not holders:
+        say("Nobody needs to do anything.")
+    elif needs_action:
+        print_table(
+            ("name", "reason", "unreadable", "who", "must do"),
+            (
+                (
+                    holder.name,
+                    holder.reason,
+                    holder.checkpoint.unreadable_count,
+                    *instructions(holder, action),
+                )
+                for holder in holders
+                if (action := needed_action(holder))
+            ),
+        )
     elif not holders:
         say("There is no holder yet; add one with 'sendlater holder add BUNDLE'.")
     else:

@@ -11,6 +11,7 @@ from dispatch.bundle import check_name
 from dispatch.errors import BadInput, SendlaterError
 from dispatch.station.addresses import station_base_url
 from sandbox import Holder, Sandbox
+from worker.cli.enrolling import require_enrol_extra
 from worker.cli.terminal import print_json, say, warn
 from worker.files import write_private_file
 
@@ -19,6 +20,7 @@ _SCHEDULE_AHEAD_SECONDS = 5
 
 def run_sandbox(
     names: Sequence[str],
+    newcomers: Sequence[str],
     folder: Path,
     host: str,
     port: int,
@@ -29,9 +31,14 @@ def run_sandbox(
 ) -> None:
     try:
         names = list(dict.fromkeys(map(check_name, names)))
+        newcomers = list(dict.fromkeys(map(check_name, newcomers)))
         public_url = public_url and station_base_url(public_url)
     except ValueError as error:
         raise BadInput(f"A holder's name or --public-url is not valid: {error}.") from None
+    if both := sorted({*names} & {*newcomers}):
+        raise BadInput(f"{both[0]} cannot be both a --holder and a --newcomer; choose one.")
+    if newcomers:
+        require_enrol_extra("--newcomer")
     try:
         box = Sandbox(host, port, rate_limit=rate_limit, public_url=public_url)
     except OSError as error:
@@ -44,8 +51,13 @@ def run_sandbox(
     with box:
         holders = [box.add_holder(name) for name in names]
         made = [_write_bundle(holder, folder) for holder in holders]
+        unenrolled = [box.add_newcomer(name) for name in newcomers]
         if as_json:
-            print_json({"url": box.url, "holders": made})
+            accounts = [
+                {"name": new.name, "app_url": new.app_url, "recovery_key": new.recovery_key}
+                for new in unenrolled
+            ]
+            print_json({"url": box.url, "holders": made, "newcomers": accounts})
         else:
             say(f"A sandbox Station is at {box.url}. It forgets everything when you stop it with Ctrl-C.")
             for holder in made:
@@ -53,7 +65,12 @@ def run_sandbox(
                 say(
                     f"  sendlater send Hello --holder {holder['name']} --at 'in 10s' --strand {holder['strand_id']}"
                 )
-        shown = dict.fromkeys(names, 0)
+            for new in unenrolled:
+                say(f"  sendlater enrol {box.url} --holder {new.name} --add")
+                say(f"    {new.name}'s app: {new.app_url}")
+                say(f"    {new.name}'s Recovery Key: {new.recovery_key}")
+        holders += unenrolled
+        shown = {sender.name: 0 for sender in holders}
         apps = _Traffic(box, holders, traffic)
         while not stopped.wait(0.1):
             apps.schedule_if_due()

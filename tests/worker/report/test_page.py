@@ -5,8 +5,8 @@ import pytest
 
 from dispatch.policy import HOUR, MINUTE
 from persistence import tables
+from tests.support.browser import open_browser
 from tests.support.waiting import wait_until
-from tests.worker.report.browser import open_browser
 from tests.worker.report.history import START, attempt, window, write_incident
 
 HOME = "\ue011"

@@ -19,10 +19,11 @@ _FLAGS = (
     "--disable-quic",
     "--disable-dev-shm-usage",
     "--no-first-run",
+    "--no-proxy-server",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--window-size=1280,1000",
 )
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -39,8 +40,11 @@ class Browser:
         self._url = url
 
     def open(self, path):
+        self.visit(path.as_uri())
+
+    def visit(self, url):
         self.complaints()
-        _call(f"{self._url}/url", {"url": path.as_uri()})
+        _call(f"{self._url}/url", {"url": url})
 
     def evaluate(self, expression, *arguments):
         return _call(f"{self._url}/execute/sync", {"script": f"return {expression}", "args": arguments})

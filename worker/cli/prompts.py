@@ -1,0 +1,69 @@
+"""Talking to the holder during enrolment. All of it goes to standard error, which leaves `--json` alone."""
+
+import sys
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import segno
+
+from dispatch.enrolment.calling import AGAIN
+from dispatch.enrolment.recovery_key import WORD_COUNT, words_in
+from dispatch.errors import BadInput, SendlaterError
+from worker.cli.terminal import plain, warn
+
+_LONGEST_ANSWER = 8192
+_LOCAL_MODES = 3
+
+
+class Terminal:
+    def tell(self, text: str) -> None:
+        for line in text.split("\n"):
+            warn(line)
+
+    def show_qr(self, link: str) -> None:
+        # The typed code does as well where the link is too long, or the terminal lacks block characters.
+        with suppress(segno.DataOverflowError, UnicodeEncodeError):
+            segno.make_qr(link, error="L").terminal(sys.stderr, border=2, compact=True)
+
+    def confirm(self, question: str) -> bool:
+        while (answer := self.ask(f"{question} [y/n]").lower()) not in ("y", "yes", "n", "no"):
+            warn("Answer y or n.")
+        return answer.startswith("y")
+
+    def ask(self, question: str) -> str:
+        print(plain(question), end=" ", file=sys.stderr, flush=True)
+        try:
+            line = sys.stdin.readline(_LONGEST_ANSWER + 1)
+        except UnicodeDecodeError:
+            raise BadInput(f"That answer is not text in this terminal's encoding; {AGAIN}.") from None
+        if not (line and sys.stdin.isatty()):
+            warn("")
+        if not line:
+            raise SendlaterError(f"The input ended before the question was answered; {AGAIN} in a terminal.")
+        if len(line) > _LONGEST_ANSWER:
+            raise BadInput(f"An answer has at most {_LONGEST_ANSWER} characters; {AGAIN}.")
+        return line.strip()
+
+    def ask_recovery_key(self) -> str:
+        with _unechoed():
+            typed = line = self.ask(f"Recovery Key ({WORD_COUNT} words, hidden):")
+            while line and (count := len(words_in(typed))) < WORD_COUNT:
+                line = self.ask(f"({count} so far; go on, or press Enter)")
+                typed += f" {line}"
+        return typed
+
+
+@contextmanager
+def _unechoed() -> Iterator[None]:
+    """`getpass` reads one line. Of words pasted on several, it would echo the rest or leave them to the shell."""
+    if not sys.stdin.isatty():
+        yield
+        return
+    usual, hidden = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)
+    hidden[_LOCAL_MODES] = hidden[_LOCAL_MODES] & ~termios.ECHO | termios.ECHONL
+    termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, hidden)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
