@@ -46,7 +46,8 @@ def _device_id(text: str) -> str:
     return ids.check_uuid_id(text, "device")
 
 
-Key = Annotated[str, AfterValidator(_key), Field(repr=False)]
+KeyText = Annotated[str, AfterValidator(_key)]
+Key = Annotated[KeyText, Field(repr=False)]
 DeviceId = Annotated[str, AfterValidator(_device_id)]
 DidCore = Annotated[str, AfterValidator(ids.check_did_core)]
 
@@ -96,7 +97,7 @@ class Bundle(_Model):
     device_key: Key
     dpop_key: Key
     account_secret: Key
-    earlier_account_secrets: tuple[Annotated[str, AfterValidator(_key)], ...] = Field((), repr=False)
+    earlier_account_secrets: tuple[KeyText, ...] = Field((), repr=False)
     grant: Grant = Field(repr=False)
     timezone: str | None = None
     dialect: Dialect = Dialect()

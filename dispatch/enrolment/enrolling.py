@@ -149,7 +149,10 @@ class _Enrolment:
             self._pair()
         grant = self._grant()
         self._check_approval(grant)
-        self._get_secret(grant)
+        if self.request.goal is Goal.LOGIN and self.record.secrets:
+            self._warn_of_rotation(grant)
+        else:
+            self._get_secret(grant)
 
     def _pair(self) -> None:
         record, caller, device = self.record, self.caller, self.record.device
@@ -162,8 +165,8 @@ class _Enrolment:
         self.person.show_qr(pairing.approval_link(record, device.pairing))
         minutes = max(1, round((device.pairing.expires_at - caller.now()) / MINUTE))
         self.person.tell(
-            f"In an Arkret app that is signed in as {record.handle}, open Settings, Devices, Pair, and scan this "
-            f"or type the code. The device is called '{pairing.DISPLAY_NAME}'."
+            f"In an Arkret app that is signed in as {record.handle}, open Settings, Devices, Pair, and enter "
+            f"the code. The device is called '{pairing.DISPLAY_NAME}'."
         )
         self.person.tell(f"\n  Pairing code: {device.pairing.code}\n")
         self.person.tell(f"Waiting for your approval, for up to {minutes} min.")
@@ -214,31 +217,37 @@ class _Enrolment:
             self._save()
             self.person.tell(f"Approved for {self.record.handle} ({self.record.account.principal_id}).")
 
+    def _warn_of_rotation(self, grant: Credentials) -> None:
+        try:
+            series_id = KeyBackup(self.caller, self.record, grant).active_series()
+        except CallFailed as failure:
+            # A login is wanted whether or not key backup answers.
+            if failure.is_signed_out:
+                raise
+            return
+        if series_id not in (None, self.record.series_id):
+            self.person.tell("Warning: your key backup has changed; run 'sendlater enrol --unlock' as well.")
+
     def _get_secret(self, grant: Credentials) -> None:
-        record, goal = self.record, self.request.goal
+        record = self.record
         backup = KeyBackup(self.caller, record, grant)
         series_id = backup.active_series()
-        has_rotated = series_id not in (None, record.series_id)
-        is_asked_for = goal is Goal.UNLOCK and not record.has_fresh_secret
-        if record.secrets and goal is Goal.LOGIN:
-            if has_rotated:
-                self.person.tell(
-                    "Warning: your key backup has changed; run 'sendlater enrol --unlock' as well."
-                )
-        elif has_rotated or is_asked_for or not record.secrets:
-            if series_id is None:
-                raise SendlaterError(
-                    "This account has no key backup, which is the only source of its secret; "
-                    f"turn backup on in your app and {AGAIN}, with no new pairing."
-                )
-            secret = open_with_typed_words(self.person, backup.envelope(series_id))
-            if record.secrets[:1] == [secret]:
-                self.person.tell("The backup holds the secret that you had already.")
-            else:
-                have_recognised(self.caller, self.person, record, grant, secret)
-            record.secrets = list(dict.fromkeys([secret, *record.secrets]))
-            record.series_id, record.has_fresh_secret = series_id, True
-            self._save()
+        is_asked_for = self.request.goal is Goal.UNLOCK and not record.has_fresh_secret
+        if record.secrets and series_id in (None, record.series_id) and not is_asked_for:
+            return
+        if series_id is None:
+            raise SendlaterError(
+                "This account has no key backup, which is the only source of its secret; "
+                f"turn backup on in your app and {AGAIN}, with no new pairing."
+            )
+        secret = open_with_typed_words(self.person, backup.envelope(series_id))
+        if record.secrets[:1] == [secret]:
+            self.person.tell("The backup holds the secret that you had already.")
+        else:
+            have_recognised(self.caller, self.person, record, grant, secret)
+        record.secrets = list(dict.fromkeys([secret, *record.secrets]))
+        record.series_id, record.has_fresh_secret = series_id, True
+        self._save()
 
     def _replace_device(self, reason: str) -> None:
         refused = f"The Station no longer accepts this device ({reason})"

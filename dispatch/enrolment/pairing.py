@@ -128,7 +128,7 @@ def check_approval(caller: Caller, record: Record, pairing: Pairing, grant: Cred
 
 def _flaw_in(answer: JsonObject, record: Record, pairing: Pairing) -> str | None:
     try:
-        check_commit(answer.get("commit"), str(pairing.event_id), None)
+        check_commit(answer["commit"], str(pairing.event_id), None)
     except ProtocolError as error:
         return str(error)
     event = answer["event"]

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from dispatch.bundle import Bundle, DeviceId, Dialect, Grant, Key, check_name
+from dispatch.bundle import Bundle, DeviceId, Dialect, Grant, Key, KeyText, check_name
 from dispatch.protocol.dpop import DpopKey
 from dispatch.protocol.encoding import b64u, from_b64u
 from dispatch.protocol.ids import AccountId, did_core_of, new_uuid_id
@@ -89,8 +89,9 @@ class Record(Part):
     # Only until it is handed over: a grant can be refreshed in one place alone.
     grant: Grant | None = Field(default=None, repr=False)
     # The current one first.
-    secrets: list[Key] = Field(default=[], repr=False)
+    secrets: list[KeyText] = Field(default=[], repr=False)
     series_id: str | None = None
+    # Unlocked since the last bundle, so a resumed renewal need not ask for the words again.
     has_fresh_secret: bool = False
 
     @property

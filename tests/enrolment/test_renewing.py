@@ -4,6 +4,7 @@ import json
 import time
 
 from dispatch.deliveries import State
+from sandbox import faults
 from tests.enrolment.laptop import LATER
 from tests.support.waiting import wait_until
 
@@ -96,8 +97,17 @@ def test_a_changed_station_gets_no_login_until_the_change_is_accepted(box, lapto
     assert laptop.enrol("--login").exists()
 
 
-def test_forget_deletes_the_keys_and_says_that_the_device_is_still_authorised(box, laptop):
+def test_a_login_is_renewed_although_key_backup_is_down(box, laptop):
     laptop.enrol(box.url).unlink()
+    box.inject(faults.Problem(503, "unavailable"), "list_backups")
+
+    assert laptop.enrol("--login").exists()
+
+
+def test_leaving_deletes_the_keys_and_says_that_the_device_is_still_authorised(rig, box, laptop, monkeypatch):
+    laptop.enrol(box.url, "--add")
+    monkeypatch.setenv("SENDLATER_HOME", str(laptop.folder / "home"))
+    assert "enrol --forget --holder alice" in rig.cli("holder", "remove", "alice", "--yes").err
 
     ran = laptop.run("--forget")
 

@@ -186,6 +186,8 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Purge everything that is stored about a holder."""
+    from worker.enrolments import Enrolments
+
     client = open_client()
     holder = client.holder_view(name)
     question = (
@@ -199,6 +201,8 @@ def remove(
     else:
         say(f"Removed {name}: " + ", ".join(f"{table} {count}" for table, count in counts.items()) + ".")
     warn(f"The device stays authorised on the account until {name} revokes it in an Arkret app.")
+    if Enrolments(client.settings.home).path(holder.name).exists():
+        warn(f"Its keys are still on this machine; run 'sendlater enrol --forget --holder {name}'.")
 
 
 def _report(holder: "HolderView", sentence: str, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Talking to the holder during enrolment. All of it goes to standard error, which leaves `--json` alone."""
 
+import os
 import sys
 import termios
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from worker.cli.terminal import plain, warn
 
 _LONGEST_ANSWER = 8192
 _LOCAL_MODES = 3
+_QR_BORDER = 2
 
 
 class Terminal:
@@ -24,7 +26,14 @@ class Terminal:
     def show_qr(self, link: str) -> None:
         # The typed code does as well where the link is too long, or the terminal lacks block characters.
         with suppress(segno.DataOverflowError, UnicodeEncodeError):
-            segno.make_qr(link, error="L").terminal(sys.stderr, border=2, compact=True)
+            "█▀▄".encode(sys.stderr.encoding or "utf-8")
+            symbol = segno.make_qr(link, error="L")
+            width, _ = symbol.symbol_size(border=_QR_BORDER)
+            if sys.stderr.isatty() and 0 < os.get_terminal_size(sys.stderr.fileno()).columns < width:
+                warn(f"For a QR code, widen this window to {width} columns, press Ctrl-C and {AGAIN}.")
+            else:
+                symbol.terminal(sys.stderr, border=_QR_BORDER, compact=True)
+                warn("Your app can scan this in place of the code.")
 
     def confirm(self, question: str) -> bool:
         while (answer := self.ask(f"{question} [y/n]").lower()) not in ("y", "yes", "n", "no"):
