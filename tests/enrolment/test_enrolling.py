@@ -9,13 +9,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import parse_qsl, urldefrag
 
 import pytest
 
 from dispatch.deliveries import State
 from dispatch.enrolment import calling
 from dispatch.enrolment.recovery_key import backup_key_material
-from dispatch.protocol.encoding import b64u
+from dispatch.protocol.encoding import b64u, from_b64u
 from sandbox import faults
 from tests.enrolment.laptop import LATER, Laptop, fetch, newcomer
 from tests.support.browser import open_browser
@@ -71,6 +72,19 @@ def test_the_holder_is_told_the_terms_and_shown_the_account_a_qr_code_and_their_
     order = ["send messages as you", "private window", "You logged in as alice", "█", "'Happy birthday'"]
     assert sorted(order, key=said.err.index) == order
     assert "not sealed" in said.out
+
+
+def test_the_qr_code_holds_the_link_that_an_app_resolves(box, laptop, monkeypatch):
+    links = []
+    monkeypatch.setattr("worker.cli.prompts.Terminal.show_qr", lambda _, link: links.append(link))
+
+    laptop.enrol(box.url)
+
+    [(address, fragment)] = map(urldefrag, links)
+    parts = {name: json.loads(from_b64u(value, name)) for name, value in parse_qsl(fragment)}
+    pairing = laptop.record["device"]["pairing"]
+    assert address == f"{box.url}/_arkret/open/device-pairing/resolve"
+    assert parts == {"token": {"c": laptop.codes[0], "r": pairing["request_id"]}, "proof": pairing["proof"]}
 
 
 def test_only_private_files_are_left_and_none_holds_the_words(box, alice, laptop, monkeypatch):
