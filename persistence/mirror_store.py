@@ -51,13 +51,13 @@ _DELIVERIES = Query(
 # `WHERE true` is how SQLite tells an upsert from a join.
 _SAVE_ENTRIES = Query(
     """
-    INSERT INTO entries (holder_id, key, revision, status, lane, snoozed_until)
-    SELECT :holder_id, v.entry_key, v.revision, v.status, v.lane, v.snoozed_until FROM {rows} WHERE true
+    INSERT INTO entries (holder_id, key, revision, status, reason, lane, snoozed_until)
+    SELECT :holder_id, v.entry_key, v.revision, v.status, v.reason, v.lane, v.snoozed_until FROM {rows} WHERE true
     ON CONFLICT (holder_id, key) DO UPDATE
-    SET revision = excluded.revision, status = excluded.status, lane = excluded.lane,
+    SET revision = excluded.revision, status = excluded.status, reason = excluded.reason, lane = excluded.lane,
         snoozed_until = excluded.snoozed_until
     """,
-    rows="entry_key text, revision bigint, status text, lane text, snoozed_until bigint",
+    rows="entry_key text, revision bigint, status text, reason text, lane text, snoozed_until bigint",
 )
 
 _CLEAR_DOUBT = Query(
@@ -238,11 +238,12 @@ class MirrorStore(PinStore):
 
 def _entry_row(key: Key, seen: Sighting) -> tuple[object, ...]:
     if not isinstance(snooze := seen.value, Snooze):
-        return seen.key, seen.revision, seen.status.value, None, None
+        return seen.key, seen.revision, seen.status.value, seen.reason, None, None
     return (
         seen.key,
         seen.revision,
         seen.status.value,
+        None,
         key.label(reminder_subject(snooze.target_ref)),
         snooze.expires_at,
     )

@@ -128,6 +128,8 @@ entries = Table(
     Column("key", _Name, primary_key=True),
     Column("revision", BigInteger, nullable=False),
     Column("status", Text, nullable=False),
+    # Why it is unreadable.
+    Column("reason", Text),
     # Not seen since the feed began its baseline.
     _flag("doubted"),
     # For a snooze: the lane of its target's reminders, and its end.

@@ -2,6 +2,7 @@
 
 import time
 
+from sandbox import login, pairing
 from sandbox.accounts import Account
 from sandbox.calls import Call, Reply, reply
 from sandbox.commits import Stream
@@ -30,10 +31,14 @@ def describe(station: Station, call: Call) -> Reply:
         "supported_operation_bundles": [
             "ak.operation_bundle.station.describe.v1",
             "ak.operation_bundle.station.http_core.v1",
+            pairing.BUNDLE,
         ],
         auth_member: {
             "account_authority": {"origin": station.url, "gate_account_base_url": station.url + GATE_PATH},
-            "methods": [{"method": "passkey", "grant_exchange": {"kind": "account_handoff"}}],
+            "methods": [
+                {"method": "passkey", "grant_exchange": {"kind": "account_handoff"}},
+                login.method(station),
+            ],
             "did_binding_methods": ["session_dpop"],
         },
         "supported_profiles": [],

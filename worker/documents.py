@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.enrolment.actions import needed_action
 from dispatch.holders import Checkpoint, Coverage, HolderState, HolderView
 from dispatch.pins.homes import Listing
 from dispatch.pins.plans import PinPlan
@@ -99,6 +100,7 @@ def holder_document(holder: HolderView) -> JsonObject:
         "principal_id": holder.principal_id,
         "grant_expires_at": timestamp(holder.grant_expires_at),
         "channel": holder.channel,
+        "action": needed_action(holder),
         **checkpoint_document(holder.checkpoint),
     }
 

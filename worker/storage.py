@@ -54,6 +54,15 @@ def open_store(settings: Settings, pooled: bool = True) -> SqlStore:
     return store
 
 
+def master_keys(settings: Settings) -> tuple[bytes, ...]:
+    """The newest first, and last those that rotating `master.key` has retired."""
+    open_store(settings).database.close()
+    if settings.master_key:
+        return settings.master_key
+    retired = retired_keys_file(settings)
+    return _read_key_file(_key_file(settings)) + (_read_key_file(retired) if retired.exists() else ())
+
+
 def rotate_master_key(settings: Settings) -> int:
     """Answers how many holders were moved to the newest key."""
     store = open_store(settings)

@@ -49,7 +49,8 @@ _WORDS: dict[str, tuple[str, str]] = {
     ),
     NoticeType.HOLDER_SECRET_STALE: (
         "New account secret needed",
-        "Your app now encrypts with a secret that sendlater lacks. What you schedule waits until it gets a new bundle.",
+        "Your app now encrypts with a secret that sendlater lacks. What you schedule waits until you run "
+        "'sendlater enrol --unlock'.",
     ),
     NoticeType.HOLDER_PAUSED: (
         "Sending is paused",

@@ -60,6 +60,10 @@ def sandbox(
         list[str] | None,
         typer.Option(metavar="NAME", help="An account to make; alice by default. May be repeated."),
     ] = None,
+    newcomer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="An account with no bundle, to try 'enrol' on. May be repeated."),
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where NAME.bundle.json is written.")] = Path(),
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 0,
@@ -78,4 +82,5 @@ def sandbox(
     """Run a stand-in Station in memory, and write bundles for its holders."""
     from worker.cli.sandboxing import run_sandbox
 
-    run_sandbox(holder or ["alice"], out, host, port, public_url, rate_limit, traffic, as_json)
+    names = holder or ([] if newcomer else ["alice"])
+    run_sandbox(names, newcomer or [], out, host, port, public_url, rate_limit, traffic, as_json)

@@ -232,6 +232,7 @@ def _create_tables() -> None:
         sa.Column("key", _NAME, nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("doubted", sa.Boolean(), server_default=sa.false(), nullable=False),
         sa.Column("lane", _NAME, nullable=True),
         sa.Column("snoozed_until", sa.BigInteger(), nullable=True),

@@ -68,7 +68,7 @@ def test_a_file_that_is_no_bundle_is_refused(add, content):
 
 def test_a_bundle_that_cannot_be_read_is_refused(refused, tmp_path):
     refused(2, "missing.json", "holder", "add", tmp_path / "missing.json")
-    refused(2, "directory", "holder", "add", tmp_path)
+    refused(2, "no .json file", "holder", "add", tmp_path)
 
 
 def test_a_bundle_that_lacks_a_member_is_refused_naming_it(add, box):
