@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 from dispatch.deliveries import ABANDONED, Delivery, Kind, State
+from dispatch.durations import SECOND
 from dispatch.entries import Entry, open_entry, parse_value
 from dispatch.errors import BadInput, Conflict
 from dispatch.holders import Holder
@@ -14,7 +15,7 @@ from dispatch.mirror import RESCHEDULED, firing_id
 from dispatch.outcomes import Result, Setback
 from dispatch.pins.changing import PinChanger
 from dispatch.planning import message_text, typed_text
-from dispatch.policy import SECOND, SIBLING_CLOCK_LEAD
+from dispatch.policy import SIBLING_CLOCK_LEAD
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.reminders import Reminder
@@ -79,8 +80,7 @@ class Changer:
             if delivery.state not in (State.SCHEDULED, State.FAILED, State.EXPIRED):
                 raise _too_late("cancel", delivery)
             seen, sent_as = await self._delete_plan(delivery)
-            state = State.SENT if sent_as else State.CANCELLED
-            delivery = await asyncio.to_thread(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
+            delivery = await self._finish(pk, sent_as)
         if isinstance(seen, Entry):
             await self._writer.mirror(seen)
         if delivery.state is not State.CANCELLED:
@@ -101,10 +101,7 @@ class Changer:
             if not is_held:
                 raise Conflict(f"Another command is changing {delivery.id}; try again in a moment.")
             if sent_as := await self._sent_by_sibling(delivery):
-                finish = self._store.finish_unsent
-                raise _too_late(
-                    "edit", await asyncio.to_thread(finish, self._holder.id, pk, State.SENT, sent_as)
-                )
+                raise _too_late("edit", await self._finish(pk, sent_as))
             if delivery.state is State.EXPIRED and edit.at is None:
                 raise Conflict(f"{delivery.id} has expired; give it a new time too, with --at.")
             written, value = await self._rewrite(delivery, edit)
@@ -151,6 +148,10 @@ class Changer:
 
     async def _read(self, pk: int) -> Delivery:
         return await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
+
+    async def _finish(self, pk: int, sent_as: str | None) -> Delivery:
+        state = State.SENT if sent_as else State.CANCELLED
+        return await asyncio.to_thread(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
 
     async def _move_pin(self, pin: Delivery, edit: Edit) -> str:
         if edit.text is not None or edit.at is None:
@@ -244,10 +245,10 @@ class Changer:
         revision = delivery.revision
         for _ in range(MOST_WRITES):
             written = await self._writer.write(delivery.entry_key, revision, None)
+            if isinstance(written, Setback):
+                return written, None
             if not isinstance(written, Overtaken):
-                return written, None if isinstance(written, Setback) else await self._sent_by_sibling(
-                    delivery
-                )
+                return written, await self._sent_by_sibling(delivery)
             if not written.current.live:
                 return written.current, await self._sent_by_sibling(delivery)
             revision = written.current.revision

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from dispatch.draft_copies import DraftCopy, DraftCopyStore
 from dispatch.errors import BadInput, Conflict, SendlaterError
 from dispatch.holders import Holder
-from dispatch.planning import NewMessage, Planner, message_text
+from dispatch.planning import NewMessage, Planner, message_text, typed_target
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.drafts import COMPOSE, DRAFT_PREFIX, Draft, Place
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.reminders import is_target
 from dispatch.services import Services
-from dispatch.shelf import Listing, Opened, Shelf, require_target, values_of
+from dispatch.shelf import Listing, Opened, Shelf, values_of
 from dispatch.writing import Writer
 
 # Each is a request, under the rate limit that sending shares.
@@ -61,7 +61,7 @@ class Drafter:
         return view
 
     async def set(self, place: Place, text: str, markdown: bool, keep_for: int) -> DraftView:
-        require_target(place.target_ref)
+        typed_target(place.target_ref)
         body = message_text(text)
         content = text_content(body, markdown) if place.slot == COMPOSE else {"body": body}
         return await self._write(place, content, self._clock.now() + keep_for)
@@ -81,7 +81,7 @@ class Drafter:
         deleted = await self._shelf.delete(await self._find(place, listed))
         erased = await asyncio.to_thread(self._copies.erase_draft_copies, self._holder.id, place)
         if not (deleted or erased):
-            require_target(place.target_ref)
+            typed_target(place.target_ref)
         await self._sweep(listed, place)
         return bool(deleted or erased)
 
@@ -199,5 +199,5 @@ def _no_draft(place: Place, entries: Sequence[Opened[Draft]]) -> SendlaterError:
         return SendlaterError("That draft cannot be read; open it in the holder's app, or discard it.")
     if values_of(entries):
         return BadInput("That draft has expired; write a new one with 'sendlater draft set'.")
-    require_target(place.target_ref)
+    typed_target(place.target_ref)
     return BadInput("There is no such draft; 'sendlater draft list' shows them all.")

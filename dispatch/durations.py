@@ -7,20 +7,20 @@ from dispatch.errors import BadInput
 
 MAX_INPUT_LENGTH = 100
 
-_SECOND = 1000
-_MINUTE = 60 * _SECOND
-_HOUR = 60 * _MINUTE
-_DAY = 24 * _HOUR
-_LONGEST = 36_525 * _DAY
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+_LONGEST = 36_525 * DAY
 _UNITS = {
     name: size
     for size, names in {
         1: "ms msec msecs millisecond milliseconds",
-        _SECOND: "s sec secs second seconds",
-        _MINUTE: "m min mins minute minutes",
-        _HOUR: "h hr hrs hour hours",
-        _DAY: "d day days",
-        7 * _DAY: "w wk wks week weeks",
+        SECOND: "s sec secs second seconds",
+        MINUTE: "m min mins minute minutes",
+        HOUR: "h hr hrs hour hours",
+        DAY: "d day days",
+        7 * DAY: "w wk wks week weeks",
     }.items()
     for name in names.split()
 }
@@ -55,11 +55,11 @@ def parse_duration(text: str, lead: str = "") -> int:
 
 def format_duration(duration: int) -> str:
     """The leading unit and the one after it, such as `2 h 5 min`."""
-    if duration < _SECOND:
+    if duration < SECOND:
         return f"{duration} ms"
     # Rounded, so that a moment after `in 2h` was read it does not echo as `1 h 59 min`.
-    days, rest = divmod((duration + _SECOND // 2) // _SECOND * _SECOND, _DAY)
-    parts = {"d": days, "h": rest // _HOUR, "min": rest % _HOUR // _MINUTE, "s": rest % _MINUTE // _SECOND}
+    days, rest = divmod((duration + SECOND // 2) // SECOND * SECOND, DAY)
+    parts = {"d": days, "h": rest // HOUR, "min": rest % HOUR // MINUTE, "s": rest % MINUTE // SECOND}
     first = next(index for index, count in enumerate(parts.values()) if count)
     return " ".join(f"{count} {unit}" for unit, count in list(parts.items())[first : first + 2] if count)
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import structlog
 
 from dispatch.claims import Claim
+from dispatch.durations import HOUR, SECOND
 from dispatch.entries import is_mirrored, open_entry
 from dispatch.holders import FeedPosition
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import HOUR, SECOND
 from dispatch.ports import SyncReport
 from dispatch.retries import RetryBudget
 from dispatch.services import Services

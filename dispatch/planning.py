@@ -75,7 +75,7 @@ class Planner:
 
     async def remind(self, target_ref: str, due_at: int, note: str | None, *, key: str | None = None) -> str:
         """Answers the id of the reminder's firing."""
-        reminder = Reminder(_typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
+        reminder = Reminder(typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
         key = key or f"{REMINDER_PREFIX}{uuid7()}"
         await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))
         if channel_of(self._services, self._holder) is None:
@@ -86,7 +86,7 @@ class Planner:
 
     async def snooze(self, target_ref: str, until: int) -> None:
         """A target has one snooze, so this replaces any earlier one."""
-        writer, key = self._writer, snooze_key(self._holder.secrets[0], _typed_target(target_ref))
+        writer, key = self._writer, snooze_key(self._holder.secrets[0], typed_target(target_ref))
         current, ours = await get_entry(writer.session, key), None
         if isinstance(current, Setback):
             raise writer.error(current, "nothing was snoozed")
@@ -158,7 +158,7 @@ def message_text(text: str) -> str:
         raise BadInput(f"The text cannot be sent: {error}; remove that character.") from None
 
 
-def _typed_target(target_ref: str) -> str:
+def typed_target(target_ref: str) -> str:
     try:
         return check_target(target_ref)
     except ProtocolError as error:

@@ -1,10 +1,7 @@
 from dataclasses import dataclass
 
+from dispatch.durations import DAY, HOUR, MINUTE, SECOND
 from dispatch.wake.channels import Channel
-
-SECOND = 1000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
 
 # Two ticks, so that one lost tick makes nothing late.
 LOOK_AHEAD = 2 * SECOND
@@ -26,8 +23,8 @@ class Policy:
     retry_for: int = 72 * HOUR
     retry_base: int = SECOND
     request_timeout: int = 10 * SECOND
-    keep_bodies: int = 7 * 24 * HOUR
-    keep_attempts: int = 30 * 24 * HOUR
+    keep_bodies: int = 7 * DAY
+    keep_attempts: int = 30 * DAY
     allow_http: bool = False
     relay_only: bool = False
     # For holders who have no channel of their own.

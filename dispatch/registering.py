@@ -3,11 +3,11 @@
 import asyncio
 
 from dispatch.bundle import Bundle
+from dispatch.durations import SECOND
 from dispatch.errors import BadInput, Conflict
 from dispatch.explaining import station_error
 from dispatch.holders import Holder, PinnedStation
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import SECOND
 from dispatch.services import Services
 from dispatch.station.account_data import control_realm
 from dispatch.station.link import STATION_CHANGED

@@ -7,8 +7,8 @@ import asyncio
 
 import structlog
 
+from dispatch.durations import MINUTE
 from dispatch.errors import StoreUnavailable
-from dispatch.policy import MINUTE
 from dispatch.services import Services
 
 log = structlog.get_logger()

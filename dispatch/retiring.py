@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from dispatch.claims import Claim
 from dispatch.deliveries import Delivery, State
+from dispatch.durations import HOUR
 from dispatch.entries import Entry
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import HOUR
 from dispatch.ports import Retirement
 from dispatch.retries import RetryBudget
 from dispatch.services import Services

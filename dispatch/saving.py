@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 
 from dispatch.errors import BadInput, Conflict
 from dispatch.holders import Holder
-from dispatch.planning import typed_text
+from dispatch.planning import typed_target, typed_text
 from dispatch.protocol import canonical
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.reminders import is_target
 from dispatch.protocol.saved import SAVED_PREFIX, TITLE_RULES, SavedItem, saved_key, sdk_title, spec_title
 from dispatch.services import Services
-from dispatch.shelf import Listing, Opened, Shelf, require_target, values_of
+from dispatch.shelf import Listing, Opened, Shelf, values_of
 from dispatch.writing import Writer
 
 
@@ -43,7 +43,7 @@ class Saver:
 
     async def add(self, title: str, target_ref: str, note: str | None) -> SavedItem:
         """Without a note the item keeps the one that it has, and an empty one clears it."""
-        require_target(target_ref)
+        typed_target(target_ref)
         title, new_note = _typed_title(title), typed_text(note) if note and note.strip() else None
         listed = await self._shelf.everything(if_listable=True)
         title = _spelling_in_use(title, values_of(listed))
@@ -69,7 +69,7 @@ class Saver:
         listed = await self._shelf.everything(if_listable=True)
         deleted = await self._shelf.delete(await self._find(title, target_ref, listed))
         if not deleted:
-            require_target(target_ref)
+            typed_target(target_ref)
         return deleted > 0
 
     async def _find(

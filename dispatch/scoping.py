@@ -6,9 +6,9 @@ import structlog
 
 from dispatch.claims import Claim
 from dispatch.deliveries import ScopeCheck
+from dispatch.durations import MINUTE, SECOND
 from dispatch.notices import Notice, NoticeType
 from dispatch.outcomes import Setback
-from dispatch.policy import MINUTE, SECOND
 from dispatch.ports import Rescope
 from dispatch.protocol.messages import has_plaintext
 from dispatch.retries import RetryBudget

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
 from dispatch.entries import Entry
-from dispatch.errors import BadInput, Conflict, SendlaterError
+from dispatch.errors import Conflict, SendlaterError
 from dispatch.outcomes import Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.hlc import Hlc
-from dispatch.protocol.reminders import check_target
 from dispatch.station.account_data import Overtaken, get_entry, list_entries
 from dispatch.station.transport import REPLY_TOO_LARGE
 from dispatch.writing import MOST_WRITES, Writer, WriteUnknown
@@ -56,14 +55,6 @@ class Listing(Generic[T]):
 
 def values_of(entries: Iterable[Opened[V]]) -> list[V]:
     return [opened.value for opened in entries if opened.value is not None]
-
-
-def require_target(target_ref: str) -> None:
-    """Other clients may use more kinds of target, so one that is looked for is checked only if it is not found."""
-    try:
-        check_target(target_ref)
-    except ProtocolError as error:
-        raise BadInput(f"The target is malformed: {error}.") from None
 
 
 class Shelf(Generic[V]):

@@ -7,11 +7,11 @@ from dataclasses import replace
 import structlog
 
 from dispatch.claims import Claim
+from dispatch.durations import HOUR, SECOND
 from dispatch.entries import Entry, EntryStatus, is_mirrored, open_entry
 from dispatch.holders import Checkpoint, Coverage, Holder
 from dispatch.mirror import KnownEntry
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import HOUR, SECOND
 from dispatch.ports import SyncReport
 from dispatch.services import Services
 from dispatch.station.account_data import get_entry, list_entries

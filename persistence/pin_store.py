@@ -5,9 +5,9 @@ from typing import Any
 
 from dispatch.claims import Duty
 from dispatch.deliveries import CANCELLED_BY_COMMAND, Delivery, Kind, State
+from dispatch.durations import HOUR
 from dispatch.pins.attached import CIRCUMSTANCES, PinnedMessage, Replan, Skip, is_open
 from dispatch.pins.plans import PinPlan, attached_id
-from dispatch.policy import HOUR
 from dispatch.protocol.pins import PinAction
 from persistence.base import StoreBase
 from persistence.database import Transaction

@@ -9,12 +9,11 @@ from enum import StrEnum
 
 from sqlalchemy import text
 
-from dispatch.durations import format_duration
+from dispatch.durations import MINUTE, SECOND, format_duration
 from dispatch.errors import SendlaterError
 from dispatch.explaining import station_error
 from dispatch.holders import PAUSED_BY_HAND, HolderView
 from dispatch.outcomes import Setback
-from dispatch.policy import MINUTE, SECOND
 from dispatch.services import Services, open_services
 from dispatch.station.identity import RateLimit
 from dispatch.station.link import STATION_CHANGED

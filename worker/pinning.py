@@ -3,13 +3,13 @@
 import time
 
 from dispatch.deliveries import DeliveryView, State
+from dispatch.durations import SECOND
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
 from dispatch.holders import Holder
 from dispatch.pins.homes import Listing
 from dispatch.pins.planning import PinPlanner
 from dispatch.pins.plans import NEIGHBOUR_NOT_PINNED, PinPlan
 from dispatch.planning import NewMessage
-from dispatch.policy import SECOND
 from dispatch.protocol.ranks import RANK_EXHAUSTED
 from dispatch.protocol.roster import NOT_PINNED, RANK_DIFFERS
 from worker.client import Client

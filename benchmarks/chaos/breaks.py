@@ -12,8 +12,8 @@ from benchmarks.chaos.checker import Violation
 from dispatch import mirror
 from dispatch.confirming import Confirmer
 from dispatch.courier import Confirmed
+from dispatch.durations import HOUR
 from dispatch.outcomes import Accepted, Result, Setback
-from dispatch.policy import HOUR
 from dispatch.protocol.events import sign_event
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.sending import MessageCourier

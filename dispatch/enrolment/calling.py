@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 
 from yarl import URL
 
+from dispatch.durations import MINUTE, SECOND
 from dispatch.enrolment.person import Person
 from dispatch.errors import SendlaterError
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import MINUTE, SECOND, Policy
+from dispatch.policy import Policy
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.dpop import DpopKey

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
+from dispatch.durations import MINUTE, SECOND
 from dispatch.enrolment import pairing
 from dispatch.enrolment.backup import KeyBackup
 from dispatch.enrolment.calling import AGAIN, Caller, CallFailed, Credentials
@@ -16,7 +17,7 @@ from dispatch.enrolment.person import Person
 from dispatch.enrolment.record import Choices, Device, Handoff, Record, dpop_key_of, new_key
 from dispatch.enrolment.unlocking import have_recognised, open_with_typed_words
 from dispatch.errors import Conflict, SendlaterError
-from dispatch.policy import MINUTE, SECOND, Policy
+from dispatch.policy import Policy
 from dispatch.protocol.ids import did_core_of
 from dispatch.station.answers import DEVICE_REFUSALS
 

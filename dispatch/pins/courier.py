@@ -6,11 +6,11 @@ from dataclasses import replace
 from dispatch.claims import Claim
 from dispatch.courier import Confirmed
 from dispatch.deliveries import Delivery, Finish, Frozen, State, Verdict, Wait
+from dispatch.durations import HOUR
 from dispatch.outcomes import Result, Setback
 from dispatch.pins.attached import AWAITING_MESSAGE, NEVER_PINNED, UNPIN_TIME_PASSED
 from dispatch.pins.homes import STRAND_UNRESOLVED, Homes
 from dispatch.pins.plans import PinPlan
-from dispatch.policy import HOUR
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, load_signed_event, unsigned_event
 from dispatch.protocol.pins import PinAction, pin_payload

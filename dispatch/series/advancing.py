@@ -14,11 +14,12 @@ import structlog
 
 from dispatch.claims import Claim
 from dispatch.deliveries import Kind, State
+from dispatch.durations import HOUR, MINUTE, SECOND
 from dispatch.entries import Entry
 from dispatch.errors import StoreUnavailable
 from dispatch.notices import Notice, NoticeType
 from dispatch.outcomes import Setback
-from dispatch.policy import HOUR, MINUTE, SECOND, Policy
+from dispatch.policy import Policy
 from dispatch.ports import OwnPlan
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Reminder

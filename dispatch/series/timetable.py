@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 
 from dateutil import rrule
 
+from dispatch.durations import DAY
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import from_datetime, to_datetime
 from dispatch.series.rules import MOST_TIMES, Rule
@@ -23,7 +24,6 @@ _YEARS_SEARCHED = 40
 _MOST_YEARS_COUNTED = 100
 # One short of the calendar's end, so that every time has a date in every zone.
 _LAST_YEAR = date.max.year - 1
-_DAY = 86_400_000
 _MINUTES_IN = {"MINUTELY": 1, "HOURLY": 60}
 _DAY_PARTS = ("BYMONTH", "BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYSETPOS")
 
@@ -51,7 +51,7 @@ class Timetable:
     def _earliest_wall(self, instant: int) -> datetime:
         """Just after the clocks go forward, the times that they skipped are still to come."""
         instant = min(instant, from_datetime(datetime(_LAST_YEAR, 12, 31, 23, 59, 59, tzinfo=self.zone)))
-        offsets = (to_datetime(at).astimezone(self.zone).utcoffset() for at in (instant, instant - _DAY))
+        offsets = (to_datetime(at).astimezone(self.zone).utcoffset() for at in (instant, instant - DAY))
         return to_datetime(instant).replace(tzinfo=None) + min(offset or timedelta() for offset in offsets)
 
     def _instants(self, earliest: datetime) -> Iterator[int]:
@@ -166,7 +166,7 @@ def lay_out(
 
 
 def _last_of(count: int, timetable: Timetable, first: int) -> int:
-    horizon = first + _MOST_YEARS_COUNTED * 366 * _DAY
+    horizon = first + _MOST_YEARS_COUNTED * 366 * DAY
     times = list(islice(takewhile(lambda at: at <= horizon, timetable.times_after(first - 1)), count))
     if len(times) < count and timetable.next_after(times[-1]) is not None:
         raise BadInput(f"{count} times would take over {_MOST_YEARS_COUNTED} years; leave the count out.")

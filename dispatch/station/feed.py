@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from dispatch.durations import HOUR, SECOND
 from dispatch.entries import Entry
 from dispatch.outcomes import Setback
-from dispatch.policy import HOUR, SECOND
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.account_data import is_revision
 from dispatch.station.answers import MALFORMED

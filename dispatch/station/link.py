@@ -9,9 +9,10 @@ import structlog
 from yarl import URL
 
 from dispatch.clock import Clock
+from dispatch.durations import MINUTE
 from dispatch.holders import Holder
 from dispatch.outcomes import Result, Setback, held_back
-from dispatch.policy import MINUTE, Policy
+from dispatch.policy import Policy
 from dispatch.ports import Metrics
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope

@@ -4,8 +4,8 @@ import asyncio
 from enum import Enum
 
 from dispatch.clock import Clock
+from dispatch.durations import HOUR, SECOND
 from dispatch.outcomes import Setback, held_back
-from dispatch.policy import HOUR, SECOND
 from dispatch.ports import Store
 from dispatch.station.identity import RateLimit
 

@@ -4,8 +4,9 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from dispatch.deliveries import ScopeCheck
+from dispatch.durations import SECOND
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import SCOPE_LIFETIME, SECOND
+from dispatch.policy import SCOPE_LIFETIME
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError

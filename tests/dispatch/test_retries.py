@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dispatch.durations import HOUR, MINUTE, SECOND
 from dispatch.outcomes import Result, Setback, held_back
-from dispatch.policy import HOUR, MINUTE, SECOND
 from dispatch.retries import RetryBudget, backoff
 
 WINDOW = 5 * MINUTE

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from dispatch.bundle import parse_bundle
 from dispatch.claims import Duty, Release
+from dispatch.durations import HOUR
 from dispatch.following import feed_duty
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import HOUR
 from dispatch.protocol.events import MESSAGE_CREATE, Scope, sign_event, unsigned_event
 from dispatch.protocol.messages import text_payload
 from dispatch.refreshing import refresh_grant

@@ -12,10 +12,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from dispatch.bundle import parse_bundle
 from dispatch.changing import Edit
 from dispatch.claims import Duty, Release
+from dispatch.durations import HOUR, MINUTE, SECOND
 from dispatch.errors import StoreUnavailable
 from dispatch.lanes import Lanes
 from dispatch.planning import NewMessage
-from dispatch.policy import HOUR, LOOK_AHEAD, MINUTE, SECOND
+from dispatch.policy import LOOK_AHEAD
 from dispatch.protocol.timestamps import parse_timestamp
 from dispatch.retiring import retire_duty
 from dispatch.scoping import scopes_duty

@@ -16,8 +16,8 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import event
 
+from dispatch.durations import MINUTE
 from dispatch.errors import SendlaterError, StoreUnavailable
-from dispatch.policy import MINUTE
 from dispatch.station.transport import Reply, Transport
 from persistence.queries import Query
 

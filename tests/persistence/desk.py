@@ -6,8 +6,8 @@ from sqlalchemy import select, text, update
 
 from dispatch.claims import Duty, Release
 from dispatch.deliveries import AttemptEnd, Finish, State, Wait
+from dispatch.durations import HOUR, MINUTE
 from dispatch.outcomes import Accepted, Result, Setback
-from dispatch.policy import HOUR, MINUTE
 from dispatch.ports import Freeze, Load, Settlement
 from persistence.database import Database
 from persistence.rows import to_delivery

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from dispatch.claims import Duty
 from dispatch.deliveries import Wait
+from dispatch.durations import HOUR, MINUTE
 from dispatch.holders import PAUSED_BY_HAND
-from dispatch.policy import HOUR, MINUTE
 from tests.persistence.desk import LEASE
 
 

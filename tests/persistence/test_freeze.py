@@ -1,9 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from dispatch.deliveries import Finish, State, Wait
+from dispatch.durations import HOUR, MINUTE
 from dispatch.holders import PAUSED_BY_HAND
 from dispatch.outcomes import Accepted
-from dispatch.policy import CONFIRM_LIFETIME, HOUR, MINUTE
+from dispatch.policy import CONFIRM_LIFETIME
 from tests.persistence import values
 from tests.persistence.desk import LEASE
 

@@ -1,7 +1,7 @@
 from dispatch.claims import Duty
 from dispatch.deliveries import Finish, Kind, State
+from dispatch.durations import HOUR
 from dispatch.holders import Coverage
-from dispatch.policy import HOUR
 from dispatch.ports import OwnPlan, Retirement, SyncReport
 from tests.persistence.desk import UNAVAILABLE
 from tests.persistence.values import SCOPE_CHECK, content_id, deleted, unreadable, written

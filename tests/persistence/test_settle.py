@@ -5,8 +5,8 @@ from sqlalchemy.exc import IntegrityError
 
 from dispatch.claims import Duty
 from dispatch.deliveries import Finish, State, Wait
+from dispatch.durations import HOUR
 from dispatch.outcomes import Accepted, Result
-from dispatch.policy import HOUR
 from dispatch.ports import Rescope, Retirement, Settled
 from tests.persistence import values
 from tests.persistence.desk import MAX_LATE, TIMEOUT, UNAVAILABLE

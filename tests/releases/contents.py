@@ -2,8 +2,11 @@
 
 import hashlib
 
+from sqlalchemy import text
+
 from dispatch.protocol.events import load_signed_event
 from worker.documents import audit_document, delivery_document, holder_document
+from worker.series import series_document
 
 # It seals nothing but the sandbox accounts in the recorded databases.
 MASTER_KEY = "c2VuZGxhdGVyIHJlY29yZGVkIHJlbGVhc2UgZGF0YS4"
@@ -27,8 +30,17 @@ def contents(client):
             }
             for view in views.holders()
         },
+        "series": [series_document(series, 0) for series in client.store.find_series(None)],
+        "draft_copies": [
+            client.store.draft_copy(holder_id, pk).as_json() for holder_id, pk in _draft_copies(client)
+        ],
         "audit": [audit_document(entry) for entry in views.audit(None, 100)],
     }
+
+
+def _draft_copies(client):
+    with client.store.database.transaction(writes=False) as tx:
+        return tx.connection.execute(text("SELECT holder_id, pk FROM draft_copies ORDER BY pk")).all()
 
 
 def _secrets(holder):

@@ -61,6 +61,10 @@ def _live_a_little(rig, box, receiver):
     rig.cli("cancel", last["id"])
     rig.cli("remind", alice.realm_id, "--at", _FAR_AHEAD)
     rig.cli("snooze", alice.realm_id, "--until", _FAR_AHEAD)
+    rig.cli("send", "series text", "--strand", alice.strand_id, "--at", _FAR_AHEAD, "--repeat", "daily")
+    rig.cli("send", "pinned text", "--strand", alice.strand_id, "--at", _FAR_AHEAD, "--pin")
+    for text in ("first draft", "second draft"):
+        rig.cli("draft", "set", alice.strand_id, text, "--keep", "36500d")
     rig.start()
     for state, plan_id in plans.items():
         rig.wait_for(plan_id, state)

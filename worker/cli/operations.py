@@ -61,8 +61,7 @@ def migrate(as_json: AsJson = False) -> None:
 @commands.command()
 def status(as_json: AsJson = False) -> None:
     """Show the fleet on one screen."""
-    from dispatch.durations import format_duration
-    from dispatch.policy import HOUR
+    from dispatch.durations import HOUR, format_duration
     from worker.documents import status_document
 
     views = open_client().views

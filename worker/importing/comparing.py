@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from dispatch.deliveries import Delivery
+from dispatch.durations import SECOND
 from dispatch.holders import Holder
 from dispatch.idempotency import is_unedited, subject_and_text
-from dispatch.policy import SECOND
 from persistence.store import SqlStore
 from worker.importing.rows import Fate, Problem, Row
 

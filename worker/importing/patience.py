@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from dispatch.durations import MINUTE
 from dispatch.outcomes import Result, Setback, held_back
-from dispatch.policy import MINUTE
 from dispatch.services import Services
 from dispatch.station.session import Session
 

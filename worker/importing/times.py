@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
-from dispatch.durations import quote, tidy
+from dispatch.durations import HOUR, quote, tidy
 from dispatch.errors import BadInput
-from dispatch.policy import HOUR
 from dispatch.times import parse_when
 
 _ORDERS = ("dmy", "mdy", "ymd")

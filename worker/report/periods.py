@@ -4,14 +4,11 @@ import re
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 
-from dispatch.durations import parse_duration, quote, tidy
+from dispatch.durations import DAY, HOUR, MINUTE, parse_duration, quote, tidy
 from dispatch.errors import BadInput
 
 MOST_PERIODS = 2000
 
-_MINUTE = 60_000
-_HOUR = 60 * _MINUTE
-_DAY = 24 * _HOUR
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
@@ -24,7 +21,7 @@ class Unit(StrEnum):
 
 
 # The longest report for which each is the default.
-_SUITS = {Unit.MINUTE: 2 * _HOUR, Unit.HOUR: 3 * _DAY, Unit.DAY: 92 * _DAY, Unit.WEEK: 731 * _DAY}
+_SUITS = {Unit.MINUTE: 2 * HOUR, Unit.HOUR: 3 * DAY, Unit.DAY: 92 * DAY, Unit.WEEK: 731 * DAY}
 _LABELS = {Unit.MINUTE: "%Y-%m-%d %H:%M %Z", Unit.HOUR: "%Y-%m-%d %H:%M %Z", Unit.MONTH: "%Y-%m"}
 
 
@@ -46,7 +43,7 @@ def parse_past(text: str, now: int, zone: tzinfo, option: str) -> int:
             f"{option} {quote(text)} is not a time; write one like '24h', '7d ago', 'yesterday', "
             "YYYY-MM-DD, 'YYYY-MM-DD HH:MM' or RFC 3339."
         ) from None
-    if instant < -_DAY:
+    if instant < -DAY:
         raise BadInput(f"{option} {quote(text)} is before 1970; choose a later time.")
     return min(instant, now)
 
@@ -82,7 +79,7 @@ def floor_to(instant: int, size: int, zone: tzinfo) -> int:
 
 
 def _next_edge(instant: int, unit: Unit, zone: tzinfo) -> int:
-    if size := {Unit.MINUTE: _MINUTE, Unit.HOUR: _HOUR}.get(unit):
+    if size := {Unit.MINUTE: MINUTE, Unit.HOUR: HOUR}.get(unit):
         # In elapsed time, so that an hour that the clocks repeat is two periods.
         return floor_to(instant, size, zone) + size
     day = local(instant, zone).date()

@@ -6,7 +6,7 @@ from datetime import tzinfo
 from itertools import pairwise
 
 from dispatch.deliveries import State
-from dispatch.policy import HOUR, MINUTE, SECOND
+from dispatch.durations import DAY, HOUR, MINUTE, SECOND
 from persistence.report_views import Selection, Snapshot
 from worker.report.counting import holders_with_gaps
 from worker.report.periods import floor_to
@@ -17,7 +17,6 @@ _ROUND_STEPS = (
     *(n * MINUTE for n in (1, 2, 5, 10, 15, 30)),
     *(n * HOUR for n in (1, 2, 3, 6, 12)),
 )
-_DAY = 24 * HOUR
 
 
 @dataclass(slots=True)
@@ -36,12 +35,12 @@ class Step:
 
 def step_size(span: int) -> int:
     shortest = span / _MOST_STEPS
-    return next((size for size in _ROUND_STEPS if size >= shortest), (int(shortest) // _DAY + 1) * _DAY)
+    return next((size for size in _ROUND_STEPS if size >= shortest), (int(shortest) // DAY + 1) * DAY)
 
 
 def replay(snapshot: Snapshot, selection: Selection, zone: tzinfo, longest_pause: int) -> list[Step]:
     size = step_size(selection.until - selection.since)
-    origin = floor_to(selection.since, min(size, _DAY), zone)
+    origin = floor_to(selection.since, min(size, DAY), zone)
     edges = [selection.since, *range(origin + size, selection.until, size), selection.until]
     with_gaps = holders_with_gaps(snapshot.gaps(selection, longest_pause), edges)
     steps = [Step(*ends, unsynced) for ends, unsynced in zip(pairwise(edges), with_gaps, strict=True)]

@@ -81,7 +81,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: More than 5% of messages and reminders are failing or expiring.
+          summary: More than 5% of messages, reminders and pins are failing or expiring.
           runbook: docs/runbooks.md#sendlaterdeliveriesfailing
 
       # After `or`: what a new worker counted before its first scrape, which increase() cannot see.

@@ -69,7 +69,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: More than 5% of messages and reminders are failing or expiring.
+              summary: More than 5% of messages, reminders and pins are failing or expiring.
               runbook: docs/runbooks.md#sendlaterdeliveriesfailing
       - {alertname: SendlaterDeliveriesFailing, eval_time: 40m, exp_alerts: []}
 

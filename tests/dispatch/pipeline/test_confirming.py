@@ -6,7 +6,8 @@ import pytest
 
 from dispatch import confirming
 from dispatch.deliveries import State
-from dispatch.policy import CONFIRM_LIFETIME, MINUTE
+from dispatch.durations import MINUTE
+from dispatch.policy import CONFIRM_LIFETIME
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import (
     ago,

@@ -5,7 +5,7 @@ import time
 
 from dispatch.claims import Duty, Release
 from dispatch.deliveries import ScopeCheck, State
-from dispatch.policy import MINUTE, SECOND
+from dispatch.durations import MINUTE, SECOND
 from dispatch.ports import Rescope
 from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import StrandState

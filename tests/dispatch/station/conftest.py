@@ -1,6 +1,7 @@
 import pytest
 
-from dispatch.policy import MINUTE, Policy
+from dispatch.durations import MINUTE
+from dispatch.policy import Policy
 from dispatch.station.transport import Transport
 from tests.dispatch.station.client import Client
 

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from dispatch.durations import MINUTE
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import MINUTE
 from dispatch.station.account_data import list_entries
 from dispatch.station.identity import RateLimit
 from sandbox import faults

@@ -19,6 +19,7 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
     sent, waiting = send(rig, alice, "sent"), send(rig, alice, "waiting")
     succeed(rig, "send-now", sent)
     succeed(rig, "remind", TARGET, "--at", "in 1h", "--repeat", "daily", "--tz", "UTC")
+    succeed(rig, "draft", "set", alice.strand_id, "a draft")
     rig.start()
     wait_until_retired(rig, sent)
     rig.stop()

@@ -1,6 +1,6 @@
 import pytest
 
-from dispatch.policy import HOUR, MINUTE
+from dispatch.durations import HOUR, MINUTE
 from persistence import tables
 from persistence.report_views import Snapshot
 from tests.worker.report.history import START, window
