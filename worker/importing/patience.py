@@ -54,10 +54,12 @@ class Patience:
         """For a request that is safe to repeat."""
         failures = refusals = 0
         while not self.stopping.is_set():
-            if seconds := self._allowance.take(self._session):
+            # The limit is not known until the Station has described itself.
+            undescribed = await self._session.link.verify(self._session.holder)
+            if not undescribed and (seconds := self._allowance.take(self._session)):
                 await self._sleep(seconds)
                 continue
-            if not isinstance(answer := await request(), Setback):
+            if not isinstance(answer := undescribed or await request(), Setback):
                 return answer
             if answer.result is Result.THROTTLED:
                 refusals += not answer.held_back
