@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench chaos demo fleet drill dashboards test lint install pins
+.PHONY: bench chaos compiled demo fleet drill dashboards test lint install pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sendlater demo
@@ -16,7 +16,7 @@ drill: $(INSTALLED)
 	$(BIN)/pytest -s tests/ops/drill.py
 
 # Real processes under seeded faults, judged by the Station's own log. For options: make chaos ARGS=--help
-chaos: $(INSTALLED)
+chaos: compiled
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 # For options: make bench ARGS=--help
@@ -27,8 +27,9 @@ bench: $(INSTALLED)
 dashboards: $(INSTALLED)
 	$(BIN)/python -m ops.grafana.build
 
-test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal
+# More test processes than cores, since most tests wait on servers.
+test: compiled
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -37,6 +38,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 install: $(INSTALLED)
+
+# Where PYTHONDONTWRITEBYTECODE is set, each of the many processes would compile the source anew.
+compiled: $(INSTALLED)
+	@$(BIN)/python -m compileall -q dispatch persistence sandbox sendlater worker
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("sendlater needs Python 3.11 or later; name one with: make PYTHON=python3.12")'

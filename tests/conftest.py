@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -40,11 +41,17 @@ def postgres_url(postgres, _migrated_template):
     postgres.drop_database(url)
 
 
+@pytest.fixture(scope="session")
+def _migrated_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "test.db"
+    schema.migrate(Database(f"sqlite:///{path}", pooled=False))
+    return path
+
+
 @pytest.fixture
-def sqlite_url(tmp_path):
-    url = f"sqlite:///{tmp_path / 'test.db'}"
-    schema.migrate(Database(url, pooled=False))
-    return url
+def sqlite_url(tmp_path, _migrated_file):
+    """A copy, since migrating would take longer than most of these tests."""
+    return f"sqlite:///{shutil.copy(_migrated_file, tmp_path)}"
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -1,23 +1,6 @@
-import shutil
-
 import pytest
 
-from persistence import schema
-from persistence.database import Database
 from tests.persistence.desk import Desk
-
-
-@pytest.fixture(scope="session")
-def _migrated_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("template") / "test.db"
-    schema.migrate(Database(f"sqlite:///{path}", pooled=False))
-    return path
-
-
-@pytest.fixture
-def sqlite_url(tmp_path, _migrated_file):
-    """A copy, since migrating would take longer than most of these tests."""
-    return f"sqlite:///{shutil.copy(_migrated_file, tmp_path)}"
 
 
 @pytest.fixture

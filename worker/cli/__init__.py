@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, NoReturn
 
 import typer
@@ -66,10 +68,15 @@ def _options(
     pass
 
 
+@cache
+def _command() -> Callable[..., object]:
+    return typer.main.get_command(app)
+
+
 def run(arguments: list[str]) -> int:
     """Run one command, and answer its exit status."""
     try:
-        status = app(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
+        status = _command()(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
     except SendlaterError as error:
         warn(f"{str(error).removesuffix('.')}.")
         return error.exit_status
