@@ -118,9 +118,15 @@ class Bundle(_Model):
 
     def keeping_secrets_of(self, earlier: "Bundle") -> "Bundle":
         """Entries written before a rotation stay readable, even if the new bundle forgot their secret."""
+        # An old bundle, added again, must not bring back a secret that a revoked device knows.
+        is_old = (
+            self.account_secret in earlier.earlier_account_secrets
+            and self.grant.expiry < earlier.grant.expiry
+        )
+        current = earlier.account_secret if is_old else self.account_secret
         known = (*self.earlier_account_secrets, earlier.account_secret, *earlier.earlier_account_secrets)
-        kept = tuple(secret for secret in dict.fromkeys(known) if secret != self.account_secret)
-        return self.model_copy(update={"earlier_account_secrets": kept})
+        kept = tuple(secret for secret in dict.fromkeys(known) if secret != current)
+        return self.model_copy(update={"account_secret": current, "earlier_account_secrets": kept})
 
 
 def parse_bundle(data: bytes) -> Bundle:

@@ -33,7 +33,7 @@ _CAUSES = {
 def station_error(url: str, setback: Setback, consequence: str) -> SendlaterError:
     if setback.result is Result.UNAUTHORIZED:
         cause = f"refuses the holder's credentials ({setback.reason})"
-        way_out = "add a fresh bundle with 'sendlater holder add'"
+        way_out = "have the holder make a fresh bundle with 'sendlater enrol --login'"
     elif setback.result is Result.REJECTED and setback.reason not in _CAUSES:
         cause, way_out = f"refused the request ({setback.reason})", "check the bundle and its dialect"
     else:

@@ -88,7 +88,7 @@ class Shelf(Generic[V]):
         if locked := sum(opened.lacks_secret for opened in entries):
             self._warn(
                 f"{self._count(locked)} encrypted with an account secret that the bundle lacks; "
-                "add a fresh bundle with 'sendlater holder add'."
+                "have the holder make a fresh bundle with 'sendlater enrol --unlock'."
             )
         if malformed := sum(opened.is_unreadable for opened in entries) - locked:
             self._warn(f"{self._count(malformed)} malformed, and cannot be shown.")

@@ -147,7 +147,7 @@ def _grants(holders: Sequence[HolderView], now: int) -> Iterator[Finding]:
             "grants",
             Health.FAILED,
             f"signed out: {_some(dead)}",
-            "add a fresh bundle for each with 'sendlater holder add'",
+            "each needs a fresh bundle; 'sendlater holder list --needs-action' says how",
         )
     if overdue:
         mend = "keep a worker running, and look for refresh_failed in its log"

@@ -18,6 +18,7 @@ _LIST = Operation("list key backups", "ak.self.keys.backups.read.list.v1", "GET"
 _CHALLENGE = Operation("ask for key backup", "ak.self.keys.backups.command.issue_unlock_challenge.v1", "POST")
 _UNLOCK = Operation("fetch key backup", "ak.self.keys.backups.command.unlock.v1", "POST", 16 * MIB)
 _KIND = "secret_storage"
+_MISSHAPEN = (400, 422)
 _MOST_PAGES = 50
 # Half of what an account may unlock in a day, so that its own apps can still restore.
 _MOST_UNLOCKS = 32
@@ -73,10 +74,13 @@ class KeyBackup:
         likely, other = ("auth_data", "signature_proof")[:: 1 if "series_seq" in row else -1]
         try:
             return self._unlock(row["backup_id"], series_id, likely)
-        except CallFailed as failure:
-            if failure.status not in (400, 422):
+        except CallFailed as first:
+            if first.status not in _MISSHAPEN and first.reason != "signature_invalid":
                 raise
-        return self._unlock(row["backup_id"], series_id, other)
+            try:
+                return self._unlock(row["backup_id"], series_id, other)
+            except CallFailed as second:
+                raise (first if second.status in _MISSHAPEN else second) from None
 
     def _unlock(self, backup_id: str, series_id: str, proof_member: str) -> JsonObject:
         record, url = self._record, f"{self._url}/{quote(backup_id, safe='')}"

@@ -57,7 +57,7 @@ def reading(what: str) -> Iterator[None]:
     """Whatever is missing or misshapen in an answer becomes one sentence that quotes none of it."""
     try:
         yield
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
         raise SendlaterError(f"{what} is not in a form that sendlater knows; tell the operator.") from None
 
 

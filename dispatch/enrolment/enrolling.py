@@ -221,9 +221,9 @@ class _Enrolment:
     def _warn_of_rotation(self, grant: Credentials) -> None:
         try:
             series_id = KeyBackup(self.caller, self.record, grant).active_series()
-        except CallFailed as failure:
+        except SendlaterError as failure:
             # A login is wanted whether or not key backup answers.
-            if failure.is_signed_out:
+            if isinstance(failure, CallFailed) and failure.is_signed_out:
                 raise
             return
         if series_id not in (None, self.record.series_id):

@@ -50,4 +50,6 @@ def request_grant(caller: Caller, record: Record, request: str, login: Credentia
         grant = Grant.model_validate(answer)
         if grant.audience_id != record.station.service_id:
             raise ValueError
+        # Unknown members are kept, so they have to be fit to store.
+        grant.model_dump_json()
     return grant

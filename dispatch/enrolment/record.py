@@ -44,7 +44,7 @@ class Pairing(Part):
     """A finalized request, whose code may have been shown."""
 
     request_id: str
-    code: str = Field(repr=False)
+    code: str = Field(pattern=r"^[ -~]{1,128}$", repr=False)
     expires_at: int
     proof: dict[str, Any]
     event_id: str | None = None

@@ -118,7 +118,7 @@ def test_a_terminal_echoes_no_word_of_a_key_that_is_pasted_on_many_lines(box, al
     try:
         wait_until(lambda: shows("hidden):"), 120)
         lines = [f"{number}. {word.upper()}\n" for number, word in enumerate(alice.recovery_key.split(), 1)]
-        os.write(ours, "".join(lines).encode())
+        os.write(ours, "".join(["\n", *lines[:12], "\n", *lines[12:]]).encode())
         wait_until(lambda: shows("Did you write that?"), 60)
         os.write(ours, b"yes\n")
         assert process.wait(60) == 0

@@ -31,7 +31,7 @@ def test_a_request_with_one_wrong_member_is_refused(box, laptop, monkeypatch, ur
     call = Caller.call
 
     def altered(caller, operation, url, body=None, *rest, **named):
-        if url.endswith(url_end):
+        if url.endswith(url_end) and "signature_proof" not in body.get("proof", ()):
             put(path, value)(body := copy.deepcopy(body))
         return call(caller, operation, url, body, *rest, **named)
 

@@ -1,5 +1,7 @@
 """`sendlater enrol`"""
 
+import os
+from collections.abc import Mapping
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,6 +24,11 @@ commands = command_group()
 class SetEvent(StrEnum):
     WRAPPED = "wrapped"
     BARE = "bare"
+
+
+class TitleRule(StrEnum):
+    SDK = "sdk"
+    SPEC = "spec"
 
 
 def require_enrol_extra(what: str) -> None:
@@ -49,7 +56,7 @@ def enrol(
     add: Annotated[
         bool, typer.Option("--add", help="Add the holder to the local database; write no file.")
     ] = False,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Where the bundle is written.")] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE", help="Where the bundle is written.")] = None,
     holder: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to call the holder; else the account's handle.")
     ] = None,
@@ -62,6 +69,10 @@ def enrol(
     set_event: Annotated[
         SetEvent | None, typer.Option(help="The form in which the Station takes writes; wrapped at first.")
     ] = None,
+    collection_title: Annotated[
+        TitleRule | None,
+        typer.Option(help="How the holder's apps compare collections' titles; sdk at first."),
+    ] = None,
     accept_station_change: Annotated[
         bool,
         typer.Option("--accept-station-change", help="Trust the Station although its login has changed."),
@@ -73,7 +84,7 @@ def enrol(
         raise BadInput("Give a STATION_URL to enrol, or one of --login, --unlock and --forget.")
     if add and (to is not None or out is not None):
         raise BadInput("--add writes no file; leave out either it, or --to and --out.")
-    if out == Path("-"):
+    if out in ("", "-"):
         raise BadInput("A bundle is not printed; give --out a file's name.")
     from dispatch.enrolment.record import Choices
     from worker.enrolments import Enrolments
@@ -95,7 +106,8 @@ def enrol(
 
     url = known.station.url if known else str(url)
     loaded.check_address(url, "The Station's address")
-    choices = _updated(known.choices if known else Choices(), to, add, out, client_id, set_event)
+    dialect = {"set_event": set_event, "collection_title": collection_title}
+    choices = _updated(known.choices if known else Choices(), to, add, out, client_id, dialect)
     if client := open_client() if choices.add else None:
         # A database that cannot be used should show before the holder has done anything.
         client.store.check_master_key()
@@ -129,12 +141,11 @@ def _updated(
     earlier: "Choices",
     to: str | None,
     add: bool,
-    out: Path | None,
+    out: str | None,
     client_id: str | None,
-    set_event: SetEvent | None,
+    dialect: Mapping[str, StrEnum | None],
 ) -> "Choices":
     """Once a bundle has been sealed, a renewal that names no key is sealed too."""
-    from dispatch.bundle import Dialect
     from dispatch.enrolment.handover import parse_public_key
 
     choices = earlier.model_copy()
@@ -147,8 +158,9 @@ def _updated(
         if not (0 < len(client_id) <= 512 and client_id.isascii() and client_id.isprintable()):
             raise BadInput("--client-id is 1 to 512 ASCII characters; copy it from the operator again.")
         choices.client_id = client_id
-    if set_event:
-        choices.dialect = Dialect(set_event=set_event.value)
+    choices.dialect = choices.dialect.model_copy(
+        update={name: rule.value for name, rule in dialect.items() if rule}
+    )
     return choices
 
 
@@ -156,7 +168,7 @@ def _hand_over(
     enrolments: "Enrolments",
     record: "Record",
     client: "Client | None",
-    out: Path | None,
+    out: str | None,
     accept_station_change: bool,
     as_json: bool,
 ) -> None:
@@ -166,10 +178,18 @@ def _hand_over(
 
     bundle, to, path = record.bundle(_own_zone()), record.choices.to, None
     if client:
-        client.add_holder(bundle, accept_station_change)
+        try:
+            client.add_holder(bundle, accept_station_change)
+        except SendlaterError:
+            warn(
+                f"For a file to add instead, with no new pairing: sendlater enrol {record.station.url} --out FILE"
+            )
+            raise
     else:
         usual = Path(f"{record.name}.{'sealed' if to else 'bundle'}.json")
-        path = usual if out is None else out / usual if out.is_dir() else out
+        # Path.is_dir raises on a name that is too long, which the write explains better.
+        is_folder = out is None or out.endswith("/") or os.path.isdir(out)  # noqa: PTH112
+        path = Path(out or "", usual if is_folder else "")
         write_private_file(path, (seal(bundle, to) if to else bundle.to_bytes()) + b"\n")
     record.grant, record.has_fresh_secret = None, False
     enrolments.save(record)

@@ -1,6 +1,7 @@
 """Talking to the holder during enrolment. All of it goes to standard error, which leaves `--json` alone."""
 
 import os
+import select
 import sys
 import termios
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from worker.cli.terminal import plain, warn
 
 _LONGEST_ANSWER = 8192
 _LOCAL_MODES = 3
+_PAUSE_IN_A_PASTE = 0.3
 _QR_BORDER = 2
 
 
@@ -57,10 +59,14 @@ class Terminal:
     def ask_recovery_key(self) -> str:
         with _unechoed():
             typed = line = self.ask(f"Recovery Key ({WORD_COUNT} words, hidden):")
-            while line and (count := len(words_in(typed))) < WORD_COUNT:
+            while (count := len(words_in(typed))) < WORD_COUNT and (line or _is_still_pasting()):
                 line = self.ask(f"({count} so far; go on, or press Enter)")
                 typed += f" {line}"
         return typed
+
+
+def _is_still_pasting() -> bool:
+    return sys.stdin.isatty() and bool(select.select([sys.stdin], [], [], _PAUSE_IN_A_PASTE)[0])
 
 
 @contextmanager
@@ -74,5 +80,7 @@ def _unechoed() -> Iterator[None]:
     termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, hidden)
     try:
         yield
+        while _is_still_pasting() and sys.stdin.readline(_LONGEST_ANSWER):
+            pass
     finally:
         termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, usual)
