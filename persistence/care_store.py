@@ -3,6 +3,7 @@
 from sqlalchemy import delete, exists, func, insert, select, update
 
 from dispatch.errors import BadInput
+from dispatch.pins.attached import UNPIN_TIME_PASSED
 from dispatch.ports import Pruned
 from persistence.draft_store import EXPIRE_DRAFT_COPIES
 from persistence.holder_store import HolderStore
@@ -33,7 +34,7 @@ def _prune(stage: int, changes: str) -> Query:
         WITH old AS MATERIALIZED (
             SELECT pk FROM deliveries
             WHERE finished_at IS NOT NULL AND pruned < 2 AND pruned = {stage} AND finished_at <= {{now}} - :age
-              AND retire_at IS NULL
+              AND retire_at IS NULL AND (coalesce(reason, '') <> '{UNPIN_TIME_PASSED}' OR limits_from <= {{now}} - :age)
             ORDER BY finished_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
         )
         UPDATE deliveries SET pruned = {stage + 1} {changes} WHERE pk IN (SELECT pk FROM old) RETURNING pk

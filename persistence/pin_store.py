@@ -6,7 +6,7 @@ from typing import Any
 from dispatch.claims import Duty
 from dispatch.deliveries import CANCELLED_BY_COMMAND, Delivery, Kind, State
 from dispatch.durations import HOUR
-from dispatch.pins.attached import CIRCUMSTANCES, PinnedMessage, Replan, Skip, is_open
+from dispatch.pins.attached import CIRCUMSTANCES, UNPIN_TIME_PASSED, PinnedMessage, Replan, Skip, is_open
 from dispatch.pins.plans import PinPlan, attached_id
 from dispatch.protocol.pins import PinAction
 from persistence.base import StoreBase
@@ -67,6 +67,11 @@ _SKIP = Query(
     """
 )
 
+# Retention counts these from their message's time, until which they can still be put right.
+_KEEP_SKIPPED = Query(
+    f"UPDATE deliveries SET limits_from = :due_at WHERE {_THIS_PIN} AND reason = '{UNPIN_TIME_PASSED}'"
+)
+
 
 class PinStore(StoreBase):
     def schedule_pins(self, holder_id: int, pins: Sequence[tuple[PinPlan, int]]) -> list[str]:
@@ -95,7 +100,8 @@ class PinStore(StoreBase):
     def cancel_pin(self, holder_id: int, pk: int) -> Delivery:
         with self.database.transaction() as tx:
             key = self._key(self._lock(tx, holder_id))
-            if is_open(pin := read_delivery(tx, key, holder_id, pk)):
+            pin = read_delivery(tx, key, holder_id, pk)
+            if is_open(pin) or pin.state in (State.FAILED, State.EXPIRED):
                 self._skip(tx, Skip(pin, CANCELLED_BY_COMMAND))
             return self._read_realigned(tx, key, holder_id, pk)
 
@@ -117,12 +123,15 @@ class PinStore(StoreBase):
                 self._realign(tx, self._key(self._lock(tx, row.holder_id)), row.holder_id, row.id)
 
     def _realign(self, tx: Transaction, key: Key, holder_id: int, send_id: str) -> None:
-        pinned = _read_pinned_message(tx, key, holder_id, send_id)
-        for change in pinned.realign(tx.now) if pinned else ():
+        if (pinned := _read_pinned_message(tx, key, holder_id, send_id)) is None:
+            return
+        for change in pinned.realign(tx.now):
             if isinstance(change, Replan):
                 self._replan(tx, key, change)
             else:
                 self._skip(tx, change)
+        for pin in (pinned.pin, pinned.unpin) if pinned.unpin else ():
+            tx.run(_KEEP_SKIPPED, pk=pin.pk, holder_id=holder_id, due_at=pinned.message.due_at)
 
     def _skip(self, tx: Transaction, change: Skip) -> None:
         pin = change.delivery

@@ -42,11 +42,13 @@ _RESERVE = Query(
     """
 )
 
+# A message that `retry` or `edit` could bring back stays, so that a stop still finds it.
 _FORGET = Query(
     f"""
     DELETE FROM occurrences AS o
     WHERE o.series_id = :id AND o.at < :reached AND o.at <> :previous
-      AND NOT EXISTS (SELECT 1 FROM deliveries AS d WHERE {_ITS_DELIVERIES} AND d.finished_at IS NULL)
+      AND NOT EXISTS (SELECT 1 FROM deliveries AS d WHERE {_ITS_DELIVERIES} AND (d.finished_at IS NULL
+          OR (d.kind = 'send' AND d.state IN ('failed', 'expired', 'unknown') AND d.pruned = 0)))
     RETURNING entry_key
     """
 )

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from types import UnionType
 from typing import Self
 
 from dispatch import errors
@@ -10,7 +11,7 @@ from dispatch.protocol.timestamps import from_datetime
 from sendlater._boundary import log, public_call
 from sendlater._delivery import Delivery, delivery_of
 from sendlater._errors import NotFound
-from worker.client import Client
+from worker.client import Client, may_end_an_id
 from worker.idempotency import Keyed
 from worker.settings import load_settings
 
@@ -27,6 +28,7 @@ class Scheduler:
     def __init__(self, holder: str | None = None) -> None:
         """`holder` may be left out where there is only one."""
         with public_call():
+            _check_types(str | None, holder=holder)
             self._client = Client(load_settings(), log)
             self._database = self._client.store.database
             try:
@@ -63,6 +65,9 @@ class Scheduler:
         `realm` spares a search for the Strand. Rather than go later than `max_late`, the message expires.
         """
         with public_call():
+            _check_types(str, text=text, strand=strand)
+            _check_types(str | None, key=key, reply_to=reply_to, realm=realm)
+            _check_types(timedelta | None, max_late=max_late)
             if max_late is not None and not timedelta(seconds=1) <= max_late <= timedelta(days=36_525):
                 raise errors.BadInput("max_late is a timedelta from one second to 100 years.")
             holder, now = self._client.holder(self._holder), self._client.store.now()
@@ -79,6 +84,8 @@ class Scheduler:
     ) -> Delivery:
         """Have the holder woken about a message, Strand or the like. `at` and `key` are as for `send`."""
         with public_call():
+            _check_types(str, target=target)
+            _check_types(str | None, note=note, key=key)
             holder, now = self._client.holder(self._holder), self._client.store.now()
             due_at, note = _instant(at, now), note or None
             check_time = partial(_refuse_past, due_at, now)
@@ -95,6 +102,7 @@ class Scheduler:
         Raises `Conflict` if it is too late.
         """
         with public_call():
+            _check_types(str | None, text=text)
             if text is None and at is None:
                 raise errors.BadInput("There is nothing to change; give text, at or both.")
             found, now = self._view(delivery_id), self._client.store.now()
@@ -117,17 +125,25 @@ class Scheduler:
     def find(self, key: str) -> Delivery | None:
         """The delivery that was created with this key, here or by `sendlater import`."""
         with public_call():
+            _check_types(str, key=key)
             found = Keyed(self._client, self._client.holder(self._holder), key).find()
             return None if found is None else delivery_of(found)
 
     def _view(self, delivery_id: str) -> DeliveryView:
         """Only by its whole id: a program that passes a fragment has a fault."""
-        holder_id = self._client.holder_view(self._holder).id
-        is_id = delivery_id.isascii() and delivery_id.isprintable()
+        _check_types(str, delivery_id=delivery_id)
+        holder_id, is_id = self._client.holder_view(self._holder).id, may_end_an_id(delivery_id)
         for view in self._client.views.matching(delivery_id, holder_id, limit=1) if is_id else ():
             if view.id == delivery_id:
                 return view
         raise NotFound(f"{self._holder} has no delivery with the id {delivery_id[:80]!r}.")
+
+
+def _check_types(expected: type | UnionType, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, expected):
+            wanted = getattr(expected, "__name__", expected)
+            raise errors.BadInput(f"{name} is of type {type(value).__name__}; give {wanted}.")
 
 
 def _instant(at: object, now: int) -> int:

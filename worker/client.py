@@ -22,6 +22,7 @@ from dispatch.holders import Checkpoint, Coverage, Holder, HolderView
 from dispatch.outcomes import Outcome, Setback
 from dispatch.planning import NewMessage, Planner, check_typed_id
 from dispatch.registering import add_holder
+from dispatch.series.values import SERIES_PREFIX
 from dispatch.services import Services, open_services
 from dispatch.station.pacing import Priority
 from dispatch.station.strands import StrandView, list_strands
@@ -77,7 +78,9 @@ class Client:
         return find_zone(name or holder.bundle.timezone)
 
     def find(self, ending: str, holder_name: str | None) -> DeliveryView:
-        if not (0 < len(ending) <= _LONGEST_ID and ending.isascii() and ending.isprintable()):
+        if ending.startswith(SERIES_PREFIX):
+            raise BadInput("That is a series; see 'sendlater series --help' for show, skip and stop.")
+        if not may_end_an_id(ending):
             raise BadInput(
                 f"{ending[:_LONGEST_ID]!r} is not a delivery's id; 'sendlater list' shows the ids."
             )
@@ -193,7 +196,9 @@ class Client:
         delivery_id: str | None,
         action: Callable[[Services], Awaitable[T]],
     ) -> T:
-        if self.settings.relay_only and command not in _WRITES_NO_PLAN:
+        # No app can see a scheduled pin, so there is no other place to call one off.
+        cancels_a_pin = command == "cancel" and (delivery_id or "").startswith("pin:")
+        if self.settings.relay_only and command not in _WRITES_NO_PLAN and not cancels_a_pin:
             raise BadInput(
                 "SENDLATER_RELAY_ONLY forbids writing plans here; use one of the holder's own apps."
             )
@@ -230,6 +235,10 @@ class Client:
         # A thread runs one loop, and this one has the application's.
         with ThreadPoolExecutor(1, "sendlater") as thread:
             return thread.submit(copy_context().run, lambda: asyncio.run(run(self.store))).result()
+
+
+def may_end_an_id(text: str) -> bool:
+    return 0 < len(text) <= _LONGEST_ID and text.isascii() and text.isprintable()
 
 
 def _is_inside_a_loop() -> bool:

@@ -15,12 +15,10 @@ from dispatch.series.rules import parse_rule
 from dispatch.series.timetable import Timetable, lay_out
 from dispatch.series.values import Occurrence, Series
 from dispatch.times import named_zone, parse_span, parse_start
-from worker.client import Client
+from worker.client import Client, may_end_an_id
 from worker.documents import timestamp
 
 T = TypeVar("T")
-
-_LONGEST_ID = 80
 
 
 def read_timetable(
@@ -49,7 +47,7 @@ class SeriesClient:
         )
 
     def find(self, ending: str, holder_name: str | None) -> Series:
-        is_id = 0 < len(ending) <= _LONGEST_ID and ending.isascii() and ending.isprintable()
+        is_id = may_end_an_id(ending)
         found = (
             self._client.store.find_series(self._client.holder_filter(holder_name), ending) if is_id else []
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dispatch.claims import Claim
 from dispatch.courier import Confirmed
 from dispatch.deliveries import Delivery, Finish, Frozen, State, Verdict, Wait
-from dispatch.durations import HOUR
+from dispatch.durations import HOUR, MINUTE
 from dispatch.outcomes import Result, Setback
 from dispatch.pins.attached import AWAITING_MESSAGE, NEVER_PINNED, UNPIN_TIME_PASSED
 from dispatch.pins.homes import STRAND_UNRESOLVED, Homes
@@ -38,6 +38,8 @@ class PinCourier(MessageCourier):
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
         plan, clock = PinPlan.of(delivery), self._services.clock
         assert plan is not None
+        if self._services.policy.relay_only:
+            return Wait(clock.now() + MINUTE, "relay_only")
         if plan.target_ref is None:
             # The store wakes it as soon as the message is final.
             return Wait(clock.now() + HOUR, AWAITING_MESSAGE)

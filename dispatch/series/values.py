@@ -81,7 +81,7 @@ class Series:
     reason: str | None = None
     # A send's `payload` and `realm_id`, or a reminder's `target_ref` and `note`. Only the duty gets it.
     template: JsonObject | None = field(default=None, repr=False)
-    # The latest two, any that are not over, and those that are being written or were skipped in advance.
+    # The latest two, any that are not over or could be retried, and those being written or skipped in advance.
     occurrences: tuple[Occurrence, ...] = ()
 
     def occurrence(self, at: int) -> Occurrence:

@@ -219,3 +219,15 @@ def test_our_log_events_stay_off_standard_output_and_the_applications_do_not(
 
     assert "station_description_refused" in caplog.text
     assert "their own" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("text", None), ("strand", None), ("key", 1042), ("max_late", 60), ("realm", b"x")]
+)
+def test_an_argument_of_the_wrong_type_is_named(scheduler, alice, name, value):
+    arguments = {"text": "Hello", "strand": alice.strand_id, "at": HOUR} | {name: value}
+
+    with pytest.raises(sendlater.BadInput, match=f"^{name} is of type"):
+        scheduler.send(**arguments)
+    with pytest.raises(sendlater.BadInput, match=r"^delivery_id is of type"):
+        scheduler.get(None)

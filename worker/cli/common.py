@@ -17,6 +17,7 @@ HolderName = Annotated[
     str | None, typer.Option("--holder", metavar="NAME", help="The holder, if there are several.")
 ]
 DeliveryId = Annotated[str, typer.Argument(metavar="ID", help="A delivery's id, or any unambiguous ending.")]
+Target = Annotated[str, typer.Argument(metavar="TARGET", help="The id of a message, Strand or the like.")]
 WHEN = typer.Option(
     metavar="WHEN", help="'tomorrow 9am', 'mon 14:30', '2027-03-01 09:00', 'in 90s' or RFC 3339."
 )

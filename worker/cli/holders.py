@@ -191,7 +191,8 @@ def remove(
     client = open_client()
     holder = client.holder_view(name)
     question = (
-        f"Purge {name}'s keys and history? Plans stay at the Station, but sendlater will not send them."
+        f"Purge {name}'s keys, history, series, scheduled pins and draft copies? "
+        "Plans stay at the Station, but sendlater will not send them."
     )
     if not yes and sys.stdin.isatty() and not typer.confirm(question, err=True):
         raise SendlaterError(f"{name} was not removed.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dispatch.errors import BadInput
-from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, open_client, report
+from worker.cli.common import WHEN, AsJson, HolderName, Target, Zone, command_group, open_client, report
 from worker.cli.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 commands = command_group("Pin things for everyone to see, now or later.")
 
-Target = Annotated[str, typer.Argument(metavar="TARGET", help="The id of a message, Strand or the like.")]
 Home = Annotated[
     str | None,
     typer.Option("--in", metavar="HOME", help="A Strand, Circle or Realm; else the message's own Strand."),

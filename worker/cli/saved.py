@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput
-from worker.cli.common import AsJson, HolderName, command_group, given_text, open_client
-from worker.cli.scheduling import Target
+from worker.cli.common import AsJson, HolderName, Target, command_group, given_text, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from worker.cli.common import (
     WHEN,
     AsJson,
     HolderName,
+    Target,
     Zone,
     command_group,
     given_text,
@@ -20,8 +21,6 @@ from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, r
 from worker.cli.terminal import print_json, print_table, say
 
 commands = command_group()
-
-Target = Annotated[str, typer.Argument(metavar="TARGET", help="The id of a message, Strand or the like.")]
 
 
 @commands.command()

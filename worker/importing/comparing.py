@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from dispatch.deliveries import Delivery
-from dispatch.durations import SECOND
+from dispatch.durations import MINUTE, SECOND
 from dispatch.holders import Holder
 from dispatch.idempotency import is_unedited, subject_and_text
 from persistence.store import SqlStore
@@ -71,6 +71,8 @@ class Comparer:
                 self._remark(
                     row.number, f"has another {what} than {earlier.id}, which was edited and stays as it is."
                 )
+            elif row.has_key and not earlier.state.is_final and _now_means_another_time(row, earlier):
+                self._remark(row.number, f"now means another time, but {earlier.id} keeps the one it has.")
             row.fate, row.plan_id = Fate.EXISTING, earlier.id
             row.due_at, row.state = earlier.due_at, earlier.state
         return problems
@@ -95,3 +97,8 @@ def _difference(row: Row, earlier: Delivery) -> str | None:
     # It may have been spaced out from rows that have since left the file.
     latest = max(row.when.identity + SECOND - 1, row.due_at or 0)
     return None if row.when.identity <= earlier.due_at <= latest else "time"
+
+
+def _now_means_another_time(row: Row, earlier: Delivery) -> bool:
+    """Of a time that depends on the clock, only a warning: the row may be unchanged and the day another."""
+    return row.when.instant is not None and abs(row.when.instant - earlier.due_at) > MINUTE

@@ -275,3 +275,34 @@ def test_an_unpin_needs_a_pin_and_a_time_after_the_message(rig, alice):
 
     assert (alice.entries, rig.views.deliveries()) == ({}, [])
     assert len(succeed(rig, *send, "--pin")["pins"]) == 1
+
+
+def test_retention_spares_a_skipped_pin_while_its_message_waits(any_rig, box):
+    rig, alice = any_rig, any_rig.enrol(box)
+    message, pin, unpin = announce(rig, alice, "in 1h", "in 4d")
+    succeed(rig, "edit", message, "--at", "in 10d")
+
+    succeed(rig, "prune", "--bodies", "0s")
+    succeed(rig, "edit", unpin, "--at", "in 12d")
+
+    assert standing(rig, pin, unpin) == [("scheduled", None)] * 2
+
+
+def test_a_relay_holds_a_pin_back_and_can_cancel_it(make_rig, rig, alice, box):
+    _, pin, _ = announce(rig, alice)
+    relay = make_rig(rig.settings.database_url, master_key=rig.env["SENDLATER_MASTER_KEY"], relay_only="true")
+    relay.start()
+    wait_until(lambda: texts(alice))
+    wait_for_reason(relay, pin, "relay_only")
+
+    assert succeed(relay, "cancel", pin)["state"] == "cancelled"
+    assert kinds_submitted(box) == ["message.create"]
+
+
+def test_a_pin_that_failed_can_be_cancelled(rig, alice, box):
+    box.inject(REFUSED, match="ak.pin.add")
+    _, pin, _ = announce(rig, alice)
+    rig.start()
+    rig.wait_for(pin, "failed")
+
+    assert succeed(rig, "cancel", pin)["state"] == "cancelled"

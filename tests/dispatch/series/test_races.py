@@ -185,3 +185,16 @@ def test_a_worker_that_lost_its_claim_revives_nothing(any_rig, box, when):
     assert advanced.wait(30)
     wait_for_history(rig, series, [(0, CANCELLED), (DAY, CANCELLED)])
     assert planned(alice) == []
+
+
+def test_a_stop_cancels_an_old_occurrence_that_was_brought_back(rig, box):
+    alice = rig.enrol(box)
+    series = begin(rig, alice, DAY + HOUR, max_late=2 * HOUR)
+    first = series.occurrences[0].delivery.id
+    rig.start()
+    wait_for_history(rig, series, [(0, State.EXPIRED), (DAY, SENT), (2 * DAY, SCHEDULED)])
+    succeed(rig, "edit", first, "--at", "in 1h")
+
+    succeed(rig, "series", "stop", series.id)
+
+    assert rig.delivery(first).state is CANCELLED

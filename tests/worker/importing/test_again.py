@@ -214,3 +214,13 @@ def test_an_import_keeps_to_its_share_of_the_rate_limit(rig, make_box, run_impor
     writes = [request for request in box.requests if request.operation == "put"]
     assert {request.status for request in writes} == {201}
     assert writes[15].time - box.requests[0].time >= 1
+
+
+def test_a_keyed_row_whose_relative_time_has_changed_draws_a_warning(rig, box, run_import):
+    alice = rig.enrol(box)
+    run_import([(alice.strand_id, "in 9h", "Hello", "greeting")], **KEYED)
+
+    ran = run_import([(alice.strand_id, "in 17h", "Hello", "greeting")], **KEYED)
+
+    assert "keeps the one it has" in " ".join(ran.err.split())
+    assert_each_written_once(rig, alice, 1)
