@@ -19,11 +19,15 @@ from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
 from dispatch.syncing import sync_duty
 
+# Processes that are all busy would otherwise spend their time waking each other.
+_ASK_FOR_HELP_EVERY = 900
+
 
 class Engine:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._retention = Retention(services)
+        self._asked_for_help_at = 0
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
             DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
@@ -46,7 +50,11 @@ class Engine:
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
         self._retention.tick()
-        return any(await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties)))
+        has_more = any(await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties)))
+        if not has_more or tick.now < self._asked_for_help_at + _ASK_FOR_HELP_EVERY:
+            return False
+        self._asked_for_help_at = tick.now
+        return True
 
     async def stop(self) -> None:
         """Finish the attempts in flight, and release every claim."""

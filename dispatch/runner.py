@@ -17,6 +17,8 @@ log = structlog.get_logger()
 
 _CLAIMS_PER_QUERY = 64
 _SECOND_LOOK_AFTER = 0.05
+# Lets housekeeping gather, or each job that ends would cost a query for the next.
+_BETWEEN_CLAIMS = 0.03
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
 _FULL_STATIONS = 16
 
@@ -75,6 +77,8 @@ class DutyRunner:
         while await self._woken.wait() and not self._stopping:
             self._woken.clear()
             await self.claim_now()
+            if not self.spec.duty.delivers:
+                await asyncio.sleep(_BETWEEN_CLAIMS)
 
     async def _claim(self) -> bool:
         services, spec = self._services, self.spec

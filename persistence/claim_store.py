@@ -54,9 +54,11 @@ _DUE_HOLDERS = f"""
     WHERE u.duty = :duty AND u.leased_until <= {{now}}
 """
 
+# The EXISTS spares a walk through every due holder when all Stations are skipped.
 _FIND_DUE = Query(
     _DUE_HOLDERS
     + """
+    AND EXISTS (SELECT 1 FROM stations AS open WHERE strpos(:skipped, ',' || open.id || ',') = 0)
     AND u.due_at <= {now} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
     ORDER BY u.due_at LIMIT :limit /*pg FOR NO KEY UPDATE OF h, u SKIP LOCKED */
     """

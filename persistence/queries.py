@@ -13,7 +13,8 @@ from sqlalchemy import text
 
 from persistence.arrays import Array
 
-_POSTGRESQL_NOW = "CAST(floor(extract(epoch FROM statement_timestamp()) * 1000) AS bigint)"
+# It is worked out for each row, and `extract` would do that in slow exact arithmetic.
+_POSTGRESQL_NOW = "CAST(floor(date_part('epoch', statement_timestamp()) * 1000) AS bigint)"
 _SQLITE_NOW = "CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS INTEGER)"
 _POSTGRESQL_ONLY = re.compile(r"/\*pg(.*?)\*/", re.DOTALL)
 

@@ -63,7 +63,7 @@ def run(
         stage.sql.execute("VACUUM ANALYZE")
         stage.sql.execute("CHECKPOINT")
     total = len(messages) + len(hanging)
-    start = now() + 10_000 + int(total * 0.8) + holders * 25
+    start = now() + 10_000 + int(total * 0.8) + holders * 45
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)
