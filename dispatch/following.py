@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import structlog
 
@@ -28,7 +29,11 @@ _SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
 
 
 async def feed_duty(services: Services, claim: Claim) -> int | None:
-    return None if claim.holder.is_paused else await _Follower(services, claim).follow()
+    if claim.holder.is_paused:
+        return None
+    is_first_poll = claim.holder.feed.cursor is None
+    async with services.link(claim.holder).first_polls if is_first_poll else nullcontext():
+        return await _Follower(services, claim).follow()
 
 
 class _Follower:
