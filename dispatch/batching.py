@@ -1,4 +1,5 @@
 import asyncio
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Generic, TypeVar
@@ -12,9 +13,14 @@ _LARGEST_BATCH = 500
 
 
 class Batcher(Generic[Request, Answer]):
-    """Group commit: whatever is asked while one call runs goes into the next, so nothing waits on a timer."""
+    """Group commit: whatever is asked while one call runs goes into the next."""
 
-    def __init__(self, call: Callable[[Sequence[Request]], Sequence[Answer]], executor: Executor) -> None:
+    def __init__(
+        self, call: Callable[[Sequence[Request]], Sequence[Answer]], executor: Executor | None, rest: int = 0
+    ) -> None:
+        """Calls that can wait get a `rest` of that many milliseconds after each batch, for the next to fill."""
+        self._rest = rest
+        self._rests_until = 0.0
         self._call = call
         self._executor = executor
         self._waiting: list[tuple[Request, asyncio.Future[Answer]]] = []
@@ -29,9 +35,12 @@ class Batcher(Generic[Request, Answer]):
 
     async def _drain(self) -> None:
         while self._waiting:
+            if (rest := self._rests_until - time.monotonic()) > 0 and len(self._waiting) < _LARGEST_BATCH:
+                await asyncio.sleep(rest)
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
             if wanted := [item for item in batch if not item[1].cancelled()]:
                 await self._run(wanted)
+                self._rests_until = time.monotonic() + self._rest / 1000
 
     async def _run(self, batch: list[tuple[Request, asyncio.Future[Answer]]]) -> None:
         requests = [request for request, _ in batch]

@@ -37,7 +37,7 @@ class Engine:
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SCOPES, partial(scopes_duty, services), 16, _is_spent(Priority.UPKEEP)),
-            DutySpec(Duty.RETIRE, partial(retire_duty, services), 8, _yields_to_submits(Priority.UPKEEP)),
+            DutySpec(Duty.RETIRE, partial(retire_duty, services), 16, _yields_to_submits(Priority.UPKEEP)),
         )
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}
 
@@ -50,7 +50,10 @@ class Engine:
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
         self._retention.tick()
-        has_more = any(await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties)))
+        left = await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties))
+        has_more = any(
+            more and duty is not Duty.RETIRE for duty, more in zip(tick.due_duties, left, strict=True)
+        )
         if not has_more or tick.now < self._asked_for_help_at + _ASK_FOR_HELP_EVERY:
             return False
         self._asked_for_help_at = tick.now

@@ -16,7 +16,8 @@ from dispatch.station.pacing import Priority
 
 # Bounds what one holder can take of a worker, and of its Station's slots.
 DELIVERIES_PER_HOLDER = 32
-_RELOAD_EVERY = 0.5
+# Odd, so that reloads keep clear of the round times at which people schedule.
+_RELOAD_EVERY = 503
 # How long attempts in flight get to finish when the claim ends early.
 _GRACE = 5.0
 
@@ -41,7 +42,9 @@ class Lanes:
         try:
             more = await self._load()
             while self._lanes and more is not None:
-                timer = asyncio.get_running_loop().call_later(_RELOAD_EVERY, self._stirred.set)
+                # All holders reload at the same instants, and so in one batch.
+                reload_in = _RELOAD_EVERY - (self._services.clock.now() + 1) % _RELOAD_EVERY
+                timer = asyncio.get_running_loop().call_later((reload_in + 1) / 1000, self._stirred.set)
                 await self._stirred.wait()
                 timer.cancel()
                 self._stirred.clear()

@@ -89,6 +89,8 @@ class Retirement:
     next_at: int | None
     # A read-back found the message of an `unknown` delivery.
     landed: bool = False
+    # We deleted the plan of a sent message, which the mirror needs only to note.
+    deleted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -199,9 +201,9 @@ class UpkeepStore(Protocol):
 
     def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None: ...
 
-    def due_for_retirement(self, claim: Claim, limit: int) -> list[Delivery]: ...
+    def due_for_retirement(self, limits: Sequence[tuple[Claim, int]]) -> list[list[Delivery]]: ...
 
-    def record_retirements(self, claim: Claim, retirements: Sequence[Retirement]) -> list[Settled]: ...
+    def record_retirements(self, retirements: Sequence[tuple[Claim, Retirement]]) -> list[Settled]: ...
 
     def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
         """One bounded batch, over all holders, of deliveries that finished at least that long ago."""

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from dispatch.claims import Claim
-from dispatch.deliveries import Delivery, State
+from dispatch.deliveries import Delivery, Kind, State
 from dispatch.durations import HOUR
 from dispatch.entries import Entry
 from dispatch.outcomes import Result, Setback
@@ -29,12 +29,10 @@ class _Progress:
 
 
 async def retire_duty(services: Services, claim: Claim) -> int | None:
-    store, metrics = services.store, services.metrics
+    metrics = services.metrics
     session = services.session(claim.holder, Priority.UPKEEP)
     budget = RetryBudget(claim.memo, services.policy.retry_base)
-    due = await asyncio.to_thread(
-        store.due_for_retirement, claim, 1 if budget.is_failing else _PLANS_PER_CLAIM
-    )
+    due = await services.due_for_retirement((claim, 1 if budget.is_failing else _PLANS_PER_CLAIM))
     made = await asyncio.gather(
         *(
             (_look_again if item.state is State.UNKNOWN else _delete_plan)(services, session, item)
@@ -43,7 +41,7 @@ async def retire_duty(services: Services, claim: Claim) -> int | None:
     )
     await mirror_entries(services, session, claim, [progress.seen for progress in made if progress.seen])
     retirements = [progress.retirement for progress in made]
-    recorded = await asyncio.to_thread(store.record_retirements, claim, retirements)
+    recorded = await asyncio.gather(*(services.record_retirement((claim, each)) for each in retirements))
     for retirement, settled in zip(retirements, recorded, strict=True):
         if settled.attempt_recorded:
             metrics.attempt(retirement.delivery.kind, Result.UNKNOWN, None)
@@ -63,6 +61,8 @@ async def _delete_plan(services: Services, session: Session, delivery: Delivery)
         return _Progress(Retirement(delivery, services.clock.now()), setback=written)
     if isinstance(written, Overtaken) and written.current.revision < delivery.revision:
         return _Progress(Retirement(delivery, services.clock.now()), setback=_STATION_IS_BEHIND)
+    if isinstance(written, Entry) and delivery.kind is Kind.SEND and delivery.state is State.SENT:
+        return _Progress(Retirement(delivery, None, deleted=True))
     return _Progress(
         Retirement(delivery, None), written.current if isinstance(written, Overtaken) else written
     )

@@ -43,7 +43,7 @@ class DutyRunner:
         self._working: set[Claim] = set()
         self._per_station: Counter[int] = Counter()
         self._woken = asyncio.Event()
-        self._second_look: asyncio.TimerHandle | None = None
+        self._next_look_at = 0.0
         self._left_some = False
         self._stopping = False
         self._claiming = asyncio.create_task(self._keep_claiming())
@@ -121,17 +121,21 @@ class DutyRunner:
         finally:
             del self._jobs[claim]
             self._per_station[claim.holder.station.id] -= 1
-        if next_at is not None and next_at <= services.clock.now() + self.spec.ahead:
+        if self._left_some:
             self._woken.set()
-            self._look_twice()
-        elif self._left_some:
-            self._woken.set()
+        if next_at is not None and (wait := next_at - services.clock.now()) <= self.spec.ahead:
+            # While half of the look-ahead is left it can wait, and be claimed along with others.
+            if (slack := wait - self.spec.ahead // 2) <= 0:
+                self._woken.set()
+            # A claim skips a holder whose row is locked just then, and the next tick may be a second away.
+            self._look_within(max(slack / 1000, _SECOND_LOOK_AFTER))
 
-    def _look_twice(self) -> None:
-        """A claim skips a holder whose row is locked just then, and the next tick may be a second away."""
-        if self._second_look is not None:
-            self._second_look.cancel()
-        self._second_look = asyncio.get_running_loop().call_later(_SECOND_LOOK_AFTER, self._woken.set)
+    def _look_within(self, seconds: float) -> None:
+        """Shares a look that is already planned for the second half of that time."""
+        loop = asyncio.get_running_loop()
+        if not loop.time() + seconds / 2 <= self._next_look_at <= loop.time() + seconds:
+            self._next_look_at = loop.time() + seconds
+            loop.call_at(self._next_look_at, self._woken.set)
 
     async def _keep_renewing(self) -> None:
         services = self._services

@@ -19,6 +19,9 @@ from dispatch.station.transport import Transport
 
 T = TypeVar("T")
 
+# Under a steady load, a transaction for each release would cost as much as the sending.
+_REST = 100
+
 
 class Services:
     """What one event loop shares: the store, the clock, and a link to each Station."""
@@ -37,7 +40,10 @@ class Services:
         self.freeze = Batcher(store.freeze, self._urgent)
         self.open_attempt = Batcher(store.open_attempts, self._urgent)
         self.settle = Batcher(store.settle, self._urgent)
-        self.release = Batcher(store.release, self._urgent)
+        rest = min(_REST, policy.retry_base // 10)
+        self.release = Batcher(store.release, self._urgent, rest)
+        self.due_for_retirement = Batcher(store.due_for_retirement, None)
+        self.record_retirement = Batcher(store.record_retirements, None, rest // 2)
 
     async def urgently(self, call: Callable[..., T], *arguments: object) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._urgent, partial(call, *arguments))

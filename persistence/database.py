@@ -31,7 +31,7 @@ _BEGIN_POSTGRESQL = """
            set_config('jit', 'off', true) {plans}
 """
 # A burst turns the statistics upside down within seconds. Writes always want index look-ups, row by row.
-_INDEX_PLANS = "".join(
+_INDEX_PLANS = ", set_config('plan_cache_mode', 'force_generic_plan', true)" + "".join(
     f", set_config('enable_{plan}', 'off', true)"
     for plan in ("bitmapscan", "hashjoin", "mergejoin", "seqscan")
 )
@@ -160,14 +160,22 @@ def parse_url(text: str | URL) -> URL:
 
 def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:
     defaults = {name: value for name, value in _POSTGRESQL_CONNECTION.items() if name not in url.query}
-    return create_engine(
+    engine = create_engine(
         url,
-        # No prepared statements: behind a pooler the next transaction runs on another connection.
         connect_args={**defaults, "prepare_threshold": None},
         isolation_level="READ COMMITTED",
         hide_parameters=True,
         **pool,
     )
+
+    @event.listens_for(engine, "connect")
+    def prepare_unless_pooled(connection: Any, _record: object) -> None:
+        """Behind a pooler, which gives a process id of its own, the next transaction runs in another backend."""
+        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
+            connection.prepare_threshold = 2
+        connection.rollback()
+
+    return engine
 
 
 def _switch_to_wal(connection: sqlite3.Connection) -> None:

@@ -1,6 +1,6 @@
 """Housekeeping before and after a delivery: its scope, and the retirement of its plan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dispatch.claims import Claim
 from dispatch.deliveries import Delivery
@@ -45,17 +45,28 @@ _RECORD_RETIREMENTS = Query(
         state = CASE WHEN v.landed THEN 'sent' ELSE state END,
         reason = CASE WHEN v.landed THEN NULL ELSE reason END
     FROM {rows}
-    WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id AND state = v.was
+    WHERE deliveries.pk = v.pk AND deliveries.holder_id + 0 = v.holder_id AND state = v.was
       AND deliveries.revision = v.revision
     RETURNING deliveries.pk, deliveries.holder_id, deliveries.id, deliveries.has_pin
     """,
-    rows="pk bigint, was text, revision bigint, next_at bigint, landed boolean",
+    rows="pk bigint, holder_id bigint, was text, revision bigint, next_at bigint, landed boolean",
+)
+
+_NOTE_DELETES = Query(
+    """
+    UPDATE entries SET revision = v.revision, status = 'deleted', reason = NULL, doubted = false
+    FROM {rows}
+    WHERE entries.holder_id = v.holder_id AND entries.key = v.entry_key AND entries.revision < v.revision
+    """,
+    rows="holder_id bigint, entry_key text, revision bigint",
 )
 
 
 class UpkeepStore(PinStore):
     def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]:
-        return [] if claim.holder.is_paused else self._due(_DUE_FOR_SCOPE_CHECK, claim, limit)
+        return (
+            [] if claim.holder.is_paused else self._due(_DUE_FOR_SCOPE_CHECK, {claim: limit}).get(claim, [])
+        )
 
     def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None:
         with self.database.transaction(durable=False) as tx:
@@ -76,33 +87,38 @@ class UpkeepStore(PinStore):
                     tx, ((holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded)
                 )
 
-    def due_for_retirement(self, claim: Claim, limit: int) -> list[Delivery]:
+    def due_for_retirement(self, limits: Sequence[tuple[Claim, int]]) -> list[list[Delivery]]:
         """A pause by hand stops no retirement: else the holder's apps could send a cancelled plan."""
-        return [] if claim.holder.is_refused else self._due(_DUE_FOR_RETIREMENT, claim, limit)
+        due = self._due(_DUE_FOR_RETIREMENT, {claim: n for claim, n in limits if not claim.holder.is_refused})
+        return [due.get(claim, []) for claim, _ in limits]
 
-    def record_retirements(self, claim: Claim, retirements: Sequence[Retirement]) -> list[Settled]:
-        holder_id = claim.holder.id
-        rows = [
-            (r.delivery.pk, r.delivery.state.value, r.delivery.revision, r.next_at, r.landed)
-            for r in retirements
-        ]
-        # A delivery that was abandoned in mid-attempt, and whose worker never came back.
-        orphans = [
-            (r.delivery.pk, holder_id, r.delivery.attempt_count, Result.UNKNOWN.value, "worker_lost")
-            for r in retirements
-            if r.delivery.attempt_open
-        ]
+    def record_retirements(self, retirements: Sequence[tuple[Claim, Retirement]]) -> list[Settled]:
         with self.database.transaction() as tx:
-            if not self._fence(tx, [claim]):
-                return [Settled(False, False) for _ in retirements]
-            recorded = tx.run(_RECORD_RETIREMENTS, rows, holder_id=holder_id)
+            held = self._fence(tx, (claim for claim, _ in retirements))
+            fenced = [(claim.holder.id, r, r.delivery) for claim, r in retirements if claim in held]
+            recorded = tx.run(
+                _RECORD_RETIREMENTS,
+                [(d.pk, owner, d.state.value, d.revision, r.next_at, r.landed) for owner, r, d in fenced],
+            )
             self._realign_pins(tx, recorded)
+            tx.run(
+                _NOTE_DELETES, [(owner, d.entry_key, d.revision + 1) for owner, r, d in fenced if r.deleted]
+            )
+            # A delivery that was abandoned in mid-attempt, and whose worker never came back.
+            orphans = [
+                (d.pk, owner, d.attempt_count, Result.UNKNOWN.value, "worker_lost")
+                for owner, _, d in fenced
+                if d.attempt_open
+            ]
             applied = {row.pk for row in recorded}
             ended = {row.delivery_pk for row in tx.run(END_ATTEMPTS, orphans)}
-        return [Settled(r.delivery.pk in applied, r.delivery.pk in ended) for r in retirements]
+        return [
+            Settled(claim in held and r.delivery.pk in applied, claim in held and r.delivery.pk in ended)
+            for claim, r in retirements
+        ]
 
-    def _due(self, query: Query, claim: Claim, limit: int) -> list[Delivery]:
+    def _due(self, query: Query, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
         with self.database.transaction(durable=False) as tx:
-            holder = self._fence(tx, [claim]).get(claim)
-            rows = tx.run(query, holder_id=claim.holder.id, limit=limit) if holder else ()
-        return [to_delivery(row, self._key(holder)) for row in rows]
+            held = self._fence(tx, limits)
+            rows = {claim: tx.run(query, holder_id=claim.holder.id, limit=limits[claim]) for claim in held}
+        return {claim: [to_delivery(row, self._key(held[claim])) for row in rows[claim]] for claim in held}

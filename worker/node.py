@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import stat
+import sys
 import tempfile
 import threading
 from contextlib import suppress
@@ -32,6 +33,8 @@ _OPEN_FILES = 65_536
 _MAIN_SLOT = "main"
 # After the engines have had their time, and before the ten seconds at which Docker kills.
 _LONGEST_EXIT = 8.5
+# A due message needs the interpreter back dozens of times, and by default a busy thread keeps it for 5 ms.
+_LONGEST_WAIT_FOR_A_THREAD = 0.0005
 
 
 class Node:
@@ -71,6 +74,7 @@ class Node:
                 if os.getpid() != self._main_pid:
                     _drop_inherited_sockets()
                 _collect_garbage_less_often()
+                sys.setswitchinterval(_LONGEST_WAIT_FOR_A_THREAD)
                 slot = getattr(current_process(), "index", None)
                 metrics = shared_metrics(self._folder, _MAIN_SLOT if slot is None else str(slot))
                 self._host = EngineHost(

@@ -1,6 +1,7 @@
 """sendlater as shipped: real beat and worker processes, which learn of the plans from the receiver's feed."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +64,8 @@ def run(
         stage.sql.execute("VACUUM ANALYZE")
         stage.sql.execute("CHECKPOINT")
     total = len(messages) + len(hanging)
-    start = now() + 10_000 + int(total * 0.8) + holders * 45
+    most_of_one = max(Counter(message.holder for message in messages).values())
+    start = now() + 10_000 + int(total * 0.8) + holders * 45 + most_of_one * 4
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)

@@ -45,7 +45,7 @@ def writes(desk, claim, work):
         "freeze": lambda: desk.freeze(claim, work.scheduled),
         "open_attempts": lambda: store.open_attempts([(claim, work.retrying)])[0],
         "close_orphan": lambda: desk.settle(claim, work.in_flight, None) != NOTHING,
-        "record_retirements": lambda: store.record_retirements(claim, [retirement]) != [NOTHING],
+        "record_retirements": lambda: store.record_retirements([(claim, retirement)]) != [NOTHING],
     }
 
 
@@ -54,7 +54,7 @@ def holder_calls(desk, claim):
     return {
         "load": lambda: desk.load(claim) is not None,
         "due_for_scope_check": lambda: store.due_for_scope_check(claim, 10),
-        "due_for_retirement": lambda: store.due_for_retirement(claim, 10),
+        "due_for_retirement": lambda: store.due_for_retirement([(claim, 10)])[0],
         "mirror": lambda: store.mirror(holder_id, [values.written(9, due_at=desk.future)], claim),
         "checkpoint": lambda: (
             store.checkpoint(holder_id, SyncReport(desk.now, 4), claim).coverage is Coverage.COMPLETE
@@ -123,9 +123,14 @@ def test_one_holders_claim_cannot_touch_anothers_rows(desk, store, claim):
         call()
         assert desk.everything() == before, name
     assert desk.settle(claim, bobs.in_flight, Finish(State.SENT), Accepted()) == NOTHING
-    assert store.record_retirements(claim, [Retirement(delivery=bobs.in_flight, next_at=None)]) == [NOTHING]
+    assert store.record_retirements([(claim, Retirement(delivery=bobs.in_flight, next_at=None))]) == [NOTHING]
     assert desk.everything() == before
-    assert desk.load(claim) == store.due_for_scope_check(claim, 9) == store.due_for_retirement(claim, 9) == []
+    assert (
+        desk.load(claim)
+        == store.due_for_scope_check(claim, 9)
+        == store.due_for_retirement([(claim, 9)])[0]
+        == []
+    )
 
 
 def test_one_holders_claim_cannot_sync_another(desk, store, claim):

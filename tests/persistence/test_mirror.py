@@ -92,10 +92,10 @@ def test_a_pending_cancel_moves_on_to_an_edit_that_was_made_before_it(desk, stor
     retiring = desk.claim(alice, Duty.RETIRE)
 
     desk.schedule(alice, revision=2, written_at=desk.past)
-    [overtaken] = store.record_retirements(retiring, [Retirement(delivery=cancel, next_at=None)])
+    [overtaken] = store.record_retirements([(retiring, Retirement(delivery=cancel, next_at=None))])
 
     assert not overtaken.verdict_applied
-    assert [(due.state, due.revision) for due in store.due_for_retirement(retiring, 9)] == [
+    assert [(due.state, due.revision) for due in store.due_for_retirement([(retiring, 9)])[0]] == [
         (State.CANCELLED, 2)
     ]
 
@@ -104,7 +104,7 @@ def test_a_pending_cancel_gives_way_to_an_edit_that_was_made_after_it(desk, stor
     cancelled(desk, alice)
 
     assert desk.schedule(alice, revision=2, written_at=desk.future).state is State.SCHEDULED
-    assert store.due_for_retirement(desk.claim(alice, Duty.RETIRE), 9) == []
+    assert store.due_for_retirement([(desk.claim(alice, Duty.RETIRE), 9)])[0] == []
 
 
 def test_a_pending_cancel_has_nothing_left_to_do_once_the_plan_is_deleted(desk, store, alice):
@@ -113,7 +113,7 @@ def test_a_pending_cancel_has_nothing_left_to_do_once_the_plan_is_deleted(desk, 
     store.mirror(alice.id, [deleted(revision=2)])
 
     assert desk.again(cancel).reason == "cancelled_by_command"
-    assert store.due_for_retirement(desk.claim(alice, Duty.RETIRE), 9) == []
+    assert store.due_for_retirement([(desk.claim(alice, Duty.RETIRE), 9)])[0] == []
 
 
 def test_a_cancel_outlasts_an_earlier_edit_that_opens_only_later(desk, store, alice):
@@ -121,7 +121,7 @@ def test_a_cancel_outlasts_an_earlier_edit_that_opens_only_later(desk, store, al
     store.mirror(alice.id, [unreadable(revision=2)])
 
     assert desk.schedule(alice, revision=2, written_at=desk.past).state is State.CANCELLED
-    assert [due.revision for due in store.due_for_retirement(desk.claim(alice, Duty.RETIRE), 9)] == [2]
+    assert [due.revision for due in store.due_for_retirement([(desk.claim(alice, Duty.RETIRE), 9)])[0]] == [2]
 
 
 def test_what_finishes_outside_the_pipeline_is_counted_by_exactly_one_tick(desk, store, alice, claim):

@@ -134,8 +134,8 @@ def test_a_sent_plan_is_queued_for_retirement_and_a_failed_one_is_not(desk, stor
     sent = desk.sent(claim, 2)
 
     [retiring] = desk.claims(Duty.RETIRE)
-    assert store.due_for_retirement(retiring, 10) == [sent]
-    store.record_retirements(retiring, [Retirement(delivery=sent, next_at=None)])
+    assert store.due_for_retirement([(retiring, 10)])[0] == [sent]
+    store.record_retirements([(retiring, Retirement(delivery=sent, next_at=None))])
     assert desk.release(retiring) is None
 
 
@@ -145,7 +145,7 @@ def test_a_read_back_turns_unknown_into_sent_once(desk, store, alice, claim):
     retiring = desk.claim(alice, Duty.RETIRE)
     found = Retirement(delivery=desk.again(delivery), next_at=desk.now, landed=True)
 
-    answers = [store.record_retirements(retiring, [found])[0] for _ in range(2)]
+    answers = [store.record_retirements([(retiring, found)])[0] for _ in range(2)]
 
     assert answers == [Settled(verdict_applied=once, attempt_recorded=False) for once in (True, False)]
     assert (desk.again(delivery).state, desk.again(delivery).reason) == (State.SENT, None)
