@@ -32,7 +32,7 @@ class Kind(StrEnum):
 # Those that stall the whole fleet come less often, or it would never be at work when the next one lands.
 _MORE_OFTEN = (Kind.DROPPED_REPLY, Kind.DROPPED_REPLY, Kind.THROTTLE, Kind.UNAVAILABLE, Kind.HANG)
 # Dealt on top of the number asked for, since a fault that finds nothing to hurt is not counted.
-_SPARE_SHARE = 0.1
+_SPARE_SHARE = 0.3
 # The last faults still need submits to meet.
 _SHARE_OF_SPAN = 0.8
 _PATIENCE_SECONDS = 20
