@@ -91,6 +91,7 @@ class Havoc:
             if not (pool := self._pool_of(post)):
                 return False
             if random.random() < 0.5:
+                post.maimed.add(post.process)
                 os.kill(random.choice(pool), signal.SIGKILL)
             else:
                 post.killed.add(post.process)

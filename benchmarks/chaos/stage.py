@@ -64,6 +64,7 @@ class Post:
         # Held by the fault that is at work on it.
         self.lock = threading.Lock()
         self.killed: set[Process] = set()
+        self.maimed: set[Process] = set()
         self.deaths = 0
 
     @property
@@ -73,7 +74,12 @@ class Post:
     def refill(self) -> None:
         if not self.process.is_running:
             # One that starts while a server is down is meant to exit.
-            self.deaths += self.process not in self.killed and self.has_started
+            is_expected = self.process in self.killed or not self.has_started
+            # So is one that loses a process of its pool before Celery has seen it come up.
+            is_expected |= (
+                self.process in self.maimed and "Could not start worker processes" in self.process.err
+            )
+            self.deaths += not is_expected
             self.process.kill()
             self.process = self._start()
 
