@@ -20,6 +20,7 @@ _SHARED_FOR = CONFIRM_LIFETIME // 2
 
 @dataclass(frozen=True, slots=True)
 class Reading:
+    # Has its content only if the revision is not the delivery's own.
     entry: Entry
     began_at: int
 
@@ -27,7 +28,8 @@ class Reading:
 @dataclass(frozen=True, slots=True)
 class _Listing:
     began_at: int
-    entries: asyncio.Task[dict[str, Entry] | Setback]
+    # By key. The contents are dropped, since hundreds of holders' lists are held at once.
+    revisions: asyncio.Task[dict[str, int] | Setback]
 
 
 class Confirmer:
@@ -46,15 +48,15 @@ class Confirmer:
         admitted = True
         if shared := self._shared_listing(delivery):
             listing, mine = shared
-            entries = await asyncio.shield(listing.entries)
-            if isinstance(entries, Setback) and self._list_is_usable:
-                return entries
-            entry = None if isinstance(entries, Setback) else entries.get(delivery.entry_key)
-            # Absence from a list proves nothing, so that is left to a read of the key.
-            if entry and entry.revision >= delivery.revision and self._is_fresh(listing):
+            revisions = await asyncio.shield(listing.revisions)
+            if isinstance(revisions, Setback) and self._list_is_usable:
+                return revisions
+            revision = None if isinstance(revisions, Setback) else revisions.get(delivery.entry_key)
+            # An edit is left to a read of the key. So is absence from a list, which proves nothing.
+            if revision == delivery.revision and self._is_fresh(listing):
                 if not mine:
                     self._session.link.pacer.refund(self._session.priority)
-                return Reading(entry, listing.began_at)
+                return Reading(Entry(delivery.entry_key, delivery.revision, live=True), listing.began_at)
             admitted = not mine
         began_at = self._clock.now()
         answer = await get_entry(self._session, delivery.entry_key, admitted=admitted)
@@ -62,7 +64,7 @@ class Confirmer:
 
     def close(self) -> None:
         if self._listing:
-            self._listing.entries.cancel()
+            self._listing.revisions.cancel()
 
     def _shared_listing(self, delivery: Delivery) -> tuple[_Listing, bool] | None:
         listing = self._listing
@@ -79,11 +81,11 @@ class Confirmer:
     def _is_fresh(self, listing: _Listing) -> bool:
         return self._clock.now() - listing.began_at < _SHARED_FOR
 
-    async def _list(self, began_at: int) -> dict[str, Entry] | Setback:
+    async def _list(self, began_at: int) -> dict[str, int] | Setback:
         entries = await list_entries(self._session, admitted=True)
         if isinstance(entries, Setback):
             # A list that is too long, breaks off or is garbled says nothing about reads of one key.
             self._list_is_usable = entries.result in (Result.THROTTLED, Result.UNAUTHORIZED)
             return entries
         self._list_is_usable = self._clock.now() - began_at < _SHARED_FOR
-        return {entry.key: entry for entry in entries}
+        return {entry.key: entry.revision for entry in entries}

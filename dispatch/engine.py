@@ -21,6 +21,8 @@ from dispatch.syncing import sync_duty
 
 # Processes that are all busy would otherwise spend their time waking each other.
 _ASK_FOR_HELP_EVERY = 900
+# Enough to keep a Station's slots filled. More would cost memory, and keep work from idle processes.
+_SEND_LANES = 1024
 
 
 class Engine:
@@ -29,7 +31,7 @@ class Engine:
         self._retention = Retention(services)
         self._asked_for_help_at = 0
         specs = (
-            DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
+            DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD, _SEND_LANES),
             DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
             DutySpec(Duty.PIN, self._deliver, 64, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
             DutySpec(Duty.SERIES, partial(series_duty, services), 16, _is_spent(Priority.UPKEEP)),
@@ -65,8 +67,9 @@ class Engine:
         await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
 
     async def _deliver(self, claim: Claim) -> int:
-        others_wait = partial(self._runners[claim.duty].is_full, claim.holder.station.id)
-        return await Lanes(self._services, claim, others_wait).run()
+        runner = self._runners[claim.duty]
+        others_wait = partial(runner.is_full, claim.holder.station.id)
+        return await Lanes(self._services, claim, others_wait, partial(runner.note_lanes, claim)).run()
 
     async def _refresh(self, claim: Claim) -> int | None:
         services = self._services

@@ -31,8 +31,7 @@ _SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
 async def feed_duty(services: Services, claim: Claim) -> int | None:
     if claim.holder.is_paused:
         return None
-    is_first_poll = claim.holder.feed.cursor is None
-    async with services.link(claim.holder).first_polls if is_first_poll else nullcontext():
+    async with services.link(claim.holder).baseline_polls if claim.holder.feed.in_baseline else nullcontext():
         return await _Follower(services, claim).follow()
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from dispatch.claims import Claim
+from dispatch.clock import Clock
 from dispatch.couriers import courier_for
 from dispatch.deliveries import Delivery
 from dispatch.pipeline import Pipeline
@@ -23,15 +25,24 @@ _GRACE = 5.0
 
 
 class Lanes:
-    def __init__(self, services: Services, claim: Claim, others_wait: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        services: Services,
+        claim: Claim,
+        others_wait: Callable[[], bool],
+        note_lanes: Callable[[int], None],
+    ) -> None:
         self._services = services
         self._claim = claim
         self._others_wait = others_wait
+        self._note_lanes = note_lanes
+        self._in_hand: dict[int, Delivery] = {}
         self._session = services.session(claim.holder, Priority.DELIVERY)
-        self._courier = courier_for(services, claim, self._session, self._count_due)
+        # Not a method: that cycle would keep each finished claim's lists and snapshots until a full collection.
+        count_due = partial(_count_due, services.clock, self._in_hand)
+        self._courier = courier_for(services, claim, self._session, count_due)
         self._pipeline = Pipeline(services, claim, self._session, self._courier)
         self._lanes: dict[str, asyncio.Task[None]] = {}
-        self._in_hand: dict[int, Delivery] = {}
         self._delivering: set[str] = set()
         self._timers: dict[int, asyncio.Task[None]] = {}
         self._stirred = asyncio.Event()
@@ -74,6 +85,7 @@ class Lanes:
             self._in_hand[delivery.pk] = delivery
         for lane, deliveries in sorted(lanes.items(), key=lambda item: item[1][0].wake_at):
             self._lanes[lane] = asyncio.create_task(self._run_lane(lane, deliveries))
+        self._note_lanes(len(self._lanes))
         return len(loaded.deliveries) == room
 
     async def _run_lane(self, lane: str, deliveries: Sequence[Delivery]) -> None:
@@ -109,13 +121,10 @@ class Lanes:
             with suppress(Exception):
                 await self._courier.warm_up(delivery)
 
-    def _count_due(self) -> int:
-        now = self._services.clock.now()
-        return sum(delivery.wake_at <= now for delivery in self._in_hand.values())
-
     def _forget_finished_lanes(self) -> None:
         for lane in [lane for lane, task in self._lanes.items() if task.done()]:
             self._lanes.pop(lane).result()
+        self._note_lanes(len(self._lanes))
 
     async def _close(self) -> None:
         self._closing = True
@@ -130,3 +139,8 @@ class Lanes:
                 task.cancel()
             await asyncio.gather(*self._lanes.values(), return_exceptions=True)
             self._courier.close()
+
+
+def _count_due(clock: Clock, in_hand: Mapping[int, Delivery]) -> int:
+    now = clock.now()
+    return sum(delivery.wake_at <= now for delivery in in_hand.values())

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 
 import structlog
 
 from dispatch.claims import Claim, Duty, Release
 from dispatch.errors import StoreUnavailable
+from dispatch.lanes import DELIVERIES_PER_HOLDER
 from dispatch.services import Services
 from dispatch.station.link import StationLink
 
@@ -32,6 +34,7 @@ class DutySpec:
     # Whether it is pointless, or unfair to more urgent work, to claim this Station's holders now.
     skips: Callable[[StationLink], bool]
     ahead: int = 0
+    lanes_per_station: float = inf
 
 
 class DutyRunner:
@@ -42,6 +45,8 @@ class DutyRunner:
         self._jobs: dict[Claim, asyncio.Task[None]] = {}
         self._working: set[Claim] = set()
         self._per_station: Counter[int] = Counter()
+        self._lanes: dict[Claim, int] = {}
+        self._lanes_per_station: Counter[int] = Counter()
         self._woken = asyncio.Event()
         self._next_look_at = 0.0
         self._left_some = False
@@ -59,7 +64,18 @@ class DutyRunner:
                 return False
 
     def is_full(self, station_id: int) -> bool:
-        return self._per_station[station_id] >= self.spec.holders_per_station
+        return (
+            self._per_station[station_id] >= self.spec.holders_per_station
+            or self._lanes_per_station[station_id] >= self.spec.lanes_per_station
+        )
+
+    def note_lanes(self, claim: Claim, count: int) -> None:
+        station_id = claim.holder.station.id
+        was_full = self.is_full(station_id)
+        self._lanes_per_station[station_id] += count - self._lanes.get(claim, 0)
+        self._lanes[claim] = count
+        if was_full and self._left_some and not self.is_full(station_id):
+            self._woken.set()
 
     async def stop(self) -> None:
         self._stopping = True
@@ -97,6 +113,8 @@ class DutyRunner:
                 log.warning("claim_taken_over", duty=spec.duty, holder=claim.holder.name)
             services.link(claim.holder)
             self._per_station[claim.holder.station.id] += 1
+            # Until it has loaded, a claim counts for the most that it can come to.
+            self.note_lanes(claim, DELIVERIES_PER_HOLDER)
             self._jobs[claim] = asyncio.create_task(self._job(claim))
         self._left_some = bool(skipped) or len(claims) == limit
         if claims and len(claims) == limit:
@@ -119,7 +137,8 @@ class DutyRunner:
         except Exception as error:
             self._report("release_failed", error, claim)
         finally:
-            del self._jobs[claim]
+            self.note_lanes(claim, 0)
+            del self._jobs[claim], self._lanes[claim]
             self._per_station[claim.holder.station.id] -= 1
         if self._left_some:
             self._woken.set()

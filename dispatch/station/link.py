@@ -27,8 +27,8 @@ log = structlog.get_logger()
 _DELIVERY_SLOTS = 256
 # Bridges the moments in a burst at which the queue for them is empty.
 _BUSY_FOR = 500
-# Each brings a holder's entries, which stay in memory until the database has taken them.
-_FIRST_POLLS = 32
+# Each brings a page of entries, which stay in memory until the database has taken them.
+_BASELINE_POLLS = 32
 _DESCRIPTION_LIFETIME = 5 * MINUTE
 
 
@@ -57,7 +57,7 @@ class StationLink:
         self.clock = clock
         self._delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
         self._busy_until = 0
-        self.first_polls = asyncio.Semaphore(_FIRST_POLLS)
+        self.baseline_polls = asyncio.Semaphore(_BASELINE_POLLS)
         # A scope is encrypted for good, so this outranks any earlier answer that a delivery carries.
         self.encrypted_scopes: set[Scope] = set()
         # As of the last describe.

@@ -36,7 +36,7 @@ _ROUNDS_TO_SETTLE = 25
 
 _WORK = {
     # Told that others wait, it loads once, so that a tick is one bounded step.
-    Duty.SEND: lambda services, claim: Lanes(services, claim, lambda: True).run(),
+    Duty.SEND: lambda services, claim: Lanes(services, claim, lambda: True, lambda lanes: None).run(),
     Duty.SYNC: sync_duty,
     Duty.SCOPES: scopes_duty,
     Duty.RETIRE: retire_duty,
