@@ -65,7 +65,7 @@ def run(
         stage.sql.execute("CHECKPOINT")
     total = len(messages) + len(hanging)
     most_of_one = max(Counter(message.holder for message in messages).values())
-    start = now() + 10_000 + int(total * 1.3) + holders * 35 + most_of_one * 4
+    start = now() + 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)
