@@ -2,7 +2,7 @@
 
 import asyncio
 
-from dispatch.claims import Duty, Release
+from dispatch.claims import Claim, Duty, Release
 from dispatch.holders import Holder
 from dispatch.outcomes import Result, Setback
 from dispatch.policy import Policy
@@ -15,8 +15,8 @@ from dispatch.station.session import Session
 
 # These may bar only writing, so a probe that succeeds would prove nothing.
 _BEYOND_MENDING = DEVICE_REFUSALS | {"account_suspended"}
-# While another worker refreshes, its successor is a moment away.
-_LOOKS_FOR_A_SUCCESSOR = 20
+# Whoever has the refresh claim either stores a successor or gives the claim back in a moment.
+_LOOKS = 20
 _SECONDS_BETWEEN_LOOKS = 0.025
 
 
@@ -53,9 +53,17 @@ class Recovery:
         refused = session.holder
         # Nothing renews this lease, so it has to outlast a describe, a replay and a fresh request.
         lease = self._policy.lease + 3 * self._policy.request_timeout
-        claim = await asyncio.to_thread(self._store.claim_one, refused.id, Duty.REFRESH, lease)
-        if claim is None:
-            return await self._await_successor(session, refused)
+        for _ in range(_LOOKS):
+            if claim := await asyncio.to_thread(self._store.claim_one, refused.id, Duty.REFRESH, lease):
+                return await self._refresh_under(claim, session, refused)
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            if not await self._reload(session):
+                break
+            if session.holder.bundle != refused.bundle:
+                return None
+        return Setback(Result.RETRYABLE, "refresh_under_way")
+
+    async def _refresh_under(self, claim: Claim, session: Session, refused: Holder) -> Setback | None:
         try:
             is_current = claim.holder.bundle == refused.bundle
             setback = await refresh_grant(self._store, session.link, claim) if is_current else None
@@ -66,15 +74,6 @@ class Recovery:
         elif setback.result is Result.REJECTED:
             return Setback(Result.UNAUTHORIZED, setback.reason)
         return setback
-
-    async def _await_successor(self, session: Session, refused: Holder) -> Setback | None:
-        for _ in range(_LOOKS_FOR_A_SUCCESSOR):
-            if not await self._reload(session):
-                break
-            if session.holder.bundle != refused.bundle:
-                return None
-            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-        return Setback(Result.RETRYABLE, "refresh_under_way")
 
     async def _reload(self, session: Session) -> bool:
         stored = await asyncio.to_thread(self._store.holder, session.holder.id)

@@ -193,6 +193,17 @@ def test_a_stored_request_whose_proof_lapsed_unsent_is_signed_again(rig, box):
     assert refreshes(box) == [401, 200]
 
 
+def test_a_dead_grant_is_found_out_although_a_claim_that_refreshes_nothing_is_in_the_way(rig, box):
+    rig.enrol(box).kill_grant()
+    rig.sql("UPDATE duties SET due_at = NULL WHERE duty <> 'sync'")
+    idle = rig.store.claim_one(rig.client.holder(None).id, Duty.REFRESH, 60_000)
+    rig.hooks.after["claim_one"].append(lambda *_: rig.store.release([Release(idle, None)]))
+
+    rig.start()
+
+    wait_until(lambda: state_of(rig) is HolderState.PAUSED, what="the holder to be paused")
+
+
 def test_a_bundle_added_during_a_refresh_is_not_overwritten_by_its_answer(any_rig, box):
     alice = any_rig.enrol(box)
     reach_half_life(any_rig)
