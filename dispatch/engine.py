@@ -52,10 +52,9 @@ class Engine:
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
         self._retention.tick()
-        left = await asyncio.gather(*(self._runners[duty].claim_now() for duty in tick.due_duties))
-        has_more = any(
-            more and duty is not Duty.RETIRE for duty, more in zip(tick.due_duties, left, strict=True)
-        )
+        due = [duty for duty in self._runners if duty in tick.due_duties]
+        left = await asyncio.gather(*(self._runners[duty].claim_now() for duty in due))
+        has_more = any(more and duty is not Duty.RETIRE for duty, more in zip(due, left, strict=True))
         if not has_more or tick.now < self._asked_for_help_at + _ASK_FOR_HELP_EVERY:
             return False
         self._asked_for_help_at = tick.now

@@ -114,6 +114,13 @@ class SyncReport:
 
 
 @dataclass(frozen=True, slots=True)
+class Claimed:
+    claims: list[Claim]
+    # There was room for another due holder, but it was locked just then.
+    passed_over: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Pruned:
     bodies: int
     attempts: int
@@ -128,7 +135,7 @@ class ClaimStore(Protocol):
 
     def claim(
         self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
-    ) -> list[Claim]:
+    ) -> Claimed:
         """Lease the holders whose duty is due within `ahead`, longest due first, and count takeovers."""
 
     def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:

@@ -104,9 +104,13 @@ class DutyRunner:
             spec.holders_per_station * _FULL_STATIONS - len(self._jobs),
         )
         skipped = [key for key, link in services.links.items() if self.is_full(key) or spec.skips(link)]
-        claims = await services.urgently(
+        claimed = await services.urgently(
             services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
         )
+        claims = claimed.claims
+        if claimed.passed_over:
+            # A holder's duties lock each other out, and left to the ticks they would start a second apart.
+            self._look_within(_SECOND_LOOK_AFTER)
         for claim in claims:
             if claim.taken_over:
                 services.metrics.lease_expired()
@@ -146,7 +150,7 @@ class DutyRunner:
             # While half of the look-ahead is left it can wait, and be claimed along with others.
             if (slack := wait - self.spec.ahead // 2) <= 0:
                 self._woken.set()
-            # A claim skips a holder whose row is locked just then, and the next tick may be a second away.
+            # The database's clock may be a moment behind this one, and the next tick a second away.
             self._look_within(max(slack / 1000, _SECOND_LOOK_AFTER))
 
     def _look_within(self, seconds: float) -> None:

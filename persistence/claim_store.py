@@ -11,7 +11,7 @@ from dispatch.claims import Claim, Duty, Release
 from dispatch.deliveries import Kind, State
 from dispatch.errors import BrokenSeal
 from dispatch.holders import PAUSED_BY_HAND, Holder
-from dispatch.ports import Tick
+from dispatch.ports import Claimed, Tick
 from persistence.base import StoreBase, new_token
 from persistence.pipeline_store import FIRST_IN_LANE, may_wake
 from persistence.queries import Query
@@ -48,23 +48,27 @@ _TAKE_UNCOUNTED = Query(
     """
 )
 
-_DUE_HOLDERS = f"""
-    SELECT {HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo
+_UNLEASED = """
     FROM duties AS u JOIN holders AS h ON h.id = u.holder_id JOIN stations AS s ON s.id = h.station_id
-    WHERE u.duty = :duty AND u.leased_until <= {{now}}
+    WHERE u.duty = :duty AND u.leased_until <= {now}
 """
-
 # The EXISTS spares a walk through every due holder when all Stations are skipped.
-_FIND_DUE = Query(
-    _DUE_HOLDERS
-    + """
+_LONGEST_DUE_FIRST = """
     AND EXISTS (SELECT 1 FROM stations AS open WHERE strpos(:skipped, ',' || open.id || ',') = 0)
     AND u.due_at <= {now} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
-    ORDER BY u.due_at LIMIT :limit /*pg FOR NO KEY UPDATE OF h, u SKIP LOCKED */
-    """
+    ORDER BY u.due_at
+"""
+_CLAIM_COLUMNS = f"{HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo"
+
+# The lock may be a stopped worker's, and a holder claimed in spite of it would hold up whole batches.
+_FIND_DUE = Query(
+    f"""SELECT {_CLAIM_COLUMNS} {_UNLEASED} {_LONGEST_DUE_FIRST}
+    LIMIT :limit /*pg FOR NO KEY UPDATE OF h, u SKIP LOCKED */"""
 )
 
-_FIND_ONE = Query(_DUE_HOLDERS + "AND h.id = :holder_id")
+_ANY_LEFT = Query(f"SELECT 1 {_UNLEASED} {_LONGEST_DUE_FIRST} LIMIT 1")
+
+_FIND_ONE = Query(f"SELECT {_CLAIM_COLUMNS} {_UNLEASED} AND h.id = :holder_id")
 
 _LEASE = Query(
     """
@@ -151,7 +155,7 @@ class ClaimStore(StoreBase):
 
     def claim(
         self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
-    ) -> list[Claim]:
+    ) -> Claimed:
         token, skipped = new_token(), "".join(f",{station_id}," for station_id in skip_stations)
         with self.database.transaction(durable=False) as tx:
             rows = tx.run(_FIND_DUE, duty=duty.value, ahead=ahead, limit=limit, skipped=skipped)
@@ -159,6 +163,9 @@ class ClaimStore(StoreBase):
             for row in rows:
                 if row.token is not None and duty.delivers:
                     tx.run(_COUNT_TAKEOVER, holder_id=row.id, duty=duty.value, until=row.leased_until)
+            passed_over = len(rows) < limit and bool(
+                tx.run(_ANY_LEFT, duty=duty.value, ahead=ahead, skipped=skipped)
+            )
         claims = []
         for row in rows:
             try:
@@ -168,7 +175,7 @@ class ClaimStore(StoreBase):
                 log.error("holder_unreadable", holder=row.name, why=str(error))
                 continue
             claims.append(_to_claim(row, holder, duty, token))
-        return claims
+        return Claimed(claims, passed_over)
 
     def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
         token = new_token()

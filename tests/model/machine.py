@@ -241,7 +241,7 @@ class Fleet(RuleBasedStateMachine):
         async def worker():
             async with open_services(store, PrometheusMetrics(None), policy) as services:
                 # Between here and the claim's commit a stall may let time pass, so the lease is read back.
-                for claim in store.claim(duty, 1, LOOK_AHEAD if duty.delivers else 0, policy.lease):
+                for claim in store.claim(duty, 1, LOOK_AHEAD if duty.delivers else 0, policy.lease).claims:
                     lease = self.world.sql("SELECT leased_until FROM duties WHERE token = :t", t=claim.token)
                     process.leased_until = lease[0].leased_until if lease else 0
                     self.takeovers += claim.taken_over

@@ -45,7 +45,7 @@ class Desk:
         return self.delivery(holder, number)
 
     def claims(self, duty=Duty.SEND, *, limit=100, ahead=0, **options):
-        return self.store.claim(duty, limit=limit, ahead=ahead, lease=LEASE, **options)
+        return self.store.claim(duty, limit=limit, ahead=ahead, lease=LEASE, **options).claims
 
     def claim(self, holder, duty=Duty.SEND):
         """This holder's claim and nobody else's, whether or not its duty was due."""

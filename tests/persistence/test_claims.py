@@ -123,6 +123,21 @@ def test_concurrent_claimers_never_share_a_holder(desk):
     assert sorted(taken) == everyone
 
 
+def test_a_locked_holder_is_passed_over_and_the_claimer_is_told(make_desk, postgres_url):
+    desk = make_desk(postgres_url)
+    alice, _ = desk.add("alice"), desk.add("bob")
+
+    def claim(**options):
+        claimed = desk.store.claim(Duty.SEND, 5, 0, LEASE, **options)
+        return names(claimed.claims), claimed.passed_over
+
+    with desk.database.transaction(slow=True) as tx:
+        tx.connection.exec_driver_sql("SELECT 1 FROM holders WHERE name = 'alice' FOR NO KEY UPDATE")
+        assert claim() == (["bob"], True)
+        assert claim(skip_stations=[alice.station.id]) == ([], False)
+    assert claim() == (["alice"], False)
+
+
 def test_a_holder_that_will_not_open_keeps_nobody_else_from_being_claimed(desk, alice):
     desk.add("bob")
     desk.set_holder(alice, bundle=b"\x01damaged")

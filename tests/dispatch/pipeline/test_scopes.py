@@ -22,7 +22,7 @@ from tests.dispatch.pipeline.helpers import (
 def remember_as_plaintext(rig, holder, ages):
     """Store, for each plan, that its scope was found unencrypted so long ago."""
     store, strand = rig.store, StrandState(Scope(holder.realm_id, None), False, None)
-    [claim] = store.claim(Duty.SCOPES, 1, 0, MINUTE)
+    [claim] = store.claim(Duty.SCOPES, 1, 0, MINUTE).claims
     rescopes = [
         Rescope(delivery, ScopeCheck(strand, store.now() - ages[delivery.id]), None, None)
         for delivery in store.due_for_scope_check(claim, 100)
