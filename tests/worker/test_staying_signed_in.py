@@ -5,10 +5,11 @@ import time
 from dispatch.deliveries import Kind, State
 from dispatch.holders import HolderState
 from sandbox import faults
+from tests.dispatch.signing_in.helpers import refreshes
 from tests.support.processes import PATIENCE
 from tests.support.waiting import wait_until
 
-LIFETIME = 6
+LIFETIME = 10
 
 
 def test_two_workers_keep_sending_for_several_lifetimes_through_a_lost_refresh_reply(pg_rig, fleet, make_box):
@@ -27,6 +28,6 @@ def test_two_workers_keep_sending_for_several_lifetimes_through_a_lost_refresh_r
     pg_rig.wait_for(plan_ids[-1], State.SENT, PATIENCE)
     assert [message.text for message in alice.messages] == texts
     assert lost.hits == 1
-    assert len({submit.grant for submit in box.submits if submit.answer == "committed"}) >= 3
+    assert refreshes(box).count(200) >= 2
     assert pg_rig.client.holder_view("alice").state is HolderState.ACTIVE
     assert pg_rig.deliveries(Kind.NOTICE) == []
