@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import ExitStack
@@ -9,6 +10,14 @@ from persistence.database import Database
 from sandbox import Sandbox
 from tests.support.rig import Rig
 from tests.support.servers import Postgres, Redis
+from worker.logs import configure_logs
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_long_pauses():
+    """As in a worker. Scanning every collected test, or drawing structlog's own tracebacks, can outlast a lease."""
+    gc.freeze()
+    configure_logs("json", "error")
 
 
 @pytest.fixture(autouse=True)

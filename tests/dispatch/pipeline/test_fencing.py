@@ -3,6 +3,7 @@
 import pytest
 
 from dispatch import lanes
+from dispatch.claims import Duty
 from dispatch.deliveries import State
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import after_call, after_release, ago, gate, reach, texts
@@ -45,7 +46,7 @@ def test_a_graceful_stop_settles_the_attempt_in_flight_and_starts_no_other(rig, 
     submit, close = gate(box), lanes.Lanes._close
 
     async def answer_while_closing(self):
-        if submit.reached.is_set():
+        if self._claim.duty is Duty.SEND and submit.reached.is_set():
             submit.open()
         await close(self)
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from dispatch.deliveries import State
+from dispatch.durations import HOUR
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, submitted, texts
 from tests.support.waiting import wait_until
@@ -111,11 +112,15 @@ def test_the_one_retry_that_the_budget_allows_goes_to_the_delivery_that_has_fail
     healthy = alice.app.schedule("healthy", ago(1))
     rig.sync()
     rig.sql("UPDATE deliveries SET failures = CASE WHEN id = :id THEN 1 ELSE 30 END", id=healthy)
-    # Two failed retries put the next one a second after the last.
-    failed = json.dumps({"failed_retries": [rig.store.now() + 500] * 2})
-    rig.sql("UPDATE duties SET memo = :memo WHERE duty = 'send'", memo=failed)
     box.inject(faults.RetryableUnavailable(), times=None, match="stuck")
+    now, set_memo = rig.store.now(), "UPDATE duties SET memo = :memo, due_at = 0 WHERE duty = 'send'"
+    rig.sql(set_memo, memo=json.dumps({"failed_retries": [now + HOUR] * 2}))
+    rig.start()
+    wait_until(lambda: rig.sql("SELECT min(wake_at) FROM deliveries")[0][0] > now, what="all to await a turn")
+    rig.stop()
 
+    rig.sql("UPDATE deliveries SET wake_at = wake_at - :ago", ago=HOUR + 2000)
+    rig.sql(set_memo, memo=json.dumps({"failed_retries": [now - 2000] * 2}))
     rig.start()
 
     rig.wait_for(healthy, State.SENT)
