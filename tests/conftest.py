@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 
 import pytest
@@ -18,6 +19,12 @@ def _no_long_pauses():
     """As in a worker. Scanning every collected test, or drawing structlog's own tracebacks, can outlast a lease."""
     gc.freeze()
     configure_logs("json", "error")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_works():
+    """A shell starts background jobs with it ignored, and every process that a test starts would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ def contents(client):
     views = client.views
     return {
         "holders": {
-            view.name: holder_document(view) | _secrets(client.holder(view.name)) for view in views.holders()
+            view.name: _stored(view) | _secrets(client.holder(view.name)) for view in views.holders()
         },
         "deliveries": {
             view.id: delivery_document(view, views.attempts(view))
@@ -36,6 +36,11 @@ def contents(client):
         ],
         "audit": [audit_document(entry) for entry in views.audit(None, 100)],
     }
+
+
+def _stored(holder):
+    """Without the action that the holder owes, which changes as the recorded grant expires."""
+    return {name: value for name, value in holder_document(holder).items() if name != "action"}
 
 
 def _draft_copies(client):
