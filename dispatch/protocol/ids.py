@@ -12,6 +12,8 @@ from dispatch.protocol.errors import ProtocolError
 
 _SHA256_SUITE = 0x01
 _TOKEN = re.compile(r"[A-Za-z0-9_-]{44}")
+# In base64url the suite byte of SHA-256 is an A and the top two bits of the next character.
+_SHA256_TOKEN = re.compile(r"A[Q-Za-f][A-Za-z0-9_-]{42}")
 _UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 _DID = re.compile(r"did:([a-z0-9]+):([^\s/?#]+)")
 _DID_CORE = re.compile(r"ak:did_core:[a-z0-9]+:[^\s/?#]+")
@@ -24,14 +26,14 @@ def token_id(kind: str, sha256: bytes) -> str:
 def check_token_id(value: object, kind: str) -> str:
     """Return `value` if it is a content-bound id of this kind, such as a Strand's or an Event's."""
     prefix = f"ak:{kind}:"
-    if not (isinstance(value, str) and value.startswith(prefix) and _TOKEN.fullmatch(value, len(prefix))):
-        raise ProtocolError(f"a {kind} id is '{prefix}' followed by 44 base64url characters")
-    suite = base64.urlsafe_b64decode(value[-44:-40])[0]
-    if suite >> 4:
-        raise ProtocolError(f"the {kind} id sets reserved bits")
-    if suite != _SHA256_SUITE:
-        raise ProtocolError(f"the {kind} id is not a SHA-256 id", "unsupported_digest_algorithm")
-    return value
+    if isinstance(value, str) and value.startswith(prefix):
+        if _SHA256_TOKEN.fullmatch(value, len(prefix)):
+            return value
+        if _TOKEN.fullmatch(value, len(prefix)):
+            if base64.urlsafe_b64decode(value[-44:-40])[0] >> 4:
+                raise ProtocolError(f"the {kind} id sets reserved bits")
+            raise ProtocolError(f"the {kind} id is not a SHA-256 id", "unsupported_digest_algorithm")
+    raise ProtocolError(f"a {kind} id is '{prefix}' followed by 44 base64url characters")
 
 
 def retype(content_bound_id: str, kind: str) -> str:

@@ -1,6 +1,7 @@
 """Reading a Strand's scope, state and encryption out of a Realm snapshot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
@@ -39,17 +40,21 @@ def _read_strands(snapshot: JsonObject, realm_id: str) -> dict[str, StrandState]
         row.get("value", {}).get("purpose") == "direct_conversation" for row in rows["realm_genesis"]
     )
 
+    # A Realm has many Strands and few scopes.
+    @cache
+    def open_strand_in(circle_id: str | None) -> StrandState | None:
+        scope = Scope(realm_id, circle_id)
+        stream = _stream_name(scope.as_json())
+        return StrandState(scope, stream in encrypted) if stream in visible or stream in encrypted else None
+
     strands = {}
     for row in rows["strand"]:
-        if (value := row.get("value")) is None:
-            continue
-        circle_id = value.get("scope_circle_id")
-        scope = Scope(realm_id, None if circle_id is None else check_token_id(circle_id, "circle"))
-        stream = _stream_name(scope.as_json())
-        if stream in visible or stream in encrypted:
+        if (value := row.get("value")) is not None and (
+            state := open_strand_in(value.get("scope_circle_id"))
+        ):
             closed = "unsupported_scope" if direct else _why_closed(value)
             strand_id = check_token_id(row["selector"]["strand_id"], "strand")
-            strands[strand_id] = StrandState(scope, stream in encrypted, closed)
+            strands[strand_id] = replace(state, closed=closed) if closed else state
     return strands
 
 

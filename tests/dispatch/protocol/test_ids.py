@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,9 +30,14 @@ def test_a_token_id_is_valid_only_as_its_own_kind(sha256):
 
 
 def test_only_the_sha256_suite_is_accepted():
-    for first in {*range(256)} - {1}:
-        error = refusal(check_token_id, "ak:event:" + b64u(bytes([first]) + bytes(32)), "event")
-        assert error.code == ("unsupported_digest_algorithm" if first < 16 else "schema_violation")
+    # Base64 spells the suite together with the top half of the next byte.
+    for suite, following in product(range(256), range(0, 256, 16)):
+        event_id = "ak:event:" + b64u(bytes([suite, following]) + bytes(31))
+        if suite == 1:
+            assert check_token_id(event_id, "event") == event_id
+        else:
+            error = refusal(check_token_id, event_id, "event")
+            assert error.code == ("unsupported_digest_algorithm" if suite < 16 else "schema_violation")
 
 
 @pytest.mark.parametrize("value", [STRAND[:-1], STRAND + "A", STRAND + "\n", STRAND[:-1] + "=", "", None])
