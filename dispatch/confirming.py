@@ -8,7 +8,7 @@ from dispatch.deliveries import Delivery
 from dispatch.entries import Entry
 from dispatch.outcomes import Result, Setback
 from dispatch.policy import CONFIRM_LIFETIME
-from dispatch.station.account_data import get_entry, list_entries
+from dispatch.station.account_data import get_entry, list_revisions
 from dispatch.station.session import Session
 
 _FEWEST_FOR_A_LIST = 4
@@ -82,10 +82,10 @@ class Confirmer:
         return self._clock.now() - listing.began_at < _SHARED_FOR
 
     async def _list(self, began_at: int) -> dict[str, int] | Setback:
-        entries = await list_entries(self._session, admitted=True)
-        if isinstance(entries, Setback):
+        revisions = await list_revisions(self._session)
+        if isinstance(revisions, Setback):
             # A list that is too long, breaks off or is garbled says nothing about reads of one key.
-            self._list_is_usable = entries.result in (Result.THROTTLED, Result.UNAUTHORIZED)
-            return entries
-        self._list_is_usable = self._clock.now() - began_at < _SHARED_FOR
-        return {entry.key: entry.revision for entry in entries}
+            self._list_is_usable = revisions.result in (Result.THROTTLED, Result.UNAUTHORIZED)
+        else:
+            self._list_is_usable = self._clock.now() - began_at < _SHARED_FOR
+        return revisions

@@ -1,6 +1,7 @@
 """A holder's account data at the Station: reading it, and writing it by compare-and-set."""
 
 from dataclasses import dataclass
+from typing import TypeGuard
 from urllib.parse import quote
 
 from dispatch.entries import Entry
@@ -31,15 +32,24 @@ class Overtaken:
     current: Entry
 
 
-async def list_entries(session: Session, *, admitted: bool = False) -> list[Entry] | Setback:
+async def list_entries(session: Session) -> list[Entry] | Setback:
+    listed = await _list(session, admitted=False)
+    return listed if isinstance(listed, Setback) else list(map(_to_entry, listed))
+
+
+async def list_revisions(session: Session) -> dict[str, int] | Setback:
+    """By key, in a request that the caller has had admitted."""
+    if isinstance(listed := await _list(session, admitted=True), Setback):
+        return listed
+    return {item["account_data_key"]: item["revision"] for item in listed}
+
+
+async def _list(session: Session, admitted: bool) -> list[JsonObject] | Setback:
     reply = await session.call(_LIST, _BASE, admitted=admitted)
     if not (isinstance(reply, Reply) and reply.status == 200):
         return session.refusal(reply)
     listed = reply.json().get("account_data_entries")
-    if not isinstance(listed, list):
-        return MALFORMED
-    entries = [entry for item in listed if (entry := _live_entry(item))]
-    return entries if len(entries) == len(listed) else MALFORMED
+    return listed if isinstance(listed, list) and all(map(_is_entry, listed)) else MALFORMED
 
 
 async def get_entry(session: Session, key: str, *, admitted: bool = False) -> Entry | Setback:
@@ -107,14 +117,20 @@ def _path(key: str) -> str:
     return f"{_BASE}/{quote(key, safe='')}"
 
 
-def _live_entry(item: object) -> Entry | None:
-    if (
+def _is_entry(item: object) -> TypeGuard[JsonObject]:
+    return (
         isinstance(item, dict)
         and isinstance(item.get("account_data_key"), str)
         and is_revision(item.get("revision"))
-    ):
-        return Entry(item["account_data_key"], item["revision"], True, item.get("content"))
-    return None
+    )
+
+
+def _to_entry(item: JsonObject) -> Entry:
+    return Entry(item["account_data_key"], item["revision"], True, item.get("content"))
+
+
+def _live_entry(item: object) -> Entry | None:
+    return _to_entry(item) if _is_entry(item) else None
 
 
 def _current_entry(problem: JsonObject, key: str) -> Entry | None:

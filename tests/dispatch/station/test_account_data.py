@@ -11,7 +11,7 @@ from dispatch.protocol import canonical
 from dispatch.protocol.account_data import decrypt_value, encrypt_value
 from dispatch.protocol.ids import new_uuid_id
 from dispatch.protocol.plans import PLAN_PREFIX
-from dispatch.station.account_data import Overtaken, get_entry, list_entries, write_entry
+from dispatch.station.account_data import Overtaken, get_entry, list_entries, list_revisions, write_entry
 from dispatch.station.answers import MALFORMED
 from sandbox import faults
 from tests.dispatch.station.client import operations
@@ -159,12 +159,13 @@ async def test_the_list_holds_the_holders_live_entries(box, alice, session, slot
     Slot(session, box.add_holder("bob")).start_at({"revision": 1})
 
     assert await list_entries(session) == [written]
+    assert await list_revisions(session) == {written.key: written.revision}
 
 
 async def test_a_list_with_a_damaged_item_is_not_taken_for_a_shorter_one(box, session):
     for listed in (None, {}, [7], [{"account_data_key": "ak.preferences.v1", "revision": "1"}]):
-        box.inject(faults.RawReply(200, json.dumps({"account_data_entries": listed})), "list")
-        assert await list_entries(session) == MALFORMED
+        box.inject(faults.RawReply(200, json.dumps({"account_data_entries": listed})), "list", times=2)
+        assert await list_entries(session) == await list_revisions(session) == MALFORMED
 
 
 async def test_only_the_stations_word_on_this_key_shows_a_deletion(box, session, slot):
