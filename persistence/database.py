@@ -3,9 +3,10 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,12 @@ _POSTGRESQL_CONNECTION = {
 _NOW = Query("SELECT {now} AS now")
 
 
+@cache
+def _row_maker(columns: tuple[str, ...]) -> Callable[[Sequence[Any]], Any]:
+    """A named tuple's attributes are read several times as fast as those of SQLAlchemy's rows."""
+    return partial(tuple.__new__, namedtuple("Row", columns, rename=True))
+
+
 class Transaction:
     def __init__(self, connection: Connection, is_postgresql: bool) -> None:
         self.connection = connection
@@ -60,7 +67,7 @@ class Transaction:
                 return ()
             parameters |= query.postgresql_rows(rows) if self.is_postgresql else sqlite_rows(rows)
         result = self.connection.execute(query.postgresql if self.is_postgresql else query.sqlite, parameters)
-        return result.all() if result.returns_rows else ()
+        return list(map(_row_maker(tuple(result.keys())), result.all())) if result.returns_rows else ()
 
     @cached_property
     def now(self) -> int:
