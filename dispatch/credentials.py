@@ -1,7 +1,9 @@
 """What to do when a Station refuses a holder's credentials."""
 
 import asyncio
+from functools import partial
 
+from dispatch.borrowing import borrowed
 from dispatch.claims import Claim, Duty, Release
 from dispatch.holders import Holder
 from dispatch.outcomes import Result, Setback
@@ -53,9 +55,16 @@ class Recovery:
         refused = session.holder
         # Nothing renews this lease, so it has to outlast a describe, a replay and a fresh request.
         lease = self._policy.lease + 3 * self._policy.request_timeout
+        take = partial(self._store.claim_one, refused.id, Duty.REFRESH, lease)
+
+        def release(claim: Claim | None) -> None:
+            if claim:
+                self._store.release([Release(claim, session.link.clock.now())])
+
         for _ in range(_LOOKS):
-            if claim := await asyncio.to_thread(self._store.claim_one, refused.id, Duty.REFRESH, lease):
-                return await self._refresh_under(claim, session, refused)
+            async with borrowed(take, release) as claim:
+                if claim:
+                    return await self._refresh_under(claim, session, refused)
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             if not await self._reload(session):
                 break
@@ -64,11 +73,8 @@ class Recovery:
         return Setback(Result.RETRYABLE, "refresh_under_way")
 
     async def _refresh_under(self, claim: Claim, session: Session, refused: Holder) -> Setback | None:
-        try:
-            is_current = claim.holder.bundle == refused.bundle
-            setback = await refresh_grant(self._store, session.link, claim) if is_current else None
-        finally:
-            await asyncio.to_thread(self._store.release, [Release(claim, session.link.clock.now())])
+        is_current = claim.holder.bundle == refused.bundle
+        setback = await refresh_grant(self._store, session.link, claim) if is_current else None
         if setback is None:
             await self._reload(session)
         elif setback.result is Result.REJECTED:

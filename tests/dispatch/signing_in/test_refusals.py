@@ -1,11 +1,13 @@
 """Credentials that die or are replaced."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from dispatch.deliveries import State
 from dispatch.holders import HolderState
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import ago, stop_while_frozen, texts, wait_for_reason
+from tests.dispatch.pipeline.helpers import ago, gate, reach, stop_while_frozen, texts, wait_for_reason
 from tests.dispatch.signing_in.helpers import (
     first_grant,
     notices,
@@ -67,6 +69,25 @@ def test_a_grant_found_dead_by_its_refresh_pauses_an_idle_holder_and_is_not_trie
 
     assert (rig.client.holder_view("alice").reason, notices(rig)) == ("session_logged_out", ["alice"])
     assert refreshes(box) == [400]
+
+
+def test_a_worker_stopped_while_it_claims_a_refused_grant_leaves_no_lease_behind(any_rig, make_box):
+    any_rig.enrol(make_box()).kill_grant()
+    any_rig.enrol(slow := make_box(), "bob")
+    any_rig.sql("UPDATE duties SET due_at = NULL WHERE duty <> 'sync'")
+    bobs_list, claiming = gate(slow, "list"), any_rig.pause("after", "claim_one")
+    engine = any_rig.start()
+    claiming.wait()
+    reach(bobs_list)
+    leased = "SELECT name, duty FROM duties JOIN holders ON id = holder_id WHERE token IS NOT NULL"
+
+    with ThreadPoolExecutor() as aside:
+        stopping = aside.submit(engine.stop)
+        wait_until(lambda: ("bob", "sync") not in any_rig.sql(leased), what="the stop to cancel the syncs")
+        claiming.resume()
+        stopping.result()
+
+    assert any_rig.sql(leased) == []
 
 
 def test_a_holder_whose_grant_dies_a_second_time_is_told_a_second_time(rig, make_box):
