@@ -5,7 +5,9 @@ import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from dispatch.borrowing import borrowed
 from dispatch.deliveries import ABANDONED, Delivery, Kind, State
 from dispatch.durations import SECOND
 from dispatch.entries import Entry, open_entry, parse_value
@@ -163,16 +165,17 @@ class Changer:
 
     @asynccontextmanager
     async def _hold(self, pk: int) -> AsyncIterator[tuple[Delivery, bool]]:
-        delivery, token = await asyncio.to_thread(self._store.hold, self._holder.id, pk, _HOLD)
-        try:
+        def release(held: tuple[Delivery, int | None]) -> None:
+            if (token := held[1]) is not None:
+                self._store.release_hold(self._holder.id, pk, token)
+
+        hold = partial(self._store.hold, self._holder.id, pk, _HOLD)
+        async with borrowed(hold, release) as (delivery, token):
             if delivery.entry_key is None:
                 raise BadInput(
                     f"{delivery.id} is a notice, which has no plan to change; it can only be abandoned."
                 )
             yield delivery, token is not None
-        finally:
-            if token is not None:
-                await asyncio.to_thread(self._store.release_hold, self._holder.id, pk, token)
 
     async def _repeated_edit(self, delivery: Delivery, edit: Edit) -> str:
         """An edit of what can no longer change succeeds only if it is what already happened."""

@@ -1,5 +1,7 @@
 """An edit that succeeds means only the new text, and one that fails changes nothing."""
 
+import signal
+import threading
 import time
 
 import pytest
@@ -8,6 +10,7 @@ from dispatch.changing import Edit
 from dispatch.deliveries import State
 from dispatch.errors import Conflict
 from dispatch.protocol.timestamps import parse_timestamp
+from persistence.store import SqlStore
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago, gate, reach, submitted, wait_past
 from tests.dispatch.wake.helpers import HOUR, refuse, said, send, succeed
@@ -110,6 +113,23 @@ def test_an_edit_after_the_freeze_is_refused_with_the_real_state(rig, box):
 
     assert submitted(box) == ["old"]
     assert succeed(rig, "edit", plan_id, "--text", "old")["state"] == "sent"
+
+
+@pytest.mark.parametrize("command", [("edit", "--text", "new"), ("cancel",)], ids=["edit", "cancel"])
+def test_ctrl_c_while_the_hold_is_taken_does_not_keep_the_message_waiting(rig, box, monkeypatch, command):
+    plan_id = rig.enrol(box).app.schedule("old", ago(9))
+    rig.sync()
+    hold = SqlStore.hold
+
+    def interrupted(*arguments):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return hold(*arguments)
+
+    monkeypatch.setattr(SqlStore, "hold", interrupted)
+
+    assert rig.cli(*command, plan_id).status == 130
+
+    assert rig.sql("SELECT held_until FROM deliveries") == [(0,)]
 
 
 def test_an_edit_whose_hold_ran_out_before_the_freeze_is_refused(rig, box, background):
