@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -46,7 +46,7 @@ class Lanes:
         self._delivering: set[str] = set()
         self._timers: dict[int, asyncio.Task[None]] = {}
         self._stirred = asyncio.Event()
-        self._closing = False
+        self._ending: set[str] = set()
 
     async def run(self) -> int:
         """Work until nothing is in hand. Answers now, which puts any backlog behind the other holders'."""
@@ -79,6 +79,8 @@ class Lanes:
         if loaded.holder.version > self._session.holder.version:
             self._session.holder = loaded.holder
         self._session.link.pacer.note_hold(loaded.station_held_until)
+        overtaken = self._waiting_beyond(loaded.earliest_news)
+        self._end(overtaken)
         lanes = defaultdict(list)
         for delivery in sorted(loaded.deliveries, key=lambda delivery: (delivery.due_at, delivery.id)):
             lanes[delivery.lane].append(delivery)
@@ -86,7 +88,21 @@ class Lanes:
         for lane, deliveries in sorted(lanes.items(), key=lambda item: item[1][0].wake_at):
             self._lanes[lane] = asyncio.create_task(self._run_lane(lane, deliveries))
         self._note_lanes(len(self._lanes))
-        return len(loaded.deliveries) == room
+        return len(loaded.deliveries) == room or bool(overtaken)
+
+    def _waiting_beyond(self, news: int | None) -> set[str]:
+        """Loads leave out busy lanes, so these would sleep through the time of a newcomer of theirs."""
+        if news is None:
+            return set()
+        beyond = max(news, self._services.clock.now())
+        return {delivery.lane for delivery in self._in_hand.values() if delivery.wake_at > beyond}
+
+    def _end(self, lanes: Iterable[str]) -> None:
+        """A lane in the middle of an attempt ends after that."""
+        for lane in lanes:
+            self._ending.add(lane)
+            if lane not in self._delivering:
+                self._lanes[lane].cancel()
 
     async def _run_lane(self, lane: str, deliveries: Sequence[Delivery]) -> None:
         clock = self._services.clock
@@ -99,7 +115,7 @@ class Lanes:
                 is_final = await self._pipeline.deliver(delivery)
                 self._delivering.discard(lane)
                 del self._in_hand[delivery.pk]
-                if self._closing or not is_final:
+                if lane in self._ending or not is_final:
                     return
         finally:
             for delivery in deliveries:
@@ -123,15 +139,14 @@ class Lanes:
 
     def _forget_finished_lanes(self) -> None:
         for lane in [lane for lane, task in self._lanes.items() if task.done()]:
-            self._lanes.pop(lane).result()
+            self._ending.discard(lane)
+            if not (task := self._lanes.pop(lane)).cancelled():
+                task.result()
         self._note_lanes(len(self._lanes))
 
     async def _close(self) -> None:
-        self._closing = True
         try:
-            for lane, task in self._lanes.items():
-                if lane not in self._delivering:
-                    task.cancel()
+            self._end(self._lanes)
             if self._lanes:
                 await asyncio.wait(self._lanes.values(), timeout=_GRACE)
         finally:

@@ -43,6 +43,8 @@ class Loaded:
     holder: Holder
     station_held_until: int
     deliveries: Sequence[Delivery]
+    # The earliest time of whatever was added or moved since this claim last loaded, in busy lanes too.
+    earliest_news: int | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from persistence.sealing import Key, Keyring
 # Locks are taken in id order, so that two batches cannot deadlock.
 _FENCE = Query(
     """
-    SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, s.held_until
+    SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, u.again_at, s.held_until
     FROM {rows}
     JOIN holders AS h ON h.id = v.holder_id
     JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = v.duty

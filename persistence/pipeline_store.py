@@ -47,6 +47,11 @@ _LOAD_ONE = Query(
             :refused AS refused) AS v, deliveries AS d WHERE {_WAKING} LIMIT :room"""
 )
 
+_FORGET_NEWS = Query(
+    "UPDATE duties SET again_at = NULL FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty",
+    rows="holder_id bigint, duty text",
+)
+
 READ_HOLDER = Query(
     f"SELECT {HOLDER_COLUMNS} FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE h.id = :holder_id"
 )
@@ -101,6 +106,7 @@ class PipelineStore(StoreBase):
                 rows = tx.run(_LOAD_MANY, [tuple(row.values()) for row in wanted])
             else:
                 rows = [found for row in wanted for found in tx.run(_LOAD_ONE, **row)]
+            tx.run(_FORGET_NEWS, [(row.id, row.duty) for row in held.values() if row.again_at is not None])
             holders = {claim: self._current_holder(tx, claim, row) for claim, row in held.items()}
         by_duty: dict[tuple[int, str], list[Any]] = {}
         for row in rows:
@@ -109,7 +115,7 @@ class PipelineStore(StoreBase):
         for claim, holder in held.items():
             key = self._key(holder)
             deliveries = [to_delivery(row, key) for row in by_duty.get((holder.id, holder.duty), ())]
-            loaded[claim] = Loaded(holders[claim], holder.held_until, deliveries)
+            loaded[claim] = Loaded(holders[claim], holder.held_until, deliveries, holder.again_at)
         return [loaded.get(load.claim) for load in loads]
 
     def mark_alone(self, claim: Claim, delivery: Delivery) -> bool:

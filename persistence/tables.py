@@ -112,7 +112,7 @@ duties = Table(
     _holder_id(primary_key=True),
     Column("duty", Text, primary_key=True),
     Column("due_at", BigInteger),
-    # Work that came in during the claim, which its release must not forget.
+    # Work that came in during the claim, which its next load or its release must not miss.
     Column("again_at", BigInteger),
     Column("token", BigInteger),
     Column("leased_until", BigInteger, nullable=False, server_default="0"),

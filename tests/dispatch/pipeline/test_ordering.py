@@ -2,12 +2,31 @@
 
 import time
 
+import pytest
+
+from dispatch.changing import Edit
 from dispatch.deliveries import State
+from dispatch.durations import HOUR
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, submitted, texts
 from tests.support.waiting import wait_until
 
 FOR_AN_HOUR = faults.Problem(503, "temporarily_unavailable", retry_after=3600)
+
+
+@pytest.fixture
+def far_sighted(monkeypatch):
+    """Engines claim an hour ahead, so a message that waits for a later one's time never goes."""
+    for module in ("engine", "lanes"):
+        monkeypatch.setattr(f"dispatch.{module}.LOOK_AHEAD", HOUR)
+
+
+def start_and_load(rig):
+    rig.sync()
+    loaded = rig.pause("after", "load")
+    rig.start()
+    loaded.wait()
+    loaded.resume()
 
 
 def test_a_plan_claimed_ahead_of_time_is_not_submitted_early(any_rig, box):
@@ -18,6 +37,46 @@ def test_a_plan_claimed_ahead_of_time_is_not_submitted_early(any_rig, box):
     delivery = any_rig.wait_for(plan_id, State.SENT)
 
     assert box.submits[0].received_at >= delivery.due_at / 1000
+
+
+def test_a_newcomer_does_not_wait_for_the_time_of_a_later_message_in_hand(far_sighted, any_rig, box):
+    alice = any_rig.enrol(box)
+    alice.app.schedule("later", time.time() + 1800)
+    start_and_load(any_rig)
+
+    sooner = alice.app.schedule("sooner", ago(1))
+    any_rig.sync()
+
+    any_rig.wait_for(sooner, State.SENT)
+    assert submitted(box) == ["sooner"]
+
+
+def test_a_message_in_hand_that_is_brought_forward_goes_at_its_new_time(far_sighted, any_rig, box):
+    plan_id = any_rig.enrol(box).app.schedule("hello", time.time() + 1800)
+    start_and_load(any_rig)
+
+    any_rig.client.edit(any_rig.delivery(plan_id), Edit(at=any_rig.store.now()))
+
+    any_rig.wait_for(plan_id, State.SENT)
+    assert submitted(box) == ["hello"]
+
+
+def test_a_newcomer_between_a_submit_and_a_later_message_leaves_the_submit_alone(far_sighted, rig, box):
+    alice, submit = rig.enrol(box), gate(box)
+    first = alice.app.schedule("first", ago(9))
+    alice.app.schedule("later", time.time() + 1800)
+    start_and_load(rig)
+    reach(submit)
+    second = alice.app.schedule("second", ago(1))
+    rig.sync()
+    wait_until(
+        lambda: rig.sql("SELECT 1 FROM duties WHERE duty = 'send' AND again_at IS NULL"), what="a reload"
+    )
+
+    submit.open()
+
+    rig.wait_for(second, State.SENT)
+    assert (submitted(box), rig.results(first)) == (["first", "second"], ["committed"])
 
 
 def test_messages_commit_by_due_time_and_then_by_id(rig, box):
