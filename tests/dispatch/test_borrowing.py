@@ -9,10 +9,14 @@ from tests.support.rig import Pause
 from tests.support.waiting import eventually
 
 
-async def cancel_twice(task):
+async def cancel_twice_at(pause, borrow):
+    borrower = asyncio.create_task(borrow())
+    await eventually(pause.reached.is_set)
     for _ in range(2):
-        task.cancel()
+        borrower.cancel()
         await asyncio.sleep(0)
+    pause.resume()
+    await borrower
 
 
 @pytest.mark.parametrize("step", ["taking", "using", "giving back"])
@@ -34,13 +38,8 @@ async def test_what_was_taken_is_back_by_the_time_a_cancelled_borrower_ends(step
             if step == "using":
                 await asyncio.to_thread(pause)
 
-    borrower = asyncio.create_task(borrow())
-    await eventually(pause.reached.is_set)
-    await cancel_twice(borrower)
-    pause.resume()
-
     with pytest.raises(asyncio.CancelledError):
-        await borrower
+        await cancel_twice_at(pause, borrow)
     assert given_back == ["lease"]
 
 
@@ -52,13 +51,8 @@ async def test_a_return_that_still_waits_for_a_thread_is_not_dropped():
         async with borrowed(lambda: "lease", given_back.append):
             loop.run_in_executor(None, busy)
 
-    borrower = asyncio.create_task(borrow())
-    await eventually(busy.reached.is_set)
-    await cancel_twice(borrower)
-    busy.resume()
-
     with pytest.raises(asyncio.CancelledError):
-        await borrower
+        await cancel_twice_at(busy, borrow)
     assert given_back == ["lease"]
 
 
