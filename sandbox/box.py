@@ -1,6 +1,8 @@
 """The sandbox as its callers see it."""
 
 import secrets
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from nacl.signing import SigningKey
@@ -10,6 +12,7 @@ from sandbox.faults import Fault, Injection
 from sandbox.feed import MAX_FRAMES
 from sandbox.front import Front
 from sandbox.holder import Holder
+from sandbox.limits import RateLimiter
 from sandbox.options import Dialect, Options, SetEvent
 from sandbox.records import Push, Request, Submit
 from sandbox.routes import ROUTES
@@ -22,7 +25,8 @@ class Sandbox:
 
     Every method may be called from any thread. `public_url` is the address that clients use, where
     a proxy or a container makes it differ from the one listened on. `unlock_dialect` is for a Station
-    that has renamed an unlock proof's members at another time than the rest.
+    that has renamed an unlock proof's members at another time than the rest. `rate_limit`, `rate_window`
+    and `class_limits` are as in `RateLimiter`. Without `retry_hints`, a 429 is a proxy's bare page.
     """
 
     def __init__(
@@ -41,14 +45,19 @@ class Sandbox:
         page_size: int = 50,
         public_url: str | None = None,
         unlock_dialect: str | None = None,
+        advertise_limit: bool = True,
+        retry_hints: bool = True,
+        class_limits: Mapping[str, int] | None = None,
+        snapshot_bytes: int = 8 << 20,
     ) -> None:
         if not 1 <= frames_per_reply < MAX_FRAMES:  # one frame is kept for catchup_complete
             raise ValueError(f"frames_per_reply must be 1 to {MAX_FRAMES - 1}")
         if page_size < 1:
             raise ValueError("page_size must be 1 or more")
         options = Options(
-            rate_limit=rate_limit,
-            rate_window=rate_window,
+            advertise_limit=advertise_limit,
+            retry_hints=retry_hints,
+            snapshot_bytes=snapshot_bytes,
             grant_lifetime=grant_lifetime,
             dialect=Dialect(dialect),
             unlock_dialect=Dialect(unlock_dialect or dialect),
@@ -59,11 +68,13 @@ class Sandbox:
             frames_per_reply=frames_per_reply,
             page_size=page_size,
         )
+        self.limiter = RateLimiter(rate_limit, rate_window, class_limits=class_limits)
         self._server = Server(host, port)
-        self._station = Station((public_url or self._server.url).rstrip("/"), options)
+        self._station = Station((public_url or self._server.url).rstrip("/"), options, self.limiter)
         self._front = Front(self._station)
         self.port = self._server.port
         self.service_id = self._station.service_id
+        self.other_station_id = self._station.other_authority.service_id
 
     def start(self) -> Self:
         self._server.start(self._front.handle)
@@ -98,9 +109,23 @@ class Sandbox:
         """Replace top-level members of describe, such as `service_id`. With none, tell the truth again."""
         self._station.described_as = members
 
-    def add_holder(self, name: str) -> Holder:
+    def set_rate_limit(self, limit: int | None) -> None:
+        """A window that is open keeps its count. Requests are not counted while there is no limit."""
         with self._station.lock:
-            return Holder(self._station, name)
+            self.limiter.limit = limit
+
+    def set_latency(self, seconds: float) -> None:
+        with self._station.lock:
+            self._station.options = replace(self._station.options, latency=seconds)
+
+    def set_snapshot_bytes(self, size: int) -> None:
+        with self._station.lock:
+            self._station.options = replace(self._station.options, snapshot_bytes=size)
+
+    def add_holder(self, name: str, plaintext: bool = True) -> Holder:
+        """Without `plaintext`, the holder's first Realm names no reader of plaintext."""
+        with self._station.lock:
+            return Holder(self._station, name, plaintext=plaintext)
 
     def add_newcomer(self, name: str, backup: str | None = "recovery_public_key") -> Holder:
         """An account with only its first device, which has a page at `app_url`. See `Holder.back_up`."""

@@ -19,7 +19,6 @@ class Call:
     query: Mapping[str, str]
     headers: MultiMapping[str]
     body: bytes
-    peer: str
     received_at: float
     connected: Callable[[], bool]
 

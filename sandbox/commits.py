@@ -35,12 +35,19 @@ class Authority:
     def generation(self) -> int | str:
         return 0 if self.dialect is Dialect.A else "0"
 
+    @property
+    def service_id(self) -> str:
+        return "ak:did_core:" + ":".join(self.method.split(":")[1:3])
+
     def signature(self, context: str, unsigned: Json, at: str) -> Json:
+        return self.sign_bytes(context, canonical(unsigned), at)
+
+    def sign_bytes(self, context: str, unsigned: bytes, at: str) -> Json:
         signature = {
             "context": context,
             "signature_algorithm": "Ed25519",
             "verification_method": self.method,
-            "signed_digest": digest(canonical(unsigned)),
+            "signed_digest": digest(unsigned),
             "created_at": at,
         }
         return {**signature, "sig": keys.sign(self.key, f"{context}\n".encode() + canonical(signature))}

@@ -1,6 +1,7 @@
 """Takes each HTTP request through the log, any injected fault, and its handler."""
 
 import asyncio
+import math
 import time
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
@@ -12,7 +13,7 @@ from sandbox.calls import Call, Reply, refuse
 from sandbox.forgery import forge, peek, text_at
 from sandbox.problems import Refusal
 from sandbox.records import Request, Submit
-from sandbox.routes import MAX_BODY_BYTES, Route, resolve, screen
+from sandbox.routes import MAX_BODY_BYTES, PUSH_PATH, Route, resolve, screen
 from sandbox.server import read_body
 from sandbox.station import Station
 
@@ -34,12 +35,14 @@ class Front:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         raw_path = request.raw_path.partition("?")[0]
+        throttled = self._count(request.remote or "", raw_path)
         try:
             route, argument = resolve(request.method, raw_path)
         except Refusal as refusal:
+            refused = throttled or refuse(refusal)
             with self._station.lock:
-                self.requests.append(Request("unknown", None, refusal.status, time.time()))
-            return _response(refuse(refusal))
+                self.requests.append(Request("unknown", None, refused.status, time.time()))
+            return _response(refused)
         body = await read_body(request, MAX_BODY_BYTES)
         if body is None:
             return _hang_up(request)
@@ -50,7 +53,6 @@ class Front:
             query=request.query,
             headers=request.headers,
             body=body,
-            peer=request.remote or "",
             received_at=time.time(),
             connected=lambda: request.transport is not None,
         )
@@ -61,7 +63,7 @@ class Front:
 
         answer = None
         try:
-            answer = await self._answer(route, call, fault, lines)
+            answer = await self._answer(route, call, fault, lines, throttled)
         finally:
             self._amend(lines, answer, isinstance(fault, faults.Truncate))
         if answer is None:
@@ -73,8 +75,21 @@ class Front:
             return await _break_off(request, response, answer.body)
         return response
 
+    def _count(self, peer: str, path: str) -> Reply | None:
+        """Count a request as it arrives, whatever becomes of it, and give its 429 if it is over the limit."""
+        if path == PUSH_PATH:  # the gateway is another service, with no share in the Station's limit
+            return None
+        with self._station.lock:
+            wait = self._station.limiter.count(peer, path)
+        if not wait:
+            return None
+        if not self._station.options.retry_hints:
+            return Reply(429, b"<h1>429 Too Many Requests</h1>", "rate_limited", "text/html")
+        seconds, milliseconds = math.ceil(wait), math.ceil(wait * 1000)
+        return refuse(Refusal(429, "rate_limited", retry_after=str(seconds), retry_after_ms=milliseconds))
+
     async def _answer(
-        self, route: Route, call: Call, fault: faults.Fault | None, lines: _Lines
+        self, route: Route, call: Call, fault: faults.Fault | None, lines: _Lines, throttled: Reply | None
     ) -> Reply | None:
         if wait := self._station.options.latency + (fault.seconds if isinstance(fault, faults.Delay) else 0):
             await asyncio.sleep(wait)
@@ -87,7 +102,7 @@ class Front:
         if forged and not (isinstance(fault, faults.RawReply) and fault.after_work):
             return forged
 
-        answer = await self._work(route, call)
+        answer = throttled or await self._work(route, call)
         if lines.submit is not None:
             with self._station.lock:
                 self.submits[lines.submit] = replace(self.submits[lines.submit], outcome=answer.answer)

@@ -1,8 +1,10 @@
 """One person with an account on the sandbox, and everything that can happen to that account."""
 
 import copy
+import math
 import secrets
 import time
+from collections.abc import Sequence
 from functools import cached_property
 from urllib.parse import quote
 
@@ -11,17 +13,18 @@ from nacl.signing import SigningKey
 from sandbox import keys, pairing
 from sandbox.accounts import Device, Grant, GrantState
 from sandbox.app import App
-from sandbox.encoding import Json, b64
+from sandbox.encoding import Json, b64, timestamp
 from sandbox.options import SetEvent
 from sandbox.problems import Refusal
 from sandbox.realms import Purpose
 from sandbox.records import Message
+from sandbox.shapes import retype
 from sandbox.station import Station
 from sandbox.vault import Vault, new_recovery_key
 
 
 class Holder:
-    def __init__(self, station: Station, name: str, enrolled: bool = True) -> None:
+    def __init__(self, station: Station, name: str, enrolled: bool = True, plaintext: bool = True) -> None:
         self.name = name
         self._station = station
         self._ledger = station.ledger
@@ -29,7 +32,7 @@ class Holder:
         self._secrets = [secrets.token_bytes(32)]
         self._app_device = self._account.add_device()
         self.push_target_id = self._account.push_target_id
-        self.realm_id = self.add_realm()
+        self.realm_id = self.add_realm(plaintext=plaintext, title="Home")
         self.strand_id = self.add_strand(title="General")
         self.app = App(station, self._account, self._app_device, self._secrets, self.strand_id)
         self._bundle: Json = {}
@@ -56,12 +59,53 @@ class Holder:
 
     # Realms and Strands
 
-    def add_realm(self, purpose: str = "collaboration", encrypted: bool = False) -> str:
+    def add_realm(
+        self,
+        purpose: str = "collaboration",
+        encrypted: bool = False,
+        plaintext: bool = True,
+        foreign: bool = False,
+        title: str | None = None,
+    ) -> str:
+        """With `plaintext` it names its governing Station as a reader. Another Station governs a `foreign` one."""
         with self._station.lock:
-            realm = self._ledger.create_realm(self._account, self._app_device, Purpose(purpose))
+            governor = self._station.other_authority if foreign else self._station.authority
+            realm = self._ledger.create_realm(self._account, self._app_device, Purpose(purpose), governor)
+            if title is not None:
+                self._ledger.set_title(realm, self._app_device, title)
+            if plaintext:
+                self.set_plaintext(realm.id)
             if encrypted:
                 self._ledger.encrypt(realm.streams[0], self._app_device)
             return realm.id
+
+    def set_plaintext(
+        self,
+        realm_id: str | None = None,
+        service_ids: Sequence[str] | None = None,
+        expires_at: float | None = None,
+        data_classes: Sequence[str] = ("message_content",),
+        visibility: str = "private_plaintext",
+    ) -> None:
+        """Replace the Realm's readers of plaintext with `service_ids`, by default its governing Station."""
+        terms = {
+            "service_kind": "station",
+            "purposes": ["message_delivery"],
+            "visibility": visibility,
+            "data_classes": list(data_classes),
+            **({} if expires_at is None else {"expires_at": timestamp(expires_at)}),
+        }
+        with self._station.lock:
+            realm = self._ledger.realms[realm_id or self.realm_id]
+            named = [realm.governor.service_id] if service_ids is None else service_ids
+            services = [{"service_id": service_id, **terms} for service_id in named]
+            self._ledger.set_plaintext(realm, self._app_device, services)
+
+    def fail_snapshots(self, realm_id: str | None = None, times: int | None = None) -> None:
+        """Answer 503 for the Realm's snapshot the next `times` times. None is lasting, and 0 ends it."""
+        with self._station.lock:
+            realm = self._ledger.realms[realm_id or self.realm_id]
+            realm.snapshot_failures = math.inf if times is None else times
 
     def add_strand(
         self,
@@ -70,6 +114,7 @@ class Holder:
         encrypted: bool = False,
         title: str | None = None,
         create_event_visible: bool = True,
+        discussion: bool = True,
     ) -> str:
         """Add a Strand, by default to the holder's first Realm.
 
@@ -82,7 +127,9 @@ class Holder:
             stream = self._ledger.create_circle(realm, self._app_device) if circle else realm.streams[0]
             if encrypted:
                 self._ledger.encrypt(stream, self._app_device)
-            return self._ledger.create_strand(stream, self._app_device, title, create_event_visible).id
+            return self._ledger.create_strand(
+                stream, self._app_device, title, create_event_visible, discussion
+            ).id
 
     def encrypt(self, strand_id: str) -> None:
         """Turn the Strand's scope encrypted for good, with every other Strand in it."""
@@ -99,7 +146,41 @@ class Holder:
 
     def archive(self, strand_id: str) -> None:
         with self._station.lock:
-            self._ledger.archive(self._ledger.strands[strand_id], self._app_device)
+            self._ledger.set_strand_active(self._ledger.strands[strand_id], self._app_device, False)
+
+    def restore(self, strand_id: str) -> None:
+        with self._station.lock:
+            self._ledger.set_strand_active(self._ledger.strands[strand_id], self._app_device, True)
+
+    def set_discussion(self, strand_id: str, enabled: bool) -> None:
+        """Switch the Strand's discussion track, adding one if there is none."""
+        with self._station.lock:
+            self._ledger.set_discussion(self._ledger.strands[strand_id], self._app_device, enabled)
+
+    def set_circle_active(self, strand_id: str, active: bool) -> None:
+        """Archive or restore the Circle that the Strand is in."""
+        with self._station.lock:
+            stream = self._ledger.strands[strand_id].stream
+            if "circle_id" not in stream.ref:
+                raise ValueError(f"{strand_id} is not in a Circle")
+            self._ledger.set_circle_active(stream, self._app_device, active)
+
+    def post(self, text: str, strand_id: str | None = None, visible: bool = True) -> str:
+        """Add to the conversation, unchecked and outside `messages`, and return the message's id.
+
+        One that is not `visible` lies outside the history that the holder may read.
+        """
+        with self._station.lock:
+            strand = self._ledger.strands[strand_id or self.strand_id]
+            content = {"kind": "ak.content.text", "body": text}
+            payload = {"strand_id": strand.id, "track_name": "discussion", "content": content}
+            event = self._ledger.author(strand.stream, self._app_device, "ak.message.create", payload)
+            self._ledger.add_message(strand, event, visible)
+            return retype(event["event_id"], "message")
+
+    def redact(self, message_id: str) -> None:
+        with self._station.lock:
+            self._ledger.redact(message_id, self._app_device)
 
     # Enrolment
 

@@ -20,8 +20,9 @@ class SetEvent(StrEnum):
 
 @dataclass(frozen=True)
 class Options:
-    rate_limit: int | None
-    rate_window: float
+    advertise_limit: bool
+    retry_hints: bool
+    snapshot_bytes: int
     grant_lifetime: float
     dialect: Dialect
     unlock_dialect: Dialect

@@ -85,13 +85,12 @@ def approve(station: Station, account: Account, approver: Device, code: str) -> 
     payload |= {"authorized_by": approver.id, "not_before": timestamp(time.time())}
     scope = {"kind": "realm", "realm_id": account.control_realm_id}
     event = account.author(approver, "ak.device.authorize", scope, payload)
-    realm = station.ledger.realms.get(account.control_realm_id)
-    stream = realm.streams[0] if realm else Stream(scope, event["event_id"])
-    commit = station.ledger.append(stream, event)
     # Its Events can be read back, but it is not among the Realms that the account has joined.
-    station.ledger.realms[account.control_realm_id] = realm or Realm(
-        account.control_realm_id, account, Purpose.COLLABORATION, commit, [stream]
-    )
+    streams = [Stream(scope, event["event_id"])]
+    control = Realm(account.control_realm_id, account, Purpose.COLLABORATION, station.authority, streams)
+    control = station.ledger.realms.setdefault(control.id, control)
+    commit = station.ledger.append(control.streams[0], event)
+    control.genesis = control.genesis or commit
     pairing.event_id = event["event_id"]
     return account.admit_device(payload["device_id"], pairing.key)
 

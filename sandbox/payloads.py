@@ -25,7 +25,7 @@ def check_message(value: Any) -> None:
         "the payload",
         "strand_id track_name",
         "content encrypted_content metadata encrypted_metadata"
-        " reply_to_id blob_refs poll_response_heads mimi_provenance",
+        " reply_to_id blob_refs poll_response_heads mimi_provenance agent_context",
     )
     check_id(payload["strand_id"], "strand")
     require(payload["track_name"] == "discussion", "track_name must be discussion")

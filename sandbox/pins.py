@@ -15,7 +15,7 @@ def commit_pin(ledger: Ledger, realm: Realm, event: Json) -> Json:
     if (
         stream is None
         or stream.ref != event["scope_ref"]
-        or _object_scope(ledger, target) not in (stream.ref, realm.streams[0].ref)
+        or _object_scope(ledger, realm, target) not in (stream.ref, realm.streams[0].ref)
     ):
         raise Refusal(404, "not_found")
 
@@ -38,10 +38,9 @@ def _home_stream(ledger: Ledger, realm: Realm, home: str) -> Stream | None:
     return next((s for s in realm.streams if s.ref.get("circle_id", realm.id) == home), None)
 
 
-def _object_scope(ledger: Ledger, target: str) -> Json | None:
+def _object_scope(ledger: Ledger, realm: Realm, target: str) -> Json | None:
     if strand := ledger.strands.get(target):
         return strand.stream.ref
-    found = ledger.events.get(retype(target, "event")) if target.startswith("ak:message:") else None
-    if found and found.visible and found.event["kind"] == "ak.message.create":
-        return dict(found.event["scope_ref"])
+    if target in realm.message_rows:
+        return dict(ledger.events[retype(target, "event")].event["scope_ref"])
     return None

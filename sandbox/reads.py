@@ -1,16 +1,10 @@
 """Describe, and reading back Events, Realms and the account."""
 
-import time
-
 from sandbox import login, pairing
-from sandbox.accounts import Account
 from sandbox.calls import Call, Reply, reply
-from sandbox.commits import Stream
-from sandbox.encoding import Json, canonical, timestamp
 from sandbox.options import Dialect
 from sandbox.problems import Refusal
-from sandbox.realms import Realm, Strand
-from sandbox.shapes import UUID7, closed, content_id, matches, require
+from sandbox.shapes import UUID7, closed, matches, require
 from sandbox.station import Station
 
 GATE_PATH = "/_arkret/gate/account"
@@ -20,6 +14,7 @@ def describe(station: Station, call: Call) -> Reply:
     if call.query.get("service_kind", "station") != "station":
         raise Refusal(400, "param_invalid", "this service is a station")
     auth_member = "auth_metadata" if station.options.dialect is Dialect.A else "authentication_metadata"
+    limits = station.limiter.entries(station.options.dialect) if station.options.advertise_limit else []
     document = {
         "protocol_version": "1.0",
         "service_kind": "station",
@@ -44,7 +39,7 @@ def describe(station: Station, call: Call) -> Reply:
         "supported_profiles": [],
         "supported_features": [],
         "limits": {},
-        "rate_limit_policy": station.limiter.policy(),
+        "rate_limit_policy": {"policy_version": "1", "entries": limits},
         "development_mode": False,
     }
     return reply(document | station.described_as)
@@ -68,7 +63,7 @@ def read_event(station: Station, call: Call) -> Reply:
 
 
 def list_strands(station: Station, call: Call) -> Reply:
-    realm = _realm(station, station.authenticate(call).account, call.argument)
+    realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
     cursor = call.query.get("cursor", "ak:cursor:0")
     if not matches("ak:cursor:[0-9]{1,9}", cursor):
         raise Refusal(400, "param_invalid", "cursor is not one that this list gave")
@@ -83,73 +78,3 @@ def list_strands(station: Station, call: Call) -> Reply:
     total = len(realm.strands)
     page = {"realm_id": realm.id, "strands": rows, "total": total, "has_more": end < total}
     return reply({**page, "next_cursor": f"ak:cursor:{end}"} if end < total else page)
-
-
-def snapshot(station: Station, call: Call) -> Reply:
-    account = station.authenticate(call).account
-    if "realm_id" not in call.query:
-        raise Refusal(400, "param_missing", "realm_id is required")
-    realm = _realm(station, account, call.query["realm_id"])
-    now = timestamp(time.time())
-    document: Json = {
-        "realm_id": realm.id,
-        "governance_generation": station.authority.generation,
-        "visible_stream_heads": [
-            {"stream_ref": stream.ref, **_revision(stream.head)} for stream in realm.streams if stream.head
-        ],
-        "current_state_entries": [
-            _row({"kind": "realm_genesis"}, realm.genesis, {"purpose": realm.purpose}),
-            *(_strand_row(strand) for strand in realm.strands),
-            *(_mls_row(stream, stream.mls_genesis) for stream in realm.streams if stream.mls_genesis),
-        ],
-        "retention_and_history_floor": {},
-        "created_at": now,
-    }
-    document["snapshot_id"] = content_id("realm_snapshot", canonical(document))
-    signature = station.authority.signature("ak.realm_snapshot_signature.v1", document, now)
-    return reply({**document, "signature": signature})
-
-
-def _realm(station: Station, account: Account, realm_id: str) -> Realm:
-    if realm := station.ledger.joined(account, realm_id):
-        return realm
-    raise Refusal(404, "not_found")
-
-
-def _revision(commit: Json) -> Json:
-    return {"commit_id": commit["commit_id"], "stream_position": commit["stream_position"]}
-
-
-def _row(selector: Json, commit: Json, value: Json) -> Json:
-    return {
-        "selector": selector,
-        "source_stream_ref": commit["stream_ref"],
-        "revision": _revision(commit),
-        "value": value,
-    }
-
-
-def _strand_row(strand: Strand) -> Json:
-    scope = strand.stream.ref
-    value = {
-        "id": strand.id,
-        "realm_id": scope["realm_id"],
-        "state": strand.state,
-        "tracks": {"discussion": {}},
-    }
-    if "circle_id" in scope:
-        value["scope_circle_id"] = scope["circle_id"]
-    return _row({"kind": "strand", "strand_id": strand.id}, strand.revision, value)
-
-
-def _mls_row(stream: Stream, genesis: Json) -> Json:
-    value = {
-        "effective_scope": stream.ref,
-        "epoch": 0,
-        "genesis_event_ref": genesis["event_ref"],
-        "current_mls_commit_event_ref": genesis["event_ref"],
-        "current_key_access_revision": 0,
-        "covered_key_access_revision": 0,
-        "public_tree_ref": "ak:blob:" + genesis["signature"]["signed_digest"],
-    }
-    return _row({"kind": "mls_group", "scope_ref": stream.ref}, genesis, value)

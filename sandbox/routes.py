@@ -15,6 +15,7 @@ from sandbox import (
     push,
     reads,
     refresh,
+    snapshots,
     streams,
     submit,
 )
@@ -24,6 +25,7 @@ from sandbox.problems import Refusal
 from sandbox.station import Station
 
 MAX_BODY_BYTES = 8 << 20
+PUSH_PATH = "/_arkret/edge/push/notify"
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ ROUTES = (
         "GET",
         f"{_SELF}/realm-state-snapshot/head",
         "ak.self.realm_state_snapshot.read.manifest_head.v1",
-        reads.snapshot,
+        snapshots.snapshot,
     ),
     Route(
         "list_strands",
@@ -93,7 +95,14 @@ ROUTES = (
         refresh.refresh,
     ),
     Route("scan", "POST", f"{_SELF}/streams/scan", "ak.self.committed_event.read.scan.v1", streams.scan),
-    Route("push", "POST", "/_arkret/edge/push/notify", "ak.edge.push.command.notify.v1", push.notify),
+    Route(
+        "list_streams",
+        "GET",
+        f"{_SELF}/realms/([^/]+)/streams",
+        "ak.self.realm.read.streams.v1",
+        streams.list_streams,
+    ),
+    Route("push", "POST", PUSH_PATH, "ak.edge.push.command.notify.v1", push.notify),
     Route("discover", "GET", re.escape(login.DISCOVERY_PATH), None, login.discover),
     Route("login_page", "GET", login.AUTHORIZE_PATH, None, login.authorize),
     Route("log_in", "POST", login.AUTHORIZE_PATH, None, login.authorize),
@@ -161,8 +170,6 @@ def screen(station: Station, route: Route, call: Call) -> None:
         return
     if route.name == "subscribe" and not station.options.feed:
         raise Refusal(404, "unrecognized_endpoint")
-    if route.name != "push":  # the gateway is another service, with no share in the Station's limit
-        station.limiter.admit(call.peer, call.raw_path)
     selectors = call.headers.getall("Arkret-Operation", [])
     if not selectors:
         raise Refusal(400, "operation_selector_required")

@@ -25,22 +25,25 @@ if TYPE_CHECKING:
     from sandbox.holder import Holder
 
 
+def _new_authority(dialect: Dialect) -> Authority:
+    method = f"did:webvh:z{secrets.token_hex(16)}:station.example#notary-key"
+    return Authority(SigningKey.generate(), method, dialect)
+
+
 class Station:
     """The server's thread and the callers' threads share this, each holding `lock` and never awaiting."""
 
-    def __init__(self, url: str, options: Options) -> None:
-        scid = "z" + secrets.token_hex(16)
+    def __init__(self, url: str, options: Options, limiter: RateLimiter) -> None:
         self.lock = threading.RLock()
         self.url = url
         self.options = options
-        self.service_id = f"ak:did_core:webvh:{scid}"
         self.issuer_id = "ak:did_core:webvh:z" + secrets.token_hex(16)
         self.described_as: Json = {}
-        self.authority = Authority(
-            SigningKey.generate(), f"did:webvh:{scid}:station.example#key", options.dialect
-        )
-        self.ledger = Ledger(self.authority)
-        self.limiter = RateLimiter(options)
+        self.authority = _new_authority(options.dialect)
+        self.other_authority = _new_authority(options.dialect)  # governs the foreign Realms
+        self.service_id = self.authority.service_id
+        self.ledger = Ledger()
+        self.limiter = limiter
         self.cursor_key = secrets.token_bytes(32)
         self.accounts: dict[str, Account] = {}  # by name
         self.grants: dict[str, Grant] = {}  # by token

@@ -1,11 +1,29 @@
-"""Reading a stream's commits page by page."""
+"""Listing a Realm's streams, and reading a stream's commits page by page."""
 
 from sandbox.calls import Call, Reply, reply
 from sandbox.problems import Refusal
-from sandbox.shapes import check_id, closed, require
+from sandbox.shapes import check_id, closed, matches, require
 from sandbox.station import Station
 
 _BOUNDS = ("after_position", "before_position")
+
+
+def list_streams(station: Station, call: Call) -> Reply:
+    realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
+    limit, cursor = call.query.get("limit", "100"), call.query.get("cursor", "ak:cursor:0")
+    if not (
+        matches("[0-9]{1,3}", limit) and 1 <= int(limit) <= 500 and matches("ak:cursor:[0-9]{1,9}", cursor)
+    ):
+        raise Refusal(400, "param_invalid", "limit is 1 to 500, and cursor one that this list gave")
+    start = int(cursor.removeprefix("ak:cursor:"))
+    end = start + min(int(limit), station.options.page_size)
+    rows = [
+        {"stream_ref": stream.ref, "next_position": len(stream.event_ids)}
+        | ({"head_commit_ref": stream.head["commit_id"]} if stream.head else {})
+        for stream in realm.streams[start:end]
+    ]
+    page = {"realm_id": realm.id, "streams": rows, "has_more": end < len(realm.streams)}
+    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if page["has_more"] else page)
 
 
 def scan(station: Station, call: Call) -> Reply:

@@ -3,13 +3,14 @@
 from typing import Any
 
 from sandbox.accounts import Account
+from sandbox.admission import admit_message
 from sandbox.calls import Call, Reply, reply
 from sandbox.encoding import Json, parse_timestamp
 from sandbox.events import check_envelope
 from sandbox.payloads import PIN_MEMBERS, check_message, check_pin
 from sandbox.pins import commit_pin
 from sandbox.problems import Refusal
-from sandbox.realms import Purpose, Realm, Strand
+from sandbox.realms import Purpose, Realm
 from sandbox.records import Message
 from sandbox.shapes import closed, require, retype
 from sandbox.station import Station
@@ -56,10 +57,9 @@ def admit(station: Station, account: Account, event: Any) -> Json:
         raise Refusal(403, "capability_denied", "an ordinary message cites no authority")
     if kind in PIN_MEMBERS:
         return {"status": "committed", "commit": commit_pin(station.ledger, realm, event)}
-    strand = _writable_strand(station, event)
-    _check_encryption(strand, payload)
+    strand = admit_message(station.ledger, realm, event)
 
-    commit = station.ledger.append(strand.stream, event)
+    commit = station.ledger.add_message(strand, event)
     account.messages.append(
         Message(
             event_id=event["event_id"],
@@ -79,27 +79,3 @@ def _cites_binding(realm: Realm, event: Json) -> bool:
     # The genesis Event stands in for the binding Event of a real direct conversation.
     binding = {"id": realm.genesis["event_ref"], "role": "direct_conversation_binding", "critical": True}
     return event.get("authorization_ref") == _PARTICIPANT and binding in event.get("semantic_refs", [])
-
-
-def _writable_strand(station: Station, event: Json) -> Strand:
-    strand = station.ledger.strands.get(event["payload"]["strand_id"])
-    if strand is None or strand.stream.ref != event["scope_ref"]:
-        raise Refusal(409, "failed_precondition", "there is no such Strand in this scope")
-    if strand.state != "active":
-        raise Refusal(409, "failed_precondition", "the Strand is archived", reason_code="strand_not_active")
-    return strand
-
-
-def _check_encryption(strand: Strand, payload: Json) -> None:
-    genesis = strand.stream.mls_genesis
-    if "content" in payload:
-        if genesis:
-            raise Refusal(
-                409, "failed_precondition", "the scope is encrypted", reason_code="mls_activation_required"
-            )
-        return
-    if genesis is None:
-        raise Refusal(409, "failed_precondition", "the scope has no MLS group")
-    current = {"epoch": "0", "group_state_ref": genesis["event_ref"]}
-    if payload["encrypted_content"]["encryption_context"] != current:
-        raise Refusal(409, "epoch_mismatch", "the ciphertext is not for the current epoch")

@@ -195,6 +195,10 @@ class Client:
             "GET", f"/_arkret/self/realms/{realm_id}/strands", "ak.self.strand.read.list.v1", **query
         )
 
+    def streams(self, realm_id: str, **query: Any) -> Answer:
+        path = f"/_arkret/self/realms/{realm_id}/streams"
+        return self.call("GET", path, "ak.self.realm.read.streams.v1", **query)
+
     def principal(self, account_id: Json | None = None) -> Answer:
         body = {"request_id": f"ak:request:{uuid7()}", "account_id": account_id or self.bundle["account_id"]}
         operation = "ak.self.current_principal.read.resolve.v1"

@@ -101,8 +101,8 @@ def test_a_scan_pages_either_way_and_withholds_what_is_hidden(alice, client):
         return [(view["commit"]["stream_position"], "event" in view) for view in views], answer["truncated"]
 
     assert page(after_position=None) == ([(0, True), (1, True)], True)
-    assert page(after_position=1) == ([(2, False)], False)
-    assert page(before_position=None) == ([(2, False), (1, True)], True)
+    assert page(after_position=3) == ([(4, False)], False)
+    assert page(before_position=None) == ([(4, False), (3, True)], True)
     assert page(before_position=1) == ([(0, True)], False)
 
 

@@ -24,7 +24,7 @@ def test_describe_speaks_the_dialect(
         document[auth_member]["account_authority"]["gate_account_base_url"]
         == f"{box.url}/_arkret/gate/account"
     )
-    assert document["rate_limit_policy"]["entries"][-1][limit_member] == 7
+    assert document["rate_limit_policy"]["entries"][-2][limit_member] == 7
 
 
 def test_the_described_identity_can_be_changed_and_restored(box: Sandbox, client: Client) -> None:

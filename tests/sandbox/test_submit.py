@@ -43,7 +43,7 @@ def test_a_circle_has_its_own_stream_and_refuses_the_realm_scope(alice: Holder, 
     payload = {"strand_id": alice.add_strand(circle=True)}
     circle = client.snapshot(alice.realm_id).json["visible_stream_heads"][1]["stream_ref"]
 
-    assert client.submit(client.message(payload=payload)).problem == (409, "failed_precondition")
+    assert client.submit(client.message(payload=payload)).problem == (409, "conflict")
     commit = client.submit(client.message(payload=payload, scope_ref=circle)).json["commit"]
     assert (commit["stream_ref"], commit["stream_position"]) == (circle, 1)
 
@@ -208,7 +208,7 @@ def test_the_advertised_rate_limit_is_enforced_before_other_checks(box: Sandbox,
 
     assert limited.problem == (429, "rate_limited")
     assert 35 < int(limited.headers["Retry-After"]) <= 45
-    advertised = client.describe().json["rate_limit_policy"]["entries"][-1]
+    advertised = client.describe().json["rate_limit_policy"]["entries"][-2]
     assert advertised == {
         "endpoint": "/_arkret/*",
         "rate_limit_scope": "ip",
