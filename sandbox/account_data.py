@@ -7,6 +7,7 @@ from sandbox.accounts import Account
 from sandbox.calls import Call, Reply, reply
 from sandbox.encoding import Json, canonical, parse_timestamp
 from sandbox.events import check_envelope
+from sandbox.inbox import Update
 from sandbox.options import SetEvent
 from sandbox.problems import Refusal
 from sandbox.sealing import is_sealed
@@ -52,10 +53,10 @@ def write_entry(station: Station, call: Call) -> Reply:
     event = closed(call.json, "the body", "set_event")["set_event"]
     if station.options.set_event is SetEvent.WRAPPED:
         event = closed(event, "set_event", "event")["event"]
-    return apply(account, call.argument, event, deleting=call.method == "DELETE")
+    return apply(station, account, call.argument, event, deleting=call.method == "DELETE")
 
 
-def apply(account: Account, key: str, event: Any, deleting: bool) -> Reply:
+def apply(station: Station, account: Account, key: str, event: Any, deleting: bool) -> Reply:
     _check_key(key)
     raw = check_envelope(event)
     require(event["kind"] == "ak.account_data.set", "the Event must be an ak.account_data.set")
@@ -67,7 +68,7 @@ def apply(account: Account, key: str, event: Any, deleting: bool) -> Reply:
         event["scope_ref"] == {"kind": "realm", "realm_id": account.control_realm_id},
         "the scope must be the principal control Realm",
     )
-    account.check_signer(event)
+    signer = account.check_signer(event)
     content = payload.get("encrypted_payload", payload.get("body"))
     if not deleting:
         if len(canonical(content)) > MAX_CONTENT_BYTES:
@@ -88,6 +89,10 @@ def apply(account: Account, key: str, event: Any, deleting: bool) -> Reply:
     else:
         answer = reply(write.entry(), 200 if was_live else 201)
     account.writes[event["event_id"]] = (raw, answer)
+    update = Update(write, signer.id)
+    for device in account.devices.values():
+        if device is not signer and not device.revoked:
+            device.inbox.offer(update, station.options.queue_capacity)
     account.feed.wake()
     return answer
 

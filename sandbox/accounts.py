@@ -12,6 +12,7 @@ from uuid6 import uuid7
 from sandbox.calls import Reply
 from sandbox.encoding import Json, timestamp
 from sandbox.events import check_proof, sign_event
+from sandbox.inbox import Inbox
 from sandbox.problems import Refusal
 from sandbox.records import Message
 from sandbox.shapes import content_id
@@ -26,6 +27,7 @@ class Device:
     # None for a paired device, whose key the sandbox never sees.
     signing_key: SigningKey | None = None
     revoked: bool = False
+    inbox: Inbox = field(default_factory=Inbox)
 
     @property
     def key(self) -> SigningKey:

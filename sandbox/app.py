@@ -145,4 +145,4 @@ class App:
         with self._station.lock:
             payload = {"key": key, "expected_server_revision": account.store.revision(key), **value}
             event = account.author(self._device, "ak.account_data.set", scope, payload)
-            account_data.apply(account, key, event, deleting=content is None)
+            account_data.apply(self._station, account, key, event, deleting=content is None)

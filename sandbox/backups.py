@@ -14,7 +14,15 @@ from sandbox.station import Station
 
 _CHALLENGE_SECONDS = 300
 _PROOF_MEMBER = {Dialect.A: "auth_data", Dialect.B: "signature_proof"}
-_LISTED = ("backup_id", "backup_kind", "series_id", "series_seq", "series_sequence", "ciphertext_digest")
+_LISTED = (
+    "backup_id",
+    "backup_kind",
+    "backup_version",
+    "series_id",
+    "series_seq",
+    "series_sequence",
+    "ciphertext_digest",
+)
 
 
 def list_backups(station: Station, call: Call) -> Reply:

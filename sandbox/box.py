@@ -49,6 +49,9 @@ class Sandbox:
         retry_hints: bool = True,
         class_limits: Mapping[str, int] | None = None,
         snapshot_bytes: int = 8 << 20,
+        queue_capacity: int = 10_000,
+        realms_per_page: int = 20,
+        sovereign: bool = False,
     ) -> None:
         if not 1 <= frames_per_reply < MAX_FRAMES:  # one frame is kept for catchup_complete
             raise ValueError(f"frames_per_reply must be 1 to {MAX_FRAMES - 1}")
@@ -58,6 +61,9 @@ class Sandbox:
             advertise_limit=advertise_limit,
             retry_hints=retry_hints,
             snapshot_bytes=snapshot_bytes,
+            queue_capacity=queue_capacity,
+            realms_per_page=realms_per_page,
+            sovereign=sovereign,
             grant_lifetime=grant_lifetime,
             dialect=Dialect(dialect),
             unlock_dialect=Dialect(unlock_dialect or dialect),

@@ -15,6 +15,7 @@ from sandbox.problems import Refusal
 class Call:
     method: str
     raw_path: str
+    target: str  # the path and the query, as they were sent
     argument: str  # the route's variable segment, decoded
     query: Mapping[str, str]
     headers: MultiMapping[str]

@@ -49,6 +49,7 @@ class Front:
         call = Call(
             method=request.method,
             raw_path=raw_path,
+            target=request.raw_path,
             argument=argument,
             query=request.query,
             headers=request.headers,

@@ -57,6 +57,18 @@ class Holder:
         with self._station.lock:
             return {key: write.revision for key, write in self._account.store.live.items()}
 
+    @property
+    def queue_length(self) -> int:
+        """How many to-device messages the worker's device has yet to acknowledge."""
+        with self._station.lock:
+            return len(self._device.inbox.items) if self._device else 0
+
+    @property
+    def queue_refusals(self) -> int:
+        """How many to-device messages found that device's queue full."""
+        with self._station.lock:
+            return self._device.inbox.refused if self._device else 0
+
     # Realms and Strands
 
     def add_realm(
@@ -198,6 +210,13 @@ class Holder:
             dialect = self._station.options.dialect
             self._vault = Vault(self._account, self._app_device, dialect, self.recovery_key, method)
             self._vault.write_series(secret or self._secrets[0])
+
+    def back_up_content_roots(self, count: int) -> None:
+        """Append the keys of `count` epochs of encrypted history to the active backup series."""
+        with self._station.lock:
+            if self._vault is None:
+                raise ValueError("there is no backup series yet; call back_up first")
+            self._vault.append_content_roots(count)
 
     def approve(self, code: str) -> str:
         """Authorise the device that shows this code, and return its id. It becomes the worker's device."""

@@ -23,6 +23,9 @@ class Options:
     advertise_limit: bool
     retry_hints: bool
     snapshot_bytes: int
+    queue_capacity: int
+    realms_per_page: int
+    sovereign: bool
     grant_lifetime: float
     dialect: Dialect
     unlock_dialect: Dialect

@@ -15,6 +15,7 @@ from sandbox import (
     push,
     reads,
     refresh,
+    signatures,
     snapshots,
     streams,
     submit,
@@ -102,6 +103,13 @@ ROUTES = (
         "ak.self.realm.read.streams.v1",
         streams.list_streams,
     ),
+    Route(
+        "ack",
+        "POST",
+        f"{_SELF}/device_messages/ack",
+        "ak.self.device_messages.command.ack.v1",
+        feed.acknowledge,
+    ),
     Route("push", "POST", PUSH_PATH, "ak.edge.push.command.notify.v1", push.notify),
     Route("discover", "GET", re.escape(login.DISCOVERY_PATH), None, login.discover),
     Route("login_page", "GET", login.AUTHORIZE_PATH, None, login.authorize),
@@ -179,6 +187,8 @@ def screen(station: Station, route: Route, call: Call) -> None:
         raise Refusal(415, "unsupported_content_encoding")
     if len(call.body) > MAX_BODY_BYTES:
         raise Refusal(413, "payload_too_large", "a body is at most 8 MiB")
+    if call.raw_path.startswith(_SELF):
+        signatures.check_session_signature(station, call)
     if route.method == "GET":
         return
     if call.headers.get("Content-Type", "").partition(";")[0].strip() != "application/json":

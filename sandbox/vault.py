@@ -21,6 +21,7 @@ from sandbox.sealing import hkdf
 _KEM = b"KEM\x00\x20"
 _SUITE = b"HPKE\x00\x20\x00\x01\x00\x03"
 _SCHEMA = "ak.schema.key_backup.v1"
+_CONTENT_ROOT = "content_epoch_root"
 _SPELLINGS = {
     Dialect.A: ("series_seq", "auth_data", "params", "secret_b64u"),
     Dialect.B: ("series_sequence", "signature_proof", "parameters", "secret_base64url"),
@@ -52,13 +53,21 @@ class Vault:
             method = self._method if item is ours else "recovery_public_key"
             self._account.backups.append(self._envelope(series_id, sequence, method, *item))
 
+    def append_content_roots(self, count: int) -> None:
+        latest = self._account.backups[-1]
+        for sequence in range(latest[self._sequence] + 1, latest[self._sequence] + 1 + count):
+            root = (_CONTENT_ROOT, f"root_{sequence}", secrets.token_bytes(32))
+            self._account.backups.append(
+                self._envelope(latest["series_id"], sequence, "recovery_public_key", *root)
+            )
+
     def _envelope(
         self, series_id: str, sequence: int, method: str, kind: str, secret_id: str, secret: bytes
     ) -> Json:
         common = {
             "actor_id": self._account.actor_id,
             "backup_kind": "secret_storage",
-            "backup_version": "1",
+            "backup_version": "kb_content_roots" if kind == _CONTENT_ROOT else "kb_1",
             "created_at": timestamp(time.time()),
         }
         ids = {"backup_id": f"ak:backup:{uuid7()}", "series_id": series_id, self._sequence: sequence}

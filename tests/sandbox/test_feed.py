@@ -106,15 +106,23 @@ def test_a_cursor_is_tied_to_its_device_and_filter_and_can_expire(alice: Holder,
     assert client.poll(after=cursor).problem == (410, "cursor_expired")
 
 
-def test_joined_realms_come_in_pages(alice: Holder, client: Client) -> None:
+@pytest.mark.parametrize(
+    ("options", "name", "other"),
+    [
+        ({"dialect": "A"}, "realm_list", "realm_list_parameters"),
+        ({"dialect": "B"}, "realm_list_parameters", "realm_list"),
+    ],
+)
+def test_joined_realms_come_in_pages(alice: Holder, client: Client, name: str, other: str) -> None:
     realm_ids = [alice.realm_id, *(alice.add_realm() for _ in range(20))]
-    frames = client.poll().frames
-    first = frames[0]["realm_list"]
+    first = client.poll().frames[0]["realm_list"]
     parameters = jcs({"after": first["next_cursor"]}).decode()
-    last = client.poll(after=frames[-1]["cursor"], realm_list_parameters=parameters).frames[0]["realm_list"]
+    last = client.poll(**{name: parameters}).frames[0]["realm_list"]
 
     assert [item["realm_id"] for item in first["items"] + last["items"]] == realm_ids
+    assert (first["items"][0]["title"], first["items"][0]["default_strand_id"]) == ("Home", alice.strand_id)
     assert "next_cursor" not in last
+    assert client.poll(**{other: parameters}).problem == (400, "param_invalid")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +131,7 @@ def test_joined_realms_come_in_pages(alice: Holder, client: Client) -> None:
         {"since": "1"},
         {"after": "1"},
         {"filter": "{ }"},
-        {"realm_list_parameters": '{"limit":101}'},
+        {"realm_list": '{"limit":101}'},
         {"catchup": "1"},
     ],
 )

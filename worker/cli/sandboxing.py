@@ -28,6 +28,10 @@ def run_sandbox(
     rate_limit: int | None,
     traffic: int,
     as_json: bool,
+    *,
+    hide_limit: bool = False,
+    latency_ms: int = 0,
+    sovereign: bool = False,
 ) -> None:
     try:
         names = list(dict.fromkeys(map(check_name, names)))
@@ -37,10 +41,20 @@ def run_sandbox(
         raise BadInput(f"A holder's name or --public-url is not valid: {error}.") from None
     if both := sorted({*names} & {*newcomers}):
         raise BadInput(f"{both[0]} cannot be both a --holder and a --newcomer; choose one.")
+    if hide_limit and rate_limit is None:
+        raise BadInput("--hide-limit has no limit to hide; add --rate-limit.")
     if newcomers:
         require_enrol_extra("--newcomer")
     try:
-        box = Sandbox(host, port, rate_limit=rate_limit, public_url=public_url)
+        box = Sandbox(
+            host,
+            port,
+            rate_limit=rate_limit,
+            public_url=public_url,
+            advertise_limit=not hide_limit,
+            latency=latency_ms / 1000,
+            sovereign=sovereign,
+        )
     except OSError as error:
         raise SendlaterError(
             f"The sandbox cannot listen on {host}:{port} ({error.strerror}); choose another."
