@@ -24,6 +24,13 @@ _MOST_PAGES = 50
 _MOST_UNLOCKS = 32
 
 
+def _may_hold_secret(row: JsonObject) -> bool:
+    # An app appends an envelope for each epoch of encrypted history, which holds only that epoch's key.
+    return (
+        row["encryption"]["recipient_method"] in METHODS and row.get("backup_version") != "kb_content_roots"
+    )
+
+
 class KeyBackup:
     def __init__(self, caller: Caller, record: Record, grant: Credentials) -> None:
         self._caller = caller
@@ -40,7 +47,7 @@ class KeyBackup:
     def envelope(self, series_id: str) -> JsonObject:
         """The list does not say what an envelope holds, so they are unlocked from the latest down."""
         with reading("The key backup"):
-            rows = [row for row in self._rows(series_id) if row["encryption"]["recipient_method"] in METHODS]
+            rows = [row for row in self._rows(series_id) if _may_hold_secret(row)]
             rows.sort(key=lambda row: int(row[sequence_member(row)]), reverse=True)
             for row in rows[:_MOST_UNLOCKS]:
                 envelope = self._unlock_in_either_dialect(row, series_id)

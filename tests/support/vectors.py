@@ -18,6 +18,14 @@ def vector_folder() -> Path:
     return Path(folder)
 
 
+def load_encryption_vector(name: str) -> Any:
+    """These are in the folder `vectors-encryption`, beside that of the others."""
+    folder = vector_folder().resolve().with_name("vectors-encryption")
+    if not folder.is_dir():
+        pytest.skip(f"there is no folder {folder}")
+    return json.loads((folder / f"{name}.json").read_bytes())
+
+
 def load_vector(name: str) -> Any:
     """`name` may leave out `.json`. Call this inside a test, since it may skip."""
     return json.loads((vector_folder() / f"{name.removesuffix('.json')}.json").read_bytes())
