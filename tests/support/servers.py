@@ -36,6 +36,11 @@ _POSTGRES_FOLDERS = (
     "usr/local/opt/postgresql*/bin",
     "home/linuxbrew/.linuxbrew/opt/postgresql*/bin",
 )
+_FAKETIME_LIBRARIES = (
+    "usr/lib/*/faketime/libfaketime.so.1",
+    "usr/lib*/faketime/libfaketime.so.1",
+    "usr/local/lib/faketime/libfaketime.so.1",
+)
 
 
 def free_port() -> int:
@@ -201,6 +206,40 @@ class Postgres(_Server):
         except FileNotFoundError:
             return False
         return words[:1] == [str(pid)] and words[-1] == "ready"
+
+
+class SteppingPostgres(Postgres):
+    """A PostgreSQL whose clock can be set wrong, and right again, while it runs."""
+
+    def __init__(self, settings: Mapping[str, object] | None = None) -> None:
+        super().__init__(settings)
+        self._library = next(
+            (found for pattern in _FAKETIME_LIBRARIES for found in Path("/").glob(pattern)), None
+        ) or _missing("libfaketime", "`apt install libfaketime` (these tests need Linux)")
+
+    def set_clock(self, seconds_ahead: float) -> None:
+        """Takes effect at once, in open connections too. Negative is slow, and 0 is right."""
+        # Replaced in one step, since the server reads the file whenever it asks for the time.
+        draft = self.folder / "clock.new"
+        draft.write_text(f"{seconds_ahead:+f}\n")
+        draft.chmod(0o644)
+        draft.replace(self.folder / "clock")
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        self.set_clock(0)
+
+    def _command(self) -> list[str]:
+        return [
+            "env",
+            f"LD_PRELOAD={self._library}",
+            f"FAKETIME_TIMESTAMP_FILE={self.folder / 'clock'}",
+            "FAKETIME_NO_CACHE=1",
+            # As on a real machine, where a step moves only the wall clock.
+            "FAKETIME_DONT_FAKE_MONOTONIC=1",
+            "NO_FAKE_STAT=1",
+            *super()._command(),
+        ]
 
 
 class Redis(_Server):
