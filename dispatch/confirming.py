@@ -43,40 +43,34 @@ class Confirmer:
         self._list_is_usable = True
 
     async def read(self, delivery: Delivery) -> Reading | Setback:
-        """The caller has had one request admitted for this."""
         assert delivery.entry_key is not None
-        admitted = True
-        if shared := self._shared_listing(delivery):
-            listing, mine = shared
+        if listing := self._shared_listing(delivery):
             revisions = await asyncio.shield(listing.revisions)
             if isinstance(revisions, Setback) and self._list_is_usable:
                 return revisions
             revision = None if isinstance(revisions, Setback) else revisions.get(delivery.entry_key)
             # An edit is left to a read of the key. So is absence from a list, which proves nothing.
             if revision == delivery.revision and self._is_fresh(listing):
-                if not mine:
-                    self._session.link.pacer.refund(self._session.priority)
                 return Reading(Entry(delivery.entry_key, delivery.revision, live=True), listing.began_at)
-            admitted = not mine
         began_at = self._clock.now()
-        answer = await get_entry(self._session, delivery.entry_key, admitted=admitted)
+        answer = await get_entry(self._session, delivery.entry_key)
         return answer if isinstance(answer, Setback) else Reading(answer, began_at)
 
     def close(self) -> None:
         if self._listing:
             self._listing.revisions.cancel()
 
-    def _shared_listing(self, delivery: Delivery) -> tuple[_Listing, bool] | None:
+    def _shared_listing(self, delivery: Delivery) -> _Listing | None:
         listing = self._listing
         if listing and listing.began_at >= delivery.due_at and self._is_fresh(listing):
-            return listing, False
+            return listing
         if not self._list_is_usable or (due := self._count_due()) < _FEWEST_FOR_A_LIST:
             return None
         if self._session.holder.checkpoint.entry_count > due * _ENTRIES_PER_REQUEST:
             return None
         began_at = self._clock.now()
         self._listing = _Listing(began_at, asyncio.create_task(self._list(began_at)))
-        return self._listing, True
+        return self._listing
 
     def _is_fresh(self, listing: _Listing) -> bool:
         return self._clock.now() - listing.began_at < _SHARED_FOR

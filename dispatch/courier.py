@@ -17,6 +17,9 @@ class Confirmed:
 
 
 class Courier(Protocol):
+    def requests_for(self, delivery: Delivery) -> int:
+        """How many requests to the Station one pass is expected to make, the submit included."""
+
     def slot(self) -> AbstractAsyncContextManager[object]:
         """Held from confirm to answer."""
 

@@ -7,6 +7,7 @@ from functools import partial
 from dispatch.claims import Claim, Duty
 from dispatch.following import feed_duty
 from dispatch.lanes import Lanes
+from dispatch.peaks import Peaks
 from dispatch.policy import LOOK_AHEAD
 from dispatch.refreshing import refresh_duty
 from dispatch.retention import Retention
@@ -38,7 +39,7 @@ class Engine:
             DutySpec(Duty.REFRESH, self._refresh, 32, _never),
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
-            DutySpec(Duty.SCOPES, partial(scopes_duty, services), 16, _is_spent(Priority.UPKEEP)),
+            DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, _is_spent(Priority.LOOKUP)),
             DutySpec(Duty.RETIRE, partial(retire_duty, services), 16, _yields_to_submits(Priority.UPKEEP)),
         )
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}

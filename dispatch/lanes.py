@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from dispatch.claims import Claim
+from dispatch.claims import Claim, Duty
 from dispatch.clock import Clock
 from dispatch.couriers import courier_for
 from dispatch.deliveries import Delivery
@@ -49,7 +49,7 @@ class Lanes:
         self._ending: set[str] = set()
 
     async def run(self) -> int:
-        """Work until nothing is in hand. Answers now, which puts any backlog behind the other holders'."""
+        """Work until nothing is in hand. A holder that has had a turn goes behind the others with its backlog."""
         try:
             more = await self._load()
             while self._lanes and more is not None:
@@ -62,11 +62,15 @@ class Lanes:
                 self._forget_finished_lanes()
                 # While deliveries queue for the Station, looking for newcomers would only slow them down.
                 may_be_more = more or (self._lanes and not self._session.link.is_busy)
-                if may_be_more and not self._others_wait():
+                if may_be_more and not (self._others_wait() or self._is_held_back()):
                     more = await self._load()
         finally:
             await self._close()
-        return self._services.clock.now()
+        is_owed_a_turn = self._is_held_back() and not self._session.turns_taken
+        return self._claim.due_at if is_owed_a_turn else self._services.clock.now()
+
+    def _is_held_back(self) -> bool:
+        return self._claim.duty is not Duty.WAKE and self._session.link.pacer.wait_for(Priority.DELIVERY) > 0
 
     async def _load(self) -> bool | None:
         """Start a lane for whatever wakes soon. Answers whether more waits, or None if the claim is lost."""

@@ -9,6 +9,7 @@
 """
 
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -73,10 +74,42 @@ class Pipeline:
             return await self._settle(_Step(delivery, crashed))
 
     async def _pass(self, delivery: Delivery) -> bool:
-        async with self._courier.slot():
-            step = await (self._first_attempt(delivery) if delivery.frozen is None else self._retry(delivery))
+        async with self._admission(delivery) as setback:
+            if setback is None:
+                async with self._courier.slot():
+                    take_step = self._first_attempt if delivery.frozen is None else self._retry
+                    step = await take_step(delivery)
+            elif ending := self._ending_without_the_station(delivery, setback):
+                step = _Step(delivery, ending)
+            elif setback.held_back:
+                return await self._keep_place(delivery, setback)
+            else:
+                step = _Step(delivery, setback)
         self._charge_budget(step.answer, was_retry=delivery.failures > 0)
         return await self._settle(step)
+
+    def _admission(self, delivery: Delivery) -> AbstractAsyncContextManager[Setback | None]:
+        """All or nothing: else a backlog would spend a rate limit on confirms alone."""
+        if not (requests := self._courier.requests_for(delivery)):
+            return nullcontext()
+        return self._session.admission(requests, kept=1, due_at=delivery.due_at)
+
+    def _ending_without_the_station(self, delivery: Delivery, setback: Setback) -> Finish | None:
+        if delivery.frozen is not None:
+            return self._end_of_retries(delivery)
+        return Finish(State.EXPIRED, setback.reason) if self._is_out_of_time(delivery) else None
+
+    async def _keep_place(self, delivery: Delivery, setback: Setback) -> bool:
+        """It stays as due as it was, so that the oldest go first once there is room."""
+        if delivery.reason != setback.reason:
+            await self._settle(_Step(delivery, Wait(delivery.wake_at, setback.reason)))
+        return False
+
+    def _end_of_retries(self, delivery: Delivery) -> Finish | None:
+        holder = self._session.holder
+        if holder.is_refused and delivery.may_have_landed and delivery.kind is Kind.SEND:
+            return Finish(State.FAILED, holder.pause_reason)
+        return Finish(State.FAILED, "retries_exhausted") if self._is_out_of_time(delivery) else None
 
     async def _first_attempt(self, delivery: Delivery) -> _Step:
         if delivery.plan is None:
@@ -106,11 +139,8 @@ class Pipeline:
 
     async def _retry(self, delivery: Delivery) -> _Step:
         assert delivery.frozen is not None
-        holder = self._session.holder
-        if holder.is_refused and delivery.may_have_landed and delivery.kind is Kind.SEND:
-            return _Step(delivery, Finish(State.FAILED, holder.pause_reason))
-        if self._is_out_of_time(delivery):
-            return _Step(delivery, Finish(State.FAILED, "retries_exhausted"))
+        if ending := self._end_of_retries(delivery):
+            return _Step(delivery, ending)
 
         intact = digest(delivery.frozen.body) == delivery.frozen.digest and self._courier.is_intact(
             delivery.frozen

@@ -9,6 +9,10 @@ LOOK_AHEAD = 2 * SECOND
 CONFIRM_LIFETIME = 2 * SECOND
 # The oldest that "this scope is not encrypted" may be when plaintext is submitted.
 SCOPE_LIFETIME = MINUTE
+# The same, where the Station's allowance has no room for asking again.
+SCOPE_LIFETIME_WHEN_SHORT = 10 * MINUTE
+# No wait that another party names is obeyed for longer.
+LONGEST_NAMED_WAIT = HOUR
 # How long before our due time another device, going by its own clock, may have sent a plan.
 SIBLING_CLOCK_LEAD = 5 * SECOND
 

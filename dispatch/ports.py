@@ -19,7 +19,8 @@ from dispatch.notices import Notice
 from dispatch.outcomes import Result
 from dispatch.pins.port import PinStore
 from dispatch.series.values import Advance, Occurrence, Series
-from dispatch.station.identity import StationIdentity
+from dispatch.station.allowance import Outlook, Report
+from dispatch.station.identity import RateLimit, StationIdentity
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +124,14 @@ class Claimed:
 
 
 @dataclass(frozen=True, slots=True)
+class Crowd:
+    """The messages that are due at one Station within some stretch of time."""
+
+    messages: int
+    lanes: int
+
+
+@dataclass(frozen=True, slots=True)
 class Pruned:
     bodies: int
     attempts: int
@@ -148,10 +157,14 @@ class ClaimStore(Protocol):
     def release(self, releases: Sequence[Release]) -> list[int | None]:
         """Answers when each duty is next due."""
 
-    def hold_station(self, station_id: int, until: int) -> None: ...
 
-    def book_requests(self, station_id: int, count: int, ceiling: int, window: int) -> int | None:
-        """Book them unless the window would then hold more than `ceiling`; else say when to ask again."""
+class AllowanceStore(Protocol):
+    def serve_allowance(self, station_id: int, report: Report) -> Outlook:
+        """Take the report to the Station's ledger, one at a time across the fleet."""
+
+    def learnt_limit(self, station_id: int) -> RateLimit | None: ...
+
+    def crowd(self, station_id: int, since: int, until: int) -> Crowd: ...
 
 
 class PipelineStore(Protocol):
@@ -281,6 +294,7 @@ class SeriesStore(Protocol):
 
 class Store(
     ClaimStore,
+    AllowanceStore,
     PipelineStore,
     MirrorStore,
     UpkeepStore,

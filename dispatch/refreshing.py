@@ -1,6 +1,7 @@
 """Staying signed in. A grant is good for one refresh, so the order of these steps is what keeps it alive."""
 
 import asyncio
+from sys import maxsize
 
 import structlog
 
@@ -11,7 +12,7 @@ from dispatch.policy import Policy
 from dispatch.ports import Store
 from dispatch.protocol.grants import refresh_request
 from dispatch.retries import backoff
-from dispatch.station.grants import request_successor
+from dispatch.station.grants import request_successor, shares_limit
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
@@ -27,35 +28,40 @@ async def refresh_duty(store: Store, policy: Policy, link: StationLink, claim: C
         return None
     if holder.refresh_request is None and now < holder.refresh_at:
         return holder.refresh_at
-    setback = await refresh_grant(store, link, claim)
+    # Until half of what is left has gone too, a refresh can give way to messages that are due.
+    pressing_at = (holder.refresh_at + holder.bundle.grant.expiry) // 2
+    priority = Priority.GRANT if now >= pressing_at else Priority.UPKEEP
+    if priority is Priority.UPKEEP and shares_limit(holder) and (wait := link.pacer.wait_for(priority)):
+        return min(now + wait, pressing_at)
+    setback = await refresh_grant(store, link, claim, priority)
     now, failures = link.clock.now(), claim.memo.pop("failures", 0)
     remaining = holder.bundle.grant.expiry - now
     if setback is None:
         # The next claim reads the new grant's half-life. The wait bounds a run of grants born half spent.
         return now + policy.retry_base
     if setback.held_back:
-        return now + setback.retry_after
+        return min(now + setback.retry_after, pressing_at if priority is Priority.UPKEEP else maxsize)
     if setback.result is Result.UNAUTHORIZED or (setback.result is Result.REJECTED and remaining <= 0):
         await pause_refused(store, holder, setback.reason)
         return now
     log.warning("refresh_failed", holder=holder.name, reason=setback.reason)
     claim.memo["failures"] = failures + 1
     wait = backoff(failures, policy.retry_base)
-    if remaining > 0:
-        # An expired grant cannot be refreshed, so the waits shrink as that nears.
-        wait = min(wait, max(remaining // 4, policy.retry_base))
-    return now + max(wait, setback.retry_after)
+    if remaining <= 0:
+        return now + max(wait, setback.retry_after)
+    # An expired grant cannot be refreshed, so the waits shrink as that nears, whoever names them.
+    return now + max(min(wait, remaining // 4), min(setback.retry_after, remaining // 2), policy.retry_base)
 
 
-async def refresh_grant(store: Store, link: StationLink, claim: Claim) -> Setback | None:
+async def refresh_grant(store: Store, link: StationLink, claim: Claim, priority: Priority = Priority.GRANT) -> Setback | None:
     """The request is stored before it is sent, and the successor before it is used."""
     holder = claim.holder
-    session = Session(holder, link, Priority.GRANT, None)
+    session = Session(holder, link, priority, None)
     answer = None
     if holder.refresh_request is not None:
         # Its reply may have been lost, and only the very same body gets that successor again.
         answer = await request_successor(session, holder.refresh_request)
-    # A replay of a request that took effect is never refused for its proof, so this one took none.
+    # Refused for its proof, a request either took no effect, or its successor is given for a new proof too.
     if answer is None or (isinstance(answer, Setback) and answer.reason == "proof_invalid"):
         bundle = holder.bundle
         request = refresh_request(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
+from math import inf
 
 import orjson
 
@@ -22,8 +23,9 @@ from dispatch.protocol.messages import has_plaintext
 from dispatch.protocol.plans import Plan
 from dispatch.services import Services
 from dispatch.station import events
+from dispatch.station.allowance import REQUESTS_PER_MESSAGE, Priority
 from dispatch.station.answers import DEVICE_REFUSALS
-from dispatch.station.realms import UNRESOLVED, ScopeFinder
+from dispatch.station.realms import UNRESOLVED, USABLE_WHEN_SHORT, ScopeFinder
 from dispatch.station.session import Session
 
 
@@ -37,20 +39,22 @@ class MessageCourier:
         self._scopes = ScopeFinder(session)
         self._confirmer = Confirmer(session, count_due)
 
+    def requests_for(self, delivery: Delivery) -> int:
+        if delivery.plan is None or self._can_make_do(delivery.scope):
+            return REQUESTS_PER_MESSAGE
+        return REQUESTS_PER_MESSAGE + self._scopes.requests_for(delivery.scope)
+
     def slot(self) -> AbstractAsyncContextManager[object]:
         return self._session.link.delivery_slot()
 
     async def warm_up(self, delivery: Delivery) -> None:
         if await self._session.link.verify(self._session.holder) is None and delivery.plan is not None:
-            await self._scopes.refresh(plan_of(delivery).strand_id, delivery.scope)
+            await self._scope_if_there_is_room(plan_of(delivery).strand_id, delivery.scope)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
-        # Confirm and submit are admitted together: else a backlog would spend a rate limit on confirms alone.
-        if setback := await self._session.admit(2):
-            return setback
         plan = plan_of(delivery)
         # The scope comes first, because it may be slow and the confirm has to be fresh.
-        if isinstance(scope := await self._scopes.refresh(plan.strand_id, delivery.scope), Setback):
+        if isinstance(scope := await self._scope(plan.strand_id, delivery.scope), Setback):
             return scope
         if isinstance(reading := await self._confirmer.read(delivery), Setback):
             return reading
@@ -78,8 +82,6 @@ class MessageCourier:
             return False
 
     async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
-        if setback := await self._session.admit(2):
-            return setback
         reading = await self._confirmer.read(delivery)
         if isinstance(reading, Setback):
             # The plan was confirmed at the freeze, so only a refusal to be bothered holds the retry up.
@@ -121,6 +123,28 @@ class MessageCourier:
     def close(self) -> None:
         self._confirmer.close()
 
+    async def _scope(self, strand_id: str, known: ScopeCheck | None) -> ScopeCheck | Setback | None:
+        if not self._can_make_do(known):
+            return await self._scopes.refresh(strand_id, known)
+        scope = await self._scope_if_there_is_room(strand_id, known)
+        if isinstance(scope, Setback) and scope.held_back:
+            return await self._scopes.refresh(strand_id, known, USABLE_WHEN_SHORT)
+        return scope
+
+    def _can_make_do(self, known: ScopeCheck | None) -> bool:
+        """Whether the answer is recent enough for a Station whose allowance has no room for a newer one."""
+        age = inf if known is None else self._services.clock.now() - known.checked_at
+        return self._session.link.pacer.limit is not None and 0 <= age < USABLE_WHEN_SHORT
+
+    async def _scope_if_there_is_room(
+        self, strand_id: str, known: ScopeCheck | None
+    ) -> ScopeCheck | Setback | None:
+        if self._scopes.has_answer(strand_id, known):
+            return await self._scopes.refresh(strand_id, known)
+        requests = self._scopes.requests_for(known)
+        async with self._session.admission(requests, priority=Priority.LOOKUP, patient=False) as setback:
+            return setback or await self._scopes.refresh(strand_id, known)
+
     async def _mirror(self, entry: Entry) -> Sighting:
         holder = self._session.holder
         sighting = open_entry(holder, entry)
@@ -145,7 +169,7 @@ class MessageCourier:
         payload = envelope["payload"]
         if not has_plaintext(payload):
             return None
-        scope = await self._scopes.refresh(payload["strand_id"], known)
+        scope = await self._scope(payload["strand_id"], known)
         if isinstance(scope, Setback):
             return scope
         if scope is None:

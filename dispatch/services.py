@@ -12,6 +12,7 @@ from dispatch.holders import Holder
 from dispatch.policy import Policy
 from dispatch.ports import Metrics, Store
 from dispatch.quarantine import Quarantine
+from dispatch.station.allowance import Outlook, Report
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Pacer, Priority
 from dispatch.station.session import Session
@@ -36,6 +37,9 @@ class Services:
         self.quarantine = Quarantine()
         # Threads of its own, so that the pipeline never queues behind housekeeping.
         self._urgent = ThreadPoolExecutor(4, "pipeline-store")
+        # Nor may it queue for the allowance, which every request needs.
+        self._booking = ThreadPoolExecutor(4, "allowance-store")
+        self._pacers: list[Pacer] = []
         self.load = Batcher(store.load, self._urgent)
         self.freeze = Batcher(store.freeze, self._urgent)
         self.open_attempt = Batcher(store.open_attempts, self._urgent)
@@ -49,7 +53,8 @@ class Services:
         return await asyncio.get_running_loop().run_in_executor(self._urgent, partial(call, *arguments))
 
     def new_link(self, url: str, station_id: int | None = None) -> StationLink:
-        pacer = Pacer(station_id, self.store, self.clock)
+        pacer = Pacer(None if station_id is None else partial(self._serve_allowance, station_id), self.clock)
+        self._pacers.append(pacer)
         return StationLink(url, pacer, self.transport, self.clock, self.policy, self.metrics)
 
     def link(self, holder: Holder) -> StationLink:
@@ -63,8 +68,15 @@ class Services:
         return Session(holder, self.link(holder), priority, Recovery(self.store, self.policy))
 
     async def close(self) -> None:
+        for pacer in self._pacers:
+            pacer.close()
         await self.transport.close()
-        self._urgent.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._urgent, self._booking):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _serve_allowance(self, station_id: int, report: Report) -> Outlook:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._booking, self.store.serve_allowance, station_id, report)
 
 
 @asynccontextmanager

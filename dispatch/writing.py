@@ -26,7 +26,7 @@ class WriteUnknown(SendlaterError):
 
 
 class Writer:
-    def __init__(self, services: Services, holder: Holder, priority: Priority = Priority.DELIVERY) -> None:
+    def __init__(self, services: Services, holder: Holder, priority: Priority = Priority.COMMAND) -> None:
         self._services = services
         self.session = services.session(holder, priority)
 

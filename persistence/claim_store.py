@@ -1,11 +1,10 @@
-"""Leases on holders, the tick, and each Station's shared allowance of requests."""
+"""Leases on holders, and the tick."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import structlog
-from sqlalchemy import func, select, update
 
 from dispatch.claims import Claim, Duty, Release
 from dispatch.deliveries import Kind, State
@@ -16,7 +15,6 @@ from persistence.base import StoreBase, new_token
 from persistence.pipeline_store import FIRST_IN_LANE, may_wake
 from persistence.queries import Query
 from persistence.rows import HOLDER_COLUMNS, to_holder
-from persistence.tables import stations
 
 log = structlog.get_logger()
 
@@ -56,7 +54,7 @@ _UNLEASED = """
 _LONGEST_DUE_FIRST = """
     AND EXISTS (SELECT 1 FROM stations AS open WHERE strpos(:skipped, ',' || open.id || ',') = 0)
     AND u.due_at <= {now} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
-    ORDER BY u.due_at
+    ORDER BY u.due_at, u.holder_id
 """
 _CLAIM_COLUMNS = f"{HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo"
 
@@ -135,9 +133,6 @@ _RELEASE = Query(
     rows="holder_id bigint, duty text, next_at bigint, memo text, active boolean, refused boolean",
 )
 
-# Requests booked this close together share one entry, which bounds the list's length.
-_ENTRIES_PER_WINDOW = 120
-
 
 class ClaimStore(StoreBase):
     """Leases need not be durable: a claim that a crash undoes has simply lost its token."""
@@ -212,30 +207,6 @@ class ClaimStore(StoreBase):
             ]
             due = {(row.holder_id, row.duty): row.due_at for row in tx.run(_RELEASE, rows)}
         return [due.get((release.claim.holder.id, release.claim.duty.value)) for release in releases]
-
-    def hold_station(self, station_id: int, until: int) -> None:
-        held = func.greatest(stations.c.held_until, until)
-        with self.database.transaction(durable=False) as tx:
-            tx.connection.execute(update(stations).where(stations.c.id == station_id).values(held_until=held))
-
-    def book_requests(self, station_id: int, count: int, ceiling: int, window: int) -> int | None:
-        this_station = stations.c.id == station_id
-        with self.database.transaction(durable=False) as tx:
-            read = select(stations.c.recent_requests).where(this_station).with_for_update(key_share=True)
-            stored = json.loads(tx.connection.scalar(read) or "[]")
-            recent = [(at, booked) for at, booked in stored if at + window > tx.now]
-            excess = sum(booked for _, booked in recent) + count - ceiling
-            if excess > 0:
-                for at, booked in recent:
-                    if (excess := excess - booked) <= 0:
-                        return int(at + window)
-                return tx.now + window
-            step = max(1, window // _ENTRIES_PER_WINDOW)
-            slot = (tx.now // step + 1) * step
-            already = recent.pop()[1] if recent and recent[-1][0] == slot else 0
-            written = json.dumps([*recent, (slot, already + count)])
-            tx.connection.execute(update(stations).where(this_station).values(recent_requests=written))
-        return None
 
 
 def _to_claim(row: Any, holder: Holder, duty: Duty, token: int) -> Claim:

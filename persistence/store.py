@@ -1,3 +1,4 @@
+from persistence.allowance_store import AllowanceStore
 from persistence.bulk_store import BulkStore
 from persistence.care_store import CareStore
 from persistence.claim_store import ClaimStore
@@ -12,6 +13,7 @@ from persistence.upkeep_store import UpkeepStore
 
 class SqlStore(
     ClaimStore,
+    AllowanceStore,
     PipelineStore,
     SettleStore,
     SyncStore,

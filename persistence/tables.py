@@ -63,8 +63,8 @@ stations = Table(
     Column("gate_url", Text, nullable=False),
     Column("login_methods", Text, nullable=False),
     Column("held_until", BigInteger, nullable=False, server_default="0"),
-    # JSON pairs of instant and count: the fleet's requests inside the Station's rate window.
-    Column("recent_requests", Text, nullable=False, server_default="[]"),
+    # The ledger of the fleet's requests, as JSON.
+    Column("allowance", Text, nullable=False, server_default="{}"),
     UniqueConstraint("url", name="stations_url"),
     sqlite_autoincrement=True,
 )
@@ -117,7 +117,7 @@ duties = Table(
     Column("token", BigInteger),
     Column("leased_until", BigInteger, nullable=False, server_default="0"),
     Column("memo", Text, nullable=False, server_default="{}"),
-    Index("duties_due", "duty", "due_at", **_where("due_at IS NOT NULL")),
+    Index("duties_due", "duty", "due_at", "holder_id", **_where("due_at IS NOT NULL")),
 )
 
 # The highest revision seen of each key. Deleted ones stay, so that an old list cannot revive them.

@@ -136,7 +136,7 @@ class Client:
         for realm_id in realm_ids:
             check_typed_id(realm_id, "realm", "--realm")
         found = self.with_services(
-            lambda services: list_strands(services.session(holder, Priority.DELIVERY), realm_ids)
+            lambda services: list_strands(services.session(holder, Priority.COMMAND), realm_ids)
         )
         if isinstance(found, Setback):
             raise station_error(holder.station.identity.url, found, "its Strands cannot be listed")

@@ -15,9 +15,9 @@ from dispatch.explaining import station_error
 from dispatch.holders import PAUSED_BY_HAND, HolderView
 from dispatch.outcomes import Setback
 from dispatch.services import Services, open_services
+from dispatch.station.allowance import SHARES, Priority
 from dispatch.station.identity import RateLimit
 from dispatch.station.link import STATION_CHANGED
-from dispatch.station.pacing import Priority
 from persistence import schema
 from persistence.database import Database
 from persistence.store import SqlStore
@@ -201,7 +201,7 @@ def _allowance(url: str, limit: RateLimit | None, holder_count: int) -> Finding:
     if limit is None:
         return Finding("rate limit", Health.OK, f"{url} advertises none")
     per_minute = limit.requests * MINUTE // limit.window
-    needed = math.ceil(holder_count * MINUTE / _POLL / Priority.SYNC.value)
+    needed = math.ceil(holder_count * MINUTE / _POLL / SHARES[Priority.SYNC])
     if per_minute >= needed:
         return Finding("rate limit", Health.OK, f"{url} allows {per_minute} requests a minute")
     found = f"{url} allows {per_minute} requests a minute, so its {holder_count} holders are synced in turns"

@@ -13,7 +13,7 @@ from dispatch.pins.homes import STRAND_UNRESOLVED, Homes
 from dispatch.pins.plans import PinPlan
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, load_signed_event, unsigned_event
-from dispatch.protocol.pins import PinAction, pin_payload
+from dispatch.protocol.pins import PinAction, kind_of, pin_payload
 from dispatch.sending import MessageCourier
 from dispatch.services import Services
 from dispatch.station.pacing import Priority
@@ -27,13 +27,23 @@ class PinCourier(MessageCourier):
         # A roster can take many requests, which must not use up what messages need of a rate limit.
         self._rosters = Homes(services.session(session.holder, Priority.UPKEEP))
 
+    def requests_for(self, delivery: Delivery) -> int:
+        plan = PinPlan.of(delivery)
+        if plan is None or delivery.frozen is not None or plan.target_ref is None:
+            return 1
+        finding_the_home = (plan.realm_id is None) + 1 if kind_of(plan.home) == "strand" else 0
+        # A snapshot to name the streams, and one page of their Events.
+        return 1 + finding_the_home + 2 * plan.is_relative
+
     def slot(self) -> AbstractAsyncContextManager[object]:
         """None of the Station's, which a long read of a roster would keep from messages."""
         return nullcontext()
 
     async def warm_up(self, delivery: Delivery) -> None:
         if plan := PinPlan.of(delivery):
-            await self._homes.scope(plan.home, plan.realm_id)
+            async with self._session.admission(2, priority=Priority.LOOKUP, patient=False) as setback:
+                if setback is None:
+                    await self._homes.scope(plan.home, plan.realm_id)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
         plan, clock = PinPlan.of(delivery), self._services.clock
@@ -49,8 +59,6 @@ class PinCourier(MessageCourier):
             return _before_freeze(scope)
         if isinstance(rank := await self._rank(plan, scope, delivery), Setback):
             return _before_freeze(rank)
-        if setback := await self._session.admit():
-            return setback
         payload = pin_payload(plan.home, plan.target_ref, rank, plan.expected_rank)
         account = self._session.holder.account
         # The freeze itself checks the only plan there is, so nothing read above can go stale.
@@ -72,7 +80,7 @@ class PinCourier(MessageCourier):
         plan = PinPlan.of(delivery)
         if plan and plan.action is PinAction.ADD and (obstacle := await self._out_of_turn(plan)):
             return obstacle
-        return await self._session.admit()
+        return None
 
     async def _out_of_turn(self, plan: PinPlan) -> Verdict | None:
         """A message's pin never goes after its unpin, nor the unpin before the pin or without it."""

@@ -26,7 +26,7 @@ class PinPlanner:
     def __init__(self, services: Services, holder: Holder) -> None:
         self._store = services.store
         self._holder = holder
-        self._session = services.session(holder, Priority.DELIVERY)
+        self._session = services.session(holder, Priority.COMMAND)
         self._homes = Homes(self._session)
 
     async def schedule(self, plan: PinPlan, due_at: int) -> str:

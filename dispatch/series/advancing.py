@@ -92,8 +92,10 @@ class _Advancer:
         notice = _missed(series, series.reason or "too_late") if _misses_a_time(series, at) else None
         if at is None:
             return Advance(series.reached, None, notice=notice)
-        if setback := await self._write(series, series.occurrence(at)):
-            return setback
+        requests = 2 if series.template.get("realm_id") else 1
+        async with self._writer.session.admission(requests) as setback:
+            if setback := setback or await self._write(series, series.occurrence(at)):
+                return setback
         return Advance(at, at + turn_length(self._policy), notice=notice)
 
     async def _recover_overdue_write(self, series: Series, now: int) -> Advance | Setback | None:

@@ -33,27 +33,26 @@ class Overtaken:
 
 
 async def list_entries(session: Session) -> list[Entry] | Setback:
-    listed = await _list(session, admitted=False)
+    listed = await _list(session)
     return listed if isinstance(listed, Setback) else list(map(_to_entry, listed))
 
 
 async def list_revisions(session: Session) -> dict[str, int] | Setback:
-    """By key, in a request that the caller has had admitted."""
-    if isinstance(listed := await _list(session, admitted=True), Setback):
+    if isinstance(listed := await _list(session), Setback):
         return listed
     return {item["account_data_key"]: item["revision"] for item in listed}
 
 
-async def _list(session: Session, admitted: bool) -> list[JsonObject] | Setback:
-    reply = await session.call(_LIST, _BASE, admitted=admitted)
+async def _list(session: Session) -> list[JsonObject] | Setback:
+    reply = await session.call(_LIST, _BASE)
     if not (isinstance(reply, Reply) and reply.status == 200):
         return session.refusal(reply)
     listed = reply.json().get("account_data_entries")
     return listed if isinstance(listed, list) and all(map(_is_entry, listed)) else MALFORMED
 
 
-async def get_entry(session: Session, key: str, *, admitted: bool = False) -> Entry | Setback:
-    reply = await session.call(_GET, _path(key), admitted=admitted)
+async def get_entry(session: Session, key: str) -> Entry | Setback:
+    reply = await session.call(_GET, _path(key))
     if isinstance(reply, Setback) and reply.reason == "connection_lost":
         # Most likely an idle connection that the other side had closed, which should make nothing late.
         reply = await session.call(_GET, _path(key))

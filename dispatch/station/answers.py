@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 import structlog
 
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.policy import LONGEST_NAMED_WAIT
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.commits import check_commit, has_derived_id
 from dispatch.protocol.errors import ProtocolError
@@ -29,7 +30,6 @@ _STATION_IS_BEHIND = frozenset({"dependency_missing", "revision_stale"})
 _VAGUE = frozenset({"failed_precondition", "quarantine", "schema_violation"})
 # A DPoP proof is refused beyond 30 s of skew, in the same words as a dead grant.
 _SUSPICIOUS_SKEW = 25_000
-_LONGEST_HINT = 366 * 24 * 3_600_000
 
 
 def code_or(value: object, fallback: str) -> str:
@@ -126,7 +126,7 @@ def retry_hint(reply: Reply, body: JsonObject, now: int) -> int:
         hint = date - now
     else:
         hint = body["retry_after_ms"] if type(body.get("retry_after_ms")) is int else 0
-    return min(max(hint, 0), _LONGEST_HINT)
+    return min(max(hint, 0), LONGEST_NAMED_WAIT)
 
 
 def _http_date(text: str | None) -> int | None:

@@ -25,7 +25,7 @@ _MOST_PAGES = 200
 async def submit(session: Session, event: SignedEvent) -> Outcome:
     """Exactly one request, which the caller has had admitted and has put on record."""
     url = session.link.url + "/_arkret/self/events"
-    reply = await session.send(_SUBMIT, url, b'{"event":' + event.body + b"}")
+    reply = await session.send_kept(_SUBMIT, url, b'{"event":' + event.body + b"}")
     if isinstance(reply, Setback):
         return reply
     return read_submit(reply, event.event_id, event.envelope["scope_ref"], session.link.clock.now())

@@ -3,6 +3,7 @@
 from pydantic import ValidationError
 
 from dispatch.bundle import Grant
+from dispatch.holders import Holder
 from dispatch.outcomes import Result, Setback
 from dispatch.station.addresses import http_url
 from dispatch.station.answers import CLOCK_SKEW, MALFORMED, is_skewed
@@ -33,16 +34,20 @@ _DEAD = frozenset(
 )
 
 
+def shares_limit(holder: Holder) -> bool:
+    """Whether a refresh counts against the Station's rate limit."""
+    identity = holder.station.identity
+    return http_url(identity.gate_url).origin() == http_url(identity.url).origin()
+
+
 async def request_successor(session: Session, request: bytes) -> Grant | Setback:
     """`UNAUTHORIZED` means that the grant is dead, and `REJECTED` that only this request was refused."""
     identity, link = session.holder.station.identity, session.link
     # The gate's address is pinned, so a Station that is merely down need not cost its holders their grants.
     if await link.verify(session.holder) == STATION_CHANGED:
         return STATION_CHANGED
-    shares_limit = http_url(identity.gate_url).origin() == http_url(identity.url).origin()
-    if shares_limit and (setback := await link.pacer.admit(session.priority)):
-        return setback
-    reply = await session.send(_REFRESH, f"{identity.gate_url}/session-grants/refresh", request)
+    send = session.send if shares_limit(session.holder) else session.send_unlimited
+    reply = await send(_REFRESH, f"{identity.gate_url}/session-grants/refresh", request)
     if isinstance(reply, Setback):
         return reply
     if reply.status == 200:

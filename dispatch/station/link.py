@@ -18,7 +18,8 @@ from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
 from dispatch.station.identity import Description, parse_description
-from dispatch.station.pacing import Pacer
+from dispatch.station.learning import Refusal
+from dispatch.station.pacing import RATE_LIMITED, Pacer
 from dispatch.station.transport import MIB, Reply, Transport
 
 log = structlog.get_logger()
@@ -92,9 +93,8 @@ class StationLink:
             operation.name, str(reply.status) if isinstance(reply, Reply) else "error"
         )
         if isinstance(reply, Reply) and reply.status == 429 and operation.holds_station:
-            await self.pacer.hold(
-                max(read_refusal(reply, self.clock.now()).retry_after, self._policy.retry_base)
-            )
+            named = read_refusal(reply, self.clock.now()).retry_after
+            await self.pacer.hold(Refusal(max(named, self._policy.retry_base), is_named=named > 0))
         return reply
 
     async def describe(self) -> Description | Setback:
@@ -108,7 +108,7 @@ class StationLink:
         recheck_after = _DESCRIPTION_LIFETIME if self._matches(holder) else 10 * self._policy.retry_base
         if self.clock.now() - self._described_at > recheck_after:
             if wait := self.pacer.held_for():
-                return held_back("rate_limited", wait)
+                return held_back(RATE_LIMITED, wait)
             if isinstance(described := await self.describe(), Setback):
                 return described
         return None if self._matches(holder) else STATION_CHANGED
@@ -134,5 +134,5 @@ class StationLink:
             return Setback(Result.RETRYABLE, error.code)
         self._described_at = self.clock.now()
         self.skew = clock_skew(reply, self._described_at)
-        self.pacer.limit = self._description.rate_limit
+        self.pacer.advertised = self._description.rate_limit
         return self._description

@@ -1,88 +1,189 @@
-"""Keeping a whole fleet inside a Station's rate limit, with the urgent requests first."""
+"""One process's dealings with a Station's ledger: asking in batches, waiting, and reporting back."""
 
 import asyncio
-from enum import Enum
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
 
 from dispatch.clock import Clock
-from dispatch.durations import HOUR, SECOND
+from dispatch.durations import MINUTE, SECOND
 from dispatch.outcomes import Setback, held_back
-from dispatch.ports import Store
+from dispatch.station.allowance import IN_TRANSIT, Ask, Outlook, Priority, Receipt, Report
 from dispatch.station.identity import RateLimit
+from dispatch.station.learning import MEASURED_FOR, Refusal
 
-# Requests are booked a little before they arrive, and so are remembered a little longer than the window.
-_BOOKING_LIFETIME = SECOND
-_SLACK = 2 * SECOND
-# A generous limit is booked in blocks of this fraction, so that it does not cost a query per request.
-_BLOCKS_PER_WINDOW = 3000
-# One absurd Retry-After must not silence a Station for good.
-_LONGEST_HOLD = HOUR
+__all__ = ["RATE_LIMITED", "Pacer", "Permit", "Priority"]
+
+RATE_LIMITED = "rate_limited"
+
+# Another process may have learnt a limit meanwhile.
+_NO_LIMIT_LIFETIME = MINUTE
+# Long enough for the share that a lasting backlog sets aside to come round.
+_WINDOWS_OF_PATIENCE = 4
+
+Place = tuple[int, ...]
 
 
-class Priority(Enum):
-    """The value is how full the Station's window may be when such a request still goes out."""
+@dataclass(slots=True)
+class Permit:
+    """Requests that were admitted together. Whoever has one hands it back with `Pacer.give_back`."""
 
-    GRANT = 1.0
-    DELIVERY = 0.95
-    UPKEEP = 0.7
-    SYNC = 0.4
+    priority: Priority
+    # How many more may be sent. That is more than was booked if there is no limit.
+    left: int
+    booked: int = 0
+    slot: int = 0
+    spent: int = 0
+    spent_at: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Waiter:
+    ask: Ask
+    place: Place
+    gives_up_at: int
+    answer: asyncio.Future[Permit | Setback]
 
 
 class Pacer:
-    """One process's view of one Station's allowance. The count itself is shared through the database."""
-
-    def __init__(self, station_id: int | None, store: Store, clock: Clock) -> None:
-        self.limit: RateLimit | None = None
-        self._station_id = station_id
-        self._store = store
+    def __init__(self, serve: Callable[[Report], Awaitable[Outlook]] | None, clock: Clock) -> None:
+        """`serve` takes a report to the ledger. A Station that is not in the database yet has none."""
+        self.advertised: RateLimit | None = None
+        self._serve = serve
         self._clock = clock
+        self._learnt: RateLimit | None = None
+        self._heard_at: int | None = None
         self._held_until = 0
-        self._spent_until = dict.fromkeys(Priority, 0)
-        self._booked = dict.fromkeys(Priority, 0)
-        self._booked_at = dict.fromkeys(Priority, 0)
-        self._booking = {priority: asyncio.Lock() for priority in Priority}
+        self._closed: dict[Priority, tuple[int, int]] = {}
+        self._waiters: list[_Waiter] = []
+        self._receipts: list[Receipt] = []
+        # After a 429 that named no wait, one request at a time finds out whether the limit has lifted.
+        self._scout_every = 0
+        self._next_scout_at = 0
+        self._has_new_asks = asyncio.Event()
+        self._reporting: asyncio.Task[None] | None = None
+
+    @property
+    def limit(self) -> RateLimit | None:
+        return self._learnt or self.advertised
 
     def held_for(self) -> int:
         return max(0, self._held_until - self._clock.now())
 
     def wait_for(self, priority: Priority) -> int:
-        return max(self.held_for(), self._spent_until[priority] - self._clock.now())
+        """A grant that is about to lapse waits out no hold: nothing else could make up for it."""
+        held_until = 0 if priority is Priority.GRANT else max(self._held_until, self._next_scout_at)
+        return max(0, max(held_until, self._closed.get(priority, (0, 0))[1]) - self._clock.now())
 
     def note_hold(self, until: int) -> None:
-        self._held_until = max(self._held_until, until)
-
-    async def hold(self, duration: int) -> None:
-        """After a 429, hold every worker's requests to this Station."""
-        until = self._clock.now() + min(duration, _LONGEST_HOLD)
         if until > self._held_until:
-            self._held_until = until
-            if self._station_id is not None:
-                await asyncio.to_thread(self._store.hold_station, self._station_id, until)
+            self._held_until, self._heard_at = until, None
+            if self.held_for():
+                self._keep_reporting()
 
-    async def admit(self, priority: Priority, requests: int = 1) -> Setback | None:
-        if self.limit is not None and self._station_id is not None:
-            async with self._booking[priority]:
-                if self._clock.now() - self._booked_at[priority] > _BOOKING_LIFETIME:
-                    self._booked[priority] = 0
-                if self._booked[priority] < requests and not self.wait_for(priority):
-                    await self._book(self._station_id, self.limit, priority, requests)
-                if self._booked[priority] >= requests and not self.held_for():
-                    self._booked[priority] -= requests
-                    return None
-                return held_back("rate_limited", max(1, self.wait_for(priority)))
-        wait = self.wait_for(priority)
-        return held_back("rate_limited", wait) if wait else None
+    async def admit(
+        self, priority: Priority, requests: int = 1, place: Place = (), patient: bool = False
+    ) -> Permit | Setback:
+        """Asks that come together are served by their `place`. A patient one waits for room."""
+        now, limit = self._clock.now(), self.limit
+        patience = _WINDOWS_OF_PATIENCE * limit.window if patient and limit and self._serve else 0
+        if (wait := self.wait_for(priority)) and wait > patience:
+            return held_back(RATE_LIMITED, wait)
+        if self._scout_every and not wait:
+            self._next_scout_at = now + self._scout_every
+        has_heard = self._heard_at is not None and 0 <= now - self._heard_at < _NO_LIMIT_LIFETIME
+        if self._serve is None or (limit is None and has_heard):
+            return Permit(priority, requests)
+        answer: asyncio.Future[Permit | Setback] = asyncio.get_running_loop().create_future()
+        self._waiters.append(_Waiter(Ask(priority, requests), place, now + patience, answer))
+        self._has_new_asks.set()
+        self._keep_reporting()
+        try:
+            return await answer
+        except asyncio.CancelledError:
+            was_answered = answer.done() and not answer.cancelled() and answer.exception() is None
+            if was_answered and isinstance(permit := answer.result(), Permit):
+                self.give_back(permit)
+            raise
 
-    def refund(self, priority: Priority) -> None:
-        self._booked[priority] += 1
+    def note_answer(self, permit: Permit, sent_at: int, was_refused: bool) -> None:
+        """A Station does not count a request that it refuses with 429."""
+        if not was_refused:
+            permit.spent += 1
+            permit.spent_at = max(permit.spent_at, min(self._clock.now(), sent_at + IN_TRANSIT))
+            self._scout_every = self._next_scout_at = 0
 
-    async def _book(self, station_id: int, limit: RateLimit, priority: Priority, requests: int) -> None:
-        wanted = max(requests - self._booked[priority], limit.requests // _BLOCKS_PER_WINDOW)
-        ceiling = max(wanted, int(limit.requests * priority.value))
-        free_at = await asyncio.to_thread(
-            self._store.book_requests, station_id, wanted, ceiling, limit.window + _SLACK
-        )
-        if free_at is None:
-            self._booked[priority] += wanted
-            self._booked_at[priority] = self._clock.now()
-        else:
-            self._spent_until[priority] = free_at
+    def give_back(self, permit: Permit) -> None:
+        is_counted = self.limit is not None or self._clock.now() - self._held_until < MEASURED_FOR
+        if self._serve and is_counted and (permit.booked or permit.spent):
+            self._receipts.append(
+                Receipt(permit.priority, permit.slot, permit.booked, permit.spent, permit.spent_at)
+            )
+            self._keep_reporting()
+        permit.left = permit.booked = permit.spent = 0
+
+    async def hold(self, refusal: Refusal) -> None:
+        """After a 429, hold every worker's requests to this Station."""
+        until = self._clock.now() + refusal.wait
+        self._scout_every = 0 if refusal.is_named else refusal.wait
+        # Requests that were refused together name nearly the same instant, and one report serves for them all.
+        is_news = until > self._held_until + SECOND or not self.held_for()
+        self._held_until = max(self._held_until, until)
+        if self._serve and is_news:
+            receipts, self._receipts = self._receipts, []
+            outlook = await self._serve(Report(self.advertised, receipts=receipts, refusal=refusal))
+            self._held_until, self._heard_at = max(self._held_until, outlook.held_until), None
+            self._keep_reporting()
+
+    def close(self) -> None:
+        if self._reporting:
+            self._reporting.cancel()
+
+    def _keep_reporting(self) -> None:
+        if self._serve and (self._reporting is None or self._reporting.done()):
+            self._reporting = asyncio.create_task(self._report_until_idle(self._serve))
+
+    async def _report_until_idle(self, serve: Callable[[Report], Awaitable[Outlook]]) -> None:
+        """While work waits, the ledger is asked again: requests come back, peaks are cancelled, holds are lifted."""
+        while self._waiters or self._receipts or self._closed or self.held_for():
+            with suppress(TimeoutError):
+                pause = min(SECOND, self.limit.window // 10) if self.limit else SECOND
+                await asyncio.wait_for(self._has_new_asks.wait(), pause / 1000)
+            self._has_new_asks.clear()
+            waiters = [waiter for waiter in self._waiters if not waiter.answer.done()]
+            waiters.sort(key=lambda waiter: (waiter.ask.priority, waiter.place))
+            waiting = {priority: requests for priority, (requests, _) in self._closed.items()}
+            report = Report(self.advertised, [waiter.ask for waiter in waiters], self._receipts, waiting)
+            self._waiters, self._receipts, held_until = [], [], self._held_until
+            try:
+                outlook = await serve(report)
+            except Exception as error:
+                # Receipts that are lost only leave the ledger fuller than it need be.
+                self._closed = {}
+                for waiter in waiters:
+                    if not waiter.answer.done():
+                        waiter.answer.set_exception(error)
+                continue
+            # The ledger's hold may be the shorter, if a command has lifted it.
+            is_still_ours = self._held_until == held_until
+            self._held_until = outlook.held_until if is_still_ours else max(self._held_until, outlook.held_until)
+            self._learnt = outlook.limit if outlook.limit != report.advertised else None
+            self._closed = dict(outlook.closed)
+            self._heard_at = None if self.held_for() else self._clock.now()
+            for waiter, booked in zip(waiters, outlook.booked, strict=True):
+                self._answer(waiter, booked, outlook.slot)
+
+    def _answer(self, waiter: _Waiter, booked: int | None, slot: int) -> None:
+        ask = waiter.ask
+        if booked is not None:
+            permit = Permit(ask.priority, booked or ask.requests, booked, slot)
+            if waiter.answer.done():
+                self.give_back(permit)
+            else:
+                waiter.answer.set_result(permit)
+        elif not waiter.answer.done():
+            wait = max(1, self.wait_for(ask.priority))
+            if self._clock.now() + wait <= waiter.gives_up_at:
+                self._waiters.append(waiter)
+            else:
+                waiter.answer.set_result(held_back(RATE_LIMITED, wait))

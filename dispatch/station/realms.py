@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from dispatch.deliveries import ScopeCheck
 from dispatch.durations import SECOND
 from dispatch.outcomes import Result, Setback
-from dispatch.policy import SCOPE_LIFETIME
+from dispatch.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import check_token_id, retype
 from dispatch.protocol.snapshots import StrandState, read_strands
 from dispatch.station.answers import MALFORMED
@@ -26,6 +27,7 @@ _LIST_REALMS = Operation("list_realms", SUBSCRIBE_ID, "GET", 17 * MIB, holds_sta
 _MOST_PAGES = 100
 # Leaves time for the confirm and the freeze that come between a look-up and its submit.
 _USABLE_FOR = SCOPE_LIFETIME - 10 * SECOND
+USABLE_WHEN_SHORT = SCOPE_LIFETIME_WHEN_SHORT - 10 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,10 +46,24 @@ class ScopeFinder:
         self._searching = asyncio.Lock()
         self._last_setback: tuple[int, Setback] | None = None
 
+    def requests_for(self, known: ScopeCheck | None, max_age: int = _USABLE_FOR) -> int:
+        """What `refresh` is likely to cost."""
+        return 2 if known is None else 0 if self._is_fresh(known, max_age) else 1
+
+    def has_answer(self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR) -> bool:
+        return self._is_fresh(known, max_age) or self._recall(strand_id) is not None
+
+    async def locate(self, strand_id: str) -> ScopeCheck | Setback | None:
+        """Only the Strand's Realm, for one request, as an answer that is too old to be used."""
+        creation = await read_back(self._session, retype(strand_id, "event"))
+        if not isinstance(creation, dict):
+            return creation or await self.find(strand_id)
+        return ScopeCheck(StrandState(Scope(creation["realm_id"]), encrypted=False), checked_at=0)
+
     async def refresh(
         self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR
     ) -> ScopeCheck | Setback | None:
-        is_fresh = known is not None and self._clock.now() - known.checked_at < max_age
+        is_fresh = self._is_fresh(known, max_age)
         check = (
             known if is_fresh else await self.find(strand_id, known.strand.scope.realm_id if known else None)
         )
@@ -73,6 +89,10 @@ class ScopeFinder:
             if isinstance(result, Setback):
                 self._last_setback = (self._clock.now(), result)
             return result
+
+    def _is_fresh(self, known: ScopeCheck | None, max_age: int) -> bool:
+        # An answer from the future was dated by a fast clock, and may be of any age.
+        return known is not None and -SECOND < self._clock.now() - known.checked_at < max_age
 
     def _recall(self, strand_id: str) -> ScopeCheck | None:
         for realm in self._realms.values():

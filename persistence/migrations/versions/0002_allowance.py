@@ -1,0 +1,19 @@
+"""A ledger for each Station's rate limit, and an order among duties that are due together."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    # It held only the last minute's count of requests.
+    op.execute("ALTER TABLE stations DROP COLUMN recent_requests")
+    op.add_column("stations", sa.Column("allowance", sa.Text, nullable=False, server_default="{}"))
+
+    is_due = sa.text("due_at IS NOT NULL")
+    op.drop_index("duties_due", "duties")
+    op.create_index(
+        "duties_due", "duties", ["duty", "due_at", "holder_id"], postgresql_where=is_due, sqlite_where=is_due
+    )
