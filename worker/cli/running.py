@@ -71,6 +71,13 @@ def sandbox(
         str | None, typer.Option(metavar="URL", help="The address that workers use, if it differs.")
     ] = None,
     rate_limit: Annotated[int | None, typer.Option(min=1, help="Requests allowed a minute.")] = None,
+    hide_limit: Annotated[
+        bool, typer.Option("--hide-limit", help="Enforce --rate-limit without advertising it.")
+    ] = False,
+    latency: Annotated[
+        int, typer.Option(min=0, max=60_000, metavar="MS", help="Delay each answer by MS milliseconds.")
+    ] = 0,
+    sovereign: Annotated[bool, typer.Option("--sovereign", help="Refuse unsigned requests.")] = False,
     traffic: Annotated[
         int,
         typer.Option(
@@ -83,4 +90,17 @@ def sandbox(
     from worker.cli.sandboxing import run_sandbox
 
     names = holder or ([] if newcomer else ["alice"])
-    run_sandbox(names, newcomer or [], out, host, port, public_url, rate_limit, traffic, as_json)
+    run_sandbox(
+        names,
+        newcomer or [],
+        out,
+        host,
+        port,
+        public_url,
+        rate_limit,
+        traffic,
+        as_json,
+        hide_limit=hide_limit,
+        latency_ms=latency,
+        sovereign=sovereign,
+    )
