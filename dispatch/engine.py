@@ -39,7 +39,9 @@ class Engine:
             DutySpec(Duty.REFRESH, self._refresh, 32, _never),
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
-            DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, _is_spent(Priority.LOOKUP)),
+            DutySpec(
+                Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, _is_spent(Priority.LOOKUP)
+            ),
             DutySpec(Duty.RETIRE, partial(retire_duty, services), 16, _yields_to_submits(Priority.UPKEEP)),
         )
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}

@@ -41,7 +41,9 @@ class Peaks:
     async def _crowd(self, station_id: int, due_at: int) -> Crowd:
         """The messages of that minute, and of half a minute on either side."""
         now, minute = self._services.clock.now(), due_at - due_at % MINUTE
-        self._crowds = {key: kept for key, kept in self._crowds.items() if 0 <= now - kept[0] < _COUNT_LIFETIME}
+        self._crowds = {
+            key: kept for key, kept in self._crowds.items() if 0 <= now - kept[0] < _COUNT_LIFETIME
+        }
         if (kept := self._crowds.get((station_id, minute))) is None:
             since, until = minute - MINUTE // 2, minute + MINUTE + MINUTE // 2
             crowd = await asyncio.to_thread(self._services.store.crowd, station_id, since, until)

@@ -53,7 +53,9 @@ async def refresh_duty(store: Store, policy: Policy, link: StationLink, claim: C
     return now + max(min(wait, remaining // 4), min(setback.retry_after, remaining // 2), policy.retry_base)
 
 
-async def refresh_grant(store: Store, link: StationLink, claim: Claim, priority: Priority = Priority.GRANT) -> Setback | None:
+async def refresh_grant(
+    store: Store, link: StationLink, claim: Claim, priority: Priority = Priority.GRANT
+) -> Setback | None:
     """The request is stored before it is sent, and the successor before it is used."""
     holder = claim.holder
     session = Session(holder, link, priority, None)

@@ -90,7 +90,9 @@ class Learner:
         else:
             return False
         window = min(max(window, 1), HOUR)
-        self.limit = RateLimit(max(requests, _FEWEST_THAT_TEACH, _LOWEST_PER_MINUTE * window // MINUTE), window)
+        self.limit = RateLimit(
+            max(requests, _FEWEST_THAT_TEACH, _LOWEST_PER_MINUTE * window // MINUTE), window
+        )
         self.shortest_window = min(max(self.shortest_window, refused_for), window)
         self.changed_at, self.next_raise = now, max(1, int(requests * _FIRST_RAISE))
         return True

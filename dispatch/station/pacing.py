@@ -166,7 +166,9 @@ class Pacer:
                 continue
             # The ledger's hold may be the shorter, if a command has lifted it.
             is_still_ours = self._held_until == held_until
-            self._held_until = outlook.held_until if is_still_ours else max(self._held_until, outlook.held_until)
+            self._held_until = (
+                outlook.held_until if is_still_ours else max(self._held_until, outlook.held_until)
+            )
             self._learnt = outlook.limit if outlook.limit != report.advertised else None
             self._closed = dict(outlook.closed)
             self._heard_at = None if self.held_for() else self._clock.now()

@@ -112,7 +112,9 @@ class Session:
     async def send_kept(self, operation: Operation, url: str, body: bytes) -> Reply | Setback:
         """The request that an admission kept. It is already on record, so nothing holds it back."""
         admitted = _admitted.get()
-        return await self._spend(admitted.permit if admitted else Permit(self.priority, 1), operation, url, body)
+        return await self._spend(
+            admitted.permit if admitted else Permit(self.priority, 1), operation, url, body
+        )
 
     async def send_unlimited(self, operation: Operation, url: str, body: bytes) -> Reply | Setback:
         """A request to a host that the Station's limit does not cover."""

@@ -34,6 +34,10 @@ class WakeCourier:
         self._session = session
         self._apprise_threads = asyncio.Semaphore(THREADS_PER_HOLDER)
 
+    def requests_for(self, delivery: Delivery) -> int:
+        """None that it would wait for: a reminder fires from the mirror if its Station has no room."""
+        return 0
+
     def slot(self) -> AbstractAsyncContextManager[object]:
         channel = channel_of(self._services, self._session.holder)
         return self._apprise_threads if isinstance(channel, AppriseChannel) else nullcontext()

@@ -78,7 +78,7 @@ class Calls:
             **self.box.add_push_service(),
         )
         self.session = self.services.session(holder, Priority.DELIVERY)
-        await self.session.admit()
+        await self.session.link.verify(holder)
         return self
 
     async def enrol(self):
@@ -88,7 +88,7 @@ class Calls:
         link = self.services.new_link(self.box.url, self.holder.station.id)
         if await link.verify(self.holder) is None:
             for _ in range(2):
-                if setback := await link.pacer.admit(Priority.SYNC):
+                if isinstance(setback := await link.pacer.admit(Priority.SYNC), Setback):
                     await self._postpone(Duty.SYNC, setback)
 
     async def submit(self):

@@ -179,37 +179,3 @@ def test_crashes_add_up_until_a_pass_ends_in_order(desk, store, alice, claim):
     desk.settle(claim, delivery, Wait(until=desk.past, failed=True))
     row = desk.row(delivery)
     assert (row.crashes, row.takeovers, row.alone) == (0, 0, False)
-
-
-def test_requests_are_booked_up_to_the_ceiling_and_a_refusal_books_none(desk, store, alice):
-    station, elsewhere = alice.station.id, desk.add("bob", station="south").station.id
-
-    assert store.book_requests(station, count=7, ceiling=10, window=HOUR) is None
-    assert store.book_requests(station, count=4, ceiling=10, window=HOUR) >= desk.now + HOUR
-    assert store.book_requests(station, count=3, ceiling=10, window=HOUR) is None
-    assert store.book_requests(station, count=1, ceiling=10, window=HOUR) is not None
-    assert store.book_requests(elsewhere, count=10, ceiling=10, window=HOUR) is None
-
-
-def test_a_refused_booking_is_told_when_enough_will_have_left_the_window(desk, store, alice):
-    gone, older, newer = desk.now - 2 * HOUR, desk.now - 20 * MINUTE, desk.now - 10 * MINUTE
-    desk.run(f"UPDATE stations SET recent_requests = '[[{gone}, 50], [{older}, 4], [{newer}, 5]]'")
-
-    assert store.book_requests(alice.station.id, count=5, ceiling=10, window=HOUR) == older + HOUR
-    assert store.book_requests(alice.station.id, count=6, ceiling=10, window=HOUR) == newer + HOUR
-    assert store.book_requests(alice.station.id, count=1, ceiling=10, window=HOUR) is None
-
-
-def test_concurrent_bookings_never_pass_the_ceiling(store, alice):
-    def book(_):
-        return store.book_requests(alice.station.id, count=1, ceiling=12, window=HOUR)
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(book, range(24))).count(None) == 12
-
-
-def test_a_hold_on_a_station_is_never_shortened(desk, store, alice):
-    store.hold_station(alice.station.id, desk.future)
-    store.hold_station(alice.station.id, desk.now)
-
-    assert desk.claim(alice).holder.station.held_until == desk.future

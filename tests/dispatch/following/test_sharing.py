@@ -5,12 +5,20 @@ from dataclasses import replace
 from dispatch import engine
 from dispatch.claims import Duty
 from dispatch.deliveries import State
+from dispatch.durations import HOUR
 from dispatch.holders import Coverage
 from dispatch.runner import DutyRunner
 from dispatch.station import link
+from dispatch.station.allowance import Ask, Priority, Report
+from dispatch.station.identity import RateLimit
 from tests.dispatch.following.helpers import checkpoint, in_an_hour, open_polls, wait_until_idle
 from tests.dispatch.pipeline.helpers import ago, wait_past
 from tests.support.waiting import wait_until
+
+
+def spend(rig, priority, requests, limit):
+    report = Report(limit, [Ask(priority, requests)])
+    assert rig.store.serve_allowance(rig.client.holder(None).station.id, report).booked == [requests]
 
 
 def test_open_polls_take_none_of_the_capacity_to_send(rig, box, monkeypatch):
@@ -62,7 +70,7 @@ def test_a_due_plan_leaves_while_the_allowance_for_syncing_is_spent(rig, make_bo
     alice = rig.enrol(box)
     plan_id = alice.app.schedule("hello", ago(1))
     rig.sync()
-    assert rig.store.book_requests(rig.client.holder(None).station.id, 7, 20, 3_600_000) is None
+    spend(rig, Priority.SYNC, 8, RateLimit(20, HOUR))
     before = len(box.requests)
 
     rig.start()
@@ -77,7 +85,7 @@ def test_the_keys_that_a_list_leaves_out_are_read_even_if_it_took_the_last_place
     plan_id = alice.app.schedule("hello", in_an_hour())
     rig.sync()
     alice.app.delete(plan_id)
-    assert rig.store.book_requests(rig.client.holder(None).station.id, 6, 20, 3_600_000) is None
+    spend(rig, Priority.SYNC, 7, RateLimit(20, HOUR))
     rig.sql("UPDATE duties SET due_at = NULL WHERE duty <> 'sync'")
 
     rig.start()

@@ -41,7 +41,7 @@ class Client:
     def link(self, url):
         return StationLink(
             url=url,
-            pacer=Pacer(station_id=None, store=None, clock=self.clock),
+            pacer=Pacer(serve=None, clock=self.clock),
             transport=self._transport,
             clock=self.clock,
             policy=self._policy,
