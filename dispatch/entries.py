@@ -9,7 +9,7 @@ import structlog
 from dispatch.holders import Holder
 from dispatch.notices import Notice, NoticeType
 from dispatch.protocol import canonical
-from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
+from dispatch.protocol.account_data import MAX_CONTENT_BYTES, UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, SNOOZE_PREFIX, Reminder, Snooze
@@ -17,6 +17,10 @@ from dispatch.protocol.reminders import REMINDER_PREFIX, SNOOZE_PREFIX, Reminder
 log = structlog.get_logger()
 
 UNREADABLE = "entry_unreadable"
+TOO_MANY_ENTRIES = "too_many_entries"
+LIST_TOO_LARGE = "list_too_large"
+# The plans, reminders and snoozes that are mirrored for one holder. As many deleted ones are remembered.
+MOST_ENTRIES = 30_000
 _KEY = re.compile(r"ak\.[A-Za-z0-9._:-]{1,253}")
 
 
@@ -57,6 +61,8 @@ def is_mirrored(key: str) -> bool:
 def open_entry(holder: Holder, entry: Entry) -> Sighting:
     if not entry.live:
         return Sighting(entry.key, entry.revision, EntryStatus.DELETED)
+    if isinstance(entry.content, dict) and _is_oversized(entry.content):
+        return _unreadable(holder, entry, "it is larger than a Station may store", lacks_secret=False)
     try:
         plaintext = decrypt_value(entry.content, holder.secrets, holder.account, entry.key)
         value = parse_value(entry.key, canonical.decode(plaintext))
@@ -72,6 +78,13 @@ def parse_value(key: str, value: object) -> Plan | Reminder | Snooze:
     if key.startswith(PLAN_PREFIX):
         return Plan.parse(value, key)
     return Reminder.parse(value) if key.startswith(REMINDER_PREFIX) else Snooze.parse(value)
+
+
+def _is_oversized(envelope: canonical.JsonObject) -> bool:
+    """Opening an entry cannot be cut into slices. The margin is for a Station with a more generous limit."""
+    return len(envelope) > 100 or any(
+        isinstance(member, str) and len(member) > 2 * MAX_CONTENT_BYTES for member in envelope.values()
+    )
 
 
 def _unreadable(holder: Holder, entry: Entry, why: str, lacks_secret: bool) -> Sighting:

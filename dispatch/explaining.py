@@ -1,5 +1,6 @@
 """A setback, as one sentence for the person who ran a command."""
 
+from dispatch.entries import LIST_TOO_LARGE, MOST_ENTRIES, TOO_MANY_ENTRIES
 from dispatch.errors import SendlaterError
 from dispatch.outcomes import Result, Setback
 
@@ -18,6 +19,7 @@ _CAUSES = {
     "not_a_station": ("does not describe itself as an Arkret Station", _CHECK_ADDRESS),
     "rate_limited": ("allows no more requests for now", _TRY_AGAIN),
     "redirected": ("answered with a redirect, which is never followed", _CHECK_ADDRESS),
+    "reply_too_large": ("gave a larger answer than sendlater reads", "tell its operator"),
     "station_changed": (
         "no longer has the identity that was pinned",
         "if that is expected, run 'sendlater holder add BUNDLE --accept-station-change'",
@@ -28,6 +30,21 @@ _CAUSES = {
     "unreachable": ("cannot be reached", "check that it is up and try again"),
     "unsupported_protocol_version": ("does not speak Arkret 1.0", _CHECK_ADDRESS),
 }
+_COVERAGE_ADVICE = {
+    LIST_TOO_LARGE: (
+        "their list is over 16 MiB and only a change feed can bring it in parts, so run a worker "
+        "and have the Station's operator turn the feed on, or have the holder delete entries"
+    ),
+    TOO_MANY_ENTRIES: (
+        f"no more than {MOST_ENTRIES:,} plans, reminders and snoozes are read for a holder, "
+        "so have the holder delete some"
+    ),
+}
+
+
+def coverage_advice(reason: str | None) -> str:
+    """What to do about a partial sync, as a clause."""
+    return _COVERAGE_ADVICE.get(reason or "", _TRY_AGAIN)
 
 
 def station_error(url: str, setback: Setback, consequence: str) -> SendlaterError:

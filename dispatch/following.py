@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 import structlog
 
 from dispatch.claims import Claim
 from dispatch.durations import HOUR, SECOND
-from dispatch.entries import is_mirrored, open_entry
+from dispatch.entries import TOO_MANY_ENTRIES, Sighting
+from dispatch.entry_limit import ENTRIES_PER_COMMIT, Intake
 from dispatch.holders import FeedPosition
 from dispatch.outcomes import Result, Setback
 from dispatch.ports import SyncReport
@@ -16,6 +18,7 @@ from dispatch.retries import RetryBudget
 from dispatch.services import Services
 from dispatch.station.feed import LOST_PLACE, Frame, FrameKind, poll
 from dispatch.station.pacing import Priority
+from dispatch.station.room import in_hand
 from dispatch.station.session import Session
 from dispatch.syncing import mirror_keys, record_sync
 
@@ -25,6 +28,8 @@ log = structlog.get_logger()
 _SHORTEST_IDLE_POLL = SECOND
 _LONGEST_DEFERRAL = 60 * SECOND
 _LOOK_FOR_A_FEED_AGAIN = HOUR
+# A holder who hovers at the limit on entries would otherwise take one baseline after another.
+_FETCH_LEFT_OUT_EVERY = HOUR
 _SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
 
 
@@ -47,19 +52,21 @@ class _Follower:
 
     async def follow(self) -> int:
         began_at = self._clock.now()
-        frames = await poll(self._session, self._position.cursor)
-        if isinstance(frames, Setback):
-            return await self._after_setback(frames)
-        polled_with, answered_at = self._session.holder, self._clock.now()
-        has_news = any(frame.entries for frame in frames)
-        if has_news:
-            # The poll was long, and a secret that opens these may have arrived meanwhile.
-            stored = await asyncio.to_thread(self._store.holder, polled_with.id)
-            self._session.holder = stored or polled_with
-        else:
+        async with in_hand(poll(self._session, self._position.cursor)) as frames:
+            if isinstance(frames, Setback):
+                return await self._after_setback(frames)
+            polled_with, answered_at = self._session.holder, self._clock.now()
+            if has_news := any(frame.entries for frame in frames):
+                # The poll was long, and a secret that opens these may have arrived meanwhile.
+                stored = await asyncio.to_thread(self._store.holder, polled_with.id)
+                self._session.holder = stored or polled_with
+                if not await self._mirror(frames):
+                    return answered_at
+                frames = [replace(frame, entries=()) for frame in frames]
+        if not has_news:
             await self._let_a_burst_pass(answered_at + _LONGEST_DEFERRAL)
-        if not await self._mirror(frames):
-            return answered_at
+            if not await self._mirror(frames):
+                return answered_at
 
         last = frames[-1] if frames else None
         if last and last.kind is FrameKind.UNAUTHORIZED:
@@ -74,6 +81,9 @@ class _Follower:
         )
         if is_caught_up:
             await self._record_caught_up(answered_at)
+        elif has_news and "left_out" in self._claim.memo:
+            report = SyncReport(answered_at, trouble=TOO_MANY_ENTRIES)
+            await record_sync(self._services, self._claim.holder, self._claim, report)
         self._budget.record_successful_retry()
         # One more, because this clock is floored and a delay must not be undercut.
         asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
@@ -86,26 +96,56 @@ class _Follower:
             await self._clock.sleep_until(self._clock.now() + SECOND)
 
     async def _mirror(self, frames: Sequence[Frame]) -> bool:
-        """Each frame's entries are stored with its cursor. Frames without any only move the cursor on."""
-        holder = self._session.holder
+        """A frame's cursor is stored with the last of its entries. Frames without any only move it on."""
+        if self._position.cursor is None:
+            self._claim.memo.pop("left_out", None)
+        intake = Intake(self._store, self._session.holder)
         with_cursor = [frame for frame in frames if frame.cursor is not None]
         for frame in with_cursor:
+            is_first, is_long = self._position.cursor is None, len(frame.entries) > ENTRIES_PER_COMMIT
+            if is_long and not await self._mirror_without_cursor(frame, intake):
+                return False
+            sightings = (
+                [] if is_long else [seen async for batch in intake.batches(frame.entries) for seen in batch]
+            )
+            if intake.has_left_out:
+                self._claim.memo["left_out"] = True
             self._position = FeedPosition(
                 frame.cursor, self._position.in_baseline and not frame.completes_baseline
             )
-            if frame.entries or frame is with_cursor[-1]:
-                sightings = [open_entry(holder, entry) for entry in frame.entries if is_mirrored(entry.key)]
-                if not await asyncio.to_thread(self._store.follow, self._claim, sightings, self._position):
-                    return False
+            if (frame.entries or frame is with_cursor[-1]) and not await self._follow(sightings):
+                return False
+            # Storing a first cursor puts every entry in doubt, those of its own frame included.
+            if is_first and is_long and not await self._mirror_without_cursor(frame, intake):
+                return False
         return True
+
+    async def _mirror_without_cursor(self, frame: Frame, intake: Intake) -> bool:
+        async for batch in intake.batches(frame.entries):
+            if not await asyncio.to_thread(self._store.mirror, self._claim.holder.id, batch, self._claim):
+                return False
+        return True
+
+    async def _follow(self, sightings: Sequence[Sighting]) -> bool:
+        return await asyncio.to_thread(self._store.follow, self._claim, sightings, self._position)
 
     async def _record_caught_up(self, answered_at: int) -> None:
         # What the last baseline left out was probably deleted, but only the key itself can say so.
         doubted = await asyncio.to_thread(self._store.doubted_keys, self._claim.holder.id)
         setback = await mirror_keys(self._services, self._session, self._claim, doubted)
         # A key that cannot be read stays doubted, and is no reason to leave a feed that works.
-        report = SyncReport(answered_at, by_feed=True, trouble=setback.reason if setback else None)
+        trouble = setback.reason if setback else TOO_MANY_ENTRIES if "left_out" in self._claim.memo else None
+        report = SyncReport(answered_at, by_feed=True, trouble=trouble)
         await record_sync(self._services, self._claim.holder, self._claim, report)
+        await self._fetch_left_out(answered_at)
+
+    async def _fetch_left_out(self, now: int) -> None:
+        """The cursor has moved past those entries, so only a new baseline brings them."""
+        memo = self._claim.memo
+        is_due = "left_out" in memo and now - memo.get("refetched_at", 0) >= _FETCH_LEFT_OUT_EVERY
+        if is_due and await Intake(self._store, self._claim.holder).has_a_place():
+            memo["refetched_at"] = now
+            await self._start_over()
 
     async def _start_over(self) -> None:
         log.info("feed_restarted", holder=self._claim.holder.name)

@@ -1,32 +1,41 @@
 """Mirroring a holder's entries by listing them: often where no feed follows the holder, else to reconcile."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import structlog
 
 from dispatch.claims import Claim
 from dispatch.durations import HOUR, SECOND
-from dispatch.entries import Entry, EntryStatus, is_mirrored, open_entry
+from dispatch.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES, Entry, EntryStatus, Sighting, open_entry
+from dispatch.entry_limit import ENTRIES_PER_COMMIT, Intake
 from dispatch.holders import Checkpoint, Coverage, Holder
 from dispatch.mirror import KnownEntry
 from dispatch.outcomes import Result, Setback
+from dispatch.pausing import walk
 from dispatch.ports import SyncReport
 from dispatch.services import Services
 from dispatch.station.account_data import get_entry, list_entries
 from dispatch.station.pacing import Priority
+from dispatch.station.room import in_hand
 from dispatch.station.session import Session
 from dispatch.station.transport import REPLY_TOO_LARGE
 
 log = structlog.get_logger()
 
-# Short transactions and short stretches of decrypting, so that a long list delays no delivery.
-_ENTRIES_PER_COMMIT = 100
 _RECONCILE_EVERY = HOUR
 # Longer than a poll can last, with a burst in its way.
 _FOLLOWED_FOR = 100 * SECOND
 _CLAIM_LOST = Setback(Result.RETRYABLE, "claim_lost")
+
+
+@dataclass(frozen=True, slots=True)
+class _Listed:
+    count: int
+    # A list can be older than an entry, so absence is only a reason to ask for the key.
+    missing: set[str]
+    has_left_out: bool
 
 
 async def sync_duty(services: Services, claim: Claim) -> int | None:
@@ -50,7 +59,7 @@ async def sync(services: Services, session: Session, claim: Claim | None = None)
     """Answers a setback only if no request was made."""
     holder, began_at = session.holder, services.clock.now()
     known = await asyncio.to_thread(services.store.known_entries, holder.id)
-    listed = await list_entries(session)
+    listed = await _mirror_list(services, session, claim, known)
     if isinstance(listed, Setback):
         if listed.held_back:
             return listed
@@ -59,18 +68,30 @@ async def sync(services: Services, session: Session, claim: Claim | None = None)
             stored = await asyncio.to_thread(services.store.holder, holder.id)
             if stored and _is_followed(stored, began_at):
                 return stored.checkpoint
+            listed = replace(listed, reason=LIST_TOO_LARGE)
         return await record_sync(services, holder, claim, SyncReport(began_at, trouble=listed.reason))
 
-    changed = [
-        entry for entry in listed if is_mirrored(entry.key) and _may_be_news(entry, known.get(entry.key))
-    ]
-    # A list can be older than an entry, so absence is only a reason to ask for the key.
-    missing = known.keys() - {entry.key for entry in listed}
-    setback = await mirror_entries(services, session, claim, changed) or await mirror_keys(
-        services, session, claim, missing
-    )
-    report = SyncReport(began_at, entry_count=len(listed), trouble=setback.reason if setback else None)
-    return await record_sync(services, holder, claim, report)
+    setback = await mirror_keys(services, session, claim, listed.missing)
+    trouble = setback.reason if setback else TOO_MANY_ENTRIES if listed.has_left_out else None
+    return await record_sync(services, holder, claim, SyncReport(began_at, listed.count, trouble))
+
+
+async def _mirror_list(
+    services: Services, session: Session, claim: Claim | None, known: Mapping[str, KnownEntry]
+) -> _Listed | Setback:
+    async with in_hand(list_entries(session)) as listed:
+        if isinstance(listed, Setback):
+            return listed
+        changed, missing = [], set(known)
+        async for entry in walk(listed):
+            missing.discard(entry.key)
+            if _may_be_news(entry, known.get(entry.key)):
+                changed.append(entry)
+        intake = Intake(services.store, session.holder)
+        async for sightings in intake.batches(changed):
+            if setback := await _store(services, session, claim, sightings):
+                return setback
+        return _Listed(len(listed), missing, intake.has_left_out)
 
 
 async def mirror_keys(
@@ -79,23 +100,36 @@ async def mirror_keys(
     if session.priority is Priority.SYNC:
         # Under a rate limit the list or poll took the last free place, and would again on every turn.
         session = services.session(session.holder, Priority.UPKEEP)
-    found: list[Entry] = []
+    found: list[Sighting] = []
     for key in keys:
         if isinstance(entry := await get_entry(session, key), Setback):
-            await mirror_entries(services, session, claim, found)
+            await _store(services, session, claim, found)
             return entry
-        found.append(entry)
-    return await mirror_entries(services, session, claim, found)
+        found.append(open_entry(session.holder, entry))
+        if len(found) == ENTRIES_PER_COMMIT:
+            if setback := await _store(services, session, claim, found):
+                return setback
+            found = []
+    return await _store(services, session, claim, found)
 
 
 async def mirror_entries(
     services: Services, session: Session, claim: Claim | None, entries: Sequence[Entry]
 ) -> Setback | None:
-    holder = session.holder
-    for start in range(0, len(entries), _ENTRIES_PER_COMMIT):
-        sightings = [open_entry(holder, entry) for entry in entries[start : start + _ENTRIES_PER_COMMIT]]
-        if not await asyncio.to_thread(services.store.mirror, holder.id, sightings, claim):
-            return _CLAIM_LOST
+    """For entries that the mirror knows already, to which its limit does not apply."""
+    for start in range(0, len(entries), ENTRIES_PER_COMMIT):
+        batch = entries[start : start + ENTRIES_PER_COMMIT]
+        sightings = [open_entry(session.holder, entry) async for entry in walk(batch)]
+        if setback := await _store(services, session, claim, sightings):
+            return setback
+    return None
+
+
+async def _store(
+    services: Services, session: Session, claim: Claim | None, sightings: Sequence[Sighting]
+) -> Setback | None:
+    if sightings and not await asyncio.to_thread(services.store.mirror, session.holder.id, sightings, claim):
+        return _CLAIM_LOST
     return None
 
 

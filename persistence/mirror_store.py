@@ -6,7 +6,8 @@ from typing import Any
 
 from dispatch.claims import Claim, Duty
 from dispatch.deliveries import CANCELLED_BY_COMMAND, Delivery, Kind, State
-from dispatch.entries import EntryStatus, Sighting
+from dispatch.durations import DAY
+from dispatch.entries import MOST_ENTRIES, EntryStatus, Sighting
 from dispatch.mirror import (
     PLAN_DELETED,
     RESCHEDULED,
@@ -21,7 +22,7 @@ from dispatch.mirror import (
     reconcile,
     reminder_subject,
 )
-from dispatch.notices import Notice
+from dispatch.notices import Notice, NoticeType
 from dispatch.ports import OwnPlan
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Snooze
@@ -30,6 +31,28 @@ from persistence.pin_store import PinStore
 from persistence.queries import Query
 from persistence.rows import seal_plan, seal_scope
 from persistence.sealing import Key
+
+# A Station can invent entries that will not open, and revisions of them, without end.
+_MOST_NOTICES_A_DAY = 100
+
+_DATA_KEY = Query("SELECT master_key_id, data_key FROM holders WHERE id = :holder_id")
+
+_COUNT_TOMBSTONES = Query(
+    "SELECT count(*) AS tombstones FROM entries WHERE holder_id = :holder_id AND status = 'deleted'"
+)
+
+_FORGET_ENTRIES = Query(
+    "DELETE FROM entries WHERE holder_id = :holder_id AND key IN (SELECT v.entry_key FROM {rows})",
+    rows="entry_key text",
+)
+
+# The range of ids lets the holder's index pass over every other kind.
+_COUNT_NOTICES = Query(
+    """
+    SELECT count(*) AS notices FROM deliveries
+    WHERE holder_id = :holder_id AND id > 'notice:' AND id < 'notice;' AND due_at > :since
+    """
+)
 
 _ENTRIES = Query(
     """
@@ -157,8 +180,10 @@ class MirrorStore(PinStore):
         return True
 
     def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
-        with self.database.transaction(durable=False) as tx:
-            lane = self._key(self._lock(tx, holder_id)).label(reminder_subject(target_ref))
+        with self.database.transaction(writes=False) as tx:
+            if not (holders := tx.run(_DATA_KEY, holder_id=holder_id)):
+                return None
+            lane = self._key(holders[0]).label(reminder_subject(target_ref))
             until: int | None = tx.run(_SNOOZED_UNTIL, holder_id=holder_id, lane=lane)[0].until
         return until
 
@@ -207,7 +232,15 @@ class MirrorStore(PinStore):
         changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
         self._apply(tx, holder_id, self._key(holder), changes)
         self._realign_pins(tx, affected)
-        self._notify(tx, ((holder, change) for change in changes if isinstance(change, Notice)))
+        notices = [change for change in changes if isinstance(change, Notice)]
+        pending = {row.entry_key for row in affected if row.state == State.SCHEDULED}
+        self._notify(tx, ((holder, notice) for notice in _within_bounds(tx, holder_id, notices, pending)))
+        unused = [
+            seen.key for seen in news if seen.status is EntryStatus.DELETED and not deliveries[seen.key]
+        ]
+        if unused and tx.run(_COUNT_TOMBSTONES, holder_id=holder_id)[0].tombstones > MOST_ENTRIES:
+            # A tombstone only guards against a stale list, and a plan is confirmed before it is sent.
+            tx.run(_FORGET_ENTRIES, [(entry_key,) for entry_key in unused], holder_id=holder_id)
         self._wake_lanes(tx, holder_id, [row.lane for row in affected if row.state == State.SCHEDULED])
 
     def _apply(self, tx: Transaction, holder_id: int, key: Key, changes: Sequence[Change]) -> None:
@@ -234,6 +267,21 @@ class MirrorStore(PinStore):
         wakes = [(holder_id, Duty.of(new.kind), new.due_at) for new in schedules]
         wakes += [(holder_id, Duty.SCOPES, tx.now) for new in schedules if new.kind is Kind.SEND]
         self._wake_duties(tx, wakes)
+
+
+def _within_bounds(
+    tx: Transaction, holder_id: int, notices: Sequence[Notice], pending: set[str]
+) -> list[Notice]:
+    """Leaves out only notices of unreadable entries, and none whose entry had a delivery pending."""
+    needed: list[Notice] = []
+    optional: list[Notice] = []
+    for notice in notices:
+        is_optional = notice.type is NoticeType.ENTRY_UNREADABLE and notice.entry_key not in pending
+        (optional if is_optional else needed).append(notice)
+    if not optional:
+        return needed
+    made = tx.run(_COUNT_NOTICES, holder_id=holder_id, since=tx.now - DAY)[0].notices
+    return needed + optional[: max(0, _MOST_NOTICES_A_DAY - made)]
 
 
 def _entry_row(key: Key, seen: Sighting) -> tuple[object, ...]:

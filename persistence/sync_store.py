@@ -1,12 +1,14 @@
 """How far each holder has been read: the checkpoint, and the place in the feed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import func, update
 
 from dispatch.claims import Claim, Duty
-from dispatch.entries import EntryStatus, Sighting
+from dispatch.entries import MOST_ENTRIES, TOO_MANY_ENTRIES, EntryStatus, Sighting
+from dispatch.entry_limit import Vacancy
 from dispatch.holders import Checkpoint, Coverage, FeedPosition
 from dispatch.mirror import KnownEntry
 from dispatch.ports import SyncReport
@@ -27,7 +29,14 @@ _COUNT_ENTRIES = Query(
     """
 )
 
-_DOUBT_ALL = Query(f"UPDATE entries SET doubted = true WHERE {_PRESENT}")
+_COUNT_PRESENT = Query(f"SELECT count(*) AS present FROM entries WHERE {_PRESENT}")
+
+_STATUSES = Query(
+    "SELECT key, status FROM {rows} CROSS JOIN entries WHERE holder_id = :holder_id AND key = v.entry_key",
+    rows="entry_key text",
+)
+
+_DOUBT_ALL = Query(f"UPDATE entries SET doubted = true WHERE {_PRESENT} AND NOT doubted")
 
 _RECORD_GAP = Query(
     """
@@ -49,11 +58,20 @@ class SyncStore(MirrorStore):
             rows = tx.run(_PRESENT_ENTRIES, holder_id=holder_id)
         return {row.key: KnownEntry(row.revision, EntryStatus(row.status)) for row in rows}
 
+    def vacancy(self, holder_id: int, keys: Sequence[str]) -> Vacancy:
+        with self.database.transaction(writes=False) as tx:
+            taken = tx.run(_COUNT_PRESENT, holder_id=holder_id)[0].present
+            rows = tx.run(_STATUSES, [(key,) for key in keys], holder_id=holder_id)
+        present = {row.key for row in rows if row.status != EntryStatus.DELETED}
+        return Vacancy(max(0, MOST_ENTRIES - taken), present)
+
     def checkpoint(self, holder_id: int, report: SyncReport, claim: Claim | None = None) -> Checkpoint:
         with self.database.transaction(durable=False) as tx:
             if self._lock_or_fence(tx, holder_id, claim) is None:
                 return Checkpoint(coverage=Coverage.PARTIAL, reason="claim_lost")
             counts = tx.run(_COUNT_ENTRIES, holder_id=holder_id)[0]
+            if counts.present >= MOST_ENTRIES and not report.trouble:
+                report = replace(report, trouble=TOO_MANY_ENTRIES)
             whole = Coverage.UNVERIFIED if counts.unreadable else Coverage.COMPLETE
             listed, is_complete = report.entry_count, not (report.trouble or counts.unreadable)
             if is_complete:

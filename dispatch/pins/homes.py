@@ -3,19 +3,25 @@
 from dataclasses import dataclass
 
 from dispatch.outcomes import Result, Setback
+from dispatch.pausing import walk
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import check_token_id, retype
 from dispatch.protocol.pins import kind_of, read_assertion
 from dispatch.protocol.roster import Roster, fold
 from dispatch.station.answers import MALFORMED
-from dispatch.station.events import read_back, scan
+from dispatch.station.events import HISTORY_TOO_LONG, read_back, scan
 from dispatch.station.realms import UNRESOLVED, ScopeFinder, read_snapshot
 from dispatch.station.session import Session
 
 NO_SUCH_HOME = Setback(Result.REJECTED, "not_found")
 STRAND_UNRESOLVED = Setback(Result.RETRYABLE, UNRESOLVED)
 DIRECT_CONVERSATION = Setback(Result.REJECTED, "unsupported_scope")
+
+# Each stream costs at least one request, and each assertion is kept until all are folded.
+_MOST_STREAMS = 1000
+_MOST_ASSERTIONS = 50_000
+_MOST_NOTE_CHARACTERS = 16_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +60,16 @@ class Homes:
         if isinstance(snapshot := await read_snapshot(self._session, scope.realm_id), Setback):
             return snapshot
         try:
-            refs = [head["stream_ref"] for head in snapshot["visible_stream_heads"]]
-            circles = [check_token_id(ref["circle_id"], "circle") for ref in refs if ref["kind"] == "circle"]
+            refs = [head["stream_ref"] async for head in walk(snapshot["visible_stream_heads"])]
+            circles = [
+                check_token_id(ref["circle_id"], "circle")
+                async for ref in walk(refs)
+                if ref["kind"] == "circle"
+            ]
         except (KeyError, TypeError, ProtocolError):
             return MALFORMED
+        if len(circles) >= _MOST_STREAMS:
+            return HISTORY_TOO_LONG
         streams = [Scope(scope.realm_id, circle_id) for circle_id in (None, *dict.fromkeys(circles))]
         return streams if scope in streams else NO_SUCH_HOME
 
@@ -66,7 +78,7 @@ class Homes:
         streams = await self.visible_streams(scope) if kind_of(home) == "strand" else [scope]
         if isinstance(streams, Setback):
             return streams
-        assertions, is_complete = [], True
+        assertions, note_characters, is_complete = [], 0, True
         for stream in streams:
             expected = 0
             async for view in scan(self._session, stream):
@@ -77,6 +89,9 @@ class Homes:
                 try:
                     if assertion := read_assertion(view, home, stream):
                         assertions.append(assertion)
+                        note_characters += len(str(assertion.note or ""))
                 except ProtocolError:
                     is_complete = False
+                if len(assertions) > _MOST_ASSERTIONS or note_characters > _MOST_NOTE_CHARACTERS:
+                    return HISTORY_TOO_LONG
         return Listing(fold(assertions), is_complete)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from itertools import pairwise
 
 from dispatch.outcomes import Outcome, Result, Setback
+from dispatch.pausing import walk
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
@@ -11,8 +12,11 @@ from dispatch.protocol.events import Scope, SignedEvent
 from dispatch.protocol.ids import check_token_id, retype
 from dispatch.station.answers import MALFORMED, read_commit, read_submit
 from dispatch.station.link import Operation
+from dispatch.station.room import in_hand
 from dispatch.station.session import Session
-from dispatch.station.transport import MIB, Reply
+from dispatch.station.transport import MIB, REPLY_TOO_LARGE, Reply
+
+HISTORY_TOO_LONG = Setback(Result.REJECTED, "history_too_long")
 
 _SUBMIT = Operation("submit", "ak.self.events.command.submit.v1", "POST")
 _READ_EVENT = Operation("read_event", "ak.self.committed_event.resource.get.v1", "GET")
@@ -53,27 +57,30 @@ async def scan(session: Session, stream: Scope) -> AsyncIterator[JsonObject | Se
     last, limit = None, _EVENTS_PER_PAGE
     for _ in range(_MOST_PAGES):
         body = canonical.encode({**asked, "after_position": last, "limit": limit})
-        reply = await session.call(_SCAN, "/_arkret/self/streams/scan", body)
-        if isinstance(reply, Setback) and reply.reason == "reply_too_large" and limit > 1:
-            limit = max(1, limit // 4)
-            continue
-        if not (isinstance(reply, Reply) and reply.status == 200):
-            yield session.refusal(reply)
-            return
-        if not _is_page(page := reply.json(), -1 if last is None else last):
-            yield MALFORMED
-            return
-        for view in page["committed_events"]:
-            last = view["commit"]["stream_position"]
-            yield view
-        if not page["truncated"]:
-            return
-    yield Setback(Result.REJECTED, "history_too_long")
+        async with in_hand(session.call(_SCAN, "/_arkret/self/streams/scan", body)) as reply:
+            if isinstance(reply, Setback) and reply.reason == REPLY_TOO_LARGE and limit > 1:
+                limit = max(1, limit // 4)
+                continue
+            if not (isinstance(reply, Reply) and reply.status == 200):
+                yield session.refusal(reply)
+                return
+            if not _is_page(page := reply.json(), -1 if last is None else last):
+                yield MALFORMED
+                return
+            async for view in walk(page["committed_events"]):
+                last = view["commit"]["stream_position"]
+                yield view
+            if not page["truncated"]:
+                return
+            del reply, page
+    yield HISTORY_TOO_LONG
 
 
 def _is_page(page: JsonObject, last: int) -> bool:
     """Whether it goes on from `last`, as it must for a scan to end."""
     try:
+        if len(page["committed_events"]) > _EVENTS_PER_PAGE:
+            return False
         positions = [view["commit"]["stream_position"] for view in page["committed_events"]]
     except (KeyError, TypeError):
         return False

@@ -8,12 +8,13 @@ from enum import StrEnum
 from dispatch.durations import HOUR, SECOND
 from dispatch.entries import Entry
 from dispatch.outcomes import Setback
+from dispatch.pausing import walk
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.account_data import is_revision
 from dispatch.station.answers import MALFORMED
 from dispatch.station.link import Operation
 from dispatch.station.session import Session
-from dispatch.station.transport import MIB, Reply, lenient_object
+from dispatch.station.transport import MIB, Reply
 
 SUBSCRIBE_ID = "ak.self.account.stream.subscribe.v1"
 SUBSCRIBE_PATH = "/_arkret/self/account/subscribe"
@@ -62,19 +63,19 @@ async def poll(session: Session, cursor: str | None) -> list[Frame] | Setback:
     reply = await session.call(_POLL, SUBSCRIBE_PATH, query=query)
     if not (isinstance(reply, Reply) and reply.status == 200):
         return session.refusal(reply)
-    return parse_frames(reply.body)
+    return await read_frames(reply)
 
 
-def parse_frames(body: bytes) -> list[Frame] | Setback:
+async def read_frames(reply: Reply) -> list[Frame] | Setback:
     """All or nothing: moving the cursor past a frame that we could not read would lose its writes."""
     try:
-        frames = [_frame(lenient_object(line)) for line in body.splitlines() if line.strip()]
+        frames = [await _frame(line) async for line in walk(reply.lines())]
     except (AttributeError, KeyError, TypeError):
         return MALFORMED
     return [frame for frame in frames if frame] if frames else MALFORMED
 
 
-def _frame(line: JsonObject) -> Frame | None:
+async def _frame(line: JsonObject) -> Frame | None:
     if line["kind"] not in tuple(FrameKind):
         return None
     kind = FrameKind(line["kind"])
@@ -86,7 +87,7 @@ def _frame(line: JsonObject) -> Frame | None:
     return Frame(
         kind,
         cursor,
-        [_entry(event["payload"]) for event in events if event["kind"] == "ak.account_data.set"],
+        [_entry(event["payload"]) async for event in walk(events) if event["kind"] == "ak.account_data.set"],
         "account_data_events" in ((line.get("baseline") or {}).get("completed_channels") or []),
         min(max(delay, 0), HOUR) if type(delay) is int else 0,
     )

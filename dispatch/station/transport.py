@@ -1,52 +1,61 @@
 """HTTP with a deadline and a size cap on every request, and no redirects."""
 
 import asyncio
-import json
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any
 
 import aiohttp
-import orjson
 from yarl import URL
 
 from dispatch.outcomes import Result, Setback
+from dispatch.protocol.canonical import JsonObject
 from dispatch.station.addresses import is_private_in_transit
+from dispatch.station.parsing import TooManyValues, is_light, lenient_lines, parse_heavy
+from dispatch.station.parsing import lenient_object as lenient_object
+from dispatch.station.resolver import Resolver
+from dispatch.station.room import Room, pass_to_keeper
 
 MIB = 1024 * 1024
 REPLY_TOO_LARGE = "reply_too_large"
 
+# A reply up to this size needs no room. The largest entry fits, and so does any answer to a submit.
+_SMALL_REPLY = 128 * 1024
+_SMALLEST_ROOM = 8 * MIB
+_LONGEST_WAIT_FOR_ROOM_SECONDS = 60
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """`json` and `lines` are quick whatever the body, since the transport has parsed a heavy one in slices.
+
+    Loop over what they hold with `dispatch.pausing.walk`, inside `dispatch.station.room.in_hand`.
+    """
+
     status: int
     headers: Mapping[str, str]
     body: bytes = field(repr=False)
+    parsed: list[JsonObject] | None = field(default=None, repr=False)
 
-    def json(self) -> dict[str, Any]:
+    def json(self) -> JsonObject:
         """The body as a JSON object, or an empty one if it is anything else."""
-        return lenient_object(self.body)
+        if self.parsed is None:
+            return lenient_object(self.body)
+        return self.parsed[0] if len(self.parsed) == 1 else {}
 
-
-def lenient_object(data: bytes) -> dict[str, Any]:
-    try:
-        value = orjson.loads(data)
-    except ValueError:
-        # orjson refuses a whole list for one unpaired surrogate, which should cost only its own entry.
-        try:
-            value = json.loads(data)
-        except (ValueError, RecursionError):
-            return {}
-    return value if isinstance(value, dict) else {}
+    def lines(self) -> list[JsonObject]:
+        """The body as JSON Lines. If it is anything else, there are none, or an empty one is among them."""
+        return lenient_lines(self.body) if self.parsed is None else self.parsed
 
 
 class Transport:
     def __init__(self, timeout: int, allow_http: bool) -> None:
         self._timeout = timeout
         self._allow_http = allow_http
+        self._rooms: dict[tuple[str | None, int | None, int], Room] = {}
         self._session = aiohttp.ClientSession(
             # Callers bound their own concurrency. A shared pool limit would let one Station starve another.
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, resolver=Resolver()),
             # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
             timeout=aiohttp.ClientTimeout(total=None, connect=timeout / 2000),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -71,13 +80,27 @@ class Transport:
         if not (self._allow_http or is_private_in_transit(url)):
             return Setback(Result.RETRYABLE, "http_not_allowed")
         try:
-            async with (
-                asyncio.timeout((self._timeout + extra_time) / 1000),
-                self._session.request(
-                    method, url, headers=headers, data=body, allow_redirects=False
-                ) as response,
-            ):
-                received = b"" if cap is None else await _read_capped(response, cap)
+            with ExitStack() as taken:
+                async with (
+                    asyncio.timeout((self._timeout + extra_time) / 1000) as deadline,
+                    self._session.request(
+                        method, url, headers=headers, data=body, allow_redirects=False
+                    ) as response,
+                ):
+                    if cap is None:
+                        return Reply(response.status, response.headers, b"")
+                    room = self._room(url, cap)
+                    received = await _read_capped(response, cap, room, taken, deadline)
+                if received is None:
+                    return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
+                parsed = None
+                if not is_light(received):
+                    async with room.parsing:
+                        parsed = await parse_heavy(received)
+                pass_to_keeper(taken)
+                return Reply(response.status, response.headers, received, parsed)
+        except TooManyValues:
+            return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
         except aiohttp.ClientSSLError:
             return Setback(Result.RETRYABLE, "tls_failed")
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
@@ -86,20 +109,36 @@ class Transport:
             return Setback(Result.UNKNOWN, "timeout")
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
             return Setback(Result.UNKNOWN, "connection_lost")
-        if received is None:
-            return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
-        return Reply(response.status, response.headers, received)
 
     async def close(self) -> None:
         await self._session.close()
 
+    def _room(self, url: URL, cap: int) -> Room:
+        """Each kind of read has a cap of its own, so polls and lists leave room for what a delivery reads."""
+        if (key := (url.host, url.port, cap)) not in self._rooms:
+            self._rooms[key] = Room(max(cap, _SMALLEST_ROOM))
+        return self._rooms[key]
 
-async def _read_capped(response: aiohttp.ClientResponse, cap: int) -> bytes | None:
+
+async def _read_capped(
+    response: aiohttp.ClientResponse, cap: int, room: Room, taken: ExitStack, deadline: asyncio.Timeout
+) -> bytes | None:
     if (response.content_length or 0) > cap:
         return None
     received = bytearray()
     while chunk := await response.content.readany():
+        was_small = len(received) <= _SMALL_REPLY
         received += chunk
         if len(received) > cap:
             return None
+        if was_small and len(received) > _SMALL_REPLY:
+            if response.status >= 300:
+                # No problem document is this long, so the status is all that the reply has to say.
+                return b""
+            # The wait is not the server's doing, so it does not count towards the request's deadline.
+            now = asyncio.get_running_loop().time
+            time_left = (deadline.when() or 0) - now()
+            deadline.reschedule(now() + _LONGEST_WAIT_FOR_ROOM_SECONDS)
+            await room.take(response.content_length or cap, until=taken)
+            deadline.reschedule(now() + time_left)
     return bytes(received)

@@ -2,20 +2,23 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from dispatch.errors import BadInput
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.threads import on_own_thread
 from dispatch.wake.channels import AppriseChannel
 from dispatch.wake.sentences import in_words
 from dispatch.wake.wakeup import WakeUp
 
-_THREADS = 128
-# So that one holder's hanging service leaves threads for the others.
+# Apprise blocks, so each attempt has a thread of its own, which outlives it if the service hangs.
 THREADS_PER_HOLDER = 2
+
+_threads_of_holder: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 
 
 def check_urls(urls: Sequence[str]) -> None:
@@ -33,9 +36,17 @@ def check_urls(urls: Sequence[str]) -> None:
 
 
 async def deliver(channel: AppriseChannel, wakeup: WakeUp, longest_wait: int) -> Outcome:
+    threads = _threads_of_holder.setdefault(wakeup.data["holder"], threading.Semaphore(THREADS_PER_HOLDER))
+    if not threads.acquire(blocking=False):
+        return Setback(Result.RETRYABLE, "timeout")
+    try:
+        attempt = on_own_thread("apprise", partial(_notify_and_release, channel, wakeup, threads))
+    except OSError:
+        threads.release()
+        return Setback(Result.RETRYABLE, "apprise_failed")
     try:
         async with asyncio.timeout(longest_wait / 1000):
-            accepted = await asyncio.get_running_loop().run_in_executor(_threads(), _notify, channel, wakeup)
+            accepted = await attempt
     except ImportError:
         return Setback(Result.RETRYABLE, "apprise_not_installed")
     except TimeoutError:
@@ -44,13 +55,21 @@ async def deliver(channel: AppriseChannel, wakeup: WakeUp, longest_wait: int) ->
     return Accepted() if accepted else Setback(Result.UNKNOWN, "apprise_failed")
 
 
+def _notify_and_release(channel: AppriseChannel, wakeup: WakeUp, threads: threading.Semaphore) -> bool:
+    try:
+        return _notify(channel, wakeup)
+    finally:
+        threads.release()
+
+
 def _notify(channel: AppriseChannel, wakeup: WakeUp) -> bool:
     library = _library()
     title, body = in_words(wakeup)
+    # With either of its defaults, Apprise would queue the work in one pool that all holders share.
+    asset = library.AppriseAsset(async_mode=False, service_timeout=0)
+    services = library.Apprise(list(channel.urls), asset=asset)
     # Declaring it text makes Apprise escape it for services that read HTML or Markdown.
-    return bool(
-        library.Apprise(list(channel.urls)).notify(body, title, body_format=library.NotifyFormat.TEXT)
-    )
+    return bool(services.notify(body, title, body_format=library.NotifyFormat.TEXT))
 
 
 @cache
@@ -61,9 +80,3 @@ def _library() -> Any:
     logging.getLogger("apprise").propagate = False
     logging.getLogger("apprise").addHandler(logging.NullHandler())
     return apprise
-
-
-@cache
-def _threads() -> ThreadPoolExecutor:
-    """Its own, because Apprise blocks and a slow service must not hold up the store's threads."""
-    return ThreadPoolExecutor(_THREADS, "apprise")

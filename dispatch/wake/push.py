@@ -15,6 +15,8 @@ from dispatch.station.transport import Reply, Transport
 from dispatch.wake.channels import PushChannel
 from dispatch.wake.wakeup import CHANNEL_TEST, REMINDER_DUE, WakeUp
 
+# Ample for the outcomes of a hundred devices.
+_LARGEST_REPLY = 64 * 1024
 _MAY_BE_RETRIED = {"push_gateway_unreachable": Result.RETRYABLE, "rate_limited": Result.THROTTLED}
 
 
@@ -39,7 +41,8 @@ async def deliver(channel: PushChannel, wakeup: WakeUp, transport: Transport, no
     headers = sign_request(
         "POST", str(url), url.host_port_subcomponent or "", covered, body, channel.key_id, key, now
     )
-    reply = await transport.request("POST", url, headers | {"Content-Type": "application/json"}, body)
+    headers |= {"Content-Type": "application/json"}
+    reply = await transport.request("POST", url, headers, body, cap=_LARGEST_REPLY)
     if isinstance(reply, Setback):
         return reply
     if reply.status == 200:

@@ -1,5 +1,6 @@
 """However a poll ends, no write is lost."""
 
+import asyncio
 import json
 import time
 
@@ -8,13 +9,18 @@ import pytest
 from dispatch.deliveries import State
 from dispatch.holders import HolderState
 from dispatch.station.answers import MALFORMED
-from dispatch.station.feed import FrameKind, parse_frames
+from dispatch.station.feed import FrameKind, read_frames
+from dispatch.station.transport import Reply
 from sandbox import faults
 from tests.dispatch.following.helpers import baselines, follow, in_an_hour, position
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, requests
 from tests.support.waiting import wait_until
 
 END = '{"kind":"catchup_complete","cursor":"ak:cursor:later"}'
+
+
+def parse_frames(body):
+    return asyncio.run(read_frames(Reply(200, {}, body)))
 
 
 def delta(**payload):

@@ -92,7 +92,7 @@ def test_a_holder_whose_list_is_over_the_reply_cap_is_synced_by_feed_and_confirm
     first_list.resume()
     wait_until_idle(rig, box)
 
-    assert (unfollowed.coverage, unfollowed.reason) == (Coverage.PARTIAL, "reply_too_large")
+    assert (unfollowed.coverage, unfollowed.reason) == (Coverage.PARTIAL, "list_too_large")
     assert checkpoint(rig).coverage is Coverage.COMPLETE
     last = [alice.app.schedule(f"{n}", ago(9 - n)) for n in range(5)][-1]
     rig.wait_for(last, State.SENT)
