@@ -16,6 +16,7 @@ from dispatch.outcomes import Result, Setback
 from dispatch.ports import SyncReport
 from dispatch.retries import RetryBudget
 from dispatch.services import Services
+from dispatch.station.device_queue import acknowledge_when_due
 from dispatch.station.feed import LOST_PLACE, Frame, FrameKind, poll
 from dispatch.station.pacing import Priority
 from dispatch.station.room import in_hand
@@ -84,11 +85,18 @@ class _Follower:
         elif has_news and "left_out" in self._claim.memo:
             report = SyncReport(answered_at, trouble=TOO_MANY_ENTRIES)
             await record_sync(self._services, self._claim.holder, self._claim, report)
+        await self._acknowledge(frames)
         self._budget.record_successful_retry()
         # One more, because this clock is floored and a delay must not be undercut.
         asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
         has_moved_on = has_news and last and last.cursor not in (None, self._claim.holder.feed.cursor)
         return asked if has_moved_on else max(asked, began_at + _SHORTEST_IDLE_POLL)
+
+    async def _acknowledge(self, frames: Sequence[Frame]) -> None:
+        # Under a rate limit the poll took the last place at its own priority, and would on every turn.
+        session = self._services.session(self._session.holder, Priority.UPKEEP)
+        pages = [frame.queue_page for frame in frames if frame.queue_page]
+        await acknowledge_when_due(session, self._claim.memo, pages)
 
     async def _let_a_burst_pass(self, at_most_until: int) -> None:
         """Noting that nothing has changed can wait, and a thousand idle polls would cost a burst dearly."""
