@@ -70,12 +70,17 @@ def _identity(document: JsonObject, url: str) -> StationIdentity:
 
 
 def _rate_limit(document: JsonObject) -> RateLimit | None:
-    """The tightest limit on a holder's calls. Describe and the login gate are counted apart."""
-    limits = []
+    """The tightest limit on a holder's calls. Describe and the login gate are counted apart.
+
+    A Station's entry for `*` is for the paths that no other entry names.
+    """
+    limits: list[RateLimit] = []
+    catch_alls: list[RateLimit] = []
     for entry in (document.get("rate_limit_policy") or {}).get("entries", []):
         requests = entry.get("max_requests", entry.get("max_request_count"))
         seconds, endpoint = entry.get("window_seconds"), entry.get("endpoint") or "*"
         applies = fnmatchcase("/_arkret/self/events", endpoint) and "operation_id" not in entry
         if applies and type(requests) is int and type(seconds) is int and requests > 0 and seconds > 0:
-            limits.append(RateLimit(min(requests, _LARGEST_LIMIT), min(seconds, _LARGEST_LIMIT) * 1000))
-    return min(limits, key=lambda limit: limit.requests / limit.window, default=None)
+            limit = RateLimit(min(requests, _LARGEST_LIMIT), min(seconds, _LARGEST_LIMIT) * 1000)
+            (catch_alls if entry.get("endpoint") == "*" else limits).append(limit)
+    return min(limits or catch_alls, key=lambda limit: limit.requests / limit.window, default=None)

@@ -25,6 +25,8 @@ UNRESOLVED = "strand_unresolved"
 _SNAPSHOT = Operation("snapshot", "ak.self.realm_state_snapshot.read.manifest_head.v1", "GET", 9 * MIB)
 _LIST_REALMS = Operation("list_realms", SUBSCRIBE_ID, "GET", 17 * MIB, holds_station=False)
 _MOST_PAGES = 100
+# The later dialect's name and the earlier one's. A Station answers the other with 400.
+_PAGE_PARAMETERS = ("realm_list_parameters", "realm_list")
 # Leaves time for the confirm and the freeze that come between a look-up and its submit.
 _USABLE_FOR = SCOPE_LIFETIME - 10 * SECOND
 USABLE_WHEN_SHORT = SCOPE_LIFETIME_WHEN_SHORT - 10 * SECOND
@@ -150,9 +152,13 @@ async def read_realm(session: Session, realm_id: str) -> dict[str, StrandState] 
 async def joined_realms(session: Session) -> list[str] | Setback:
     """Only the account stream lists them, so a Station without one lists none."""
     realm_ids: list[str] = []
-    query = {"catchup": "true"}
+    names, after = list(_PAGE_PARAMETERS), None
     for _ in range(_MOST_PAGES):
+        query = {"catchup": "true"} | ({names[0]: after} if after else {})
         reply = await session.call(_LIST_REALMS, SUBSCRIBE_PATH, query=query)
+        if after and isinstance(reply, Reply) and reply.status == 400 and len(names) > 1:
+            del names[0]
+            continue
         if not (isinstance(reply, Reply) and reply.status == 200):
             refusal = session.refusal(reply)
             return realm_ids if refusal.result is Result.REJECTED else refusal
@@ -165,7 +171,7 @@ async def joined_realms(session: Session) -> list[str] | Setback:
             realm_ids += [check_token_id(item["realm_id"], "realm") for item in joined]
             if not page.get("next_cursor"):
                 break
-            query["realm_list_parameters"] = canonical.encode({"after": page["next_cursor"]}).decode()
+            after = canonical.encode({"after": page["next_cursor"]}).decode()
         except (KeyError, TypeError, ProtocolError):
             return MALFORMED
     return realm_ids

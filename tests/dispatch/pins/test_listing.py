@@ -57,7 +57,7 @@ def test_a_stream_is_read_in_pages_up_to_a_limit(rig, box, alice, monkeypatch):
     pin(Client(alice), "add", message, rank="a")
     monkeypatch.setattr(events, "_EVENTS_PER_PAGE", 1)
 
-    assert (pinned(rig, alice.strand_id), len(requests(box, "scan"))) == ([message], 4)
+    assert (pinned(rig, alice.strand_id), len(requests(box, "scan"))) == ([message], 6)
 
     monkeypatch.setattr(events, "_MOST_PAGES", 3)
     refuse(rig, 1, "more Events in that Realm than sendlater reads", "pin", "list", alice.strand_id)

@@ -70,5 +70,11 @@ def message(session, person, text="Good morning", strand_id=None):
     return sign_event(unsigned, holder.signer)
 
 
+async def admitted(session):
+    """None if one request would be let through now, or else why not."""
+    async with session.admission() as setback:
+        return setback
+
+
 def operations(box, since=0):
     return [request.operation for request in box.requests[since:]]

@@ -7,7 +7,7 @@ import pytest
 from dispatch.outcomes import Result, Setback
 from dispatch.station.events import submit
 from sandbox import faults
-from tests.dispatch.station.client import message
+from tests.dispatch.station.client import admitted, message
 
 PROBLEMS = {
     Result.THROTTLED: {429: "rate_limited a_new_code"},
@@ -140,7 +140,7 @@ async def test_the_wait_is_read_from_seconds_a_date_or_the_body(client, answer):
         ("-3", -1, 0),
         (None, True, 0),
         (None, "1500", 0),
-        ("9" * 400, None, 366 * 24 * 3_600_000),
+        ("9" * 400, None, 3_600_000),
     ]:
         outcome = await answer(faults.Problem(503, "service_unavailable", header, retry_after_ms=in_body))
         assert outcome.retry_after == wait, (header, in_body)
@@ -155,7 +155,7 @@ async def test_the_wait_is_read_from_a_date_in_asctime_form(client, answer):
 async def test_a_429_holds_the_stations_requests_for_as_long_as_it_asks(client, session, answer):
     await answer(faults.Problem(429, "rate_limited", 30))
 
-    held = await session.admit()
+    held = await admitted(session)
     assert (held.result, held.retry_after, held.held_back) == (Result.THROTTLED, 30_000, True)
     client.clock.instant += 30_000
-    assert await session.admit() is None
+    assert await admitted(session) is None

@@ -7,7 +7,7 @@ from dispatch.outcomes import Result, Setback
 from dispatch.station.account_data import list_entries
 from dispatch.station.identity import RateLimit
 from sandbox import faults
-from tests.dispatch.station.client import operations
+from tests.dispatch.station.client import admitted, operations
 
 OTHER = "https://other.invalid"
 CHANGED = Setback(Result.RETRYABLE, "station_changed")
@@ -68,7 +68,7 @@ async def test_a_running_worker_notices_a_change_within_minutes_and_also_its_und
     assert await list_entries(session) == CHANGED
     box.describe_as()
     client.clock.instant += MINUTE
-    assert await session.admit() is None
+    assert await admitted(session) is None
     assert operations(box, seen) == ["describe", "describe"]
 
 
@@ -83,6 +83,12 @@ async def test_no_credential_leaves_while_describe_fails(box, client, session):
 async def test_callers_share_one_describe(box, client, session):
     seen, fresh = len(box.requests), client.session(session.holder)
 
-    assert await asyncio.gather(*(fresh.admit() for _ in range(5))) == [None] * 5
-    assert await fresh.admit() is None
+    assert await asyncio.gather(*(admitted(fresh) for _ in range(5))) == [None] * 5
+    assert await admitted(fresh) is None
     assert operations(box, seen) == ["describe"]
+
+
+async def test_the_limit_on_other_paths_is_not_taken_for_ours(make_box, client):
+    box = make_box(rate_limit=3000, class_limits={"other": 600})
+
+    assert (await client.link(box.url).describe()).rate_limit.requests == 3000
