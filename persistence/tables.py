@@ -65,6 +65,8 @@ stations = Table(
     Column("held_until", BigInteger, nullable=False, server_default="0"),
     # The ledger of the fleet's requests, as JSON.
     Column("allowance", Text, nullable=False, server_default="{}"),
+    # How far the Station's clock is ahead of the database's, while the two disagree. Otherwise zero.
+    Column("clock_skew", BigInteger, nullable=False, server_default="0"),
     UniqueConstraint("url", name="stations_url"),
     sqlite_autoincrement=True,
 )

@@ -11,6 +11,7 @@ def upgrade() -> None:
     # It held only the last minute's count of requests.
     op.execute("ALTER TABLE stations DROP COLUMN recent_requests")
     op.add_column("stations", sa.Column("allowance", sa.Text, nullable=False, server_default="{}"))
+    op.add_column("stations", sa.Column("clock_skew", sa.BigInteger, nullable=False, server_default="0"))
 
     is_due = sa.text("due_at IS NOT NULL")
     op.drop_index("duties_due", "duties")
