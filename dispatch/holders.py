@@ -14,6 +14,9 @@ from dispatch.station.identity import StationIdentity
 from dispatch.wake.channels import Channel
 
 PAUSED_BY_HAND = "paused_by_hand"
+# What is stored of the holder does not open, or is not valid. Adding the bundle again mends either.
+BUNDLE_DAMAGED = "bundle_damaged"
+CHANNEL_DAMAGED = "channel_damaged"
 
 
 class HolderState(StrEnum):

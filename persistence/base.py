@@ -5,28 +5,32 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dispatch.claims import Claim, Duty
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, RowLocked
+from dispatch.locks import LockWait, lock_wait
 from dispatch.notices import Notice
 from persistence.database import Database, Transaction
 from persistence.queries import Query
 from persistence.rows import seal_plan
 from persistence.sealing import Key, Keyring
 
-# Locks are taken in id order, so that two batches cannot deadlock.
-_FENCE = Query(
-    """
+_STANDING = """
     SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, u.again_at, s.held_until
     FROM {rows}
     JOIN holders AS h ON h.id = v.holder_id
     JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = v.duty
     JOIN stations AS s ON s.id = h.station_id
     WHERE u.token = v.token AND u.leased_until > {now}
-    ORDER BY h.id /*pg FOR NO KEY UPDATE OF h, u */
-    """,
-    rows="holder_id bigint, duty text, token bigint",
-)
+"""
+CLAIM_ROWS = "holder_id bigint, duty text, token bigint"
+_READ_CLAIMS = Query(_STANDING, CLAIM_ROWS)
+# Locks are taken in id order, so that two batches cannot deadlock.
+_FENCE = Query(f"{_STANDING} ORDER BY h.id /*pg FOR NO KEY UPDATE OF h, u */", CLAIM_ROWS)
+_FENCE_UNLOCKED = Query(f"{_STANDING} /*pg FOR NO KEY UPDATE OF h, u SKIP LOCKED */", CLAIM_ROWS)
 
-_LOCK = Query("SELECT * FROM holders WHERE id = :holder_id /*pg FOR NO KEY UPDATE */")
+_HOLDER = "SELECT * FROM holders WHERE id = :holder_id"
+_READ_HOLDER = Query(_HOLDER)
+_LOCK = Query(f"{_HOLDER} /*pg FOR NO KEY UPDATE */")
+_LOCK_UNLOCKED = Query(f"{_HOLDER} /*pg FOR NO KEY UPDATE SKIP LOCKED */")
 
 _WAKE_DUTY = Query(
     """
@@ -62,6 +66,15 @@ def new_token() -> int:
     return secrets.randbits(63)
 
 
+def rows_of_claims(
+    tx: Transaction, query: Query, claims: Iterable[Claim], **parameters: Any
+) -> dict[Claim, Any]:
+    """Run a query that takes `CLAIM_ROWS`, and whose rows have the holder's `id`, the `duty` and the `token`."""
+    by_identity = {(claim.holder.id, claim.duty.value, claim.token): claim for claim in claims}
+    rows = tx.run(query, list(by_identity), **parameters)
+    return {by_identity[row.id, row.duty, row.token]: row for row in rows}
+
+
 class StoreBase:
     def __init__(self, database: Database, keyring: Keyring) -> None:
         self.database = database
@@ -72,14 +85,30 @@ class StoreBase:
 
     def _fence(self, tx: Transaction, claims: Iterable[Claim]) -> dict[Claim, Any]:
         """Lock the holders of the claims that still stand, and answer those claims with their holders' rows."""
-        by_identity = {(claim.holder.id, claim.duty.value, claim.token): claim for claim in claims}
-        return {by_identity[row.id, row.duty, row.token]: row for row in tx.run(_FENCE, list(by_identity))}
+        if lock_wait() is not LockWait.NONE:
+            return rows_of_claims(tx, _FENCE, claims)
+        claims = list(claims)
+        held = rows_of_claims(tx, _FENCE_UNLOCKED, claims)
+        if locked := self._standing(tx, (claim for claim in claims if claim not in held)):
+            raise RowLocked(claim.holder.id for claim in locked)
+        return held
+
+    def _standing(self, tx: Transaction, claims: Iterable[Claim]) -> dict[Claim, Any]:
+        """As `_fence`, but for a read: it locks nothing."""
+        return rows_of_claims(tx, _READ_CLAIMS, claims)
 
     def _lock(self, tx: Transaction, holder_id: int) -> Any:
-        rows = tx.run(_LOCK, holder_id=holder_id)
-        if not rows:
+        if rows := tx.run(_LOCK_UNLOCKED if lock_wait() is LockWait.NONE else _LOCK, holder_id=holder_id):
+            return rows[0]
+        raise RowLocked([self._holder_row(tx, holder_id).id])
+
+    def _holder_row(self, tx: Transaction, holder_id: int) -> Any:
+        if not (rows := tx.run(_READ_HOLDER, holder_id=holder_id)):
             raise BadInput("The holder has been removed; add its bundle again.")
         return rows[0]
+
+    def _read_key(self, tx: Transaction, holder_id: int) -> Key:
+        return self._key(self._holder_row(tx, holder_id))
 
     def _lock_or_fence(self, tx: Transaction, holder_id: int, claim: Claim | None) -> Any | None:
         assert claim is None or claim.holder.id == holder_id

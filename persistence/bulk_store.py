@@ -7,7 +7,7 @@ from persistence.base import StoreBase
 from persistence.queries import Query
 from persistence.rows import DELIVERY_COLUMNS, to_delivery
 
-# Short transactions, since each holds the lock that the holder's sending needs too.
+# Short transactions, so that no statement nears its time limit.
 _PER_TRANSACTION = 500
 
 _OF_ENTRIES = Query(
@@ -42,8 +42,8 @@ class BulkStore(StoreBase):
         found: list[Delivery] = []
         for start in range(0, len(entry_keys), _PER_TRANSACTION):
             wanted = [(entry_key,) for entry_key in entry_keys[start : start + _PER_TRANSACTION]]
-            with self.database.transaction(durable=False) as tx:
-                key = self._key(self._lock(tx, holder_id))
+            with self.database.look_up() as tx:
+                key = self._read_key(tx, holder_id)
                 rows = tx.run(_OF_ENTRIES, wanted, holder_id=holder_id)
             found += [to_delivery(row, key) for row in rows]
         return {str(each.entry_key): each for each in sorted(found, key=lambda each: each.revision)}
@@ -53,8 +53,8 @@ class BulkStore(StoreBase):
         for strand_id in strand_ids:
             after = {"due_at": -1, "id": ""}
             while True:
-                with self.database.transaction(durable=False) as tx:
-                    key = self._key(self._lock(tx, holder_id))
+                with self.database.look_up() as tx:
+                    key = self._read_key(tx, holder_id)
                     rows = tx.run(
                         _WAITING_IN_LANE, None, holder_id=holder_id, lane=key.label(strand_id), **after
                     )

@@ -99,15 +99,17 @@ class CareStore(HolderStore):
                     "Some holders are sealed with a key that is not given; list the old keys after the new one."
                 )
             tx.connection.execute(update(fleet).values(master_key_id=newest))
-        stale = select(holders.c.id, holders.c.master_key_id, holders.c.data_key).where(
-            holders.c.master_key_id != newest
+        stale = (
+            select(holders.c.id, holders.c.master_key_id, holders.c.data_key)
+            .where(holders.c.master_key_id != newest)
+            .order_by(holders.c.id)
         )
         while True:
             with self.database.transaction() as tx:
-                batch = (
-                    stale.order_by(holders.c.id).limit(_HOLDERS_PER_COMMIT).with_for_update(key_share=True)
-                )
-                rows = tx.connection.execute(batch).all()
+                # A locked holder is waited for last and alone, with no other holder's lock in hand.
+                unlocked = stale.limit(_HOLDERS_PER_COMMIT).with_for_update(key_share=True, skip_locked=True)
+                locked = stale.limit(1).with_for_update(key_share=True)
+                rows = tx.connection.execute(unlocked).all() or tx.connection.execute(locked).all()
                 for row in rows:
                     wrapped = self.keyring.wrap(newest, self.keyring.unwrap(row.master_key_id, row.data_key))
                     tx.connection.execute(

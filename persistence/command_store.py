@@ -78,8 +78,8 @@ class CommandStore(PinStore):
             return read_delivery(tx, key, holder_id, pk), token if held else None
 
     def delivery(self, holder_id: int, pk: int) -> Delivery:
-        with self.database.transaction(durable=False) as tx:
-            return read_delivery(tx, self._key(self._lock(tx, holder_id)), holder_id, pk)
+        with self.database.look_up() as tx:
+            return read_delivery(tx, self._read_key(tx, holder_id), holder_id, pk)
 
     def retry(self, holder_id: int, pk: int) -> Delivery:
         with self.database.transaction() as tx:
@@ -120,7 +120,7 @@ class CommandStore(PinStore):
             return self._read_realigned(tx, key, holder_id, pk)
 
     def scheduled_alongside(self, holder_id: int, subject: str, due_at: int) -> list[Delivery]:
-        with self.database.transaction(durable=False) as tx:
-            key = self._key(self._lock(tx, holder_id))
+        with self.database.look_up() as tx:
+            key = self._read_key(tx, holder_id)
             rows = tx.run(_SCHEDULED_ALONGSIDE, holder_id=holder_id, lane=key.label(subject), due_at=due_at)
         return [to_delivery(row, key) for row in rows if row.kind == Kind.SEND]

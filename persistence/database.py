@@ -12,13 +12,17 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, make_url
 
-from dispatch.errors import BadInput, StoreUnavailable
+from dispatch.errors import BadInput, RowLocked, StoreUnavailable
+from dispatch.locks import LockWait, lock_wait
 from persistence.deadlines import Deadlines
 from persistence.queries import Query, add_sqlite_functions, sqlite_rows
 
 _OLDEST_SQLITE = (3, 35)
 _POOL_SIZE = 8
 _INSUFFICIENT_PRIVILEGE = "42501"
+_LOCK_NOT_AVAILABLE = "55P03"
+# Without any wait, a holder's own row is skipped. This timeout is for the other rows, which an UPDATE cannot skip.
+_LOCK_TIMEOUTS = {LockWait.LONG: "", LockWait.BRIEF: "100ms", LockWait.NONE: "20ms"}
 
 # Everything is local to the transaction, so it also holds behind a pooler. A stricter commit level than
 # ours is kept. A stopped worker's open transaction is ended, or its locks would outlive its lease.
@@ -29,7 +33,7 @@ _BEGIN_POSTGRESQL = """
                ELSE 'on' END, true),
            set_config('statement_timeout', '{timeout}', true),
            set_config('idle_in_transaction_session_timeout', '{idle}', true),
-           set_config('jit', 'off', true) {plans}
+           set_config('jit', 'off', true) {plans} {locks}
 """
 # A burst turns the statistics upside down within seconds. Writes always want index look-ups, row by row.
 _INDEX_PLANS = ", set_config('plan_cache_mode', 'force_generic_plan', true)" + "".join(
@@ -100,16 +104,21 @@ class Database:
 
     @contextmanager
     def transaction(
-        self, *, durable: bool = True, writes: bool = True, slow: bool = False
+        self, *, durable: bool = True, writes: bool = True, slow: bool = False, by_index: bool = False
     ) -> Iterator[Transaction]:
-        """Commits on leaving. Unless `durable`, a crash of the database may undo it afterwards."""
+        """Commits on leaving. Unless `durable`, a crash of the database may undo it afterwards.
+
+        A read that is `by_index` gets the plans that writes get.
+        """
         try:
             with self._writing if writes else nullcontext(), self.engine.begin() as connection:
                 if self.is_postgresql:
                     limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
-                    plans = _INDEX_PLANS if writes and not slow else ""
+                    plans = _INDEX_PLANS if (writes or by_index) and not slow else ""
+                    timeout = _LOCK_TIMEOUTS[lock_wait()]
+                    locks = timeout and f", set_config('lock_timeout', '{timeout}', true)"
                     connection.exec_driver_sql(
-                        _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, **limits)
+                        _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
                     )
                     if slow:
                         self.deadlines.lift(connection)
@@ -119,12 +128,18 @@ class Database:
         except exc.TimeoutError:
             raise self._unavailable("every connection is busy") from None
         except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+                raise RowLocked from None
             if mistake := self._set_up_mistake(error):
                 raise BadInput(mistake) from None
             is_damaged_file = type(error.orig) is sqlite3.DatabaseError
             if error.connection_invalidated or is_damaged_file or isinstance(error, exc.OperationalError):
                 raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
             raise
+
+    def look_up(self) -> AbstractContextManager[Transaction]:
+        """For reading a few rows of one holder. It takes no lock, and waits for none."""
+        return self.transaction(writes=False, by_index=True)
 
     def close(self) -> None:
         self.engine.dispose()

@@ -54,12 +54,12 @@ class DraftStore(StoreBase):
             return int((kept or tx.run(_INSERT, None, holder_id=holder_id, label=label, **row))[0].pk)
 
     def draft_copies(self, holder_id: int, place: Place) -> list[DraftCopy]:
-        with self.database.transaction(durable=False) as tx:
-            return _copies(tx, self._key(self._lock(tx, holder_id)), holder_id, place)
+        with self.database.look_up() as tx:
+            return _copies(tx, self._read_key(tx, holder_id), holder_id, place)
 
     def draft_copy(self, holder_id: int, number: int) -> Draft | None:
-        with self.database.transaction(durable=False) as tx:
-            key = self._key(self._lock(tx, holder_id))
+        with self.database.look_up() as tx:
+            key = self._read_key(tx, holder_id)
             rows = tx.run(_BY_NUMBER, holder_id=holder_id, pk=number)
         return _open(key, rows[0]) if rows else None
 

@@ -1,6 +1,8 @@
 """Holders, their sealed credentials, and the Stations that they live on."""
 
+import json
 import os
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -8,8 +10,8 @@ from sqlalchemy import insert, select, update
 
 from dispatch.bundle import Bundle, Grant
 from dispatch.claims import Claim, Duty
-from dispatch.errors import BadInput, Conflict
-from dispatch.holders import PAUSED_BY_HAND, Holder
+from dispatch.errors import BadInput, Conflict, DamagedHolder
+from dispatch.holders import CHANNEL_DAMAGED, PAUSED_BY_HAND, Holder
 from dispatch.notices import Notice, NoticeType
 from dispatch.station.identity import StationIdentity
 from dispatch.wake.channels import Channel
@@ -17,13 +19,22 @@ from persistence.base import StoreBase
 from persistence.database import Transaction
 from persistence.pipeline_store import READ_HOLDER
 from persistence.queries import Query
-from persistence.rows import to_holder, to_identity
+from persistence.rows import to_bundle, to_channel, to_holder, to_identity
 from persistence.sealing import KEY_BYTES, Key
 from persistence.tables import fleet, holders, stations
 
 _ADD_DUTIES = Query(
     "INSERT INTO duties (holder_id, duty) SELECT :holder_id, v.duty FROM {rows} WHERE true ON CONFLICT DO NOTHING",
     rows="duty text",
+)
+
+# The next sync then takes these for news, and seals their plans anew.
+_READ_PLANS_AGAIN = Query(
+    """
+    UPDATE entries SET status = 'unreadable'
+    WHERE holder_id = :holder_id AND status = 'live' AND (lane IS NOT NULL OR key IN (
+        SELECT entry_key FROM deliveries WHERE holder_id = :holder_id AND state = 'scheduled'))
+    """
 )
 
 
@@ -98,9 +109,12 @@ class HolderStore(StoreBase):
 
     def set_channel(self, holder_id: int, channel: Channel | None) -> None:
         with self.database.transaction() as tx:
-            key = self._key(self._lock(tx, holder_id))
-            sealed = channel and key.seal(channel.model_dump_json().encode(), "channel")
+            row = self._lock(tx, holder_id)
+            sealed = channel and self._key(row).seal(channel.model_dump_json().encode(), "channel")
             self._update(tx, holder_id, channel=sealed, channel_type=channel and channel.type)
+            if row.pause_reason == CHANNEL_DAMAGED:
+                self._update(tx, holder_id, pause_reason=None)
+                self._start_duties(tx, holder_id)
 
     def begin_refresh(self, claim: Claim, request: bytes) -> bool:
         with self.database.transaction() as tx:
@@ -156,7 +170,7 @@ class HolderStore(StoreBase):
 
     def _replace(self, tx: Transaction, bundle: Bundle, holder_id: int, common: dict[str, Any]) -> int:
         row = self._lock(tx, holder_id)
-        key = self._key(row)
+        key = self._usable_key(tx, row)
         # A new baseline reads every entry again, which is how those under a new secret get opened.
         values = common | {
             "device_added_at": tx.now,
@@ -165,8 +179,15 @@ class HolderStore(StoreBase):
             "feed_has_baseline": False,
             "followed_at": None,
         }
-        if opened := key.open(row.bundle, "bundle"):
-            earlier = Bundle.model_validate_json(opened)
+        try:
+            to_channel(row, key)
+        except DamagedHolder:
+            values |= {"channel": None, "channel_type": None}
+        try:
+            earlier = to_bundle(row, key)
+        except DamagedHolder:
+            bundle = _keeping_secrets_of_damaged(bundle, key.open(row.bundle, "bundle"))
+        else:
             bundle = bundle.keeping_secrets_of(earlier)
             if earlier.device_id == bundle.device_id:
                 del values["device_added_at"]
@@ -175,11 +196,30 @@ class HolderStore(StoreBase):
         self._update(tx, holder_id, bundle=key.seal(bundle.to_bytes(), "bundle"), pause_reason=None, **values)
         return holder_id
 
+    def _usable_key(self, tx: Transaction, row: Any) -> Key:
+        """The holder's data key, or a new one in place of one that is damaged."""
+        with suppress(DamagedHolder):
+            return self._key(row)
+        data_key = os.urandom(KEY_BYTES)
+        self._update(tx, row.id, data_key=self.keyring.wrap(row.master_key_id, data_key))
+        tx.run(_READ_PLANS_AGAIN, holder_id=row.id)
+        return Key(data_key)
+
     def _update(self, tx: Transaction, holder_id: int, **values: Any) -> None:
         changed = (
             update(holders).where(holders.c.id == holder_id).values(version=holders.c.version + 1, **values)
         )
         tx.connection.execute(changed)
+
+
+def _keeping_secrets_of_damaged(bundle: Bundle, opened: bytes | None) -> Bundle:
+    """A stored bundle that is not valid may still have the only copy of an earlier account secret."""
+    with suppress(ValueError, LookupError, TypeError):
+        stored = json.loads(opened or b"")
+        secrets = {name: stored[name] for name in ("account_secret", "earlier_account_secrets")}
+        salvaged = Bundle.model_validate_json(json.dumps(json.loads(bundle.to_bytes()) | secrets))
+        return bundle.keeping_secrets_of(salvaged)
+    return bundle
 
 
 def _grant_times(grant: Grant, now: int) -> dict[str, int]:

@@ -106,8 +106,8 @@ class PinStore(StoreBase):
             return self._read_realigned(tx, key, holder_id, pk)
 
     def pinned_message(self, holder_id: int, send_id: str) -> PinnedMessage | None:
-        with self.database.transaction(durable=False) as tx:
-            return _read_pinned_message(tx, self._key(self._lock(tx, holder_id)), holder_id, send_id)
+        with self.database.look_up() as tx:
+            return _read_pinned_message(tx, self._read_key(tx, holder_id), holder_id, send_id)
 
     def _read_realigned(self, tx: Transaction, key: Key, holder_id: int, pk: int) -> Delivery:
         """After a command has changed a delivery, which may be a pinned message or one of its pins."""

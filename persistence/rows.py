@@ -1,16 +1,25 @@
 """From rows to values, opening what is sealed, and back."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from dispatch.bundle import Bundle
 from dispatch.deliveries import Delivery, Frozen, Kind, ScopeCheck, State
-from dispatch.errors import BrokenSeal
-from dispatch.holders import Checkpoint, Coverage, FeedPosition, Holder, PinnedStation
+from dispatch.errors import DamagedHolder
+from dispatch.holders import (
+    BUNDLE_DAMAGED,
+    CHANNEL_DAMAGED,
+    Checkpoint,
+    Coverage,
+    FeedPosition,
+    Holder,
+    PinnedStation,
+)
 from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import StrandState
 from dispatch.station.identity import StationIdentity
-from dispatch.wake.channels import load_channel
+from dispatch.wake.channels import Channel, load_channel
 from persistence.sealing import Key
 
 # For `holders AS h JOIN stations AS s`.
@@ -38,14 +47,39 @@ def to_checkpoint(row: Any) -> Checkpoint:
     )
 
 
+def to_bundle(row: Any, key: Key) -> Bundle:
+    with suppress(ValueError):
+        return Bundle.model_validate_json(key.open(row.bundle, "bundle") or b"")
+    raise DamagedHolder(
+        f"The stored credentials of {row.name} are damaged; add the holder's bundle again.", BUNDLE_DAMAGED
+    )
+
+
+def to_channel(row: Any, key: Key) -> Channel | None:
+    """A damaged one is not taken for none, or the holder's reminders would go to the default channel."""
+    if row.channel is None:
+        return None
+    with suppress(ValueError):
+        return load_channel(key.open(row.channel, "channel") or b"")
+    raise DamagedHolder(
+        f"The stored channel of {row.name} is damaged; set it again with 'sendlater channel set'.",
+        CHANNEL_DAMAGED,
+    )
+
+
+def to_memo(row: Any) -> dict[str, Any]:
+    """A duty can do without its memo, so a damaged one is dropped."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(memo := json.loads(row.memo), dict):
+            return memo
+    return {}
+
+
 def to_holder(row: Any, key: Key) -> Holder:
-    bundle = key.open(row.bundle, "bundle")
-    if bundle is None:
-        raise BrokenSeal(f"The stored credentials of {row.name} are damaged; add the holder's bundle again.")
     return Holder(
         id=row.id,
         version=row.version,
-        bundle=Bundle.model_validate_json(bundle),
+        bundle=to_bundle(row, key),
         station=PinnedStation(row.station_id, to_identity(row), row.held_until),
         control_realm_id=row.control_realm_id,
         pause_reason=row.pause_reason,
@@ -54,9 +88,7 @@ def to_holder(row: Any, key: Key) -> Holder:
         checkpoint=to_checkpoint(row),
         feed=FeedPosition(row.feed_cursor, in_baseline=not row.feed_has_baseline),
         followed_at=row.followed_at,
-        channel=load_channel(channel)
-        if (channel := row.channel and key.open(row.channel, "channel"))
-        else None,
+        channel=to_channel(row, key),
         refresh_at=row.refresh_at,
         refresh_request=row.refresh_request and key.open(row.refresh_request, "refresh request"),
     )
@@ -68,6 +100,10 @@ def to_delivery(row: Any, key: Key) -> Delivery:
     if row.frozen_at is not None:
         body = row.body and key.open(row.body, f"body {row.id}")
         frozen = Frozen(body or b"", row.digest, row.event_id, row.message_id)
+    scope = None
+    # A scope that is not valid is simply looked up again.
+    with suppress(ValueError, TypeError, LookupError):
+        scope = _to_scope(row.scope and key.open(row.scope, f"scope {row.lane}"))
     return Delivery(
         pk=row.pk,
         holder_id=row.holder_id,
@@ -84,7 +120,7 @@ def to_delivery(row: Any, key: Key) -> Delivery:
         entry_key=row.entry_key,
         revision=row.revision,
         plan=row.plan and key.open(row.plan, f"plan {row.id}"),
-        scope=_to_scope(row.scope and key.open(row.scope, f"scope {row.lane}")),
+        scope=scope,
         frozen=frozen,
         attempt_count=row.attempt_count,
         attempt_open=bool(row.attempt_open),

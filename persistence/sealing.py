@@ -8,7 +8,8 @@ from functools import lru_cache
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from dispatch.errors import BrokenSeal
+from dispatch.errors import BrokenSeal, DamagedHolder
+from dispatch.holders import BUNDLE_DAMAGED
 
 KEY_BYTES = 32
 _FORMAT = b"\x01"
@@ -61,9 +62,13 @@ class Keyring:
         return self._keys[key_id].seal(secret, "data key")
 
     def unwrap(self, key_id: str, wrapped: bytes) -> bytes:
-        secret = self._keys[key_id].open(wrapped, "data key") if self.has(key_id) else None
-        if secret is None:
+        if not self.has(key_id):
             raise _unknown_key()
+        # The id follows from the key, so this is the right key and the fault is in the stored bytes.
+        if (secret := self._keys[key_id].open(wrapped, "data key")) is None:
+            raise DamagedHolder(
+                "A holder's stored data key is damaged; add the holder's bundle again.", BUNDLE_DAMAGED
+            )
         return secret
 
     def _data_key(self, key_id: str, wrapped: bytes) -> Key:

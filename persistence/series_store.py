@@ -118,8 +118,8 @@ class SeriesStore(StoreBase):
             return _read(tx, query.order_by(series_table.c.id))
 
     def due_series(self, claim: Claim, limit: int) -> list[Series]:
-        with self.database.transaction(durable=False) as tx:
-            if (holder := self._fence(tx, [claim]).get(claim)) is None:
+        with self.database.look_up() as tx:
+            if (holder := self._standing(tx, [claim]).get(claim)) is None:
                 return []
             due = _select().where(series_table.c.holder_id == holder.id, series_table.c.wake_at <= tx.now)
             return _read(tx, due.order_by(series_table.c.wake_at).limit(limit), self._key(holder))

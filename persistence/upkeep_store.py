@@ -118,7 +118,7 @@ class UpkeepStore(PinStore):
         ]
 
     def _due(self, query: Query, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
-        with self.database.transaction(durable=False) as tx:
-            held = self._fence(tx, limits)
+        with self.database.look_up() as tx:
+            held = self._standing(tx, limits)
             rows = {claim: tx.run(query, holder_id=claim.holder.id, limit=limits[claim]) for claim in held}
         return {claim: [to_delivery(row, self._key(held[claim])) for row in rows[claim]] for claim in held}

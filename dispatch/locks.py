@@ -1,0 +1,86 @@
+"""Keeping a locked holder from parking the few store threads and connections that all holders share.
+
+A store call that meets a lock on such a thread is rolled back and raises `RowLocked`. It waits for its
+next try on the event loop, where waiting costs nobody else anything.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from dispatch.errors import RowLocked
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_FIRST_PAUSE_SECONDS = 0.002
+_LONGEST_PAUSE_SECONDS = 0.2
+
+_thread = threading.local()
+
+
+class LockWait(Enum):
+    """How long the store calls of a thread wait for a holder that is locked."""
+
+    # For a command, which holds up nobody but itself.
+    LONG = auto()
+    # Outlasts a transaction of one of the holder's other duties.
+    BRIEF = auto()
+    NONE = auto()
+
+
+def lock_wait() -> LockWait:
+    return getattr(_thread, "lock_wait", LockWait.LONG)
+
+
+@contextmanager
+def waiting_for_locks(wait: LockWait) -> Iterator[None]:
+    before, _thread.lock_wait = lock_wait(), wait
+    try:
+        yield
+    finally:
+        _thread.lock_wait = before
+
+
+def pause_after(tries: int) -> float:
+    """In seconds. Most locks last a few milliseconds, so the first pauses are that short."""
+    return min(_FIRST_PAUSE_SECONDS * (1 << min(tries, 16)), _LONGEST_PAUSE_SECONDS)
+
+
+class StoreThreads(ThreadPoolExecutor):
+    """Repeats a call until it meets no lock, or its caller leaves. Calls come from an event loop."""
+
+    def submit(self, call: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> Future[T]:
+        answer: Future[T] = Future()
+        self._enqueue(asyncio.get_running_loop(), partial(call, *arguments, **options), answer, 0)
+        return answer
+
+    def _enqueue(
+        self, loop: asyncio.AbstractEventLoop, call: Callable[[], T], answer: Future[T], tries: int
+    ) -> None:
+        def attempt() -> None:
+            if answer.cancelled():
+                return
+            # The caller may cancel the answer at any moment.
+            with suppress(InvalidStateError):
+                try:
+                    with waiting_for_locks(LockWait.NONE):
+                        result = call()
+                except RowLocked:
+                    again = partial(self._enqueue, loop, call, answer, tries + 1)
+                    loop.call_soon_threadsafe(loop.call_later, pause_after(tries), again)
+                except BaseException as error:
+                    answer.set_exception(error)
+                else:
+                    answer.set_result(result)
+
+        try:
+            super().submit(attempt)
+        except RuntimeError:
+            # The threads have been shut down.
+            answer.cancel()
