@@ -31,8 +31,8 @@ class Batcher(Generic[Request, Answer]):
         self,
         call: Callable[[Sequence[Request]], Sequence[Answer]],
         executor: Executor | None,
+        holder_of: Callable[[Request], int],
         rest: int = 0,
-        holder_of: Callable[[Request], int] = id,
     ) -> None:
         """Calls that can wait get a `rest` of that many milliseconds after each batch, for the next to fill."""
         self._rest = rest
@@ -82,8 +82,8 @@ class Batcher(Generic[Request, Answer]):
             }
             self._aside = {holder_id: its for holder_id, its in unanswered.items() if its}
             if self._aside:
+                await asyncio.sleep(pause_after(self._tries_aside))
                 self._tries_aside += 1
-                await asyncio.sleep(pause_after(self._tries_aside - 1))
 
     async def _pass_over_locked(self, batch: Sequence[_Item[Request, Answer]]) -> None:
         if (locked := await self._run(batch, LockWait.NONE)) is None:

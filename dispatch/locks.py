@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 _FIRST_PAUSE_SECONDS = 0.002
 _LONGEST_PAUSE_SECONDS = 0.2
+# About as long as the 15 s for which a command waits.
+_MOST_TRIES = 80
 
 _thread = threading.local()
 
@@ -53,7 +55,11 @@ def pause_after(tries: int) -> float:
 
 
 class StoreThreads(ThreadPoolExecutor):
-    """Repeats a call until it meets no lock, or its caller leaves. Calls come from an event loop."""
+    """Repeats a call that met a lock, so a call may commit only one transaction. Calls come from an event loop."""
+
+    def __init__(self, threads: int, name: str, wait: LockWait = LockWait.NONE) -> None:
+        super().__init__(threads, name)
+        self._wait = wait
 
     def submit(self, call: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> Future[T]:
         answer: Future[T] = Future()
@@ -69,13 +75,14 @@ class StoreThreads(ThreadPoolExecutor):
             # The caller may cancel the answer at any moment.
             with suppress(InvalidStateError):
                 try:
-                    with waiting_for_locks(LockWait.NONE):
+                    with waiting_for_locks(self._wait):
                         result = call()
-                except RowLocked:
-                    again = partial(self._enqueue, loop, call, answer, tries + 1)
-                    loop.call_soon_threadsafe(loop.call_later, pause_after(tries), again)
                 except BaseException as error:
-                    answer.set_exception(error)
+                    if isinstance(error, RowLocked) and tries < _MOST_TRIES:
+                        again = partial(self._enqueue, loop, call, answer, tries + 1)
+                        loop.call_soon_threadsafe(loop.call_later, pause_after(tries), again)
+                    else:
+                        answer.set_exception(error)
                 else:
                     answer.set_result(result)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 import structlog
@@ -51,6 +52,7 @@ class DutyRunner:
         self._next_look_at = 0.0
         self._left_some = False
         self._stopping = False
+        self._renewal_has_failed = False
         self._claiming = asyncio.create_task(self._keep_claiming())
         self._renewing = asyncio.create_task(self._keep_renewing())
 
@@ -161,21 +163,30 @@ class DutyRunner:
             loop.call_at(self._next_look_at, self._woken.set)
 
     async def _keep_renewing(self) -> None:
-        services = self._services
+        """No round waits for its answers, or one locked holder would cost the others their leases."""
+        renew = self._services.new_renewer()
+        renewals: dict[Claim, asyncio.Future[bool]] = {}
         while True:
-            await asyncio.sleep(services.policy.lease / 4000)
-            if not (claims := list(self._working)):
-                continue
-            try:
-                renewed = await services.urgently(services.store.renew, claims, services.policy.lease)
-            except Exception as error:
+            await asyncio.sleep(self._services.policy.lease / 4000)
+            renewals = {claim: renewal for claim, renewal in renewals.items() if not renewal.done()}
+            self._renewal_has_failed = False
+            for claim in self._working - renewals.keys():
+                renewals[claim] = renew(claim)
+                renewals[claim].add_done_callback(partial(self._note_renewal, claim))
+
+    def _note_renewal(self, claim: Claim, renewal: asyncio.Future[bool]) -> None:
+        try:
+            is_held = renewal.cancelled() or renewal.result()
+        except Exception as error:
+            # An outage fails every claim's renewal, and is logged once a round.
+            if not self._renewal_has_failed:
                 self._report("renewal_failed", error)
-                continue
-            for claim, is_held in zip(claims, renewed, strict=True):
-                if not is_held and claim in self._working:
-                    log.warning("claim_lost", duty=claim.duty, holder=claim.holder.name)
-                    self._working.discard(claim)
-                    self._jobs[claim].cancel()
+            self._renewal_has_failed = True
+            return
+        if not is_held and claim in self._working:
+            log.warning("claim_lost", duty=claim.duty, holder=claim.holder.name)
+            self._working.discard(claim)
+            self._jobs[claim].cancel()
 
     def _report(self, event: str, error: Exception, claim: Claim | None = None) -> None:
         about = {"duty": self.spec.duty, **({"holder": claim.holder.name} if claim else {})}

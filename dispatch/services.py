@@ -1,14 +1,15 @@
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from dispatch.batching import Batcher
+from dispatch.claims import Claim
 from dispatch.clock import Clock
 from dispatch.credentials import Recovery
 from dispatch.holders import Holder
+from dispatch.locks import LockWait, StoreThreads
 from dispatch.policy import Policy
 from dispatch.ports import Metrics, Store
 from dispatch.quarantine import Quarantine
@@ -24,6 +25,19 @@ T = TypeVar("T")
 _REST = 100
 
 
+class _UnderClaim(Protocol):
+    @property
+    def claim(self) -> Claim: ...
+
+
+def _holder_of(request: _UnderClaim) -> int:
+    return request.claim.holder.id
+
+
+def _holder_of_pair(request: tuple[Claim, object]) -> int:
+    return request[0].holder.id
+
+
 class Services:
     """What one event loop shares: the store, the clock, and a link to each Station."""
 
@@ -36,18 +50,26 @@ class Services:
         self.links: dict[int, StationLink] = {}
         self.quarantine = Quarantine()
         # Threads of its own, so that the pipeline never queues behind housekeeping.
-        self._urgent = ThreadPoolExecutor(4, "pipeline-store")
-        # Nor may it queue for the allowance, which every request needs.
-        self._booking = ThreadPoolExecutor(4, "allowance-store")
+        self._urgent = StoreThreads(4, "pipeline-store")
+        # Nor may it queue for the allowance, which every request needs. Processes take turns at a Station's row.
+        self._booking = StoreThreads(4, "allowance-store", LockWait.BRIEF)
         self._pacers: list[Pacer] = []
-        self.load = Batcher(store.load, self._urgent)
-        self.freeze = Batcher(store.freeze, self._urgent)
-        self.open_attempt = Batcher(store.open_attempts, self._urgent)
-        self.settle = Batcher(store.settle, self._urgent)
+        self.load = Batcher(store.load, self._urgent, _holder_of)
+        self.freeze = Batcher(store.freeze, self._urgent, _holder_of)
+        self.open_attempt = Batcher(store.open_attempts, self._urgent, _holder_of_pair)
+        self.settle = Batcher(store.settle, self._urgent, _holder_of)
         rest = min(_REST, policy.retry_base // 10)
-        self.release = Batcher(store.release, self._urgent, rest)
-        self.due_for_retirement = Batcher(store.due_for_retirement, None)
-        self.record_retirement = Batcher(store.record_retirements, None, rest // 2)
+        self.release = Batcher(store.release, self._urgent, _holder_of, rest)
+        self.due_for_retirement = Batcher(store.due_for_retirement, None, _holder_of_pair)
+        self.record_retirement = Batcher(store.record_retirements, None, _holder_of_pair, rest // 2)
+
+    def new_renewer(self) -> Batcher[Claim, bool]:
+        """One for each duty: feeds are locked without their holders, and could deadlock in a mixed batch."""
+
+        def renew(claims: Sequence[Claim]) -> list[bool]:
+            return self.store.renew(claims, self.policy.lease)
+
+        return Batcher(renew, self._urgent, lambda claim: claim.holder.id)
 
     async def urgently(self, call: Callable[..., T], *arguments: object) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._urgent, partial(call, *arguments))

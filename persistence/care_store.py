@@ -1,8 +1,10 @@
 """Looking after stored data: retention, removing a holder, rotating the master key, and the audit."""
 
+from contextlib import suppress
+
 from sqlalchemy import delete, exists, func, insert, select, update
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, DamagedHolder
 from dispatch.pins.attached import UNPIN_TIME_PASSED
 from dispatch.ports import Pruned
 from persistence.draft_store import EXPIRE_DRAFT_COPIES
@@ -111,7 +113,10 @@ class CareStore(HolderStore):
                 locked = stale.limit(1).with_for_update(key_share=True)
                 rows = tx.connection.execute(unlocked).all() or tx.connection.execute(locked).all()
                 for row in rows:
-                    wrapped = self.keyring.wrap(newest, self.keyring.unwrap(row.master_key_id, row.data_key))
+                    wrapped = row.data_key
+                    # A damaged data key opens under no master key, and must not keep the old one in use.
+                    with suppress(DamagedHolder):
+                        wrapped = self.keyring.wrap(newest, self.keyring.unwrap(row.master_key_id, wrapped))
                     tx.connection.execute(
                         update(holders)
                         .where(holders.c.id == row.id)

@@ -8,13 +8,14 @@ import structlog
 
 from dispatch.claims import Claim, Duty, Release
 from dispatch.deliveries import Kind, State
-from dispatch.errors import BrokenSeal
+from dispatch.errors import BrokenSeal, DamagedHolder
 from dispatch.holders import PAUSED_BY_HAND, Holder
 from dispatch.ports import Claimed, Tick
 from persistence.base import StoreBase, new_token
+from persistence.database import Transaction
 from persistence.pipeline_store import FIRST_IN_LANE, may_wake
 from persistence.queries import Query
-from persistence.rows import HOLDER_COLUMNS, to_holder
+from persistence.rows import HOLDER_COLUMNS, to_holder, to_memo
 
 log = structlog.get_logger()
 
@@ -79,13 +80,28 @@ _LEASE = Query(
 # Whatever the dead worker can have had in hand is a suspect. One that it had marked is more than that.
 _COUNT_TAKEOVER = Query(
     f"""
-    UPDATE deliveries
-    SET takeovers = takeovers + 1, crashes = crashes + CASE WHEN alone THEN 1 ELSE 0 END, alone = false
-    WHERE pk IN (
+    WITH in_hand AS MATERIALIZED (
         SELECT pk FROM deliveries
         WHERE holder_id = :holder_id AND duty = :duty AND finished_at IS NULL AND wake_at <= :until
-        ORDER BY wake_at, due_at, id LIMIT 64
-    ) AND (alone OR {FIRST_IN_LANE})
+        ORDER BY wake_at, due_at, id LIMIT 64 /*pg FOR NO KEY UPDATE SKIP LOCKED */
+    )
+    UPDATE deliveries
+    SET takeovers = takeovers + 1, crashes = crashes + CASE WHEN alone THEN 1 ELSE 0 END, alone = false
+    WHERE pk IN (SELECT pk FROM in_hand) AND (alone OR {FIRST_IN_LANE})
+    """
+)
+
+_PAUSE = Query(
+    """
+    UPDATE holders SET pause_reason = :reason, version = version + 1
+    WHERE id = :holder_id AND coalesce(pause_reason, '') <> :reason RETURNING id
+    """
+)
+
+# Adding or resuming the holder wakes every duty again.
+_PUT_TO_SLEEP = Query(
+    """
+    UPDATE duties SET token = NULL, leased_until = 0, due_at = NULL WHERE holder_id = :holder_id AND duty = :duty
     """
 )
 
@@ -161,16 +177,23 @@ class ClaimStore(StoreBase):
             passed_over = len(rows) < limit and bool(
                 tx.run(_ANY_LEFT, duty=duty.value, ahead=ahead, skipped=skipped)
             )
-        claims = []
-        for row in rows:
-            try:
-                holder = to_holder(row, self._key(row))
-            except BrokenSeal as error:
-                # The lease is left to run out, so the others go on and a worker with the key may take it.
-                log.error("holder_unreadable", holder=row.name, why=str(error))
-                continue
-            claims.append(_to_claim(row, holder, duty, token))
-        return Claimed(claims, passed_over)
+            opened = [(row, self._open_or_pause(tx, row, duty)) for row in rows]
+        claims = [_to_claim(row, holder, duty, token) for row, holder in opened if holder]
+        # Holders that would not open have taken places that others may be waiting for.
+        return Claimed(claims, passed_over or len(claims) < len(rows) == limit)
+
+    def _open_or_pause(self, tx: Transaction, row: Any, duty: Duty) -> Holder | None:
+        try:
+            return to_holder(row, self._key(row))
+        except DamagedHolder as error:
+            # No notice is made, since it could leave only once the holder has been mended.
+            if tx.run(_PAUSE, holder_id=row.id, reason=error.pause_reason):
+                log.error("holder_paused", holder=row.name, reason=error.pause_reason, why=str(error))
+            tx.run(_PUT_TO_SLEEP, holder_id=row.id, duty=duty.value)
+        except BrokenSeal as error:
+            # The lease is left to run out, so the others go on and a worker with the key may take it.
+            log.error("holder_unreadable", holder=row.name, why=str(error))
+        return None
 
     def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
         token = new_token()
@@ -211,4 +234,4 @@ class ClaimStore(StoreBase):
 
 def _to_claim(row: Any, holder: Holder, duty: Duty, token: int) -> Claim:
     # A duty is only without a due time if it was claimed by name.
-    return Claim(holder, duty, token, row.due_at or 0, row.token is not None, json.loads(row.memo))
+    return Claim(holder, duty, token, row.due_at or 0, row.token is not None, to_memo(row))

@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from math import inf
 
@@ -13,6 +13,7 @@ import uvloop
 
 from dispatch.engine import Engine
 from dispatch.errors import SendlaterError
+from dispatch.locks import StoreThreads
 from dispatch.policy import Policy
 from dispatch.ports import Metrics, Store
 from dispatch.services import Services
@@ -43,7 +44,7 @@ class EngineHost:
         self._stop_once = threading.Lock()
         self._chores: list[asyncio.Task[None]] = []
         self._loop = uvloop.new_event_loop()
-        self._loop.set_default_executor(ThreadPoolExecutor(_HOUSEKEEPING_THREADS, "housekeeping-store"))
+        self._loop.set_default_executor(StoreThreads(_HOUSEKEEPING_THREADS, "housekeeping-store"))
         self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)
         if pulse is not None:
             pulse.beat()

@@ -34,7 +34,7 @@ def call():
 @pytest.fixture
 def batcher(call):
     with ThreadPoolExecutor(2) as executor:
-        yield Batcher(call, executor)
+        yield Batcher(call, executor, id)
         call.open.set()
 
 
