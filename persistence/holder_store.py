@@ -28,6 +28,8 @@ _ADD_DUTIES = Query(
     rows="duty text",
 )
 
+_LOCK_BY_NAME = Query("SELECT id FROM holders WHERE name = :name /*pg FOR NO KEY UPDATE */")
+
 # The next sync then takes these for news, and seals their plans anew.
 _READ_PLANS_AGAIN = Query(
     """
@@ -69,6 +71,8 @@ class HolderStore(StoreBase):
 
     def save_holder(self, bundle: Bundle, station: StationIdentity, control_realm_id: str) -> Holder:
         with self.database.transaction() as tx:
+            # A locked holder is waited for before any row that others need is in hand.
+            tx.run(_LOCK_BY_NAME, name=bundle.name)
             # Adding is rare, so one lock for all of it is the simplest way to keep names and accounts unique.
             master_key_id = self._lock_fleet(tx)
             station_id = _pin(tx, station)

@@ -8,6 +8,7 @@ from dispatch.errors import BrokenSeal
 from dispatch.ports import OwnPlan
 from dispatch.protocol.encoding import b64u, from_b64u
 from persistence.sealing import Key, Keyring
+from persistence.store import SqlStore
 from tests.persistence import values
 
 TEXT = "The merger closes on Tuesday"
@@ -93,3 +94,14 @@ def test_a_data_key_opens_under_any_keyring_that_still_has_its_master_key():
     assert Keyring([new, old]).unwrap(key_id, wrapped) == data_key
     with pytest.raises(BrokenSeal):
         Keyring([new]).unwrap(key_id, wrapped)
+
+
+def test_a_damaged_data_key_does_not_stop_the_master_key_from_being_rotated(desk, alice):
+    bob, new = desk.add("bob"), os.urandom(32)
+    desk.set_holder(alice, data_key=b"\x01damaged")
+
+    SqlStore(desk.database, Keyring([new, desk.master_key])).rotate_master_key()
+
+    store = SqlStore(desk.database, Keyring([new]))
+    assert store.holder(bob.id).name == "bob"
+    assert store.save_holder(alice.bundle, values.identity(), alice.control_realm_id).id == alice.id
