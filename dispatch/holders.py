@@ -17,6 +17,7 @@ PAUSED_BY_HAND = "paused_by_hand"
 # What is stored of the holder does not open, or is not valid. Adding the bundle again mends either.
 BUNDLE_DAMAGED = "bundle_damaged"
 CHANNEL_DAMAGED = "channel_damaged"
+DAMAGE_REASONS = (BUNDLE_DAMAGED, CHANNEL_DAMAGED)
 
 
 class HolderState(StrEnum):
@@ -88,7 +89,7 @@ class Holder:
 
     @property
     def is_refused(self) -> bool:
-        """Paused because the Station no longer accepts the device or its grant."""
+        """Paused other than by hand, mostly because the Station no longer accepts the device or its grant."""
         return self.pause_reason not in (None, PAUSED_BY_HAND)
 
     @cached_property

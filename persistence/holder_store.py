@@ -10,6 +10,7 @@ from sqlalchemy import insert, select, update
 
 from dispatch.bundle import Bundle, Grant
 from dispatch.claims import Claim, Duty
+from dispatch.durations import HOUR
 from dispatch.errors import BadInput, Conflict, DamagedHolder
 from dispatch.holders import CHANNEL_DAMAGED, PAUSED_BY_HAND, Holder
 from dispatch.notices import Notice, NoticeType
@@ -36,6 +37,14 @@ _READ_PLANS_AGAIN = Query(
     UPDATE entries SET status = 'unreadable'
     WHERE holder_id = :holder_id AND status = 'live' AND (lane IS NOT NULL OR key IN (
         SELECT entry_key FROM deliveries WHERE holder_id = :holder_id AND state = 'scheduled'))
+    """
+)
+
+# Meanwhile they would fail for want of a plan that opens. With a failure counted, only that sync wakes them early.
+_AWAIT_PLANS = Query(
+    f"""
+    UPDATE deliveries SET wake_at = greatest(wake_at, {{now}} + {HOUR}), failures = failures + 1
+    WHERE holder_id = :holder_id AND state = 'scheduled' AND entry_key IS NOT NULL
     """
 )
 
@@ -207,6 +216,7 @@ class HolderStore(StoreBase):
         data_key = os.urandom(KEY_BYTES)
         self._update(tx, row.id, data_key=self.keyring.wrap(row.master_key_id, data_key))
         tx.run(_READ_PLANS_AGAIN, holder_id=row.id)
+        tx.run(_AWAIT_PLANS, holder_id=row.id)
         return Key(data_key)
 
     def _update(self, tx: Transaction, holder_id: int, **values: Any) -> None:

@@ -16,7 +16,7 @@ from uuid import uuid4
 from dispatch.bundle import Bundle
 from dispatch.changing import Changer, Edit
 from dispatch.deliveries import DeliveryView
-from dispatch.errors import BadInput, SendlaterError, StoreUnavailable
+from dispatch.errors import BadInput, DamagedHolder, SendlaterError, StoreUnavailable
 from dispatch.explaining import station_error
 from dispatch.holders import Checkpoint, Coverage, Holder, HolderView
 from dispatch.outcomes import Outcome, Setback
@@ -157,7 +157,10 @@ class Client:
 
             async def sync_one(view: HolderView) -> Checkpoint:
                 async with turns:
-                    holder = await asyncio.to_thread(self.holder_by_id, view.id)
+                    try:
+                        holder = await asyncio.to_thread(self.holder_by_id, view.id)
+                    except DamagedHolder as error:
+                        return replace(view.checkpoint, coverage=Coverage.PARTIAL, reason=error.pause_reason)
                     result = await sync(services, services.session(holder, Priority.UPKEEP))
                 if isinstance(result, Setback):
                     return replace(view.checkpoint, coverage=Coverage.PARTIAL, reason=result.reason)

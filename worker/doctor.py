@@ -12,7 +12,7 @@ from sqlalchemy import text
 from dispatch.durations import MINUTE, SECOND, format_duration
 from dispatch.errors import SendlaterError
 from dispatch.explaining import station_error
-from dispatch.holders import PAUSED_BY_HAND, HolderView
+from dispatch.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView
 from dispatch.outcomes import Setback
 from dispatch.services import Services, open_services
 from dispatch.station.allowance import SHARES, Priority
@@ -138,7 +138,12 @@ def _ticks(views: Views) -> Finding:
 
 
 def _grants(holders: Sequence[HolderView], now: int) -> Iterator[Finding]:
-    refused = [holder for holder in holders if holder.reason not in (None, PAUSED_BY_HAND)]
+    if damaged := [holder for holder in holders if holder.reason in DAMAGE_REASONS]:
+        mend = "give each one's bundle to 'sendlater holder add' again; see 'sendlater holder list --needs-action'"
+        yield Finding(
+            "grants", Health.FAILED, f"paused, since what is stored is damaged: {_some(damaged)}", mend
+        )
+    refused = [holder for holder in holders if holder.reason not in (None, PAUSED_BY_HAND, *DAMAGE_REASONS)]
     signed_in = [holder for holder in holders if holder.reason in (None, PAUSED_BY_HAND)]
     dead = refused + [holder for holder in signed_in if holder.grant_expires_at <= now]
     overdue = [holder for holder in signed_in if holder.refresh_at + MINUTE < now < holder.grant_expires_at]
@@ -152,7 +157,7 @@ def _grants(holders: Sequence[HolderView], now: int) -> Iterator[Finding]:
     if overdue:
         mend = "keep a worker running, and look for refresh_failed in its log"
         yield Finding("grants", Health.WARNING, f"past half-life and not refreshed: {_some(overdue)}", mend)
-    if not (dead or overdue):
+    if not (damaged or dead or overdue):
         yield Finding("grants", Health.OK, f"{len(holders)} live")
 
 

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from dispatch.holders import PAUSED_BY_HAND, HolderView
+from dispatch.holders import CHANNEL_DAMAGED, PAUSED_BY_HAND, HolderView
 from dispatch.station.answers import DEVICE_REFUSALS
 
 
@@ -13,6 +13,7 @@ class Action(StrEnum):
     UNLOCK = "unlock"
     LOGIN = "login"
     SAVE_AGAIN = "save_again"
+    SET_CHANNEL = "set_channel"
 
 
 def needed_action(holder: HolderView) -> Action | None:
@@ -23,6 +24,8 @@ def needed_action(holder: HolderView) -> Action | None:
         return Action.RESTORE_ACCOUNT
     if holder.reason in DEVICE_REFUSALS:
         return Action.ENROL
+    if holder.reason == CHANNEL_DAMAGED:
+        return Action.SET_CHANNEL
     if holder.lacks_secret:
         return Action.UNLOCK
     if holder.grant_has_expired or holder.reason not in (None, PAUSED_BY_HAND):
@@ -39,4 +42,5 @@ def instructions(holder: HolderView, action: Action) -> tuple[str, str]:
         Action.UNLOCK: ("holder", "sendlater enrol --unlock"),
         Action.LOGIN: ("holder", "sendlater enrol --login"),
         Action.SAVE_AGAIN: ("holder", "save the unreadable entries again in an app, or delete them"),
+        Action.SET_CHANNEL: ("operator", "sendlater channel set"),
     }[action]

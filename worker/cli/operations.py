@@ -11,7 +11,7 @@ commands = command_group()
 @commands.command()
 def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Read the holders' plans from their Stations now. Exits 1 if a read broke off."""
-    from dispatch.holders import Coverage
+    from dispatch.holders import DAMAGE_REASONS, Coverage
     from worker.documents import checkpoint_document
 
     client = open_client()
@@ -36,9 +36,10 @@ def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
     if partial := [(view, done) for view, done in synced if done.coverage is Coverage.PARTIAL]:
         view, done = partial[0]
         others = f" and {len(partial) - 1} more" if len(partial) > 1 else ""
+        way_out = "add the holder's bundle again" if done.reason in DAMAGE_REASONS else "try again later"
         warn(
             f"The plans of {view.name}{others} could not be read in full from {view.station_url} "
-            f"({done.reason}); what was known is kept, so try again later."
+            f"({done.reason}); what was known is kept, so {way_out}."
         )
         raise typer.Exit(1)
 
