@@ -17,7 +17,7 @@ from dispatch.policy import Policy
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.dpop import DpopKey
-from dispatch.station.answers import clock_skew, read_refusal
+from dispatch.station.answers import clock_skew, may_lack_signature, read_refusal
 from dispatch.station.link import Operation
 from dispatch.station.transport import Reply, Transport
 
@@ -28,6 +28,7 @@ _LONGEST_WAIT = MINUTE
 _WAITS = 3
 # `Date` is good to about a second.
 _TOLERATED_SKEW = 3 * SECOND
+_PROTECTED = "/_arkret/self/"
 _WAYS_OUT = {
     "http_not_allowed": "use https:// or set SENDLATER_ALLOW_HTTP=true",
     "redirected": "check the Station's address",
@@ -82,6 +83,7 @@ class Caller:
         self.policy = policy
         self._person = person
         self._skew = 0
+        self._station_demands_signatures = False
 
     def now(self) -> int:
         """By the other side's clock, since it refuses proofs from a machine that is half a minute off."""
@@ -102,15 +104,23 @@ class Caller:
         if body is not None:
             headers["Content-Type"] = "application/json"
         data, waits = None if body is None else canonical.encode(body), 0
+        signer = credentials.key if credentials and _PROTECTED in target.path else None
+        signed = self._station_demands_signatures
         while True:
             proof = credentials.headers(operation.method, url, self.now()) if credentials else {}
+            if signer and signed:
+                proof |= signer.signature_headers(operation.method, target, operation.id, data, self.now())
             reply = asyncio.run(self._send(operation, target, headers | proof, data))
             if isinstance(reply, Setback):
                 raise CallFailed(operation, target, reply)
             if abs(skew := clock_skew(reply, self.now()) or 0) > _TOLERATED_SKEW:
                 self._skew += skew
             if reply.status in (200, 201):
+                self._station_demands_signatures = signed
                 return reply.json()
+            if signer and not signed and may_lack_signature(reply, self.now()):
+                signed = True
+                continue
             refusal = read_refusal(reply, self.now())
             if reply.status != 429 or refusal.retry_after > _LONGEST_WAIT or (waits := waits + 1) > _WAITS:
                 raise CallFailed(operation, target, refusal, reply.status)

@@ -2,9 +2,12 @@
 
 import hashlib
 
+from yarl import URL
+
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import b64u
+from dispatch.protocol.http_signatures import sign_request
 from dispatch.protocol.signing import ALGORITHM, SigningKey
 
 
@@ -27,3 +30,10 @@ class DpopKey:
         return self.sign(
             {"ath": grant_hash(session_grant), "htm": method, "htu": url, "iat": now // 1000, "jti": unique}
         )
+
+    def signature_headers(
+        self, method: str, target: URL, operation_id: str, body: bytes | None, now: int
+    ) -> dict[str, str]:
+        """What a sovereign Station demands beside the proof. Unlike the proof, it covers the query."""
+        authority, covered = target.host_port_subcomponent or "", {"Arkret-Operation": operation_id}
+        return sign_request(method, str(target), authority, covered, body, self.thumbprint, self._key, now)

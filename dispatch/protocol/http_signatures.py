@@ -14,24 +14,28 @@ def sign_request(
     url: str,
     authority: str,
     headers: Mapping[str, str],
-    body: bytes,
+    body: bytes | None,
     key_id: str,
     key: SigningKey,
     now: int,
 ) -> dict[str, str]:
-    """Answers `headers`, all of which are covered, with the digest and the signature added."""
-    covered = {"Content-Digest": f"sha-256={_byte_sequence(hashlib.sha256(body).digest())}", **headers}
+    """Answers `headers`, all of which are covered, with the signature and any body's digest added."""
+    digest = {"Content-Digest": f"sha-256={_byte_sequence(hashlib.sha256(body).digest())}"} if body else {}
+    covered = {**digest, **headers}
     components = {"@method": method, "@target-uri": url, "@authority": authority}
     components |= {name.lower(): value for name, value in covered.items()}
-    names, created = " ".join(f'"{name}"' for name in components), now // 1000
-    parameters = (
-        f'({names});created={created};expires={created + _LIFETIME_SECONDS};keyid="{key_id}";alg="ed25519"'
-    )
-    base = "\n".join(
-        f'"{name}": {value}' for name, value in (components | {"@signature-params": parameters}).items()
-    )
+    created = now // 1000
+    parameters = f'created={created};expires={created + _LIFETIME_SECONDS};keyid="{key_id}";alg="ed25519"'
+    return covered | sign_components(components, parameters, key)
+
+
+def sign_components(components: Mapping[str, str], parameters: str, key: SigningKey) -> dict[str, str]:
+    names = " ".join(f'"{name}"' for name in components)
+    signature_input = f"({names});{parameters}"
+    lines = {**components, "@signature-params": signature_input}
+    base = "\n".join(f'"{name}": {value}' for name, value in lines.items())
     signature = _byte_sequence(key.sign(base.encode()))
-    return covered | {"Signature-Input": f"sig1={parameters}", "Signature": f"sig1={signature}"}
+    return {"Signature-Input": f"sig1={signature_input}", "Signature": f"sig1={signature}"}
 
 
 def _byte_sequence(data: bytes) -> str:

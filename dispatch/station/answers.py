@@ -86,6 +86,11 @@ def read_refusal(reply: Reply, now: int) -> Setback:
     return Setback(_result_of_problem(reply.status, code), reason, hint)
 
 
+def may_lack_signature(reply: Reply, now: int) -> bool:
+    """Whether this is how a sovereign Station refuses an unsigned request. A dead grant looks the same."""
+    return reply.status == 401 and read_refusal(reply, now).reason == "unauthenticated"
+
+
 def clock_skew(reply: Reply, now: int) -> int | None:
     """How far the other side's clock is ahead, to about a second."""
     date = _http_date(reply.headers.get("Date"))

@@ -20,6 +20,7 @@ from dispatch.station.answers import clock_skew, read_refusal
 from dispatch.station.identity import Description, parse_description
 from dispatch.station.learning import Refusal
 from dispatch.station.pacing import RATE_LIMITED, Pacer
+from dispatch.station.signing import SigningMode
 from dispatch.station.transport import MIB, Reply, Transport
 
 log = structlog.get_logger()
@@ -56,6 +57,7 @@ class StationLink:
         self.url = url
         self.pacer = pacer
         self.clock = clock
+        self.signing = SigningMode(url, clock)
         self._delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
         self._busy_until = 0
         self.baseline_polls = asyncio.Semaphore(_BASELINE_POLLS)
@@ -121,6 +123,7 @@ class StationLink:
         )
 
     async def _describe(self) -> Description | Setback:
+        asked_at = self.clock.now()
         reply = await self.request(DESCRIBE, URL(f"{self.url}/_arkret/describe?service_kind=station"), {})
         if isinstance(reply, Setback):
             return Setback(Result.RETRYABLE, reply.reason)
@@ -134,5 +137,6 @@ class StationLink:
             return Setback(Result.RETRYABLE, error.code)
         self._described_at = self.clock.now()
         self.skew = clock_skew(reply, self._described_at)
+        self.signing.note_description(self._description.identity.service_id, self._described_at - asked_at)
         self.pacer.advertised = self._description.rate_limit
         return self._description

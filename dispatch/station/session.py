@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 
 from yarl import URL
 
@@ -18,6 +19,15 @@ from dispatch.station.transport import Reply
 
 # Told that the Station refused these credentials; answers whether the session now has better ones.
 Recover = Callable[["Session", Holder, Setback], Awaitable[bool]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    operation: Operation
+    # Already percent-encoded.
+    url: str
+    body: bytes | None
+    query: Mapping[str, str] | None = None
 
 
 @dataclass(slots=True)
@@ -82,43 +92,30 @@ class Session:
         query: Mapping[str, str] | None = None,
     ) -> Reply | Setback:
         """A request that is safe to repeat, and is repeated once if refused credentials can be mended."""
-        used, url = self.holder, self.link.url + path
-        reply = await self.link.verify(used) or await self.send(operation, url, body, query)
+        used = self.holder
+        request = partial(self._send, _Request(operation, self.link.url + path, body, query))
+        reply = await self.link.verify(used) or await self.link.signing.send(request)
         if isinstance(reply, Reply) and reply.status >= 400 and await self.mend(used, self.refusal(reply)):
-            return await self.link.verify(self.holder) or await self.send(operation, url, body, query)
+            return await self.link.verify(self.holder) or await self.link.signing.send(request)
         return reply
 
-    async def send(
-        self,
-        operation: Operation,
-        url: str,
-        body: bytes | None = None,
-        query: Mapping[str, str] | None = None,
-    ) -> Reply | Setback:
-        """One request, if the allowance has room for it. `url` is already percent-encoded."""
-        pacer, admitted = self.link.pacer, _admitted.get()
-        if self.priority is not Priority.GRANT and (wait := pacer.held_for()):
-            return held_back(RATE_LIMITED, wait)
-        if admitted and admitted.permit.left > admitted.kept:
-            return await self._spend(admitted.permit, operation, url, body, query)
-        is_patient = admitted is not None and admitted.is_patient
-        if isinstance(permit := await pacer.admit(self.priority, patient=is_patient), Setback):
-            return permit
-        try:
-            return await self._spend(permit, operation, url, body, query)
-        finally:
-            pacer.give_back(permit)
+    async def send(self, operation: Operation, url: str, body: bytes) -> Reply | Setback:
+        """One request to the login gate, if the allowance has room for it. The gate wants no signature."""
+        return await self._send(_Request(operation, url, body), signed=False)
 
     async def send_kept(self, operation: Operation, url: str, body: bytes) -> Reply | Setback:
-        """The request that an admission kept. It is already on record, so nothing holds it back."""
+        """The request that an admission kept. It is already on record, so nothing holds it back.
+
+        Nor is it repeated with a signature, since that request would not be on record. If one was
+        missing, `mend` finds that out, and the next attempt has it.
+        """
         admitted = _admitted.get()
-        return await self._spend(
-            admitted.permit if admitted else Permit(self.priority, 1), operation, url, body
-        )
+        permit = admitted.permit if admitted else Permit(self.priority, 1)
+        return await self._spend(permit, _Request(operation, url, body), self.link.signing.is_demanded)
 
     async def send_unlimited(self, operation: Operation, url: str, body: bytes) -> Reply | Setback:
         """A request to a host that the Station's limit does not cover."""
-        return await self._request(operation, url, body, None)
+        return await self._request(_Request(operation, url, body), signed=False)
 
     async def mend(self, used: Holder, refusal: Setback) -> bool:
         if refusal.result is not Result.UNAUTHORIZED or self._recover is None:
@@ -128,31 +125,37 @@ class Session:
     def refusal(self, reply: Reply | Setback) -> Setback:
         return reply if isinstance(reply, Setback) else read_refusal(reply, self.link.clock.now())
 
-    async def _spend(
-        self,
-        permit: Permit,
-        operation: Operation,
-        url: str,
-        body: bytes | None,
-        query: Mapping[str, str] | None = None,
-    ) -> Reply | Setback:
+    async def _send(self, request: _Request, *, signed: bool, urgent: bool = False) -> Reply | Setback:
+        pacer, admitted = self.link.pacer, _admitted.get()
+        if self.priority is not Priority.GRANT and (wait := pacer.held_for()):
+            return held_back(RATE_LIMITED, wait)
+        if admitted and admitted.permit.left > admitted.kept:
+            return await self._spend(admitted.permit, request, signed)
+        is_patient = admitted is not None and admitted.is_patient
+        priority = Priority.GRANT if urgent else self.priority
+        if isinstance(permit := await pacer.admit(priority, patient=is_patient), Setback):
+            return permit
+        try:
+            return await self._spend(permit, request, signed)
+        finally:
+            pacer.give_back(permit)
+
+    async def _spend(self, permit: Permit, request: _Request, signed: bool) -> Reply | Setback:
         permit.left -= 1
         sent_at, reply = self.link.clock.now(), None
         try:
-            reply = await self._request(operation, url, body, query)
+            reply = await self._request(request, signed)
             return reply
         finally:
             self.link.pacer.note_answer(permit, sent_at, isinstance(reply, Reply) and reply.status == 429)
 
-    async def _request(
-        self, operation: Operation, url: str, body: bytes | None, query: Mapping[str, str] | None
-    ) -> Reply | Setback:
+    async def _request(self, request: _Request, signed: bool) -> Reply | Setback:
+        operation, key, now = request.operation, self.holder.dpop_key, self.link.clock.now()
         grant = self.holder.bundle.grant.session_grant
-        proof = self.holder.dpop_key.proof(
-            operation.method, url, grant, self.link.clock.now(), secrets.token_urlsafe(16)
-        )
-        target = URL(url, encoded=True)
+        proof = key.proof(operation.method, request.url, grant, now, secrets.token_urlsafe(16))
+        target = URL(request.url, encoded=True)
+        target = target.with_query(request.query) if request.query else target
         headers = {"Authorization": f"DPoP {grant}", "DPoP": proof}
-        return await self.link.request(
-            operation, target.with_query(query) if query else target, headers, body
-        )
+        if signed:
+            headers |= key.signature_headers(operation.method, target, operation.id, request.body, now)
+        return await self.link.request(operation, target, headers, request.body)
