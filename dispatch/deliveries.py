@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dispatch.outcomes import Outcome, Result
+from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import StrandState
 
 ABANDONED = "abandoned"
@@ -44,7 +45,23 @@ class Frozen:
 @dataclass(frozen=True, slots=True)
 class ScopeCheck:
     strand: StrandState
+    # Zero if the answer is not to be acted on, and only says where to look.
     checked_at: int
+    # The positions of the Realm's stream and then the Circle's that the answer is true of.
+    # There are none if only a snapshot can renew it.
+    heads: tuple[int, ...] = ()
+
+    @classmethod
+    def located(cls, scope: Scope) -> "ScopeCheck":
+        return cls(StrandState(scope, encrypted=False), checked_at=0)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.checked_at == 0
+
+    def is_overruled_by(self, learnt_at: int, plaintext_until: int) -> bool:
+        """Whether it allows more than what has since been learnt of its Realm."""
+        return self.checked_at <= learnt_at and self.strand.plaintext_until > plaintext_until
 
 
 @dataclass(slots=True, kw_only=True)

@@ -40,6 +40,33 @@ _COVERAGE_ADVICE = {
         "so have the holder delete some"
     ),
 }
+_ELSEWHERE = "choose another Strand"
+_UNSENDABLE = {
+    "circle_not_active": ("is in a Circle that is archived", _ELSEWHERE),
+    "plaintext_not_allowed": (
+        "is in a Realm that does not let its Station read messages",
+        "have an administrator of the Realm add the governing Station to its plaintext-visible services, "
+        "for message_content",
+    ),
+    "scope_encrypted": ("is end-to-end encrypted, and sendlater holds no MLS keys", _ELSEWHERE),
+    "snapshot_too_large": (
+        "is in a Realm whose snapshot is too large to be served, which leaves open whether it takes plaintext",
+        "use the holder's app, or choose another Realm",
+    ),
+    "snapshot_unavailable": (
+        "is in a Realm whose snapshot the Station cannot make now, which leaves open whether it takes plaintext",
+        "try again later, and tell the Station's operator if it lasts",
+    ),
+    "strand_not_active": ("is archived", _ELSEWHERE),
+    "strand_unresolved": ("is missing from its Realm's snapshot", _ELSEWHERE),
+    "track_disabled": ("has its discussion turned off", _ELSEWHERE),
+    "unsupported_scope": ("is a direct conversation, which sendlater cannot write to", _ELSEWHERE),
+}
+
+
+def why_unsendable(reason: str, subject: str = "That Strand") -> str:
+    cause, way_out = _UNSENDABLE[reason]
+    return f"{subject} {cause} ({reason}); {way_out}."
 
 
 def coverage_advice(reason: str | None) -> str:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dispatch.deliveries import Delivery, Finish, Kind, State
+from dispatch.deliveries import Delivery, Finish, Kind, State, Verdict, Wait
 
 
 class NoticeType(StrEnum):
@@ -31,6 +31,9 @@ _OF_ENDING = {
     (Kind.PIN, State.UNKNOWN): NoticeType.PIN_UNKNOWN,
 }
 
+# A due message waits with these reasons until someone acts. Each is reported after so many failures.
+_WAITS_TO_REPORT = {"plaintext_not_allowed": 0, "snapshot_too_large": 0, "snapshot_unavailable": 5}
+
 
 @dataclass(frozen=True, slots=True)
 class Notice:
@@ -51,6 +54,20 @@ class Notice:
         return json.dumps(
             {"type": self.type, "data": {name: value for name, value in data.items() if value}}
         ).encode()
+
+
+def at_risk(delivery: Delivery, reason: str) -> Notice:
+    return Notice(NoticeType.SEND_AT_RISK, reason, reason, delivery.id)
+
+
+def notice_of(delivery: Delivery, verdict: Verdict | None, too_old_before: int) -> Notice | None:
+    if isinstance(verdict, Finish):
+        return notice_of_finish(delivery, verdict, too_old_before)
+    if isinstance(verdict, Wait) and delivery.kind is Kind.SEND and verdict.reason in _WAITS_TO_REPORT:
+        is_news = delivery.limits_from >= too_old_before
+        if is_news and delivery.failures >= _WAITS_TO_REPORT[verdict.reason]:
+            return at_risk(delivery, verdict.reason)
+    return None
 
 
 def notice_of_finish(delivery: Delivery, finish: Finish, too_old_before: int) -> Notice | None:

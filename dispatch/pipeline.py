@@ -19,7 +19,7 @@ from dispatch.claims import Claim
 from dispatch.courier import Confirmed, Courier
 from dispatch.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdict, Wait
 from dispatch.errors import StoreUnavailable
-from dispatch.notices import notice_of_finish
+from dispatch.notices import notice_of
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
 from dispatch.policy import CONFIRM_LIFETIME
 from dispatch.ports import Freeze, Settlement
@@ -212,7 +212,7 @@ class Pipeline:
         max_late = self._policy.max_late
         # What was already that late when the holder was added is no news to them.
         too_old_before = self._session.holder.added_at - max_late
-        notice = notice_of_finish(delivery, verdict, too_old_before) if isinstance(verdict, Finish) else None
+        notice = notice_of(delivery, verdict, too_old_before)
         settled = await self._services.settle(
             Settlement(self._claim, delivery, verdict, attempt, max_late, notice)
         )

@@ -9,7 +9,8 @@ from uuid6 import uuid7
 
 from dispatch.deliveries import ScopeCheck
 from dispatch.entries import open_entry
-from dispatch.errors import BadInput, Conflict, StoreUnavailable
+from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
+from dispatch.explaining import why_unsendable
 from dispatch.holders import Holder
 from dispatch.mirror import firing_id
 from dispatch.outcomes import Setback
@@ -20,20 +21,17 @@ from dispatch.protocol.ids import check_token_id, new_uuid_id
 from dispatch.protocol.messages import text_content, text_payload
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder, Snooze, check_target, snooze_key
+from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
 from dispatch.sending import plan_of
 from dispatch.services import Services
 from dispatch.station.account_data import Overtaken, get_entry
+from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_UNAVAILABLE
 from dispatch.station.realms import ScopeFinder
+from dispatch.stored_scopes import StoredScopes
 from dispatch.wake.port import channel_of
 from dispatch.writing import MOST_WRITES, Writer
 
 _NOT_SCHEDULED = "nothing was scheduled"
-_WHY_UNSENDABLE = {
-    "scope_encrypted": "is end-to-end encrypted, and sendlater holds no MLS keys",
-    "strand_not_active": "is archived",
-    "track_disabled": "has its discussion turned off",
-    "unsupported_scope": "is a direct conversation, which sendlater cannot write to",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,21 +126,32 @@ class Planner:
             self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
 
     async def _find_sendable_scope(self, message: NewMessage) -> ScopeCheck:
-        scope = await ScopeFinder(self._writer.session).find(message.strand_id, message.realm_id)
-        if isinstance(scope, Setback):
+        finder = ScopeFinder(self._writer.session, StoredScopes(self._store, self._holder.id))
+        scope = await finder.find(message.strand_id, message.realm_id)
+        if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
             raise self._writer.error(scope, _NOT_SCHEDULED)
         if scope is None:
             raise BadInput(
                 f"No Realm that {self._holder.name} has joined shows that Strand; "
                 "check the id, or name its Realm with --realm."
             )
-        check_sendable(scope)
-        return scope
+        if scope == SNAPSHOT_UNAVAILABLE:
+            raise SendlaterError(why_unsendable(SNAPSHOT_UNAVAILABLE.reason))
+        sendable = check_sendable(scope, self._services.clock.now())
+        if sendable.strand.plaintext_until <= message.send_at:
+            self._warn(
+                f"The Realm will have stopped taking plaintext by then ({PLAINTEXT_NOT_ALLOWED}); "
+                "the message will wait unless an administrator of the Realm extends its setting."
+            )
+        return sendable
 
 
-def check_sendable(scope: ScopeCheck) -> None:
-    if refusal := scope.strand.refusal(plaintext=True):
-        raise BadInput(f"That Strand {_WHY_UNSENDABLE[refusal]} ({refusal}); choose another Strand.")
+def check_sendable(scope: ScopeCheck | Setback, now: int) -> ScopeCheck:
+    if isinstance(scope, Setback):
+        raise BadInput(why_unsendable(scope.reason))
+    if refusal := scope.strand.refusal(True, now):
+        raise BadInput(why_unsendable(refusal))
+    return scope
 
 
 def typed_text(text: str) -> str:

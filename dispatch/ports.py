@@ -223,6 +223,14 @@ class UpkeepStore(Protocol):
 
     def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None: ...
 
+    def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
+        """Of the answers that the Strand's deliveries carry, the one that is furthest along its streams."""
+
+    def overrule_scopes(
+        self, holder_id: int, strand_id: str, news: ScopeCheck, learnt_at: int, claim: Claim | None
+    ) -> None:
+        """Outdate the answers about that Realm which `news` overrules. The Strand's own become `news`."""
+
     def due_for_retirement(self, limits: Sequence[tuple[Claim, int]]) -> list[list[Delivery]]: ...
 
     def record_retirements(self, retirements: Sequence[tuple[Claim, Retirement]]) -> list[Settled]: ...

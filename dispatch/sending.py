@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
-from math import inf
 
 import orjson
 
@@ -15,18 +14,24 @@ from dispatch.entries import Entry, EntryStatus, Sighting, open_entry
 from dispatch.holders import Holder
 from dispatch.mirror import PLAN_DELETED
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
-from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, SignedEvent, derive_event_id, load_signed_event, sign_event
 from dispatch.protocol.messages import has_plaintext
 from dispatch.protocol.plans import Plan
+from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
+from dispatch.retries import backoff
 from dispatch.services import Services
 from dispatch.station import events
 from dispatch.station.allowance import REQUESTS_PER_MESSAGE, Priority
 from dispatch.station.answers import DEVICE_REFUSALS
-from dispatch.station.realms import UNRESOLVED, USABLE_WHEN_SHORT, ScopeFinder
+from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_TOO_LARGE
+from dispatch.station.realms import UNRESOLVED, USABLE_WHEN_SHORT, Found, ScopeFinder
 from dispatch.station.session import Session
+from dispatch.stored_scopes import StoredScopes
+
+# Only a person can end these waits, so their retries are this many times further apart than others.
+_SLOWER_RETRIES = {PLAINTEXT_NOT_ALLOWED: 5, SNAPSHOT_TOO_LARGE.reason: 5}
 
 
 class MessageCourier:
@@ -36,7 +41,7 @@ class MessageCourier:
         self._services = services
         self._claim = claim
         self._session = session
-        self._scopes = ScopeFinder(session)
+        self._scopes = ScopeFinder(session, StoredScopes(services.store, claim.holder.id, claim))
         self._confirmer = Confirmer(session, count_due)
 
     def requests_for(self, delivery: Delivery) -> int:
@@ -54,8 +59,10 @@ class MessageCourier:
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
         plan = plan_of(delivery)
         # The scope comes first, because it may be slow and the confirm has to be fresh.
-        if isinstance(scope := await self._scope(plan.strand_id, delivery.scope), Setback):
-            return scope
+        found = await self._scope(plan.strand_id, _unless_waited_on(delivery))
+        if isinstance(found, Setback) and found not in NO_SNAPSHOT:
+            return found
+        scope = delivery.scope if isinstance(found, Setback) else found
         if isinstance(reading := await self._confirmer.read(delivery), Setback):
             return reading
         entry = reading.entry
@@ -65,11 +72,14 @@ class MessageCourier:
             return Wait() if entry.live else await self._explain_absence(plan, scope)
         if entry.revision < delivery.revision or not entry.live:
             return Setback(Result.RETRYABLE, "revision_stale")
-        if scope is None:
-            return Wait(reason=UNRESOLVED, failed=True)
-        if refusal := scope.strand.refusal(has_plaintext(plan.payload)):
+        if not isinstance(found, ScopeCheck):
+            return self._wait(delivery, found.reason if found else UNRESOLVED)
+        refusal = found.strand.refusal(has_plaintext(plan.payload), self._services.clock.now())
+        if refusal == PLAINTEXT_NOT_ALLOWED:
+            return self._wait(delivery, refusal)
+        if refusal:
             return Finish(State.FAILED, refusal)
-        return Confirmed(reading.began_at, plan.as_event(self._session.holder.account, scope.strand.scope))
+        return Confirmed(reading.began_at, plan.as_event(self._session.holder.account, found.strand.scope))
 
     def author(self, confirmed: Confirmed) -> Frozen:
         event = sign_event(confirmed.draft, self._session.holder.signer)
@@ -90,8 +100,12 @@ class MessageCourier:
         elif not reading.entry.live and reading.entry.revision > delivery.revision:
             await self._mirror(reading.entry)
             return await self._explain_frozen_absence(delivery)
-        envelope = _event_of(delivery).envelope
-        return await self._check_scope_again(envelope, delivery.scope)
+        obstacle = await self._check_scope_again(delivery)
+        if isinstance(obstacle, Wait) and delivery.may_have_landed:
+            # No retry will show whether it has arrived, and its Strand's later messages wait behind it.
+            commit = await events.read_back(self._session, _event_of(delivery).event_id)
+            return Finish(State.SENT) if isinstance(commit, dict) else obstacle
+        return obstacle
 
     async def submit(self, delivery: Delivery) -> Outcome:
         event, used = _event_of(delivery), self._session.holder
@@ -103,9 +117,13 @@ class MessageCourier:
             if isinstance(await events.read_back(self._session, event.event_id), dict):
                 return Accepted(Result.DUPLICATE, outcome.reason)
             return Setback(Result.UNKNOWN, outcome.reason)
+        scope_ref, payload = event.envelope["scope_ref"], event.envelope["payload"]
+        scope = Scope(scope_ref["realm_id"], scope_ref.get("circle_id"))
         if outcome.reason == "mls_activation_required":
-            scope_ref = event.envelope["scope_ref"]
-            self._session.link.encrypted_scopes.add(Scope(scope_ref["realm_id"], scope_ref.get("circle_id")))
+            self._session.link.encrypted_scopes.add(scope)
+        elif outcome.reason == "conflict" and has_plaintext(payload):
+            # The code has several meanings, and one is that the Realm no longer takes plaintext.
+            await self._scopes.distrust(payload["strand_id"], scope)
         if _belongs_to_event(outcome, event, delivery, used):
             return Setback(Result.REJECTED, outcome.reason)
         is_mended = await self._session.mend(used, outcome) and self._session.holder.bundle != used.bundle
@@ -123,7 +141,12 @@ class MessageCourier:
     def close(self) -> None:
         self._confirmer.close()
 
-    async def _scope(self, strand_id: str, known: ScopeCheck | None) -> ScopeCheck | Setback | None:
+    def _wait(self, delivery: Delivery, reason: str) -> Wait:
+        """The trouble is one Realm's, so it is not charged to the retry budget of the holder's other messages."""
+        base = self._services.policy.retry_base * _SLOWER_RETRIES.get(reason, 1)
+        return Wait(self._services.clock.now() + backoff(delivery.failures, base), reason, failed=True)
+
+    async def _scope(self, strand_id: str, known: ScopeCheck | None) -> Found:
         if not self._can_make_do(known):
             return await self._scopes.refresh(strand_id, known)
         scope = await self._scope_if_there_is_room(strand_id, known)
@@ -133,12 +156,9 @@ class MessageCourier:
 
     def _can_make_do(self, known: ScopeCheck | None) -> bool:
         """Whether the answer is recent enough for a Station whose allowance has no room for a newer one."""
-        age = inf if known is None else self._services.clock.now() - known.checked_at
-        return self._session.link.pacer.limit is not None and 0 <= age < USABLE_WHEN_SHORT
+        return self._session.link.pacer.limit is not None and self._scopes.is_usable(known, USABLE_WHEN_SHORT)
 
-    async def _scope_if_there_is_room(
-        self, strand_id: str, known: ScopeCheck | None
-    ) -> ScopeCheck | Setback | None:
+    async def _scope_if_there_is_room(self, strand_id: str, known: ScopeCheck | None) -> Found:
         if self._scopes.has_answer(strand_id, known):
             return await self._scopes.refresh(strand_id, known)
         requests = self._scopes.requests_for(known)
@@ -163,22 +183,30 @@ class MessageCourier:
             return commit
         return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
 
-    async def _check_scope_again(
-        self, envelope: JsonObject, known: ScopeCheck | None
-    ) -> Verdict | Setback | None:
-        payload = envelope["payload"]
-        if not has_plaintext(payload):
+    async def _check_scope_again(self, delivery: Delivery) -> Verdict | Setback | None:
+        envelope = _event_of(delivery).envelope
+        if not has_plaintext(payload := envelope["payload"]):
             return None
-        scope = await self._scope(payload["strand_id"], known)
+        scope = await self._scope(payload["strand_id"], _unless_waited_on(delivery))
         if isinstance(scope, Setback):
-            return scope
+            return self._wait(delivery, scope.reason) if scope in NO_SNAPSHOT else scope
         if scope is None:
-            return Wait(reason=UNRESOLVED, failed=True)
+            return self._wait(delivery, UNRESOLVED)
         if scope.strand.encrypted:
             return Finish(State.FAILED, "scope_encrypted")
         # The answer is about where the Strand is now, and the frozen Event names where it was.
-        moved = scope.strand.scope.as_json() != envelope["scope_ref"]
-        return Finish(State.FAILED, "scope_changed") if moved else None
+        if scope.strand.scope.as_json() != envelope["scope_ref"]:
+            return Finish(State.FAILED, "scope_changed")
+        if self._services.clock.now() >= scope.strand.plaintext_until:
+            return self._wait(delivery, PLAINTEXT_NOT_ALLOWED)
+        return None
+
+
+def _unless_waited_on(delivery: Delivery) -> ScopeCheck | None:
+    """The delivery's answer. After a wait for the Realm's setting it is asked for again, however fresh."""
+    if delivery.scope and delivery.failures and delivery.reason == PLAINTEXT_NOT_ALLOWED:
+        return replace(delivery.scope, checked_at=0)
+    return delivery.scope
 
 
 def plan_of(delivery: Delivery) -> Plan:

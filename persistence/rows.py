@@ -150,6 +150,8 @@ def seal_scope(key: Key, lane: str, check: ScopeCheck | None) -> bytes | None:
         strand.encrypted,
         strand.closed,
         check.checked_at,
+        strand.plaintext_until,
+        check.heads,
     ]
     return key.seal(json.dumps(fields).encode(), f"scope {lane}")
 
@@ -157,5 +159,10 @@ def seal_scope(key: Key, lane: str, check: ScopeCheck | None) -> bytes | None:
 def _to_scope(opened: bytes | None) -> ScopeCheck | None:
     if not opened:
         return None
-    realm_id, circle_id, encrypted, closed, checked_at = json.loads(opened)
-    return ScopeCheck(StrandState(Scope(realm_id, circle_id), encrypted, closed), checked_at)
+    realm_id, circle_id, encrypted, closed, checked_at, *rest = json.loads(opened)
+    scope = Scope(realm_id, circle_id)
+    if not rest:
+        # The first release did not ask who may read the Realm's plaintext.
+        return ScopeCheck(StrandState(scope, encrypted, closed), checked_at=0)
+    plaintext_until, heads = rest
+    return ScopeCheck(StrandState(scope, encrypted, closed, plaintext_until), checked_at, tuple(heads))

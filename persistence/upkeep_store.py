@@ -1,10 +1,12 @@
 """Housekeeping before and after a delivery: its scope, and the retirement of its plan."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from dispatch.claims import Claim
-from dispatch.deliveries import Delivery
+from dispatch.deliveries import Delivery, ScopeCheck
 from dispatch.outcomes import Result
+from dispatch.policy import SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.ports import Rescope, Retirement, Settled
 from persistence.pin_store import PinStore
 from persistence.queries import Query
@@ -35,6 +37,31 @@ _RECORD_SCOPES = Query(
     RETURNING deliveries.pk
     """,
     rows="pk bigint, revision bigint, scope bytea, reason text, next_at bigint",
+)
+
+_HOLDER_KEY = Query("SELECT * FROM holders WHERE id = :holder_id")
+
+# Finished deliveries count, so that a Strand that is sent to now and then keeps its answer.
+_LATEST_IN_LANE = Query(
+    f"""
+    SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
+    WHERE d.holder_id = :holder_id AND d.lane = :lane AND d.scope IS NOT NULL ORDER BY d.pk DESC LIMIT 100
+    """
+)
+
+_SOON_TO_BE_SENT = Query(
+    f"""
+    SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
+    WHERE d.holder_id = :holder_id AND d.duty = 'send' AND d.finished_at IS NULL AND d.wake_at < :until
+      AND d.scope IS NOT NULL
+    """
+)
+
+_REPLACE_SCOPES = Query(
+    """
+    UPDATE deliveries SET scope = v.scope FROM {rows} WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id
+    """,
+    rows="pk bigint, scope bytea",
 )
 
 # If the mirror has pointed a cancel at a later revision meanwhile, nothing matches and it goes round again.
@@ -86,6 +113,33 @@ class UpkeepStore(PinStore):
                 self._notify(
                     tx, ((holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded)
                 )
+
+    def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
+        with self.database.transaction(writes=False) as tx:
+            key = self._key(tx.run(_HOLDER_KEY, holder_id=holder_id)[0])
+            rows = tx.run(_LATEST_IN_LANE, holder_id=holder_id, lane=key.label(strand_id))
+        checks = (check for row in rows if (check := to_delivery(row, key).scope) and check.heads)
+        return max(checks, key=lambda check: check.heads, default=None)
+
+    def overrule_scopes(
+        self, holder_id: int, strand_id: str, news: ScopeCheck, learnt_at: int, claim: Claim | None
+    ) -> None:
+        with self.database.transaction() as tx:
+            if (holder := self._lock_or_fence(tx, holder_id, claim)) is None:
+                return
+            key, replaced = self._key(holder), []
+            lane, strand = key.label(strand_id), news.strand
+            # The answers of later deliveries will be too old by then in any case.
+            until = learnt_at + SCOPE_LIFETIME_WHEN_SHORT
+            for row in tx.run(_SOON_TO_BE_SENT, holder_id=holder_id, until=until):
+                check = to_delivery(row, key).scope
+                if check is None or check.strand.scope.realm_id != strand.scope.realm_id:
+                    continue
+                if row.lane == lane and check.checked_at < news.checked_at:
+                    replaced.append((row.pk, seal_scope(key, lane, news)))
+                elif not check.is_outdated and check.is_overruled_by(learnt_at, strand.plaintext_until):
+                    replaced.append((row.pk, seal_scope(key, row.lane, replace(check, checked_at=0))))
+            tx.run(_REPLACE_SCOPES, replaced, holder_id=holder_id)
 
     def due_for_retirement(self, limits: Sequence[tuple[Claim, int]]) -> list[list[Delivery]]:
         """A pause by hand stops no retirement: else the holder's apps could send a cancelled plan."""

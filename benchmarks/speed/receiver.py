@@ -67,6 +67,8 @@ class Station:
             )
         if name == "head":
             return 200, self.snapshots[holder], self.latency
+        if name == "scan":
+            return 200, b'{"committed_events":[],"truncated":false}', self.latency
         if name == "subscribe":
             return 200, *self._feed(holder, query)
         if name == "describe":
@@ -85,14 +87,7 @@ class Station:
             self.entries[message.holder][plan.key] = _compact(entry)
             strands[message.holder].append(plan.strand_id)
         for number, strand_ids in strands.items():
-            realm_id = world.realm_id(number)
-            rows = [
-                {"selector": {"kind": "strand", "strand_id": i}, "value": {"state": "active"}}
-                for i in strand_ids
-            ]
-            heads = [{"stream_ref": {"kind": "realm", "realm_id": realm_id}}]
-            snapshot = {"current_state_entries": rows, "realm_id": realm_id, "visible_stream_heads": heads}
-            self.snapshots[number] = _compact(snapshot)
+            self.snapshots[number] = _snapshot(world.realm_id(number), strand_ids)
 
     def _entry(self, method: str, holder: int, key: str) -> tuple[int, bytes]:
         entries = self.entries[holder]
@@ -149,6 +144,27 @@ class Station:
                 "trust_domain": identity.trust_domain,
             }
         )
+
+
+def _snapshot(realm_id: str, strand_ids: list[str]) -> bytes:
+    reader = {
+        "data_classes": ["message_content"],
+        "service_id": world.STATION_ID,
+        "visibility": "private_plaintext",
+    }
+    setting = {"selector": {"kind": "realm_plaintext_visible_services"}, "value": {"services": [reader]}}
+    strand = {"state": "active", "tracks": {"discussion": {}}}
+    rows = [{"selector": {"kind": "strand", "strand_id": i}, "value": strand} for i in strand_ids]
+    return _compact(
+        {
+            "current_state_entries": [setting, *rows],
+            "realm_id": realm_id,
+            "signature": {"verification_method": "did:webvh:bench:bench.example#notary-key"},
+            "visible_stream_heads": [
+                {"stream_position": 0, "stream_ref": {"kind": "realm", "realm_id": realm_id}}
+            ],
+        }
+    )
 
 
 def _commit(submit: bytes) -> bytes:

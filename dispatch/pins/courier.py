@@ -17,6 +17,7 @@ from dispatch.protocol.pins import PinAction, kind_of, pin_payload
 from dispatch.sending import MessageCourier
 from dispatch.services import Services
 from dispatch.station.pacing import Priority
+from dispatch.station.realm_reads import NO_SNAPSHOT
 from dispatch.station.session import Session
 
 
@@ -32,7 +33,7 @@ class PinCourier(MessageCourier):
         if plan is None or delivery.frozen is not None or plan.target_ref is None:
             return 1
         finding_the_home = (plan.realm_id is None) + 1 if kind_of(plan.home) == "strand" else 0
-        # A snapshot to name the streams, and one page of their Events.
+        # The list of streams, and one page of their Events.
         return 1 + finding_the_home + 2 * plan.is_relative
 
     def slot(self) -> AbstractAsyncContextManager[object]:
@@ -109,7 +110,7 @@ class PinCourier(MessageCourier):
 
 
 def _before_freeze(setback: Setback) -> Verdict | Setback:
-    if setback is STRAND_UNRESOLVED:
+    if setback is STRAND_UNRESOLVED or setback in NO_SNAPSHOT:
         # Not the Station's failure, so it is not charged to the holder's other pins.
         return Wait(reason=setback.reason, failed=True)
     return Finish(State.FAILED, setback.reason) if setback.result is Result.REJECTED else setback

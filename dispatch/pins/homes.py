@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 from dispatch.outcomes import Result, Setback
-from dispatch.pausing import walk
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
-from dispatch.protocol.ids import check_token_id, retype
+from dispatch.protocol.ids import retype
 from dispatch.protocol.pins import kind_of, read_assertion
 from dispatch.protocol.roster import Roster, fold
-from dispatch.station.answers import MALFORMED
-from dispatch.station.events import HISTORY_TOO_LONG, read_back, scan
-from dispatch.station.realms import UNRESOLVED, ScopeFinder, read_snapshot
+from dispatch.station.events import HISTORY_TOO_LONG, read_back, scan, scope_of_commit
+from dispatch.station.realm_reads import NO_SNAPSHOT, stream_heads
+from dispatch.station.realms import UNRESOLVED, ScopeFinder
 from dispatch.station.session import Session
 
 NO_SUCH_HOME = Setback(Result.REJECTED, "not_found")
@@ -48,7 +47,11 @@ class Homes:
                 Scope(creation["realm_id"], home) if isinstance(creation, dict) else creation or NO_SUCH_HOME
             )
         if isinstance(found := await self._strands.find(home, realm_id), Setback):
-            return found
+            if found not in NO_SNAPSHOT:
+                return found
+            # A pin carries no text, so the Event that created the Strand says all that it needs.
+            creation = await read_back(self._session, retype(home, "event"))
+            return scope_of_commit(creation) if isinstance(creation, dict) else creation or found
         if found is None:
             return STRAND_UNRESOLVED
         return (
@@ -57,20 +60,11 @@ class Homes:
 
     async def visible_streams(self, scope: Scope) -> list[Scope] | Setback:
         """All that the holder can read of the scope's Realm, provided that the scope is among them."""
-        if isinstance(snapshot := await read_snapshot(self._session, scope.realm_id), Setback):
-            return snapshot
-        try:
-            refs = [head["stream_ref"] async for head in walk(snapshot["visible_stream_heads"])]
-            circles = [
-                check_token_id(ref["circle_id"], "circle")
-                async for ref in walk(refs)
-                if ref["kind"] == "circle"
-            ]
-        except (KeyError, TypeError, ProtocolError):
-            return MALFORMED
-        if len(circles) >= _MOST_STREAMS:
+        if isinstance(heads := await stream_heads(self._session, scope.realm_id), Setback):
+            return heads
+        if len(heads) > _MOST_STREAMS:
             return HISTORY_TOO_LONG
-        streams = [Scope(scope.realm_id, circle_id) for circle_id in (None, *dict.fromkeys(circles))]
+        streams = [stream for stream in heads if stream.realm_id == scope.realm_id]
         return streams if scope in streams else NO_SUCH_HOME
 
     async def listing(self, home: str, scope: Scope) -> Listing | Setback:

@@ -20,6 +20,10 @@ _OPTIONAL = frozenset(
         "reply_to_id",
     }
 )
+# The reference Station takes less in plaintext than the schema allows.
+_TAKEN_IN_PLAINTEXT = _REQUIRED | {"blob_refs", "content", "poll_response_heads", "reply_to_id"}
+_TAKEN_IN_TEXT = frozenset({"body", "format", "kind", "mentions"})
+_POLL_KINDS = ("ak.content.poll", "ak.content.poll.response")
 _FORBIDDEN_IN_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ud800-\udfff]")
 
 
@@ -47,6 +51,18 @@ def check_payload(value: object) -> JsonObject:
 
 def has_plaintext(payload: JsonObject) -> bool:
     return "content" in payload or "metadata" in payload
+
+
+def is_likely_refused(payload: JsonObject) -> bool:
+    """Whether the reference Station refuses this valid payload. Another Station may take it."""
+    if (content := payload.get("content")) is None:
+        return False
+    is_simple_text = (
+        content["kind"] == "ak.content.text"
+        and content.keys() <= _TAKEN_IN_TEXT
+        and content.get("format", "plain") in ("plain", "markdown")
+    )
+    return not (payload.keys() <= _TAKEN_IN_PLAINTEXT and (is_simple_text or content["kind"] in _POLL_KINDS))
 
 
 def text_content(text: str, markdown: bool) -> JsonObject:

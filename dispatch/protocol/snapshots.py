@@ -1,12 +1,20 @@
-"""Reading a Strand's scope, state and encryption out of a Realm snapshot."""
+"""Reading a Strand's scope, state and encryption, and who may read plaintext, out of a Realm snapshot."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
-from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.canonical import MAX_SAFE_INTEGER, JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
-from dispatch.protocol.ids import check_token_id
+from dispatch.protocol.ids import check_token_id, did_core_of
+from dispatch.protocol.timestamps import parse_timestamp
+
+PLAINTEXT_NOT_ALLOWED = "plaintext_not_allowed"
+FOREVER = MAX_SAFE_INTEGER
+# The Station judges expiry at the commit and by its own clock, which may be 30 s ahead of ours.
+_EXPIRY_MARGIN = 40_000
+_READERS = {"kind": "realm_plaintext_visible_services"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,60 +23,122 @@ class StrandState:
     encrypted: bool
     # Why no message at all can be sent there, as a reason code.
     closed: str | None = None
+    # The instant from which the Realm's governing Station is not to be shown a message's text.
+    plaintext_until: int = 0
 
-    def refusal(self, plaintext: bool) -> str | None:
-        return self.closed or ("scope_encrypted" if plaintext and self.encrypted else None)
-
-
-def read_strands(snapshot: object, realm_id: str) -> dict[str, StrandState]:
-    """The Strands whose scope the snapshot proves. One whose stream is not visible is left out."""
-    try:
-        return _read_strands(snapshot, realm_id)  # type: ignore[arg-type]
-    except (AttributeError, KeyError, TypeError):
-        raise ProtocolError("the Realm snapshot is malformed") from None
+    def refusal(self, plaintext: bool, at: int) -> str | None:
+        if self.closed or not plaintext:
+            return self.closed
+        if self.encrypted:
+            return "scope_encrypted"
+        return None if at < self.plaintext_until else PLAINTEXT_NOT_ALLOWED
 
 
-def _read_strands(snapshot: JsonObject, realm_id: str) -> dict[str, StrandState]:
-    if snapshot["realm_id"] != realm_id:
-        raise ProtocolError("the snapshot is of another Realm")
-    rows: dict[str, list[JsonObject]] = {"strand": [], "mls_group": [], "realm_genesis": []}
-    for row in snapshot["current_state_entries"]:
-        rows.get(row["selector"]["kind"], []).append(row)
-    visible = {_stream_name(head["stream_ref"]) for head in snapshot["visible_stream_heads"]}
-    encrypted = {_stream_name(row["selector"]["scope_ref"]) for row in rows["mls_group"]}
-    direct = any(
-        row.get("value", {}).get("purpose") == "direct_conversation" for row in rows["realm_genesis"]
-    )
+class Snapshot:
+    """What a snapshot proves, once `read` has run to its end."""
 
-    # A Realm has many Strands and few scopes.
-    @cache
-    def open_strand_in(circle_id: str | None) -> StrandState | None:
-        scope = Scope(realm_id, circle_id)
-        stream = _stream_name(scope.as_json())
-        return StrandState(scope, stream in encrypted) if stream in visible or stream in encrypted else None
+    def __init__(self, realm_id: str) -> None:
+        self.realm_id = realm_id
+        # The Station that signed it.
+        self.governor: str | None = None
+        self.plaintext_until = 0
+        # A Strand whose stream is not visible is left out.
+        self.strands: dict[str, StrandState] = {}
+        # The position of each visible stream's latest commit.
+        self.heads: dict[Scope, int | None] = {}
+        self._encrypted: set[Scope] = set()
+        self._inactive_circles: set[str] = set()
+        self._is_direct = False
 
-    strands = {}
-    for row in rows["strand"]:
-        if (value := row.get("value")) is not None and (
-            state := open_strand_in(value.get("scope_circle_id"))
-        ):
-            closed = "unsupported_scope" if direct else _why_closed(value)
-            strand_id = check_token_id(row["selector"]["strand_id"], "strand")
-            strands[strand_id] = replace(state, closed=closed) if closed else state
-    return strands
+    def read(self, document: JsonObject) -> Iterator[None]:
+        """Yields after each row, so that the caller can let other work run."""
+        try:
+            yield from self._read(document)
+        except (AttributeError, KeyError, TypeError):
+            raise ProtocolError("the Realm snapshot is malformed") from None
+
+    def _read(self, document: JsonObject) -> Iterator[None]:
+        if document["realm_id"] != self.realm_id:
+            raise ProtocolError("the snapshot is of another Realm")
+        with suppress(AttributeError, KeyError, TypeError, ProtocolError):
+            self.governor = did_core_of(document["signature"]["verification_method"].partition("#")[0])
+        strands, settings = [], []
+        for row in document["current_state_entries"]:
+            selector, value = row["selector"], row.get("value")
+            if (kind := selector["kind"]) == "strand" and value is not None:
+                strands.append(row)
+            elif kind == "mls_group" and (scope := scope_of_stream(selector["scope_ref"])):
+                self._encrypted.add(scope)
+            elif kind == "circle" and value is not None and value.get("state", "active") != "active":
+                self._inactive_circles.add(selector["circle_id"])
+            elif kind == "realm_genesis" and value is not None:
+                self._is_direct |= value.get("purpose") == "direct_conversation"
+            elif selector == _READERS:
+                settings.append(value)
+            yield
+        for head in document["visible_stream_heads"]:
+            if scope := scope_of_stream(head["stream_ref"]):
+                self.heads[scope] = as_position(head.get("stream_position"))
+            yield
+        for reader in _readers(settings):
+            self.plaintext_until = max(self.plaintext_until, _plaintext_until(reader, self.governor))
+            yield
+        for row in strands:
+            self._add_strand(row["selector"]["strand_id"], row["value"])
+            yield
+
+    def _add_strand(self, strand_id: object, strand: JsonObject) -> None:
+        scope = Scope(self.realm_id, strand.get("scope_circle_id"))
+        if (encrypted := scope in self._encrypted) or scope in self.heads:
+            state = StrandState(scope, encrypted, self._why_closed(strand, scope), self.plaintext_until)
+            self.strands[check_token_id(strand_id, "strand")] = state
+
+    def _why_closed(self, strand: JsonObject, scope: Scope) -> str | None:
+        if self._is_direct:
+            return "unsupported_scope"
+        if scope.circle_id in self._inactive_circles:
+            return "circle_not_active"
+        if strand.get("state", "active") != "active":
+            return "strand_not_active"
+        discussion = (strand.get("tracks") or {}).get("discussion")
+        is_open = isinstance(discussion, dict) and discussion.get("enabled") is not False
+        return None if is_open else "track_disabled"
 
 
-def _stream_name(ref: JsonObject) -> tuple[str, str, str | None]:
-    """Strict, because a group whose scope matched nothing would make an encrypted scope look plain."""
+def scope_of_stream(ref: JsonObject) -> Scope | None:
+    """None for a kind of stream that sendlater does not write to.
+
+    It is strict, because a group whose scope matched nothing would make an encrypted scope look plain.
+    """
     if not isinstance(kind := ref["kind"], str):
         raise ProtocolError("a scope in the Realm snapshot has no kind")
     circle_id = check_token_id(ref["circle_id"], "circle") if kind == "circle" else None
-    return kind, check_token_id(ref["realm_id"], "realm"), circle_id
+    scope = Scope(check_token_id(ref["realm_id"], "realm"), circle_id)
+    return scope if kind in ("realm", "circle") else None
 
 
-def _why_closed(strand: JsonObject) -> str | None:
-    if strand.get("state", "active") != "active":
-        return "strand_not_active"
-    if (strand.get("tracks") or {}).get("discussion", {}).get("enabled") is False:
-        return "track_disabled"
-    return None
+def as_position(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value <= MAX_SAFE_INTEGER else None
+
+
+def _readers(settings: list[object]) -> list[object]:
+    """A Realm has one setting or none. Anything else names no reader."""
+    match settings:
+        case [{"services": list() as readers}]:
+            return readers
+    return []
+
+
+def _plaintext_until(reader: object, governor: str | None) -> int:
+    match reader:
+        case {
+            "service_id": str() as named,
+            "visibility": "private_plaintext",
+            "data_classes": [*classes],
+        } if named == governor and "message_content" in classes:
+            assert isinstance(reader, dict)
+            if (expires_at := reader.get("expires_at")) is None:
+                return FOREVER
+            with suppress(ProtocolError):
+                return parse_timestamp(expires_at) - _EXPIRY_MARGIN
+    return 0

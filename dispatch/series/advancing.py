@@ -13,7 +13,7 @@ from itertools import takewhile
 import structlog
 
 from dispatch.claims import Claim
-from dispatch.deliveries import Kind, State
+from dispatch.deliveries import Kind, ScopeCheck, State
 from dispatch.durations import HOUR, MINUTE, SECOND
 from dispatch.entries import Entry
 from dispatch.errors import StoreUnavailable
@@ -21,6 +21,7 @@ from dispatch.notices import Notice, NoticeType
 from dispatch.outcomes import Setback
 from dispatch.policy import Policy
 from dispatch.ports import OwnPlan
+from dispatch.protocol.events import Scope
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Reminder
 from dispatch.retries import RetryBudget
@@ -28,6 +29,7 @@ from dispatch.series.values import Advance, Occurrence, Series
 from dispatch.services import Services
 from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.station.pacing import Priority
+from dispatch.station.realm_reads import NO_SNAPSHOT
 from dispatch.station.realms import ScopeFinder
 from dispatch.writing import Writer
 
@@ -146,6 +148,8 @@ class _Advancer:
         if isinstance(value, Plan) and template["realm_id"]:
             # The holder may have named the Realm because no search finds it.
             scope = await ScopeFinder(writer.session).find(value.strand_id, template["realm_id"])
+            if scope in NO_SNAPSHOT:
+                scope = ScopeCheck.located(Scope(template["realm_id"]))
         if isinstance(scope, Setback):
             return scope
         if not await asyncio.to_thread(

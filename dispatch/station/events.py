@@ -1,6 +1,7 @@
 """Submitting an Event, and reading committed ones back."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
+from contextlib import suppress
 from itertools import pairwise
 
 from dispatch.outcomes import Outcome, Result, Setback
@@ -51,10 +52,19 @@ async def strand_of_message(session: Session, message_id: str) -> str | Setback 
         return None
 
 
-async def scan(session: Session, stream: Scope) -> AsyncIterator[JsonObject | Setback]:
+def scope_of_commit(commit: JsonObject) -> Scope:
+    """That of a commit which `read_back` gave."""
+    with suppress(KeyError, TypeError, ProtocolError):
+        return Scope(commit["realm_id"], check_token_id(commit["stream_ref"]["circle_id"], "circle"))
+    return Scope(commit["realm_id"])
+
+
+async def scan(
+    session: Session, stream: Scope, after: int | None = None
+) -> AsyncGenerator[JsonObject | Setback, None]:
     """Each commit that the holder may read, oldest first, with its Event if that is shown. A setback is last."""
     asked = {"realm_id": stream.realm_id, "stream_ref": stream.as_json()}
-    last, limit = None, _EVENTS_PER_PAGE
+    last, limit = after, _EVENTS_PER_PAGE
     for _ in range(_MOST_PAGES):
         body = canonical.encode({**asked, "after_position": last, "limit": limit})
         async with in_hand(session.call(_SCAN, "/_arkret/self/streams/scan", body)) as reply:

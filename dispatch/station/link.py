@@ -22,6 +22,7 @@ from dispatch.station.learning import Refusal
 from dispatch.station.pacing import RATE_LIMITED, Pacer
 from dispatch.station.signing import SigningMode
 from dispatch.station.transport import MIB, Reply, Transport
+from dispatch.station.withdrawals import Withdrawals
 
 log = structlog.get_logger()
 
@@ -63,6 +64,7 @@ class StationLink:
         self.baseline_polls = asyncio.Semaphore(_BASELINE_POLLS)
         # A scope is encrypted for good, so this outranks any earlier answer that a delivery carries.
         self.encrypted_scopes: set[Scope] = set()
+        self.withdrawals = Withdrawals()
         # As of the last describe.
         self.skew: int | None = None
         self._transport = transport

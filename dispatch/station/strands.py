@@ -3,15 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dispatch.outcomes import Result, Setback
-from dispatch.station.answers import MALFORMED
-from dispatch.station.link import Operation
-from dispatch.station.realms import UNRESOLVED, joined_realms, read_realm
+from dispatch.outcomes import Setback
+from dispatch.station.realm_reads import NO_SNAPSHOT, joined_realms, read_snapshot, strand_titles
+from dispatch.station.realms import UNRESOLVED
 from dispatch.station.session import Session
-from dispatch.station.transport import Reply
-
-_LIST_STRANDS = Operation("list_strands", "ak.self.strand.read.list.v1", "GET")
-_MOST_PAGES = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,33 +25,17 @@ async def list_strands(session: Session, realm_ids: Sequence[str]) -> list[Stran
         return realms
     views = []
     for realm_id in realms:
-        if isinstance(states := await read_realm(session, realm_id), Setback):
-            return states
-        if isinstance(titles := await _titles(session, realm_id), Setback):
+        if not isinstance(snapshot := await read_snapshot(session, realm_id), Setback):
+            states, unseen = snapshot.strands, UNRESOLVED
+        elif snapshot in NO_SNAPSHOT:
+            states, unseen = {}, snapshot.reason
+        else:
+            return snapshot
+        if isinstance(titles := await strand_titles(session, realm_id), Setback):
             return titles
         for strand_id in titles | states:
             state = states.get(strand_id)
-            refusal = state.refusal(plaintext=True) if state else UNRESOLVED
+            refusal = state.refusal(True, session.link.clock.now()) if state else unseen
             circle_id = state.scope.circle_id if state else None
             views.append(StrandView(strand_id, realm_id, circle_id, titles.get(strand_id), refusal))
     return views
-
-
-async def _titles(session: Session, realm_id: str) -> dict[str, str | None] | Setback:
-    titles: dict[str, str | None] = {}
-    query = None
-    for _ in range(_MOST_PAGES):
-        reply = await session.call(_LIST_STRANDS, f"/_arkret/self/realms/{realm_id}/strands", query=query)
-        if not (isinstance(reply, Reply) and reply.status == 200):
-            refusal = session.refusal(reply)
-            return titles if refusal.result is Result.REJECTED else refusal
-        page = reply.json()
-        try:
-            for row in page["strands"]:
-                titles[str(row["strand_id"])] = title if isinstance(title := row.get("title"), str) else None
-            if not page.get("has_more"):
-                break
-            query = {"cursor": str(page["next_cursor"])}
-        except (AttributeError, KeyError, TypeError):
-            return MALFORMED
-    return titles

@@ -57,18 +57,32 @@ _WORDS: dict[str, tuple[str, str]] = {
         "Your scheduled messages and reminders are on hold{why}.",
     ),
 }
+# Sending from an app would meet the same refusal, so these take the place of the usual advice.
+_AT_RISK_ADVICE = {
+    "circle_not_active": "Have the Circle restored, or move the message.",
+    "payload_unsupported": "It will still be tried, but plain text or Markdown is safer.",
+    "plaintext_not_allowed": "Ask an administrator of the Realm to allow that, or move the message.",
+    "strand_not_active": "Have the conversation restored, or move the message.",
+    "track_disabled": "Have the discussion turned on, or move the message.",
+}
 _BECAUSE = {
     "auth_expired": "sendlater's login has ended",
+    "circle_not_active": "its Circle is archived",
     "device_revoked": "sendlater's device was revoked",
     "neighbour_not_pinned": "the pin that it was to go beside is gone",
     "paused_by_hand": "the operator paused them",
+    "payload_unsupported": "it has formatting, attachments or metadata that Stations are known to refuse",
     "pin_target_not_pinned": "what was to be moved is not pinned",
+    "plaintext_not_allowed": "its Realm does not let its Station read unencrypted messages",
     "retries_exhausted": "the Station kept failing",
     "scope_encrypted": "the conversation is end-to-end encrypted",
     "session_grant_replay_expired": "sendlater's login has ended",
     "session_grant_replay_terminal": "sendlater's login has ended",
+    "snapshot_too_large": "its Realm has grown too large for the Station to describe",
+    "snapshot_unavailable": "the Station cannot describe its Realm",
     "strand_not_active": "the conversation is archived",
     "strand_unresolved": "its conversation cannot be found",
+    "track_disabled": "the conversation's discussion is turned off",
     "unauthenticated": "sendlater's login has ended",
     "unreachable": "the Station could not be reached",
     "unsupported_scope": "it is for a direct conversation",
@@ -80,6 +94,8 @@ def in_words(wakeup: WakeUp) -> tuple[str, str]:
     title, template = _WORDS[wakeup.type]
     data = wakeup.data
     reason = data.get("reason")
+    if wakeup.type == NoticeType.SEND_AT_RISK and reason in _AT_RISK_ADVICE:
+        template = f"Your scheduled message is at risk{{why}}. {_AT_RISK_ADVICE[reason]}"
     body = template.format(why=f", because {_BECAUSE[reason]}" if reason in _BECAUSE else f" ({reason})")
     if wakeup.reveals:
         body = f"{data.get('note') or 'A reminder of yours is due.'}\n\nIt is about {data['target_ref']}"

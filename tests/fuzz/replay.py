@@ -15,7 +15,8 @@ from dispatch.refreshing import refresh_grant
 from dispatch.registering import add_holder
 from dispatch.station import account_data, events
 from dispatch.station.pacing import Priority
-from dispatch.station.realms import ScopeFinder, joined_realms
+from dispatch.station.realm_reads import joined_realms
+from dispatch.station.realms import ScopeFinder
 from dispatch.station.strands import list_strands
 from dispatch.syncing import mirror_entries, sync
 from dispatch.wake import push

@@ -138,6 +138,7 @@ def strands(
     as_json: AsJson = False,
 ) -> None:
     """List the holder's Strands, and whether each can be sent to."""
+    from dispatch.explaining import why_unsendable
     from worker.documents import strand_document
 
     client = open_client()
@@ -147,5 +148,9 @@ def strands(
     elif found:
         rows = ((s.id, f"no: {s.refusal}" if s.refusal else "yes", s.title) for s in found)
         print_table(("strand", "can send", "title"), rows)
+        if reasons := sorted({strand.refusal for strand in found if strand.refusal}):
+            say()
+            for reason in reasons:
+                say(why_unsendable(reason, "At least one Strand"))
     else:
         say("The Station lists no Strands for this holder; if you know a Realm's id, name it with --realm.")

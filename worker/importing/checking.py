@@ -15,7 +15,9 @@ from dispatch.protocol.plans import Plan
 from dispatch.services import Services
 from dispatch.station.account_data import get_entry
 from dispatch.station.pacing import Priority
+from dispatch.station.realm_reads import NO_SNAPSHOT
 from dispatch.station.realms import ScopeFinder
+from dispatch.stored_scopes import StoredScopes
 from dispatch.writing import Writer
 from worker.importing.patience import AT_ONCE, SHARE_OF_LIMIT, Allowance, Patience
 from worker.importing.rows import Fate, Problem, Row
@@ -28,6 +30,7 @@ _MOST_UNKNOWN_STRANDS = 20
 class Checker:
     def __init__(self, services: Services, holder: Holder, allowance: Allowance) -> None:
         self._holder = holder
+        self._stored_scopes = StoredScopes(services.store, holder.id)
         self._writer = Writer(services, holder, Priority.UPKEEP)
         self._session = self._writer.session
         self._patience = Patience(services, self._session, allowance)
@@ -80,10 +83,10 @@ class Checker:
         by_strand = defaultdict(list)
         for row in rows:
             by_strand[row.strand_id].append(row.number)
-        finder, problems, unknown = ScopeFinder(self._session), [], 0
+        finder, problems, unknown = ScopeFinder(self._session, self._stored_scopes), [], 0
         for strand_id, numbers in by_strand.items():
             scope = await self._patience.ask(partial(finder.find, strand_id))
-            if isinstance(scope, Setback):
+            if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
                 raise self._writer.error(scope, _NOTHING_IMPORTED)
             try:
                 if scope is None:
@@ -92,7 +95,7 @@ class Checker:
                         f"No Realm that {self._holder.name} has joined shows that Strand; "
                         "'sendlater strands' lists the ids."
                     )
-                check_sendable(scope)
+                check_sendable(scope, self._session.link.clock.now())
             except BadInput as error:
                 problems += [Problem.of(number, error) for number in numbers]
             if unknown == _MOST_UNKNOWN_STRANDS:

@@ -8,7 +8,7 @@ from dispatch.deliveries import ScopeCheck, State
 from dispatch.durations import MINUTE, SECOND
 from dispatch.ports import Rescope
 from dispatch.protocol.events import Scope
-from dispatch.protocol.snapshots import StrandState
+from dispatch.protocol.snapshots import FOREVER, StrandState
 from tests.dispatch.pipeline.helpers import (
     UNAVAILABLE,
     ago,
@@ -21,7 +21,7 @@ from tests.dispatch.pipeline.helpers import (
 
 def remember_as_plaintext(rig, holder, ages):
     """Store, for each plan, that its scope was found unencrypted so long ago."""
-    store, strand = rig.store, StrandState(Scope(holder.realm_id, None), False, None)
+    store, strand = rig.store, StrandState(Scope(holder.realm_id, None), False, None, FOREVER)
     [claim] = store.claim(Duty.SCOPES, 1, 0, MINUTE).claims
     rescopes = [
         Rescope(delivery, ScopeCheck(strand, store.now() - ages[delivery.id]), None, None)

@@ -14,7 +14,7 @@ from dispatch.protocol.hlc import Hlc
 from dispatch.protocol.ids import check_did_core, check_token_id, check_uuid_id, did_core_of
 from dispatch.protocol.messages import check_payload, text_payload
 from dispatch.protocol.plans import Plan, merge_plans
-from dispatch.protocol.snapshots import read_strands
+from dispatch.protocol.snapshots import Snapshot
 from dispatch.protocol.timestamps import parse_timestamp
 from tests.dispatch.protocol.samples import ACCOUNT, PLAN, REALM, SECRET, SIGNER, STRAND, refusal, some_id
 
@@ -48,7 +48,7 @@ FAILING_CALLS = [
     (sign_event, EVENT | {"payload": PRIVATE * 80_000}, SIGNER),
     (load_signed_event, SIGNED.body, some_id("event")),
     (check_commit, {"event_ref": PRIVATE}, SIGNED.event_id, None),
-    (read_strands, {"realm_id": REALM, "current_state_entries": [PRIVATE]}, REALM),
+    (list, Snapshot(REALM).read({"realm_id": REALM, "current_state_entries": [PRIVATE]})),
 ]
 
 

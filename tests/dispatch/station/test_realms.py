@@ -6,7 +6,8 @@ from dispatch.outcomes import Result, Setback
 from dispatch.policy import CONFIRM_LIFETIME, SCOPE_LIFETIME
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import token_id
-from dispatch.station.realms import ScopeFinder, joined_realms
+from dispatch.station.realm_reads import joined_realms
+from dispatch.station.realms import ScopeFinder
 from sandbox import faults
 from tests.dispatch.station.client import operations
 
@@ -63,8 +64,8 @@ async def test_a_direct_conversation_and_an_archived_strand_take_no_message(alic
     direct = alice.add_strand(alice.add_realm(purpose="direct_conversation"))
     alice.archive(alice.strand_id)
 
-    assert (await finder.find(direct)).strand.refusal(plaintext=False) == "unsupported_scope"
-    assert (await finder.find(alice.strand_id)).strand.refusal(plaintext=False) == "strand_not_active"
+    assert (await finder.find(direct)).strand.refusal(False, 0) == "unsupported_scope"
+    assert (await finder.find(alice.strand_id)).strand.refusal(False, 0) == "strand_not_active"
 
 
 async def test_a_wrong_guess_at_the_realm_falls_back_to_the_other_routes(box, alice, session):
@@ -122,7 +123,7 @@ async def test_an_answer_is_read_again_before_it_is_too_old_to_submit_on(box, cl
     known = await finder.find(alice.strand_id)
     assert await finder.refresh(alice.strand_id, known) == known
     # Forged, since the Station would refuse a proof from a clock that has been moved this far.
-    asked_again = box.inject(DOWN, "snapshot")
+    asked_again = box.inject(DOWN, "scan")
 
     client.clock.instant += SCOPE_LIFETIME - CONFIRM_LIFETIME
 
