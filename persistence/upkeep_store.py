@@ -39,8 +39,6 @@ _RECORD_SCOPES = Query(
     rows="pk bigint, revision bigint, scope bytea, reason text, next_at bigint",
 )
 
-_HOLDER_KEY = Query("SELECT * FROM holders WHERE id = :holder_id")
-
 # Finished deliveries count, so that a Strand that is sent to now and then keeps its answer.
 _LATEST_IN_LANE = Query(
     f"""
@@ -115,8 +113,8 @@ class UpkeepStore(PinStore):
                 )
 
     def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
-        with self.database.transaction(writes=False) as tx:
-            key = self._key(tx.run(_HOLDER_KEY, holder_id=holder_id)[0])
+        with self.database.look_up() as tx:
+            key = self._read_key(tx, holder_id)
             rows = tx.run(_LATEST_IN_LANE, holder_id=holder_id, lane=key.label(strand_id))
         checks = (check for row in rows if (check := to_delivery(row, key).scope) and check.heads)
         return max(checks, key=lambda check: check.heads, default=None)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from dispatch.deliveries import ScopeCheck
 from dispatch.outcomes import Result, Setback
-from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import retype
 from dispatch.station.answers import MALFORMED
@@ -77,7 +76,7 @@ class StreamReader:
         return None
 
     async def _scan(self, stream: Scope, start: int) -> _Stretch | Setback | None:
-        began, head, withheld = self._clock.now(), start, set()
+        began, head, withheld = self._clock.now(), start, set[str]()
         async with aclosing(scan(self._session, stream, start)) as views:
             async for view in views:
                 if isinstance(view, Setback):
@@ -99,7 +98,7 @@ def _positions(known: ScopeCheck) -> list[tuple[Scope, int]]:
     return list(zip(streams_behind(known.strand.scope), known.heads, strict=False))
 
 
-def _redacted_by(event: JsonObject) -> set[str]:
+def _redacted_by(event: object) -> set[str]:
     """An Event that is withheld could be anything, unless a later redaction shows that it was a message."""
     match event:
         case {"kind": kind, "payload": {"message_id": str() as message_id}} if kind == _REDACTION:
