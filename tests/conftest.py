@@ -84,8 +84,14 @@ def redis_server():
 
 @pytest.fixture
 def make_box():
+    """A Station with the usual limit of 300 requests a minute. A test that wants none says why."""
+
+    def make(rate_limit=300, unlimited_because=None, **options):
+        assert rate_limit is not None, "give a higher limit, or a reason as unlimited_because"
+        return stack.enter_context(Sandbox(rate_limit=None if unlimited_because else rate_limit, **options))
+
     with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(Sandbox(**options))
+        yield make
 
 
 @pytest.fixture
