@@ -124,6 +124,11 @@ class Sandbox:
         with self._station.lock:
             self._station.options = replace(self._station.options, latency=seconds)
 
+    def set_grant_lifetime(self, seconds: float) -> None:
+        """For the grants that are issued from now on."""
+        with self._station.lock:
+            self._station.options = replace(self._station.options, grant_lifetime=seconds)
+
     def set_snapshot_bytes(self, size: int) -> None:
         with self._station.lock:
             self._station.options = replace(self._station.options, snapshot_bytes=size)
