@@ -16,7 +16,7 @@ from sandbox.limits import RateLimiter
 from sandbox.options import Dialect, Options, SetEvent
 from sandbox.records import Push, Request, Submit
 from sandbox.routes import ROUTES
-from sandbox.server import Server
+from sandbox.server import Handler, Server
 from sandbox.station import Station
 
 
@@ -102,6 +102,11 @@ class Sandbox:
 
     def come_up(self) -> None:
         self._server.come_up()
+
+    @property
+    def handler(self) -> Handler:
+        """For a caller that serves the sandbox on an event loop of its own, instead of calling `start`."""
+        return self._front.handle
 
     @property
     def url(self) -> str:
