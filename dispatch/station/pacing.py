@@ -20,6 +20,8 @@ RATE_LIMITED = "rate_limited"
 _NO_LIMIT_LIFETIME = MINUTE
 # Long enough for the share that a lasting backlog sets aside to come round.
 _WINDOWS_OF_PATIENCE = 4
+# Where no limit is known, hundreds of polls that left together would all be refused before the first 429 was heard.
+_BETWEEN_POLLS = 4
 
 Place = tuple[int, ...]
 
@@ -60,6 +62,7 @@ class Pacer:
         # After a 429 that named no wait, one request at a time finds out whether the limit has lifted.
         self._scout_every = 0
         self._next_scout_at = 0
+        self._next_poll_at = 0.0
         self._has_new_asks = asyncio.Event()
         self._reporting: asyncio.Task[None] | None = None
 
@@ -85,6 +88,8 @@ class Pacer:
         self, priority: Priority, requests: int = 1, place: Place = (), patient: bool = False
     ) -> Permit | Setback:
         """Asks that come together are served by their `place`. A patient one waits for room."""
+        if priority is Priority.SYNC and self.limit is None and not self.held_for():
+            await self._await_turn_to_poll()
         now, limit = self._clock.now(), self.limit
         patience = _WINDOWS_OF_PATIENCE * limit.window if patient and limit and self._serve else 0
         if (wait := self.wait_for(priority)) and wait > patience:
@@ -138,6 +143,12 @@ class Pacer:
     def close(self) -> None:
         if self._reporting:
             self._reporting.cancel()
+
+    async def _await_turn_to_poll(self) -> None:
+        now = asyncio.get_running_loop().time()
+        turn = max(now, self._next_poll_at)
+        self._next_poll_at = turn + _BETWEEN_POLLS / 1000
+        await asyncio.sleep(turn - now)
 
     def _keep_reporting(self) -> None:
         if self._serve and (self._reporting is None or self._reporting.done()):

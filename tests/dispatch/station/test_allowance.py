@@ -1,0 +1,169 @@
+from collections import deque
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dispatch.durations import DAY, HOUR, MINUTE, SECOND
+from dispatch.station.allowance import Ask, Demand, Ledger, Priority, Receipt, Report
+from dispatch.station.identity import RateLimit
+from dispatch.station.learning import Refusal
+
+LIMIT = RateLimit(100, MINUTE)
+NINE = 1_800_000_000_000
+
+
+def ask(ledger, priority, requests, now=NINE, times=1, limit=LIMIT, held_until=0):
+    return ledger.serve(Report(limit, [Ask(priority, requests)] * times), held_until, now)
+
+
+def admitted(outlook):
+    return sum(count or 0 for count in outlook.booked)
+
+
+def spend(ledger, count, now, limit=LIMIT):
+    """Asks for single requests of deliveries, and reports them as answered. Returns how many there were."""
+    outlook = ask(ledger, Priority.DELIVERY, 1, now, count, limit)
+    booked = admitted(outlook)
+    spent = booked if outlook.limit else count
+    ledger.serve(Report(limit, receipts=[Receipt(Priority.DELIVERY, outlook.slot, booked, spent, now)]), 0, now)
+    return spent
+
+
+def test_a_delivery_gets_all_its_requests_or_none():
+    outlook = ask(Ledger(), Priority.DELIVERY, 4, times=30)
+
+    assert outlook.booked == [4] * 23 + [None] * 7
+
+
+def test_a_small_ask_does_not_overtake_a_large_one_that_was_refused():
+    asks = [Ask(Priority.DELIVERY, requests) for requests in (90, 10, 1)]
+
+    assert Ledger().serve(Report(LIMIT, asks), 0, NINE).booked == [90, None, None]
+
+
+def test_an_ask_that_no_window_could_hold_gets_a_whole_window():
+    assert ask(Ledger(), Priority.DELIVERY, 500).booked == [95]
+
+
+def test_what_goes_unused_comes_back():
+    ledger = Ledger()
+    outlook = ask(ledger, Priority.DELIVERY, 95)
+
+    ledger.serve(Report(LIMIT, receipts=[Receipt(Priority.DELIVERY, outlook.slot, 95, 15, NINE)]), 0, NINE)
+
+    assert admitted(ask(ledger, Priority.DELIVERY, 1, times=100)) == 80
+
+
+def test_what_a_dead_process_booked_comes_back_after_a_window():
+    ledger = Ledger()
+    ask(ledger, Priority.DELIVERY, 95)
+
+    opens_at = ask(ledger, Priority.DELIVERY, 2).closed[Priority.DELIVERY][1]
+
+    assert NINE + MINUTE < opens_at < NINE + MINUTE + 3 * SECOND
+    assert ask(ledger, Priority.DELIVERY, 2, opens_at - 1).booked == [None]
+    assert ask(ledger, Priority.DELIVERY, 2, opens_at).booked == [2]
+
+
+def test_deliveries_leave_room_for_commands_and_those_for_grants():
+    ledger = Ledger()
+
+    urgent = (Priority.DELIVERY, Priority.COMMAND, Priority.GRANT)
+    assert [admitted(ask(ledger, priority, 1, times=100)) for priority in urgent] == [95, 3, 2]
+
+
+def test_deliveries_leave_room_for_all_the_grants_that_are_pressing():
+    assert admitted(ask(Ledger(demand=Demand(grants=30)), Priority.DELIVERY, 1, times=100)) == 70
+
+
+@pytest.mark.parametrize(("due", "room"), [(0, 40), (40, 15), (48, 0)])
+def test_sync_gets_only_what_the_coming_deliveries_will_leave(due, room):
+    assert admitted(ask(Ledger(demand=Demand(deliveries=due)), Priority.SYNC, 1, times=100)) == room
+
+
+def test_a_backlog_that_lasts_sets_a_small_share_aside():
+    ledger = Ledger(demand=Demand(deliveries=1000))
+    shares = []
+    for now in range(NINE, NINE + 4 * 65 * SECOND, 65 * SECOND):
+        kinds = (Priority.DELIVERY, Priority.UPKEEP, Priority.SYNC)
+        shares.append([admitted(ask(ledger, priority, 1, now, times=100)) for priority in kinds])
+
+    assert shares == [[95, 0, 0], [95, 0, 0], [90, 2, 3], [90, 2, 3]]
+
+
+def test_only_a_grant_passes_a_hold():
+    booked = {priority: admitted(ask(Ledger(), priority, 1, held_until=NINE + 1)) for priority in Priority}
+
+    assert booked == dict.fromkeys(Priority, 0) | {Priority.GRANT: 1}
+
+
+def test_bookings_of_a_clock_that_was_fast_are_forgotten():
+    ledger = Ledger()
+    spend(ledger, 95, NINE + 2 * HOUR)
+
+    assert spend(ledger, 95, NINE) == 95
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.integers(10, 300),
+    st.lists(
+        st.tuples(st.integers(0, 40 * SECOND), st.sampled_from(Priority), st.integers(1, 4), st.integers(0, 2000)),
+        max_size=30,
+    ),
+)
+def test_no_window_holds_more_than_the_limit_wherever_it_begins(requests, steps):
+    limit, ledger, now, counted = RateLimit(requests, MINUTE), Ledger(), NINE, deque()
+    for pause, priority, size, transit in steps:
+        outlook = ask(ledger, priority, size, now := now + pause, 100, limit)
+        booked, now = admitted(outlook), now + transit
+        ledger.serve(Report(limit, receipts=[Receipt(priority, outlook.slot, booked, booked, now)]), 0, now)
+        counted.extend([now] * booked)
+        assert sum(at > now - MINUTE for at in counted) <= requests
+
+
+def refuse(ledger, now, wait):
+    return ledger.serve(Report(None, refusal=Refusal(wait, is_named=True)), 0, now).held_until
+
+
+def taught():
+    """A ledger whose Station took 100 requests in the minute from nine, and then refused."""
+    ledger = Ledger()
+    refuse(ledger, NINE - 20 * SECOND, 20 * SECOND)
+    spend(ledger, 100, NINE + SECOND, None)
+    refuse(ledger, NINE + 2 * SECOND, 58 * SECOND)
+    ledger.serve(Report(None), 0, NINE + MINUTE)
+    return ledger
+
+
+def test_one_refusal_holds_the_station_and_teaches_nothing():
+    ledger = Ledger()
+
+    assert refuse(ledger, NINE, 20 * SECOND) == NINE + 20 * SECOND
+    assert ledger.serve(Report(None), 0, NINE + MINUTE).limit is None
+
+
+def test_a_second_refusal_shows_the_limit_and_its_window():
+    assert taught().limit(None) == LIMIT
+
+
+def test_a_learnt_limit_that_is_used_up_is_raised_ever_faster():
+    ledger = taught()
+
+    sent = [spend(ledger, 1000, NINE + (2 + turn) * 61 * SECOND, None) for turn in range(8)]
+
+    assert sent == sorted(sent)
+    assert sent[1] <= 100 < 150 < sent[-1]
+
+
+def test_a_learnt_limit_is_forgotten_after_a_day_without_a_refusal():
+    ledger = taught()
+
+    assert ledger.serve(Report(None), 0, NINE + DAY).limit == LIMIT
+    assert ledger.serve(Report(None), 0, NINE + 2 * DAY).limit is None
+
+
+def test_the_lower_of_a_learnt_and_an_advertised_limit_counts():
+    assert taught().limit(RateLimit(300, MINUTE)) == LIMIT
+    assert taught().limit(RateLimit(50, MINUTE)) == RateLimit(50, MINUTE)
