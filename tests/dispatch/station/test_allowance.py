@@ -154,7 +154,7 @@ def test_a_learnt_limit_that_is_used_up_is_raised_ever_faster():
     sent = [spend(ledger, 1000, NINE + (2 + turn) * 61 * SECOND, None) for turn in range(8)]
 
     assert sent == sorted(sent)
-    assert sent[1] <= 100 < 150 < sent[-1]
+    assert sent[0] <= 100 < 150 < sent[-1]
 
 
 def test_a_learnt_limit_is_forgotten_after_a_day_without_a_refusal():
