@@ -101,6 +101,12 @@ def box(make_box):
 
 
 @pytest.fixture
+def roomy_box(make_box):
+    """For a test of hundreds of messages, which the usual limit would stretch over minutes."""
+    return make_box(feed=False, rate_limit=30_000)
+
+
+@pytest.fixture
 def make_rig(monkeypatch, capsys):
     with ExitStack() as stack:
         yield lambda url, **settings: stack.enter_context(Rig(url, monkeypatch, capsys, **settings))

@@ -15,6 +15,7 @@ from dispatch.claims import Duty, Release
 from dispatch.durations import HOUR, MINUTE, SECOND
 from dispatch.errors import StoreUnavailable
 from dispatch.lanes import Lanes
+from dispatch.peaks import Peaks
 from dispatch.planning import NewMessage
 from dispatch.policy import LOOK_AHEAD
 from dispatch.protocol.timestamps import parse_timestamp
@@ -38,7 +39,7 @@ _WORK = {
     # Told that others wait, it loads once, so that a tick is one bounded step.
     Duty.SEND: lambda services, claim: Lanes(services, claim, lambda: True, lambda lanes: None).run(),
     Duty.SYNC: sync_duty,
-    Duty.SCOPES: scopes_duty,
+    Duty.SCOPES: lambda services, claim: scopes_duty(services, Peaks(services), claim),
     Duty.RETIRE: retire_duty,
 }
 

@@ -193,7 +193,7 @@ def stepped_world(rig):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("dispatch.services.Clock", lambda _: world.time)
             patch.setattr("dispatch.services.Transport", lambda *_: _SteppedTransport(world))
-            patch.setattr("dispatch.services.ThreadPoolExecutor", lambda *_: _Inline())
+            patch.setattr("dispatch.services.StoreThreads", lambda *_: _Inline())
             patch.setattr("dispatch.retries.random", SimpleNamespace(uniform=max))
             patch.setattr("asyncio.to_thread", _inline)
             for name, module in list(sys.modules.items()):

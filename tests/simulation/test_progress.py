@@ -13,7 +13,7 @@ _REQUESTS = {"message": 2, "series": 2, "pin": 2, "retry": 4}
 # What deliveries get of a window, less the margin, what is set aside, and rounding at the lowest limits.
 _LEAST_SHARE = 0.8
 
-slow = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(900)
 
 
 async def until_all_are_sent(morning):
@@ -44,7 +44,6 @@ def load(*arguments, **options):
     return pytest.param(chosen, id=str(chosen))
 
 
-@slow
 @pytest.mark.parametrize(
     "load",
     [
@@ -66,7 +65,6 @@ def test_due_work_leaves_about_as_fast_as_the_limit_allows_and_is_never_refused(
     assert refused(morning) == 0
 
 
-@slow
 def test_a_known_peak_finds_its_scopes_looked_up_and_the_window_clear(simulate):
     morning = simulate(Load(300, 200, 2, known_for=240), until_all_are_sent)
 
@@ -81,7 +79,6 @@ def test_a_known_peak_finds_its_scopes_looked_up_and_the_window_clear(simulate):
     assert first_window["get", 200] == first_window["submit", 200]
 
 
-@slow
 @pytest.mark.parametrize(
     "load",
     [
@@ -100,7 +97,6 @@ def test_a_limit_that_is_not_advertised_is_learnt(simulate, load):
     assert morning.client.store.learnt_limit(1) is not None
 
 
-@slow
 @pytest.mark.parametrize("load", [load(60, 150, 2, short_grants=6), load(300, 1000, 3, short_grants=40)])
 def test_a_lasting_backlog_starves_neither_grants_nor_sync(simulate, load):
     async def story(morning):

@@ -19,7 +19,8 @@ from tests.worker.checks import (
 )
 
 
-def test_500_plans_are_each_sent_once_and_in_order_although_a_busy_worker_is_killed(fleet, pg_rig, box):
+def test_500_plans_are_each_sent_once_and_in_order_although_a_busy_worker_is_killed(fleet, pg_rig, roomy_box):
+    box = roomy_box
     fleet.beat()
     doomed = fleet.worker(2, lease="5s", request_timeout="1h")
     holders = [pg_rig.enrol(box, f"holder{n:02}") for n in range(20)]

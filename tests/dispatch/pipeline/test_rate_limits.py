@@ -1,4 +1,4 @@
-"""In real time and on both databases. tests/simulation has the same at full size, on a virtual clock."""
+"""In real time and on PostgreSQL. tests/simulation has the same at full size, on a virtual clock."""
 
 import time
 
@@ -8,16 +8,17 @@ from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("advertised", [True, False])
-def test_two_engines_send_a_peak_that_takes_several_windows(any_rig, make_box, advertised):
+def test_two_engines_send_a_peak_that_takes_several_windows(make_rig, postgres_url, make_box, advertised):
+    rig = make_rig(postgres_url)
     box = make_box(rate_limit=10_000, rate_window=2, advertise_limit=advertised)
-    holders = [any_rig.enrol(box, f"holder{number}") for number in range(40)]
+    holders = [rig.enrol(box, f"holder{number}") for number in range(40)]
     for holder in holders:
         holder.app.schedule("Good morning", time.time())
-    any_rig.sync()
+    rig.sync()
     box.set_rate_limit(30)
 
-    any_rig.start()
-    any_rig.start()
+    rig.start()
+    rig.start()
     wait_until(lambda: all(holder.messages for holder in holders), 150, "every message")
 
     assert [len(holder.messages) for holder in holders] == [1] * 40

@@ -249,7 +249,7 @@ def test_an_account_too_large_to_list_still_has_its_drafts(rig, box, alice):
     ran = rig.cli("draft", "show", alice.strand_id, "--json")
 
     assert (ran.json["draft"]["text"], "too large to list" in ran.err) == ("theirs", True)
-    refuse(rig, 1, "reply_too_large", "draft", "list")
+    refuse(rig, 1, "a larger answer than sendlater reads", "draft", "list")
 
 
 def test_an_apps_text_stays_text(rig, alice):
