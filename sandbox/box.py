@@ -134,6 +134,10 @@ class Sandbox:
         with self._station.lock:
             self._station.options = replace(self._station.options, grant_lifetime=seconds)
 
+    def set_sovereign(self, sovereign: bool) -> None:
+        with self._station.lock:
+            self._station.options = replace(self._station.options, sovereign=sovereign)
+
     def set_snapshot_bytes(self, size: int) -> None:
         with self._station.lock:
             self._station.options = replace(self._station.options, snapshot_bytes=size)

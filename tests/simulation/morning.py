@@ -48,7 +48,9 @@ class Load:
 
     def __str__(self):
         hidden = "" if self.advertised else "-hidden" if self.retry_hints else "-bare"
-        return f"{self.limit}-a-minute{hidden}-{self.holders}x{self.each}-{'+'.join(self.kinds)}-seed{self.seed}"
+        return (
+            f"{self.limit}-a-minute{hidden}-{self.holders}x{self.each}-{'+'.join(self.kinds)}-seed{self.seed}"
+        )
 
 
 class Morning:

@@ -93,7 +93,9 @@ def test_a_limit_that_is_not_advertised_is_learnt(simulate, load):
     assert_each_was_sent_once(morning)
     assert morning.lateness()[-1] <= fair_time(morning)
     at_the_peak = morning.requests(morning.due - WINDOW)
-    assert sum(count for (_, status), count in at_the_peak.items() if status == 429) < at_the_peak.total() / 10
+    assert (
+        sum(count for (_, status), count in at_the_peak.items() if status == 429) < at_the_peak.total() / 10
+    )
     assert morning.client.store.learnt_limit(1) is not None
 
 

@@ -24,7 +24,9 @@ class VirtualTime:
     def govern(self, database):
         @event.listens_for(database.engine, "connect")
         def replace_the_clock(connection, _record):
-            connection.create_function("julianday", 1, lambda _: time.time() / 86400 + _UNIX_EPOCH_AS_JULIAN_DAY)
+            connection.create_function(
+                "julianday", 1, lambda _: time.time() / 86400 + _UNIX_EPOCH_AS_JULIAN_DAY
+            )
             connection.execute("PRAGMA synchronous = OFF")
 
         database.engine.dispose()

@@ -18,7 +18,7 @@ from tests.dispatch.signing_in.helpers import (
 )
 from tests.dispatch.wake.helpers import succeed
 from tests.enrolment.laptop import Laptop, newcomer
-from tests.support.sovereign import refusals, set_sovereign
+from tests.support.sovereign import refusals
 from tests.support.waiting import wait_until
 
 
@@ -51,7 +51,7 @@ def test_a_submit_refused_for_its_missing_signature_is_an_attempt_that_did_not_l
     frozen = rig.pause("after", "freeze")
     rig.start()
     frozen.wait()
-    set_sovereign(box, True)
+    box.set_sovereign(True)
     frozen.resume()
 
     rig.wait_for(plan_id, State.SENT)
@@ -69,7 +69,7 @@ def test_a_running_worker_follows_the_mode_on_and_off(rig, make_box):
     wait_until_idle(rig, box, len(people))
 
     for sovereign in (True, False):
-        set_sovereign(box, sovereign)
+        box.set_sovereign(sovereign)
         for plan_id in [person.app.schedule(f"{sovereign}", time.time()) for person in people]:
             rig.wait_for(plan_id, State.SENT)
 

@@ -26,7 +26,9 @@ def spend(ledger, count, now, limit=LIMIT):
     outlook = ask(ledger, Priority.DELIVERY, 1, now, count, limit)
     booked = admitted(outlook)
     spent = booked if outlook.limit else count
-    ledger.serve(Report(limit, receipts=[Receipt(Priority.DELIVERY, outlook.slot, booked, spent, now)]), 0, now)
+    ledger.serve(
+        Report(limit, receipts=[Receipt(Priority.DELIVERY, outlook.slot, booked, spent, now)]), 0, now
+    )
     return spent
 
 
@@ -109,7 +111,9 @@ def test_bookings_of_a_clock_that_was_fast_are_forgotten():
 @given(
     st.integers(10, 300),
     st.lists(
-        st.tuples(st.integers(0, 40 * SECOND), st.sampled_from(Priority), st.integers(1, 4), st.integers(0, 2000)),
+        st.tuples(
+            st.integers(0, 40 * SECOND), st.sampled_from(Priority), st.integers(1, 4), st.integers(0, 2000)
+        ),
         max_size=30,
     ),
 )

@@ -14,7 +14,7 @@ from dispatch.station.pacing import Pacer
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import gate, reach
 from tests.dispatch.station.client import Client
-from tests.support.sovereign import refusals, set_sovereign
+from tests.support.sovereign import refusals
 
 REFUSED, SIGNED, UNSIGNED = ("unsigned", 401), ("signed", 200), ("unsigned", 200)
 
@@ -69,7 +69,7 @@ async def test_an_ordinary_station_gets_no_signature(session, alice, wire):
 
 
 async def test_one_refusal_teaches_the_whole_process_to_sign(client, box, session, wire):
-    set_sovereign(box, True)
+    box.set_sovereign(True)
 
     for asking in (session, session, client.session(session.holder)):
         assert await control_realm(asking) == session.holder.control_realm_id
@@ -82,7 +82,7 @@ async def test_a_dead_grant_is_recognised_and_changes_nothing_for_others(
     client, box, session, alice, wire, sovereign
 ):
     bob = client.session((await client.enrol(box.add_holder("bob"))).holder, session.link)
-    set_sovereign(box, sovereign)
+    box.set_sovereign(sovereign)
     await control_realm(bob)
     alice.kill_grant()
     wire.take()
@@ -99,7 +99,7 @@ async def test_holders_who_start_together_do_not_each_pay_for_finding_out(client
     sessions = await newly_started(client, box, people)
     for person in people[:dead]:
         person.kill_grant()
-    set_sovereign(box, True)
+    box.set_sovereign(True)
     wire.take()
 
     await asyncio.gather(*map(control_realm, sessions))
@@ -123,7 +123,7 @@ async def test_others_sign_while_the_first_signed_request_is_a_long_poll(client,
     box = make_box(poll_seconds=300)
     first, second = await newly_started(client, box, [box.add_holder("alice"), box.add_holder("bob")], 10)
     cursor = (await poll(first, None))[-1].cursor
-    set_sovereign(box, True)
+    box.set_sovereign(True)
     # The first fault lets the unsigned poll through to its refusal, so the gate meets the signed one.
     box.inject(faults.Delay(0), "subscribe")
     parked = gate(box, "subscribe")
@@ -143,12 +143,12 @@ async def test_signing_is_checked_now_and_then_and_stops_with_the_mode(client, b
         return sorted(wire.take())
 
     session.link.signing.recheck_every = 1000
-    set_sovereign(box, True)
+    box.set_sovereign(True)
     await ask_twice(after=0)
 
     assert await ask_twice(after=999) == [SIGNED, SIGNED]
     assert await ask_twice(after=1) == [SIGNED, SIGNED, REFUSED]
-    set_sovereign(box, False)
+    box.set_sovereign(False)
     assert await ask_twice(after=1000) == [SIGNED, UNSIGNED]
     assert await ask_twice(after=0) == [UNSIGNED, UNSIGNED]
 
@@ -166,7 +166,7 @@ async def test_the_signed_request_is_booked_and_goes_although_the_refusal_used_u
     await session.link.describe()
     for _ in range(7):
         await control_realm(session)
-    set_sovereign(box, True)
+    box.set_sovereign(True)
 
     assert await control_realm(session) == session.holder.control_realm_id
     assert (await control_realm(session)).held_back
