@@ -1,4 +1,6 @@
-"""A ledger for each Station's rate limit, and an order among duties that are due together."""
+"""A ledger for each Station's rate limit, an order among duties that are due together, and a new look at scopes."""
+
+import time
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,3 +20,8 @@ def upgrade() -> None:
     op.create_index(
         "duties_due", "duties", ["duty", "due_at", "holder_id"], postgresql_where=is_due, sqlite_where=is_due
     )
+
+    # Nobody has asked whether these plans' Realms take plaintext, and their holders should hear of it in time.
+    now = int(time.time() * 1000)
+    op.execute(f"UPDATE deliveries SET scope_due_at = {now} WHERE scope_due_at > {now}")
+    op.execute(f"UPDATE duties SET due_at = {now} WHERE duty = 'scopes' AND due_at > {now}")

@@ -1,6 +1,6 @@
 import pytest
 
-from dispatch.protocol.messages import check_payload, has_plaintext, text_payload
+from dispatch.protocol.messages import check_payload, has_plaintext, is_likely_refused, text_payload
 from tests.dispatch.protocol.samples import REALM, STRAND, refusal, some_id, without
 
 PLAIN = text_payload(STRAND, "hello")
@@ -61,3 +61,23 @@ def test_a_malformed_payload_is_refused_with_its_cause(payload, cause):
 )
 def test_clear_metadata_counts_as_plaintext(payload, expected):
     assert has_plaintext(check_payload(payload)) is expected
+
+
+@pytest.mark.parametrize(
+    ("content", "members", "is_refused"),
+    [
+        ({}, {}, False),
+        ({"format": "markdown", "mentions": []}, {"blob_refs": [], "reply_to_id": "any"}, False),
+        ({"kind": "ak.content.poll", "options": []}, {}, False),
+        ({"format": "prosemirror_json"}, {}, True),
+        ({"formatted_body": "<b>hi</b>"}, {}, True),
+        ({"audience_mentions": []}, {}, True),
+        ({"kind": "ak.content.file"}, {}, True),
+        ({}, {"metadata": {}}, True),
+        ({}, {"agent_context": {}}, True),
+    ],
+)
+def test_plaintext_beyond_simple_text_and_polls_is_likely_refused(content, members, is_refused):
+    payload = text_payload(STRAND, "hi")
+
+    assert is_likely_refused(payload | members | {"content": payload["content"] | content}) is is_refused
