@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from dispatch.bundle import parse_bundle
 from dispatch.claims import Duty, Release
+from dispatch.deliveries import ScopeCheck
 from dispatch.durations import HOUR
 from dispatch.following import feed_duty
 from dispatch.outcomes import Result, Setback
 from dispatch.protocol.events import MESSAGE_CREATE, Scope, sign_event, unsigned_event
+from dispatch.protocol.ids import token_id
 from dispatch.protocol.messages import text_payload
+from dispatch.protocol.snapshots import StrandState
 from dispatch.refreshing import refresh_grant
 from dispatch.registering import add_holder
 from dispatch.station import account_data, events
@@ -18,6 +21,7 @@ from dispatch.station.pacing import Priority
 from dispatch.station.realm_reads import joined_realms
 from dispatch.station.realms import ScopeFinder
 from dispatch.station.strands import list_strands
+from dispatch.station.streams import StreamReader
 from dispatch.syncing import mirror_entries, sync
 from dispatch.wake import push
 from dispatch.wake.channels import PushChannel
@@ -97,6 +101,12 @@ class Calls:
 
     async def read_event(self):
         return await ScopeFinder(self.session).find(self.person.strand_id)
+
+    async def renew(self):
+        """An answer about a Circle of a Realm that has moved on, so the streams are both listed and scanned."""
+        scope = Scope(self.person.realm_id, token_id("circle", bytes(32)))
+        known = ScopeCheck(StrandState(scope, encrypted=False), checked_at=1, heads=(0, 0))
+        return await StreamReader(self.session, HOUR).renew(known)
 
     async def get(self):
         entry = await account_data.get_entry(self.session, self.key)

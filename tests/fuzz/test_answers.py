@@ -28,6 +28,8 @@ ANSWERS = {
     "submit": ("submit", SUBMIT),
     "committed event": ("read_event", "ak.self.committed_event.resource.get.v1"),
     "snapshot": ("read_event", "ak.self.realm_state_snapshot.read.manifest_head.v1"),
+    "stream list": ("renew", "ak.self.realm.read.streams.v1"),
+    "scan": ("renew", "ak.self.committed_event.read.scan.v1"),
     "entry": ("get", GET),
     "deleted entry": ("get_deleted", GET),
     "write": ("delete", DELETE),

@@ -55,6 +55,14 @@ def test_it_takes_new_work(upgraded, box):
     assert upgraded.delivery(sent.json["id"]).state == "scheduled"
 
 
+def test_the_scopes_of_the_first_release_s_plans_are_looked_up_again_at_once(upgraded, recording):
+    due = {"deliveries": "scope_due_at", "duties WHERE duty = 'scopes'": "due_at"}
+
+    latest = [upgraded.sql(f"SELECT max({column}) AS at FROM {rows}")[0].at for rows, column in due.items()]
+
+    assert [at <= upgraded.store.now() for at in latest] == [recording.parent.name == "0001"] * 2
+
+
 def _as_far_as(value, recorded):
     """`value` without the members that later releases added."""
     if isinstance(value, dict) and isinstance(recorded, dict):

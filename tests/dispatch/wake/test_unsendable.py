@@ -10,7 +10,7 @@ from dispatch.claims import Duty, Release
 from dispatch.deliveries import State
 from dispatch.durations import MINUTE
 from dispatch.ports import Rescope
-from persistence import rows, upkeep_store
+from persistence import upkeep_store
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import (
     ago,
@@ -58,7 +58,7 @@ def age_answers(rig, age=2 * MINUTE):
 
 
 def make_due(rig, holder, plan_id):
-    holder.app.edit(plan_id, send_at=ago(1))
+    holder.app.edit(plan_id, at=ago(1))
     rig.sync()
 
 
@@ -126,9 +126,9 @@ def test_an_answer_stored_by_the_first_release_is_not_trusted_with_text(rig, box
         fields = [alice.realm_id, None, False, None, check.checked_at]
         return key.seal(json.dumps(fields).encode(), f"scope {lane}")
 
-    monkeypatch.setattr(upkeep_store, "seal_scope", as_released)
-    age_answers(rig, 0)
-    monkeypatch.setattr(upkeep_store, "seal_scope", rows.seal_scope)
+    with monkeypatch.context() as patch:
+        patch.setattr(upkeep_store, "seal_scope", as_released)
+        age_answers(rig, 0)
     stored = rig.store.delivery(rig.delivery(plan_id).holder_id, rig.delivery(plan_id).pk).scope
     assert (stored.is_outdated, stored.strand.scope.realm_id) == (True, alice.realm_id)
     withdraw(alice)
@@ -219,7 +219,9 @@ def test_a_realm_that_outgrows_its_snapshot_is_served_from_its_stream(any_rig, b
     rig.wait_for(first, State.SENT)
     assert len(requests(box, "snapshot")) == 1
 
-    rig.wait_for(alice.app.schedule("from the app", ago(1)), State.SENT)
+    from_the_app = alice.app.schedule("from the app", ago(1))
+    rig.sync()
+    rig.wait_for(from_the_app, State.SENT)
     rig.wait_for(send(rig, alice, "by command", "--pin", at="in 1s"), State.SENT)
 
     assert texts(alice) == ["first", "from the app", "by command"]
