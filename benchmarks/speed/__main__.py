@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -13,7 +14,9 @@ from benchmarks.speed.stage import Stage, fresh_stage
 from benchmarks.speed.world import Message
 from tests.support.servers import Postgres, Redis
 
-LOADS = ("burst", "peers", "steady", "isolation", "clutter", "tenfold", "idle")
+# Modules of their own, which run once and judge their own targets.
+_RUN_ONCE = ("neighbours", "peaks")
+LOADS = ("burst", "peers", "steady", "isolation", "clutter", "tenfold", "idle", *_RUN_ONCE)
 _LATENCIES = (0, 50)
 _POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
 
@@ -122,13 +125,19 @@ def main() -> int:
     results = {
         name: {unit: median(run[unit] for run in its) for unit in its[0]} for name, its in measured.items()
     }
-    print(f"\nMedians of {options.rounds}")
+    if results:
+        print(f"\nMedians of {options.rounds}")
     for name, figures in results.items():
         print(f"  {name}: {describe(figures)}")
     verdicts = list(targets(results))
     for target, figure, is_met in verdicts:
-        print(f"{'met   ' if is_met else 'MISSED'}  {target}: {figure:.2f}")
-    return 0 if all(is_met for _, _, is_met in verdicts) else 1
+        print(f"{'met   ' if is_met else 'MISSED'}  {target}: {figure:.2f}", flush=True)
+    statuses = [
+        subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])
+        for name in _RUN_ONCE
+        if name in options.only
+    ]
+    return 0 if all(is_met for _, _, is_met in verdicts) and not any(statuses) else 1
 
 
 sys.exit(main())

@@ -20,8 +20,8 @@ from dispatch.protocol.pins import PinAction
 from dispatch.registering import add_holder
 from dispatch.series.managing import SeriesManager
 from dispatch.services import open_services
-from dispatch.syncing import sync
 from dispatch.station.allowance import Priority
+from dispatch.syncing import sync
 from sandbox import Sandbox
 from sandbox.faults import Problem
 from worker.metrics import PrometheusMetrics
@@ -92,7 +92,7 @@ class Morning:
         await self._stack.aclose()
 
     async def until(self, instant, is_done=lambda: False):
-        while time.time() < instant and not is_done():
+        while time.time() < instant and not is_done():  # noqa: ASYNC110
             await asyncio.sleep(min(5, instant - time.time()))
 
     def lateness(self):
