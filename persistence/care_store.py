@@ -1,5 +1,6 @@
 """Looking after stored data: retention, removing a holder, rotating the master key, and the audit."""
 
+import time
 from contextlib import suppress
 
 from sqlalchemy import delete, exists, func, insert, select, update
@@ -27,6 +28,9 @@ from persistence.tables import (
 )
 
 _HOLDERS_PER_COMMIT = 100
+_DELIVERIES_PER_COMMIT = 2000
+# A process that waits for SQLite's write lock looks for it this often.
+_SQLITE_POLL_SECONDS = 0.1
 
 
 def _prune(stage: int, changes: str) -> Query:
@@ -50,6 +54,15 @@ _DELETE_ATTEMPTS = Query(
     "DELETE FROM attempts WHERE delivery_pk IN (SELECT v.pk FROM {rows}) RETURNING number", rows="pk bigint"
 )
 
+_FINISHED_AFTER = Query(
+    """
+    SELECT pk, id FROM deliveries
+    WHERE holder_id = :holder_id AND id > :after AND finished_at IS NOT NULL AND retire_at IS NULL
+    ORDER BY id LIMIT :limit
+    """
+)
+_DELETE_DELIVERIES = Query("DELETE FROM deliveries WHERE pk IN (SELECT v.pk FROM {rows})", rows="pk bigint")
+
 
 class CareStore(HolderStore):
     def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
@@ -71,14 +84,16 @@ class CareStore(HolderStore):
                     delete(duties).where(duties.c.holder_id == holder_id)
                 ).rowcount
             }
+        counts |= self._delete_history(holder_id)
         with self.database.transaction(slow=True) as tx:
             run, station_id = tx.connection.execute, self._lock(tx, holder_id).station_id
             its_deliveries = select(deliveries.c.pk).where(deliveries.c.holder_id == holder_id)
-            counts["attempts"] = run(
+            counts["attempts"] += run(
                 delete(attempts).where(attempts.c.delivery_pk.in_(its_deliveries))
             ).rowcount
             for table in (deliveries, entries, occurrences, series, draft_copies, audit, sync_gaps):
-                counts[table.name] = run(delete(table).where(table.c.holder_id == holder_id)).rowcount
+                deleted = run(delete(table).where(table.c.holder_id == holder_id)).rowcount
+                counts[table.name] = counts.get(table.name, 0) + deleted
             counts["holders"] = run(delete(holders).where(holders.c.id == holder_id)).rowcount
             run(insert(removals).values(at=tx.now, deliveries=counts["deliveries"]))
         with self.database.transaction() as tx:
@@ -88,6 +103,22 @@ class CareStore(HolderStore):
                 delete(stations).where(stations.c.id == station_id, unused)
             ).rowcount
         return counts
+
+    def _delete_history(self, holder_id: int) -> dict[str, int]:
+        """In steps, since SQLite has one writer for all holders. What is still to be done goes last and at once."""
+        counts, after = {"attempts": 0, "deliveries": 0}, ""
+        while True:
+            with self.database.transaction() as tx:
+                self._lock(tx, holder_id)
+                rows = tx.run(_FINISHED_AFTER, holder_id=holder_id, after=after, limit=_DELIVERIES_PER_COMMIT)
+                if len(rows) < _DELIVERIES_PER_COMMIT:
+                    return counts
+                pks, after = [(row.pk,) for row in rows], rows[-1].id
+                counts["attempts"] += len(tx.run(_DELETE_ATTEMPTS, pks))
+                counts["deliveries"] += len(pks)
+                tx.run(_DELETE_DELIVERIES, pks)
+            if not self.database.is_postgresql:
+                time.sleep(_SQLITE_POLL_SECONDS)
 
     def rotate_master_key(self) -> int:
         """Wrap every data key with the newest master key, and answer how many needed it. Safe to repeat."""

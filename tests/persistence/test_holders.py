@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import event
 
 from dispatch.errors import BadInput, BrokenSeal, Conflict
+from persistence import care_store
 from persistence.sealing import Keyring
 from persistence.store import SqlStore
 from tests.persistence import values
@@ -99,3 +101,22 @@ def test_the_first_master_key_is_recorded_and_stays_in_use_behind_a_newer_one(de
     added = rotating.save_holder(values.bundle(), values.identity(), values.REALM)
 
     assert store.holder(added.id) == added
+
+
+def test_a_long_history_is_removed_in_steps_and_counted_in_full(desk, store, alice, claim, monkeypatch):
+    monkeypatch.setattr(care_store, "_DELIVERIES_PER_COMMIT", 2)
+    for number in range(1, 6):
+        desk.set(desk.sent(claim, number), retire_at=None)
+    desk.schedule(alice, 6)
+    bobs = desk.schedule(desk.add("bob"))
+    left_at_commits = []
+
+    @event.listens_for(desk.database.engine, "commit")
+    def count(connection):
+        left_at_commits.append(connection.exec_driver_sql("SELECT count(*) FROM deliveries").scalar())
+
+    counts = store.remove_holder(alice.id)
+
+    assert sorted(set(left_at_commits)) == [1, 3, 5, 7]
+    assert (counts["deliveries"], counts["attempts"]) == (6, 5)
+    assert desk.again(bobs) == bobs
