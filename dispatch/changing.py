@@ -9,7 +9,6 @@ from functools import partial
 
 from dispatch.borrowing import borrowed
 from dispatch.deliveries import ABANDONED, Delivery, Kind, State
-from dispatch.durations import SECOND
 from dispatch.entries import Entry, open_entry, parse_value
 from dispatch.errors import BadInput, Conflict
 from dispatch.holders import Holder
@@ -17,7 +16,7 @@ from dispatch.mirror import RESCHEDULED, firing_id
 from dispatch.outcomes import Result, Setback
 from dispatch.pins.changing import PinChanger
 from dispatch.planning import message_text, typed_text
-from dispatch.policy import SIBLING_CLOCK_LEAD
+from dispatch.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.reminders import Reminder
@@ -27,8 +26,6 @@ from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.station.realms import ScopeFinder
 from dispatch.writing import MOST_WRITES, Writer
 
-# Outlasts a write and its read-back. It runs out only if the command is killed or loses the database.
-_HOLD = 45 * SECOND
 _UNCHANGED = "nothing was changed"
 
 
@@ -169,7 +166,7 @@ class Changer:
             if (token := held[1]) is not None:
                 self._store.release_hold(self._holder.id, pk, token)
 
-        hold = partial(self._store.hold, self._holder.id, pk, _HOLD)
+        hold = partial(self._store.hold, self._holder.id, pk, COMMAND_HOLD)
         async with borrowed(hold, release) as (delivery, token):
             if delivery.entry_key is None:
                 raise BadInput(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from dispatch.claims import Claim, Duty
+from dispatch.clock_watch import ClockWatch
 from dispatch.following import feed_duty
 from dispatch.lanes import Lanes
 from dispatch.peaks import Peaks
@@ -14,7 +15,7 @@ from dispatch.retention import Retention
 from dispatch.retiring import retire_duty
 from dispatch.runner import DutyRunner, DutySpec
 from dispatch.scoping import scopes_duty
-from dispatch.series.advancing import series_duty
+from dispatch.series.advancing import series_duty, turn_length
 from dispatch.services import Services
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
@@ -29,13 +30,14 @@ _SEND_LANES = 1024
 class Engine:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._retention = Retention(services)
+        self._clock_watch = ClockWatch(services)
+        self._retention = Retention(services, self._clock_watch)
         self._asked_for_help_at = 0
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD, _SEND_LANES),
             DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
             DutySpec(Duty.PIN, self._deliver, 64, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
-            DutySpec(Duty.SERIES, partial(series_duty, services), 16, _is_spent(Priority.UPKEEP)),
+            DutySpec(Duty.SERIES, self._advance_series, 16, _is_spent(Priority.UPKEEP)),
             DutySpec(Duty.REFRESH, self._refresh, 32, _never),
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
@@ -50,15 +52,16 @@ class Engine:
         """Claim what is due, and leave it running. Answers whether there is work for another process too."""
         services = self._services
         ahead = {duty: runner.spec.ahead for duty, runner in self._runners.items()}
+        await self._clock_watch.start()
         tick = await services.urgently(services.store.tick, ahead)
-        services.clock.observe(tick.now)
+        self._clock_watch.observe(tick.now)
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
         self._retention.tick()
         due = [duty for duty in self._runners if duty in tick.due_duties]
         left = await asyncio.gather(*(self._runners[duty].claim_now() for duty in due))
         has_more = any(more and duty is not Duty.RETIRE for duty, more in zip(due, left, strict=True))
-        if not has_more or tick.now < self._asked_for_help_at + _ASK_FOR_HELP_EVERY:
+        if not has_more or 0 <= tick.now - self._asked_for_help_at < _ASK_FOR_HELP_EVERY:
             return False
         self._asked_for_help_at = tick.now
         return True
@@ -66,12 +69,23 @@ class Engine:
     async def stop(self) -> None:
         """Finish the attempts in flight, and release every claim."""
         self._retention.stop()
+        self._clock_watch.stop()
         await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
 
     async def _deliver(self, claim: Claim) -> int:
         runner = self._runners[claim.duty]
         others_wait = partial(runner.is_full, claim.holder.station.id)
         return await Lanes(self._services, claim, others_wait, partial(runner.note_lanes, claim)).run()
+
+    async def _advance_series(self, claim: Claim) -> int | None:
+        """Under a fast clock a series would skip times, or end, that are still to come."""
+        services, link = self._services, self._services.link(claim.holder)
+        if link.station_clock.skew is None and not claim.holder.is_paused:
+            await link.verify(claim.holder)
+        await self._clock_watch.look()
+        if link.station_clock.disagrees:
+            return services.clock.now() + turn_length(services.policy)
+        return await series_duty(services, claim)
 
     async def _refresh(self, claim: Claim) -> int | None:
         services = self._services

@@ -21,17 +21,21 @@ from dispatch.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdi
 from dispatch.errors import StoreUnavailable
 from dispatch.notices import notice_of
 from dispatch.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.pins.attached import UNPIN_TIME_PASSED
 from dispatch.policy import CONFIRM_LIFETIME
 from dispatch.ports import Freeze, Settlement
 from dispatch.protocol.encoding import digest
 from dispatch.retries import RetryBudget, backoff
 from dispatch.services import Services
+from dispatch.station.answers import CLOCK_SKEW
 from dispatch.station.session import Session
 
 log = structlog.get_logger()
 
 _TAKEOVERS_BEFORE_ALONE = 2
 _CRASHES_BEFORE_POISON = 3
+# A multiple of the first retry's wait.
+_WAIT_FOR_THE_CLOCK = 30
 
 _DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
 _ORPHANED = Setback(Result.UNKNOWN, "worker_lost")
@@ -50,6 +54,7 @@ class Pipeline:
     def __init__(self, services: Services, claim: Claim, session: Session, courier: Courier) -> None:
         self._services = services
         self._clock = services.clock
+        self._station_clock = session.link.station_clock
         self._policy = services.policy
         self._claim = claim
         self._session = session
@@ -59,6 +64,9 @@ class Pipeline:
     async def deliver(self, delivery: Delivery) -> bool:
         """Take a due delivery as far as it goes now. True if it is final, so that its lane may move on."""
         try:
+            if self._station_clock.skew is None and self._is_out_of_time(delivery):
+                # Nothing ends on the word of the database's clock alone while the Station can be asked.
+                await self._session.link.verify(self._session.holder)
             if delivery.attempt_open:
                 delivery = await self._close_orphaned_attempt(delivery)
             if delivery.crashes >= _CRASHES_BEFORE_POISON:
@@ -116,6 +124,9 @@ class Pipeline:
             return _Step(delivery, Finish(State.FAILED, _DAMAGED.reason))
 
         confirmed = await self._courier.confirm(delivery)
+        if not isinstance(confirmed, Setback) and self._rests_on_a_wrong_clock(delivery, confirmed):
+            look_again_at = self._clock.now() + _WAIT_FOR_THE_CLOCK * self._policy.retry_base
+            return _Step(delivery, Wait(look_again_at, CLOCK_SKEW.reason))
         if isinstance(confirmed, Finish) or (isinstance(confirmed, Wait) and confirmed.moves_due_time):
             return _Step(delivery, confirmed)
         if self._is_out_of_time(delivery):
@@ -146,7 +157,7 @@ class Pipeline:
             delivery.frozen
         )
         if intact and (obstacle := await self._courier.clear_for_retry(delivery)):
-            return _Step(delivery, obstacle)
+            return _Step(delivery, CLOCK_SKEW if self._is_doubtful_ending(obstacle) else obstacle)
 
         if not await self._services.open_attempt((self._claim, delivery)):
             return _Step(delivery, Wait(reason=delivery.reason))
@@ -203,7 +214,7 @@ class Pipeline:
         until = wait.until
         if until is None and wait.failed:
             until = self._clock.now() + backoff(delivery.failures, self._policy.retry_base)
-        if until is None or wait.moves_due_time:
+        if until is None or wait.moves_due_time or self._station_clock.disagrees:
             return wait
         return replace(wait, until=min(until, self._deadline(delivery) + 1))
 
@@ -238,7 +249,16 @@ class Pipeline:
         )
 
     def _is_out_of_time(self, delivery: Delivery) -> bool:
-        return self._clock.now() > self._deadline(delivery)
+        return self._clock.now() > self._deadline(delivery) and not self._station_clock.disagrees
+
+    def _rests_on_a_wrong_clock(self, delivery: Delivery, confirmed: Confirmed | Verdict) -> bool:
+        """A Station refuses the confirm of a message, but a reminder or a pin can do without one."""
+        is_early = delivery.kind is not Kind.NOTICE and not self._station_clock.has_reached(delivery.due_at)
+        return is_early or self._is_doubtful_ending(confirmed)
+
+    def _is_doubtful_ending(self, answer: Confirmed | Verdict | Setback) -> bool:
+        is_timed_out = isinstance(answer, Finish) and answer.reason == UNPIN_TIME_PASSED
+        return is_timed_out and self._station_clock.disagrees
 
     async def _close_orphaned_attempt(self, delivery: Delivery) -> Delivery:
         await self._record(_Step(delivery, _ORPHANED, AttemptEnd(delivery.attempt_count, _ORPHANED)), None)
@@ -253,6 +273,7 @@ class Pipeline:
             return await self._pass(delivery)
 
     async def _pass_within_budget(self, delivery: Delivery) -> bool:
+        self._budget.forget_failures_after(self._clock.now())
         if delivery.failures and self._budget.is_failing and not self._is_out_of_time(delivery):
             async with self._budget.probe:
                 if self._budget.next_retry_at() > self._clock.now():

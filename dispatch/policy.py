@@ -13,6 +13,9 @@ SCOPE_LIFETIME = MINUTE
 SCOPE_LIFETIME_WHEN_SHORT = 10 * MINUTE
 # No wait that another party names is obeyed for longer.
 LONGEST_NAMED_WAIT = HOUR
+# How long a command blocks a freeze. It outlasts a write and its read-back, and runs out only if the
+# command is killed or loses the database.
+COMMAND_HOLD = 45 * SECOND
 # How long before our due time another device, going by its own clock, may have sent a plan.
 SIBLING_CLOCK_LEAD = 5 * SECOND
 

@@ -1,7 +1,6 @@
 """Staying signed in. A grant is good for one refresh, so the order of these steps is what keeps it alive."""
 
 import asyncio
-from sys import maxsize
 
 import structlog
 
@@ -39,18 +38,25 @@ async def refresh_duty(store: Store, policy: Policy, link: StationLink, claim: C
     if setback is None:
         # The next claim reads the new grant's half-life. The wait bounds a run of grants born half spent.
         return now + policy.retry_base
+    if setback.held_back and priority is Priority.UPKEEP:
+        return min(now + setback.retry_after, pressing_at)
     if setback.held_back:
-        return min(now + setback.retry_after, pressing_at if priority is Priority.UPKEEP else maxsize)
-    if setback.result is Result.UNAUTHORIZED or (setback.result is Result.REJECTED and remaining <= 0):
+        return now + _while_it_can_be_saved(setback.retry_after, remaining)
+    has_lapsed = remaining <= 0 and not link.station_clock.disagrees
+    if setback.result is Result.UNAUTHORIZED or (setback.result is Result.REJECTED and has_lapsed):
         await pause_refused(store, holder, setback.reason)
         return now
     log.warning("refresh_failed", holder=holder.name, reason=setback.reason)
     claim.memo["failures"] = failures + 1
     wait = backoff(failures, policy.retry_base)
-    if remaining <= 0:
-        return now + max(wait, setback.retry_after)
-    # An expired grant cannot be refreshed, so the waits shrink as that nears, whoever names them.
-    return now + max(min(wait, remaining // 4), min(setback.retry_after, remaining // 2), policy.retry_base)
+    if remaining > 0:
+        wait = min(wait, remaining // 4)
+    return now + max(wait, _while_it_can_be_saved(setback.retry_after, remaining), policy.retry_base)
+
+
+def _while_it_can_be_saved(wait: int, remaining: int) -> int:
+    """An expired grant cannot be refreshed, so the waits shrink as that nears, whoever names them."""
+    return min(wait, remaining // 2) if remaining > 0 else wait
 
 
 async def refresh_grant(

@@ -3,6 +3,7 @@
 import asyncio
 import random
 
+from dispatch.clock import TOLERATED_SKEW
 from dispatch.outcomes import Setback
 from dispatch.protocol.canonical import JsonObject
 
@@ -15,9 +16,13 @@ _FAILED_RETRIES_PER_WINDOW = 5
 
 
 def backoff(failures: int, base: int, hint: int = 0) -> int:
-    """The wait after one more failure. The other side's hint is neither jittered nor capped."""
+    """The wait after one more failure. The other side's hint, which is an hour at most, is not jittered."""
     wait = base * min(1 << min(failures, 16), _CEILING)
     return max(hint, round(wait * random.uniform(1.0, 1.2)))
+
+
+def longest_retry_wait(base: int) -> int:
+    return (_WINDOW + _CEILING) * base
 
 
 class RetryBudget:
@@ -32,6 +37,11 @@ class RetryBudget:
     def is_failing(self) -> bool:
         return "failed_retries" in self._memo
 
+    def forget_failures_after(self, now: int) -> None:
+        """The clock that dated them was fast."""
+        if any(at > now + TOLERATED_SKEW for at in self._memo.get("failed_retries", [])):
+            del self._memo["failed_retries"]
+
     def next_retry_at(self) -> int:
         failed: list[int] = self._memo.get("failed_retries", [])
         if not failed:
@@ -45,6 +55,7 @@ class RetryBudget:
         return self.next_retry_at() + min(failures - 1, _CEILING) * max(1, self._base // 100)
 
     def record_failure(self, now: int, was_retry: bool) -> None:
+        self.forget_failures_after(now)
         failed: list[int] = self._memo.get("failed_retries", [])
         if failed and now - failed[-1] > _WINDOW * self._base:
             failed = []

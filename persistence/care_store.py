@@ -8,6 +8,7 @@ from sqlalchemy import delete, exists, func, insert, select, update
 from dispatch.errors import BadInput, DamagedHolder
 from dispatch.pins.attached import UNPIN_TIME_PASSED
 from dispatch.ports import Pruned
+from persistence.clock_store import CLOCKS_AGREE
 from persistence.draft_store import EXPIRE_DRAFT_COPIES
 from persistence.holder_store import HolderStore
 from persistence.queries import Query
@@ -41,6 +42,7 @@ def _prune(stage: int, changes: str) -> Query:
             SELECT pk FROM deliveries
             WHERE finished_at IS NOT NULL AND pruned < 2 AND pruned = {stage} AND finished_at <= {{now}} - :age
               AND retire_at IS NULL AND (coalesce(reason, '') <> '{UNPIN_TIME_PASSED}' OR limits_from <= {{now}} - :age)
+              AND {CLOCKS_AGREE}
             ORDER BY finished_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
         )
         UPDATE deliveries SET pruned = {stage + 1} {changes} WHERE pk IN (SELECT pk FROM old) RETURNING pk

@@ -6,6 +6,7 @@ from dispatch.draft_copies import MOST_COPIES, DraftCopy
 from dispatch.protocol import canonical
 from dispatch.protocol.drafts import Draft, Place
 from persistence.base import StoreBase
+from persistence.clock_store import CLOCKS_AGREE
 from persistence.database import Transaction
 from persistence.queries import Query
 from persistence.sealing import Key
@@ -29,9 +30,9 @@ _ERASE = Query(
 _ERASE_PLACE = Query("DELETE FROM draft_copies WHERE holder_id = :holder_id AND key = :label RETURNING pk")
 
 EXPIRE_DRAFT_COPIES = Query(
-    """
+    f"""
     WITH old AS MATERIALIZED (
-        SELECT pk FROM draft_copies WHERE expires_at <= {now}
+        SELECT pk FROM draft_copies WHERE expires_at <= {{now}} AND {CLOCKS_AGREE}
         ORDER BY expires_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
     )
     DELETE FROM draft_copies WHERE pk IN (SELECT pk FROM old) RETURNING pk

@@ -2,6 +2,7 @@ from persistence.allowance_store import AllowanceStore
 from persistence.bulk_store import BulkStore
 from persistence.care_store import CareStore
 from persistence.claim_store import ClaimStore
+from persistence.clock_store import ClockStore
 from persistence.command_store import CommandStore
 from persistence.draft_store import DraftStore
 from persistence.pipeline_store import PipelineStore
@@ -13,6 +14,7 @@ from persistence.upkeep_store import UpkeepStore
 
 class SqlStore(
     ClaimStore,
+    ClockStore,
     AllowanceStore,
     PipelineStore,
     SettleStore,

@@ -91,7 +91,7 @@ class Views:
 
     def holders(self, name: str | None = None, limit: int | None = None) -> list[HolderView]:
         query = (
-            select(holders, stations.c.url, _LACKS_SECRET)
+            select(holders, stations.c.url, stations.c.clock_skew, _LACKS_SECRET)
             .join(stations)
             .order_by(holders.c.name)
             .limit(limit)
@@ -111,7 +111,7 @@ class Views:
                 refresh_at=row.refresh_at,
                 channel=row.channel_type,
                 checkpoint=to_checkpoint(row),
-                grant_has_expired=row.grant_expires_at <= now,
+                grant_has_expired=row.grant_expires_at <= now + row.clock_skew,
                 lacks_secret=bool(row.lacks_secret),
             )
             for row in rows

@@ -116,6 +116,8 @@ class Ledger:
 
     def serve(self, report: Report, held_until: int, now: int) -> Outlook:
         self._forget_the_future(now)
+        # A command, or a clock that was set back, may have ended the hold that the last refusal named.
+        self.learner.hold_ends = min(self.learner.hold_ends, max(held_until, now))
         self._settle(report, now)
         if report.refusal:
             held_until = max(held_until, self.learner.note_refusal(report.refusal, now))

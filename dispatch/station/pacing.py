@@ -84,6 +84,11 @@ class Pacer:
             if self.held_for():
                 self._keep_reporting()
 
+    def end_waits(self) -> None:
+        """Forget every wait that this process keeps. The ledger names again those that still stand."""
+        self._held_until = self._next_scout_at = 0
+        self._closed, self._heard_at = {}, None
+
     async def admit(
         self, priority: Priority, requests: int = 1, place: Place = (), patient: bool = False
     ) -> Permit | Setback:
