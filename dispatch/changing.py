@@ -113,6 +113,8 @@ class Changer:
 
     async def send_now(self, pk: int) -> str:
         delivery, now = await self._read(pk), self._clock.now()
+        if delivery.state not in (State.SENT, State.CANCELLED):
+            await self._end_station_hold(delivery)
         is_due = delivery.state is State.SCHEDULED and delivery.due_at <= now
         if is_due or delivery.state in (State.FROZEN, State.SENT):
             due_id = delivery.id
@@ -121,6 +123,8 @@ class Changer:
             due_id = firing_id(delivery.entry_key, moved.due_at)
         else:
             due_id = await self.edit(pk, Edit(at=now))
+        if delivery.state is not State.SENT:
+            await asyncio.to_thread(self._store.end_wait, self._holder.id, pk)
         self._warn_if_paused(delivery)
         return due_id
 
@@ -134,6 +138,9 @@ class Changer:
             raise Conflict(
                 f"The bytes of {delivery.id} have been erased, so it cannot be retried; schedule it anew."
             )
+        if delivery.state is not State.SENT and delivery.due_at <= self._clock.now():
+            await self._end_station_hold(delivery)
+            await asyncio.to_thread(self._store.end_wait, self._holder.id, pk)
         self._warn_if_paused(delivery)
 
     async def abandon(self, pk: int) -> None:
@@ -147,6 +154,12 @@ class Changer:
 
     async def _read(self, pk: int) -> Delivery:
         return await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
+
+    async def _end_station_hold(self, delivery: Delivery) -> None:
+        """If the Station still means it, the next request draws another 429."""
+        if delivery.kind is not Kind.NOTICE:
+            await asyncio.to_thread(self._store.end_station_hold, self._holder.station.id)
+            self._writer.session.link.end_waits()
 
     async def _finish(self, pk: int, sent_as: str | None) -> Delivery:
         state = State.SENT if sent_as else State.CANCELLED

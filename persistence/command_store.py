@@ -48,6 +48,20 @@ _RETRY = Query(
     """
 )
 
+# The whole lane, since its first delivery holds up the rest. With no failures, a delivery is outside the budget.
+_END_WAIT = Query(
+    f"""
+    UPDATE deliveries SET wake_at = due_at, failures = 0
+    WHERE lane = (SELECT lane FROM deliveries WHERE {_THIS_DELIVERY}) AND holder_id + 0 = :holder_id
+      AND finished_at IS NULL AND due_at <= {{now}}
+    RETURNING duty, wake_at
+    """
+)
+
+_END_STATION_HOLD = Query(
+    "UPDATE stations SET held_until = {now} WHERE id = :station_id AND held_until > {now}"
+)
+
 # An attempt in flight is given the time to write its own result before anyone reads the Event back.
 _ABANDON = Query(
     f"""
@@ -87,6 +101,16 @@ class CommandStore(PinStore):
             reopened = tx.run(_RETRY, pk=pk, holder_id=holder_id)
             self._wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in reopened))
             return self._read_realigned(tx, key, holder_id, pk)
+
+    def end_wait(self, holder_id: int, pk: int) -> None:
+        with self.database.transaction() as tx:
+            self._lock(tx, holder_id)
+            woken = tx.run(_END_WAIT, pk=pk, holder_id=holder_id)
+            self._wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in woken))
+
+    def end_station_hold(self, station_id: int) -> None:
+        with self.database.transaction() as tx:
+            tx.run(_END_STATION_HOLD, station_id=station_id)
 
     def abandon(self, holder_id: int, pk: int) -> Delivery:
         with self.database.transaction() as tx:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from dispatch.policy import LONGEST_NAMED_WAIT
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_did_core
@@ -81,6 +82,7 @@ def _rate_limit(document: JsonObject) -> RateLimit | None:
         seconds, endpoint = entry.get("window_seconds"), entry.get("endpoint") or "*"
         applies = fnmatchcase("/_arkret/self/events", endpoint) and "operation_id" not in entry
         if applies and type(requests) is int and type(seconds) is int and requests > 0 and seconds > 0:
-            limit = RateLimit(min(requests, _LARGEST_LIMIT), min(seconds, _LARGEST_LIMIT) * 1000)
+            # A full window is a wait that the Station names. If a longer one is meant, a 429 says so.
+            limit = RateLimit(min(requests, _LARGEST_LIMIT), min(seconds * 1000, LONGEST_NAMED_WAIT))
             (catch_alls if entry.get("endpoint") == "*" else limits).append(limit)
     return min(limits or catch_alls, key=lambda limit: limit.requests / limit.window, default=None)

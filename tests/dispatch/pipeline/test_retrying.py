@@ -5,7 +5,6 @@ import json
 import pytest
 
 from dispatch.deliveries import State
-from dispatch.durations import HOUR
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, submitted, texts
 from tests.support.waiting import wait_until
@@ -86,14 +85,14 @@ def test_a_holder_has_five_failed_retries_in_a_window_and_drains_once_one_succee
 
 
 def test_a_first_attempt_is_not_held_back_by_a_spent_budget(make_rig, sqlite_url, box):
-    rig = make_rig(sqlite_url)
+    rig = make_rig(sqlite_url, retry_base="500ms")
     alice = rig.enrol(box)
-    spent = f'{{"failed_retries": {[rig.store.now() + 3_600_000] * 5}}}'
+    spent = json.dumps({"failed_retries": [rig.store.now()] * 5})
     rig.sql("UPDATE duties SET memo = :memo WHERE duty = 'send'", memo=spent)
     failing = alice.app.schedule("failing", ago(9))
     box.inject(UNAVAILABLE)
     rig.start()
-    asleep = "SELECT 1 FROM deliveries WHERE id = :id AND wake_at > due_at + 3600000"
+    asleep = "SELECT 1 FROM deliveries WHERE id = :id AND wake_at > due_at + 100000"
     wait_until(lambda: rig.sql(asleep, id=failing), what="the retry to be put off")
 
     fresh = alice.app.schedule("fresh", ago(1), alice.add_strand())
@@ -114,12 +113,12 @@ def test_the_one_retry_that_the_budget_allows_goes_to_the_delivery_that_has_fail
     rig.sql("UPDATE deliveries SET failures = CASE WHEN id = :id THEN 1 ELSE 30 END", id=healthy)
     box.inject(faults.RetryableUnavailable(), times=None, match="stuck")
     now, set_memo = rig.store.now(), "UPDATE duties SET memo = :memo, due_at = 0 WHERE duty = 'send'"
-    rig.sql(set_memo, memo=json.dumps({"failed_retries": [now + HOUR] * 2}))
+    rig.sql(set_memo, memo=json.dumps({"failed_retries": [now] * 5}))
     rig.start()
     wait_until(lambda: rig.sql("SELECT min(wake_at) FROM deliveries")[0][0] > now, what="all to await a turn")
     rig.stop()
 
-    rig.sql("UPDATE deliveries SET wake_at = wake_at - :ago", ago=HOUR + 2000)
+    rig.sql("UPDATE deliveries SET wake_at = wake_at - :ago", ago=32_000)
     rig.sql(set_memo, memo=json.dumps({"failed_retries": [now - 2000] * 2}))
     rig.start()
 
