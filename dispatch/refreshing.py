@@ -21,14 +21,18 @@ log = structlog.get_logger()
 _OVERTAKEN = held_back("credentials_changed", 0)
 
 
+def last_quarter_at(half_life_at: int, expires_at: int) -> int:
+    """Until the last quarter of a grant's life, its refresh can give way to messages that are due."""
+    return (half_life_at + expires_at) // 2
+
+
 async def refresh_duty(store: Store, policy: Policy, link: StationLink, claim: Claim) -> int | None:
     holder, now = claim.holder, link.clock.now()
     if holder.is_refused:
         return None
     if holder.refresh_request is None and now < holder.refresh_at:
         return holder.refresh_at
-    # Until half of what is left has gone too, a refresh can give way to messages that are due.
-    pressing_at = (holder.refresh_at + holder.bundle.grant.expiry) // 2
+    pressing_at = last_quarter_at(holder.refresh_at, holder.bundle.grant.expiry)
     priority = Priority.GRANT if now >= pressing_at else Priority.UPKEEP
     if priority is Priority.UPKEEP and shares_limit(holder) and (wait := link.pacer.wait_for(priority)):
         return min(now + wait, pressing_at)

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Select, case, exists, select, tuple_
 
 from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
 from dispatch.holders import Coverage, HolderState, HolderView
 from dispatch.outcomes import Result
 from dispatch.protocol.account_data import UNKNOWN_SECRET
@@ -30,6 +31,16 @@ _HOLDERS = Query(
     SELECT pause_reason IS NULL AS active, count(*) AS holders, min(grant_expires_at) AS first_expiry,
         min(coalesce(last_success_at, added_at)) AS oldest_sync
     FROM holders GROUP BY pause_reason IS NULL
+    """
+)
+
+_TROUBLES = Query(
+    """
+    SELECT (SELECT count(*) FROM stations WHERE clock_skew <> 0) AS skewed_stations,
+        count(CASE WHEN (refresh_at + grant_expires_at) / 2 < {now} THEN 1 END) AS overdue_grants,
+        count(CASE WHEN coverage_reason = :too_many THEN 1 END) AS too_many,
+        count(CASE WHEN coverage_reason = :too_large THEN 1 END) AS too_large
+    FROM holders WHERE pause_reason IS NULL
     """
 )
 
@@ -73,6 +84,12 @@ class Vitals:
     oldest_sync_at: int | None
     first_grant_expiry: int | None
     last_tick_at: int | None
+    # Stations whose clock disagrees with the database's.
+    skewed_stations: int
+    # Grants in the last quarter of their life, by when no refresh is put off any more.
+    overdue_grants: int
+    # Holders who have more at their Station than is read, by reason.
+    over_limit: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,6 +194,7 @@ class Views:
         with self._database.transaction(writes=False) as tx:
             backlog, groups = tx.run(_BACKLOG), {bool(row.active): row for row in tx.run(_HOLDERS)}
             active = groups.get(True)
+            troubles = tx.run(_TROUBLES, too_many=TOO_MANY_ENTRIES, too_large=LIST_TOO_LARGE)[0]
             return Vitals(
                 now=tx.now,
                 backlog={(Kind(row.kind), State(row.state)): row.deliveries for row in backlog},
@@ -190,6 +208,9 @@ class Views:
                 oldest_sync_at=active.oldest_sync if active else None,
                 first_grant_expiry=active.first_expiry if active else None,
                 last_tick_at=tx.run(_LAST_TICK)[0].last_tick_at,
+                skewed_stations=troubles.skewed_stations,
+                overdue_grants=troubles.overdue_grants,
+                over_limit={LIST_TOO_LARGE: troubles.too_large, TOO_MANY_ENTRIES: troubles.too_many},
             )
 
     def _all(self, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:

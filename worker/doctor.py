@@ -3,19 +3,22 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from sqlalchemy import text
 
+from dispatch.clock import TOLERATED_SKEW
 from dispatch.durations import MINUTE, SECOND, format_duration
+from dispatch.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
 from dispatch.errors import SendlaterError
-from dispatch.explaining import station_error
+from dispatch.explaining import coverage_advice, station_error
 from dispatch.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView
 from dispatch.outcomes import Setback
+from dispatch.refreshing import last_quarter_at
 from dispatch.services import Services, open_services
-from dispatch.station.allowance import SHARES, Priority
+from dispatch.station.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
 from dispatch.station.identity import RateLimit
 from dispatch.station.link import STATION_CHANGED
 from persistence import schema
@@ -27,8 +30,7 @@ from worker.metrics import PrometheusMetrics
 from worker.settings import Settings
 from worker.storage import connect, open_store
 
-# A Station refuses proofs at 30 s.
-_SKEW_WARNING, _SKEW_FAILURE = 5 * SECOND, 25 * SECOND
+_SKEW_WARNING = 5 * SECOND
 _STALE_TICK = 10 * SECOND
 # How long a followed holder's idle poll lasts.
 _POLL = 30 * SECOND
@@ -48,6 +50,13 @@ class Finding:
     mend: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class _Examined:
+    findings: list[Finding]
+    # How far the Station's clock is ahead of the database's, if the two disagree.
+    skew: int = 0
+
+
 def examine(settings: Settings) -> list[Finding]:
     """Later checks need earlier ones, so the list ends where the database or its key fails."""
     findings = [_broker(settings)]
@@ -65,8 +74,10 @@ def examine(settings: Settings) -> list[Finding]:
         check = "database"
         views = Views(store.database)
         holders = views.holders()
-        findings += [_ticks(views), *_grants(holders, store.now())]
-        findings += asyncio.run(_stations(store, settings, holders))
+        findings.append(_ticks(views))
+        stations = asyncio.run(_stations(store, settings, holders))
+        findings += [*_grants(holders, store.now(), stations), *_entries(holders)]
+        findings += [finding for station in stations.values() for finding in station.findings]
     except SendlaterError as error:
         findings.append(_failure(check, error))
     return findings
@@ -125,19 +136,26 @@ def _master_key(store: SqlStore) -> Finding:
 
 def _ticks(views: Views) -> Finding:
     vitals = views.vitals()
-    if vitals.last_tick_at is not None and vitals.now - vitals.last_tick_at < _STALE_TICK:
+    if vitals.last_tick_at is not None and abs(vitals.now - vitals.last_tick_at) < _STALE_TICK:
         if vitals.first_due_at is not None and (late := vitals.now - vitals.first_due_at) > MINUTE:
             found = f"a worker is being woken, yet a delivery is {format_duration(late)} overdue"
             return Finding("ticks", Health.WARNING, found, "see 'sendlater list', and each worker's /readyz")
         return Finding("ticks", Health.OK, "a worker is being woken")
-    since = (
-        "ever" if vitals.last_tick_at is None else f"for {format_duration(vitals.now - vitals.last_tick_at)}"
-    )
+    if vitals.last_tick_at is None:
+        since = "ever"
+    elif vitals.last_tick_at > vitals.now:
+        since = "since the database's clock was set back"
+    else:
+        since = f"for {format_duration(vitals.now - vitals.last_tick_at)}"
     mend = "start 'sendlater run', or 'sendlater beat' and 'sendlater worker'"
     return Finding("ticks", Health.WARNING, f"no worker has been woken {since}, so nothing is sent", mend)
 
 
-def _grants(holders: Sequence[HolderView], now: int) -> Iterator[Finding]:
+def _grants(holders: Sequence[HolderView], now: int, stations: Mapping[str, _Examined]) -> Iterator[Finding]:
+    def is_past(instant: int, holder: HolderView) -> bool:
+        """A grant lapses by its Station's clock."""
+        return instant <= now + stations[holder.station_url].skew
+
     if damaged := [holder for holder in holders if holder.reason in DAMAGE_REASONS]:
         mend = "give each one's bundle to 'sendlater holder add' again; see 'sendlater holder list --needs-action'"
         yield Finding(
@@ -145,8 +163,13 @@ def _grants(holders: Sequence[HolderView], now: int) -> Iterator[Finding]:
         )
     refused = [holder for holder in holders if holder.reason not in (None, PAUSED_BY_HAND, *DAMAGE_REASONS)]
     signed_in = [holder for holder in holders if holder.reason in (None, PAUSED_BY_HAND)]
-    dead = refused + [holder for holder in signed_in if holder.grant_expires_at <= now]
-    overdue = [holder for holder in signed_in if holder.refresh_at + MINUTE < now < holder.grant_expires_at]
+    dead = refused + [holder for holder in signed_in if is_past(holder.grant_expires_at, holder)]
+    overdue = [
+        holder
+        for holder in signed_in
+        if is_past(last_quarter_at(holder.refresh_at, holder.grant_expires_at) + MINUTE, holder)
+        and not is_past(holder.grant_expires_at, holder)
+    ]
     if dead:
         yield Finding(
             "grants",
@@ -156,9 +179,16 @@ def _grants(holders: Sequence[HolderView], now: int) -> Iterator[Finding]:
         )
     if overdue:
         mend = "keep a worker running, and look for refresh_failed in its log"
-        yield Finding("grants", Health.WARNING, f"past half-life and not refreshed: {_some(overdue)}", mend)
+        yield Finding("grants", Health.WARNING, f"near expiry and not refreshed: {_some(overdue)}", mend)
     if not (damaged or dead or overdue):
         yield Finding("grants", Health.OK, f"{len(holders)} live")
+
+
+def _entries(holders: Sequence[HolderView]) -> Iterator[Finding]:
+    for reason in (LIST_TOO_LARGE, TOO_MANY_ENTRIES):
+        if over := [each for each in holders if each.reason is None and each.checkpoint.reason == reason]:
+            found = f"some plans are not seen ({reason}): {_some(over)}"
+            yield Finding("entries", Health.WARNING, found, coverage_advice(reason))
 
 
 def _some(holders: Sequence[HolderView]) -> str:
@@ -166,16 +196,18 @@ def _some(holders: Sequence[HolderView]) -> str:
     return names if len(holders) <= 5 else f"{names} and {len(holders) - 5} more"
 
 
-async def _stations(store: SqlStore, settings: Settings, holders: Sequence[HolderView]) -> list[Finding]:
+async def _stations(
+    store: SqlStore, settings: Settings, holders: Sequence[HolderView]
+) -> dict[str, _Examined]:
     by_url = defaultdict(list)
     for holder in holders:
         by_url[holder.station_url].append(holder)
     async with open_services(store, PrometheusMetrics(None), settings.policy) as services:
         found = await asyncio.gather(*(_station(services, url, len(its)) for url, its in by_url.items()))
-    return [finding for findings in found for finding in findings]
+    return dict(zip(by_url, found, strict=True))
 
 
-async def _station(services: Services, url: str, holder_count: int) -> list[Finding]:
+async def _station(services: Services, url: str, holder_count: int) -> _Examined:
     link = services.new_link(url)
     described = await link.describe()
     if not isinstance(described, Setback) and described.identity != await asyncio.to_thread(
@@ -183,9 +215,12 @@ async def _station(services: Services, url: str, holder_count: int) -> list[Find
     ):
         described = STATION_CHANGED
     if isinstance(described, Setback):
-        return [_failure("station", station_error(url, described, "nothing is sent there"))]
+        return _Examined([_failure("station", station_error(url, described, "nothing is sent there"))])
     identity = Finding("station", Health.OK, f"{url} is the one that was pinned")
-    return [identity, _skew(url, link.skew), _allowance(url, described.rate_limit, holder_count)]
+    station_id = await asyncio.to_thread(services.store.station_id, url)
+    learnt = None if station_id is None else await asyncio.to_thread(services.store.learnt_limit, station_id)
+    allowance = _allowance(url, described.rate_limit, learnt, holder_count)
+    return _Examined([identity, _skew(url, link.skew), allowance], link.station_clock.skew or 0)
 
 
 def _skew(url: str, skew: int | None) -> Finding:
@@ -198,18 +233,28 @@ def _skew(url: str, skew: int | None) -> Finding:
             "clock", Health.OK, f"{url} agrees with the database to within {_SKEW_WARNING // SECOND} s"
         )
     found = f"{url} is {format_duration(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the database"
-    health = Health.WARNING if abs(skew) < _SKEW_FAILURE else Health.FAILED
-    return Finding("clock", health, found, "have the database's machine and the Station follow NTP")
+    mend = "have the database's machine and the Station follow NTP"
+    if abs(skew) <= TOLERATED_SKEW:
+        return Finding("clock", Health.WARNING, found, mend)
+    return Finding("clock", Health.FAILED, f"{found}, so its holders' messages wait and none expires", mend)
 
 
-def _allowance(url: str, limit: RateLimit | None, holder_count: int) -> Finding:
-    if limit is None:
-        return Finding("rate limit", Health.OK, f"{url} advertises none")
+def _allowance(
+    url: str, advertised: RateLimit | None, learnt: RateLimit | None, holder_count: int
+) -> Finding:
+    if not (limits := [limit for limit in (advertised, learnt) if limit]):
+        return Finding("rate limit", Health.OK, f"{url} advertises none, and none has been learnt from 429s")
+    limit = min(limits, key=lambda limit: limit.requests / limit.window)
     per_minute = limit.requests * MINUTE // limit.window
+    source = "" if limit is advertised else " (not advertised, but learnt from its 429s)"
+    found = (
+        f"{url} allows {per_minute} requests a minute{source}; a message costs {REQUESTS_PER_MESSAGE} "
+        f"at a peak, so at most {per_minute // REQUESTS_PER_MESSAGE} leave in a minute"
+    )
     needed = math.ceil(holder_count * MINUTE / _POLL / SHARES[Priority.SYNC])
     if per_minute >= needed:
-        return Finding("rate limit", Health.OK, f"{url} allows {per_minute} requests a minute")
-    found = f"{url} allows {per_minute} requests a minute, so its {holder_count} holders are synced in turns"
+        return Finding("rate limit", Health.OK, found)
+    found += f", and its {holder_count} holders are synced in turns"
     return Finding(
         "rate limit", Health.WARNING, found, f"ask its operator to allow this address {needed} or more"
     )

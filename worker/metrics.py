@@ -152,6 +152,12 @@ def _gauges(vitals: Vitals) -> Iterator[Metric]:
     for holder_state in HolderState:
         holders.add_metric([holder_state], vitals.holders.get(holder_state, 0))
     yield holders
+    over_limit = GaugeMetricFamily(
+        "sendlater_holders_over_limit", "Holders with more entries than are read.", labels=["reason"]
+    )
+    for reason, count in vitals.over_limit.items():
+        over_limit.add_metric([reason], count)
+    yield over_limit
 
     def age(instant: int | None) -> float:
         return 0 if instant is None else max(0, vitals.now - instant) / 1000
@@ -172,6 +178,12 @@ def _gauges(vitals: Vitals) -> Iterator[Metric]:
             "soonest_grant_expiry_seconds",
             "Until the first grant expires.",
             inf if expiry is None else (expiry - vitals.now) / 1000,
+        ),
+        ("grants_overdue", "Grants in the last quarter of their life.", vitals.overdue_grants),
+        (
+            "stations_clock_skewed",
+            "Stations whose clock disagrees with the database's.",
+            vitals.skewed_stations,
         ),
         (
             "last_tick_timestamp_seconds",

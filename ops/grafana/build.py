@@ -271,7 +271,7 @@ def stations() -> Json:
                 [
                     graph(
                         "Time left on the first grant",
-                        "Grants are refreshed at half their life, so this should never near zero.",
+                        "Grants are refreshed by three quarters of their life, so this should never near zero.",
                         "s",
                         {"first to expire": grant},
                     ),

@@ -35,6 +35,9 @@ GAUGES = {
     "oldest_sync_age_seconds": set(),
     "soonest_grant_expiry_seconds": set(),
     "last_tick_timestamp_seconds": set(),
+    "holders_over_limit": {"reason"},
+    "grants_overdue": set(),
+    "stations_clock_skewed": set(),
 }
 RESULTS = {
     "committed",

@@ -121,9 +121,25 @@ groups:
           summary: A holder's plans have not been read from its Station for ten minutes.
           runbook: docs/runbooks.md#sendlatersyncstale
 
-      # With no active holder the gauge is +Inf.
+      - alert: SendlaterHoldersOverLimit
+        expr: max by (reason) (sendlater_holders_over_limit) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A holder has more entries than can be read, so some of their plans are not seen.
+          runbook: docs/runbooks.md#sendlaterholdersoverlimit
+
+      - alert: SendlaterClocksDisagree
+        expr: max(sendlater_stations_clock_skewed) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The database's clock disagrees with a Station's, so nothing is sent there.
+          runbook: docs/runbooks.md#sendlaterclocksdisagree
+
+      # With no active holder the gauge is +Inf. After `unless`: a short grant may rightly wait for a peak to pass.
       - alert: SendlaterGrantExpiring
-        expr: min(sendlater_soonest_grant_expiry_seconds) < 1800
+        expr: min(sendlater_soonest_grant_expiry_seconds) < 1800 unless max(sendlater_grants_overdue) == 0
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -146,6 +146,58 @@ tests:
               runbook: docs/runbooks.md#sendlatergrantexpiring
       - {alertname: SendlaterGrantExpiring, eval_time: 10m, exp_alerts: []}
 
+  - name: a short grant whose refresh waits for a peak fires only in its last quarter
+    interval: 1m
+    input_series:
+      - {series: 'sendlater_soonest_grant_expiry_seconds{instance="a"}', values: 1800-60x20}
+      - {series: 'sendlater_grants_overdue{instance="a"}', values: 0x15 1x4}
+    alert_rule_test:
+      - {alertname: SendlaterGrantExpiring, eval_time: 15m, exp_alerts: []}
+      - alertname: SendlaterGrantExpiring
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A holder's grant expires within 30 minutes and has not been refreshed.
+              runbook: docs/runbooks.md#sendlatergrantexpiring
+
+  - name: clocks that disagree fire until they agree, and a brief step does not
+    interval: 1m
+    input_series:
+      - {series: 'sendlater_stations_clock_skewed{instance="a"}', values: 0 1 0 1x3 0x2}
+      - {series: 'sendlater_stations_clock_skewed{instance="b"}', values: 0 1 0 1x3 0x2}
+    alert_rule_test:
+      - {alertname: SendlaterClocksDisagree, eval_time: 1m, exp_alerts: []}
+      - alertname: SendlaterClocksDisagree
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The database's clock disagrees with a Station's, so nothing is sent there.
+              runbook: docs/runbooks.md#sendlaterclocksdisagree
+      - {alertname: SendlaterClocksDisagree, eval_time: 8m, exp_alerts: []}
+
+  - name: a holder over a limit fires once for each reason, until they are under it
+    interval: 1m
+    input_series:
+      - {series: 'sendlater_holders_over_limit{reason="list_too_large", instance="a"}', values: 1x7 0x4}
+      - {series: 'sendlater_holders_over_limit{reason="list_too_large", instance="b"}', values: 1x7 0x4}
+      - {series: 'sendlater_holders_over_limit{reason="too_many_entries", instance="a"}', values: 0 2x6 0x4}
+    alert_rule_test:
+      - {alertname: SendlaterHoldersOverLimit, eval_time: 4m, exp_alerts: []}
+      - alertname: SendlaterHoldersOverLimit
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: list_too_large}
+            exp_annotations:
+              summary: A holder has more entries than can be read, so some of their plans are not seen.
+              runbook: docs/runbooks.md#sendlaterholdersoverlimit
+          - exp_labels: {severity: warning, reason: too_many_entries}
+            exp_annotations:
+              summary: A holder has more entries than can be read, so some of their plans are not seen.
+              runbook: docs/runbooks.md#sendlaterholdersoverlimit
+      - {alertname: SendlaterHoldersOverLimit, eval_time: 9m, exp_alerts: []}
+
   - name: a fleet with no active holder has no grant to expire
     interval: 1m
     input_series:

@@ -22,6 +22,7 @@ from tests.dispatch.series.helpers import begin, reread
 from tests.dispatch.signing_in.helpers import reach_half_life, state_of, wait_for_successor
 from tests.dispatch.wake.helpers import HOUR, TARGET, succeed, use_webhook
 from tests.support.waiting import wait_until
+from tests.worker.care.test_doctor import assert_finds, gauge
 
 DAY = 24 * HOUR
 
@@ -112,6 +113,23 @@ def test_nothing_ends_or_leaves_under_a_fast_clock(
     wait_for_successor(rig, alice)
     assert (texts(alice), rig.results(sent)) == (["sent", "frozen"], ["committed"])
     assert (receiver.received, rig.deliveries(Kind.NOTICE)) == ([], [])
+
+
+@pytest.mark.parametrize("seconds_ahead", [2 * DAY, -2 * HOUR])
+def test_the_doctor_and_a_gauge_blame_the_clock_and_not_the_grants(
+    stepping_rig, set_clock, box, seconds_ahead
+):
+    rig = stepping_rig
+    rig.enrol(box)
+    rig.start()
+
+    set_clock(seconds_ahead)
+    wait_until(lambda: gauge(rig, "stations_clock_skewed") == 1, what="the gauge to rise")
+    assert_finds(rig, "clock", "failed", "none expires")
+    assert_finds(rig, "grants", "ok", "1 live")
+
+    set_clock(0)
+    wait_until(lambda: gauge(rig, "stations_clock_skewed") == 0, what="the gauge to fall")
 
 
 def test_a_step_is_noticed_while_the_station_is_down(stepping_rig, set_clock, box):

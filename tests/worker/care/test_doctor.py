@@ -1,10 +1,12 @@
 """`status`, and each of the doctor's checks when healthy and when not."""
 
+import json
 import time
 import urllib.request
 from email.utils import formatdate
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from dispatch.deliveries import State
 from sandbox import faults
@@ -12,6 +14,7 @@ from sandbox.limits import DESCRIBE_PATH
 from tests.dispatch.pipeline.helpers import ago
 from tests.dispatch.wake.helpers import HOUR, TARGET, succeed
 from tests.support.servers import Postgres
+from worker.metrics import FleetCollector
 from worker.storage import new_master_key
 
 
@@ -21,6 +24,12 @@ def examine(rig):
     findings = ran.json["items"]
     assert ran.status == any(finding["health"] == "failed" for finding in findings)
     return {finding["check"]: finding for finding in findings}
+
+
+def gauge(rig, name, **labels):
+    registry = CollectorRegistry()
+    registry.register(FleetCollector(rig.views))
+    return registry.get_sample_value(f"sendlater_{name}", labels)
 
 
 def assert_finds(rig, check, health, words):
@@ -118,6 +127,8 @@ def test_a_wrong_master_key_fails_and_an_unfinished_rotation_warns(any_rig, box,
     ("change", "health", "words"),
     [
         ("pause_reason = 'paused_by_hand'", "ok", "1 live"),
+        # Past its half-life by an hour, with hours to go: a refresh may wait that long for a peak.
+        ("refresh_at = added_at - 3600000", "ok", "1 live"),
         ("refresh_at = 0", "warning", "not refreshed: alice"),
         ("grant_expires_at = 0", "failed", "signed out: alice"),
         ("pause_reason = 'device_revoked'", "failed", "signed out: alice"),
@@ -156,6 +167,46 @@ def test_a_rate_limit_too_low_for_the_holders_warns(rig, make_box):
     rig.enrol(make_box(rate_limit=60, rate_window=HOUR))
 
     assert_finds(rig, "rate limit", "warning", "synced in turns")
+
+
+def test_a_limit_that_was_learnt_is_shown_with_what_a_message_costs(rig, make_box):
+    rig.enrol(make_box(rate_limit=300))
+    assert_finds(
+        rig, "rate limit", "ok", "300 requests a minute; a message costs 2 at a peak, so at most 150"
+    )
+
+    learnt = {"learner": {"limit": {"requests": 50, "window": 30_000}}}
+    rig.sql("UPDATE stations SET allowance = :ledger", ledger=json.dumps(learnt))
+
+    assert_finds(rig, "rate limit", "ok", "100 requests a minute (not advertised, but learnt from its 429s)")
+
+
+@pytest.mark.parametrize(("reason", "words"), [("list_too_large", "16 MiB"), ("too_many_entries", "30,000")])
+def test_a_holder_over_a_limit_is_named_and_counted(any_rig, box, reason, words):
+    any_rig.enrol(box)
+    assert "entries" not in examine(any_rig)
+    assert gauge(any_rig, "holders_over_limit", reason=reason) == 0
+
+    any_rig.sql("UPDATE holders SET coverage = 'partial', coverage_reason = :reason", reason=reason)
+
+    assert_finds(any_rig, "entries", "warning", words)
+    assert gauge(any_rig, "holders_over_limit", reason=reason) == 1
+
+
+def test_a_grant_counts_as_overdue_only_in_its_last_quarter(any_rig, box):
+    any_rig.enrol(box)
+    age = "UPDATE holders SET refresh_at = added_at - :past, grant_expires_at = added_at + :left"
+
+    any_rig.sql(age, past=600_000, left=1_200_000)
+    assert gauge(any_rig, "grants_overdue") == 0
+    any_rig.sql(age, past=1_200_000, left=600_000)
+    assert gauge(any_rig, "grants_overdue") == 1
+
+
+def test_a_tick_from_before_the_clock_was_set_back_is_not_taken_for_a_recent_one(rig):
+    rig.sql("UPDATE fleet SET last_tick_at = :at", at=rig.store.now() + 7_200_000)
+
+    assert_finds(rig, "ticks", "warning", "set back")
 
 
 def test_an_overdue_delivery_is_reported_although_workers_are_woken(rig, box, monkeypatch):
