@@ -20,13 +20,14 @@ _RECORD_SKEW = Query("UPDATE stations SET clock_skew = :skew WHERE id = :station
 _HORIZON = "{now} + :wait"
 _END_STATION_HOLDS = Query(f"UPDATE stations SET held_until = {{now}} WHERE held_until > {_HORIZON}")
 
-# Each condition below holds only for a row that a right clock cannot have written.
+# Each condition below holds only for a row that a right clock cannot have written. The cheap
+# comparisons come first, since working out the time for every row would cost more than the scan.
 
 # A notice is due from the moment at which it was made, whatever the clock said then.
 _EARLIEST_WAKE = "CASE WHEN kind = 'notice' THEN {now} ELSE greatest(due_at, {now}) END"
-_WAKES_LATE = f"wake_at > greatest({_EARLIEST_WAKE}, {_HORIZON})"
-_HELD_LONG = "held_until > {now} + greatest(:wait, :hold)"
-_SCOPED_LATE = f"scope_due_at > greatest(CASE WHEN scope IS NOT NULL THEN due_at END, {_HORIZON})"
+_WAKES_LATE = f"((wake_at > due_at OR kind = 'notice') AND wake_at > {_HORIZON})"
+_HELD_LONG = "(held_until > 0 AND held_until > {now} + greatest(:wait, :hold))"
+_SCOPED_LATE = f"((scope_due_at > due_at OR scope IS NULL) AND scope_due_at > {_HORIZON})"
 _UNFINISHED = f"finished_at IS NULL AND ({_WAKES_LATE} OR {_HELD_LONG} OR {_SCOPED_LATE})"
 
 # A message of unknown fate is looked for again after as long as it has been unknown.
@@ -36,7 +37,7 @@ _RETIRES_LATE = f"""
 
 _SERIES_WAKES_LATE = "wake_at > greatest(reached, {now}) + :wait"
 
-_LEASED_LONG = "leased_until > {now} + greatest(:wait, :longest_lease)"
+_LEASED_LONG = "(leased_until > 0 AND leased_until > {now} + greatest(:wait, :longest_lease))"
 _DUTY_DUE_LATE = f"""
     u.due_at > {_HORIZON} AND u.due_at > coalesce(CASE
         WHEN u.duty = 'refresh' THEN CASE WHEN h.refresh_request IS NULL THEN h.refresh_at END
