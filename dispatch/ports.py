@@ -139,6 +139,45 @@ class Pruned:
     draft_copies: int = 0
 
 
+@dataclass(frozen=True, slots=True)
+class LongestWaits:
+    """How far ahead a right clock can have put things off."""
+
+    wait: int
+    lease: int
+    longest_lease: int
+    # A command's hold on a delivery.
+    hold: int
+
+
+@dataclass(frozen=True, slots=True)
+class SkewedStation:
+    id: int
+    url: str
+    # How far its clock is ahead of the database's.
+    skew: int
+
+
+class ClockStore(Protocol):
+    def last_tick_lead(self) -> int:
+        """How far in the future the last tick lies, if the clock has been set back since. Otherwise zero."""
+
+    def skewed_stations(self) -> list[SkewedStation]: ...
+
+    def record_clock_skews(self, skews: Mapping[int, int]) -> None:
+        """By Station. While a Station's is not zero, nothing of its holders is pruned."""
+
+    def end_station_holds(self, waits: LongestWaits) -> None: ...
+
+    def holders_waiting_too_long(self, waits: LongestWaits, agreeing: Collection[int]) -> list[int]:
+        """`agreeing` are the Stations that are known to agree with the database's clock."""
+
+    def end_long_waits(
+        self, holder_ids: Sequence[int], waits: LongestWaits, agreeing: Collection[int]
+    ) -> bool:
+        """Make due what these holders wait too long for. False if it passed over one that was locked."""
+
+
 class ClaimStore(Protocol):
     def now(self) -> int: ...
 
@@ -248,6 +287,12 @@ class CommandStore(Protocol):
     def retry(self, holder_id: int, pk: int) -> Delivery:
         """Reopen it if it is failed, expired or unknown and still has its bytes. Both time limits restart."""
 
+    def end_wait(self, holder_id: int, pk: int) -> None:
+        """Have whatever is due in its lane tried at once, whatever its backoff or the retry budget says."""
+
+    def end_station_hold(self, station_id: int) -> None:
+        """Stop obeying the wait that the Station's last 429 named."""
+
     def abandon(self, holder_id: int, pk: int) -> Delivery:
         """End it if it is frozen: as unknown if an attempt may have landed, else as cancelled."""
 
@@ -302,6 +347,7 @@ class SeriesStore(Protocol):
 
 class Store(
     ClaimStore,
+    ClockStore,
     AllowanceStore,
     PipelineStore,
     MirrorStore,

@@ -21,6 +21,7 @@ from dispatch.station.identity import Description, parse_description
 from dispatch.station.learning import Refusal
 from dispatch.station.pacing import RATE_LIMITED, Pacer
 from dispatch.station.signing import SigningMode
+from dispatch.station.station_clock import StationClock
 from dispatch.station.transport import MIB, Reply, Transport
 from dispatch.station.withdrawals import Withdrawals
 
@@ -59,6 +60,7 @@ class StationLink:
         self.pacer = pacer
         self.clock = clock
         self.signing = SigningMode(url, clock)
+        self.station_clock = StationClock(clock)
         self._delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
         self._busy_until = 0
         self.baseline_polls = asyncio.Semaphore(_BASELINE_POLLS)
@@ -84,18 +86,29 @@ class StationLink:
         """Deliveries are queueing, so housekeeping should wait."""
         return self._delivery_slots.locked() or self.clock.now() < self._busy_until
 
+    def end_waits(self) -> None:
+        """For a command that overrules them, or a clock that was set back and left them far ahead."""
+        self._busy_until = self._described_at = 0
+        self.pacer.end_waits()
+
     async def request(
         self, operation: Operation, url: URL, headers: Mapping[str, str], body: bytes | None = None
     ) -> Reply | Setback:
         headers = {"Accept": "application/json", "Arkret-Operation": operation.id, **headers}
         if body is not None:
             headers["Content-Type"] = "application/json"
+        database_offset = self.station_clock.database_offset()
         reply = await self._transport.request(
             operation.method, url, headers, body, cap=operation.cap, extra_time=operation.extra_time
         )
         self._metrics.station_request(
             operation.name, str(reply.status) if isinstance(reply, Reply) else "error"
         )
+        if isinstance(reply, Reply) and "DPoP" in headers:
+            if reply.status == 200:
+                self.station_clock.note_accepted_proof(database_offset)
+            elif reply.status == 401 and url.origin() == URL(self.url).origin():
+                self.station_clock.note_refused_proof(reply)
         if isinstance(reply, Reply) and reply.status == 429 and operation.holds_station:
             named = read_refusal(reply, self.clock.now()).retry_after
             await self.pacer.hold(Refusal(max(named, self._policy.retry_base), is_named=named > 0))
@@ -140,5 +153,6 @@ class StationLink:
         self._described_at = self.clock.now()
         self.skew = clock_skew(reply, self._described_at)
         self.signing.note_description(self._description.identity.service_id, self._described_at - asked_at)
+        self.station_clock.note_description(reply)
         self.pacer.advertised = self._description.rate_limit
         return self._description
