@@ -11,13 +11,14 @@ _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
 
 
 class VirtualTime:
-    """Takes over `time.time`, `time.monotonic` and the clock of one SQLite database."""
+    """Takes over the clocks of the `time` module and of one SQLite database."""
 
     def __init__(self, monkeypatch, socket_path):
         self.elapsed = 0.0
         began_at = time.time() // 60 * 60
         monkeypatch.setattr(time, "time", lambda: began_at + self.elapsed)
         monkeypatch.setattr(time, "monotonic", lambda: self.elapsed)
+        monkeypatch.setattr(time, "clock_gettime_ns", lambda _: int(self.elapsed * 1e9))
         # What is written to a Unix socket can be read at once, so time never jumps past a reply that is under way.
         monkeypatch.setattr(aiohttp, "TCPConnector", lambda **_: aiohttp.UnixConnector(socket_path, limit=0))
 

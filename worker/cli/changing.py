@@ -67,7 +67,7 @@ def send_now(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson
 
 @commands.command()
 def retry(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
-    """Try a failed, expired or unknown delivery again. What was frozen keeps its bytes."""
+    """Try a failed, expired, unknown or waiting delivery again. What was frozen keeps its bytes."""
     client = open_client()
     delivery = client.retry(client.find(delivery_id, holder))
     report(delivery, f"{delivery.id} is {delivery.state}.", as_json)
