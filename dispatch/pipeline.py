@@ -267,7 +267,7 @@ class Pipeline:
 
     async def _pass_alone(self, delivery: Delivery) -> bool:
         """Suspects go one at a time and are marked first, so that the next crash points at one of them."""
-        async with self._services.quarantine.turn():
+        async with self._services.quarantine.turn(self._claim.holder.id):
             if not await self._services.urgently(self._services.store.mark_alone, self._claim, delivery):
                 return False
             return await self._pass(delivery)
