@@ -2,7 +2,8 @@
 
 One refusal only holds the Station, since it may mean anything. The end of that hold is the start of a window,
 so a second refusal soon after shows both how long a window is and how many requests it takes. A learnt limit
-that has been used up without a refusal is raised, in steps that double.
+that has been used up without a refusal is raised, in steps that double. Two stray refusals teach a limit that
+is far too low, so until a raise has been refused, the steps begin larger and the limit is soon forgotten.
 """
 
 from collections.abc import Mapping
@@ -19,8 +20,10 @@ _FEWEST_THAT_TEACH = 5
 _LOWEST_PER_MINUTE = 10
 _USED_UP = 0.85
 _FIRST_RAISE = 0.02
+_FIRST_UNCONFIRMED_RAISE = 10
 # Long enough to be known at the same hour tomorrow.
 _REMEMBERED_FOR = DAY + HOUR
+_REMEMBERED_UNCONFIRMED_FOR = HOUR
 _LONGEST_GUESSED_HOLD = 5 * SECOND
 
 
@@ -36,6 +39,8 @@ class Learner:
     limit: RateLimit | None = None
     changed_at: int = 0
     next_raise: int = 0
+    # Whether the latest refusal agreed with the limit that was known before it.
+    is_confirmed: bool = False
     # A window is at least as long as the longest wait that was named for its end.
     shortest_window: int = 0
     # The latest run of refusals: when it began, and when its hold ends.
@@ -68,7 +73,8 @@ class Learner:
         if self.has_lesson:
             # Answers to requests that were under way go on arriving during the hold.
             return now >= self.hold_ends and self._learn(spending, now)
-        if self.limit is not None and now - self.refused_at > _REMEMBERED_FOR:
+        remembered_for = _REMEMBERED_FOR if self.is_confirmed else _REMEMBERED_UNCONFIRMED_FOR
+        if self.limit is not None and now - self.refused_at > remembered_for:
             self.limit, self.shortest_window = None, 0
         if self.limit is not None and not self.is_refusing and now - self.changed_at >= self.limit.window:
             self._probe(self.limit, spending, now)
@@ -94,10 +100,13 @@ class Learner:
             max(requests, _FEWEST_THAT_TEACH, _LOWEST_PER_MINUTE * window // MINUTE), window
         )
         self.shortest_window = min(max(self.shortest_window, refused_for), window)
-        self.changed_at, self.next_raise = now, max(1, int(requests * _FIRST_RAISE))
+        # A raise at most doubles the limit, so what was accepted is at least half of one that went too far.
+        self.is_confirmed = known is not None and sum(spending.values()) >= known.requests * _USED_UP / 2
+        least_raise = 1 if self.is_confirmed else _FIRST_UNCONFIRMED_RAISE
+        self.changed_at, self.next_raise = now, max(least_raise, int(requests * _FIRST_RAISE))
         return True
 
     def _probe(self, limit: RateLimit, spending: Mapping[int, int], now: int) -> None:
         if sum(spending.values()) >= int(limit.requests * _USED_UP):
             self.limit = replace(limit, requests=limit.requests + max(1, self.next_raise))
-            self.changed_at, self.next_raise = now, min(2 * max(1, self.next_raise), limit.requests)
+            self.changed_at, self.next_raise = now, min(2 * max(1, self.next_raise), self.limit.requests)

@@ -161,11 +161,36 @@ def test_a_learnt_limit_that_is_used_up_is_raised_ever_faster():
     assert sent[0] <= 100 < 150 < sent[-1]
 
 
-def test_a_learnt_limit_is_forgotten_after_a_day_without_a_refusal():
+def test_a_limit_that_was_refused_again_is_remembered_until_the_same_hour_tomorrow():
     ledger = taught()
+    spend(ledger, 100, NINE + 61 * SECOND, None)
+    refuse(ledger, NINE + 62 * SECOND, 58 * SECOND)
+    ledger.serve(Report(None), 0, NINE + 2 * MINUTE)
 
-    assert ledger.serve(Report(None), 0, NINE + DAY).limit == LIMIT
+    assert ledger.serve(Report(None), 0, NINE + DAY).limit is not None
     assert ledger.serve(Report(None), 0, NINE + 2 * DAY).limit is None
+
+
+def misled():
+    """Two stray refusals at a quiet Station."""
+    ledger = Ledger()
+    refuse(ledger, NINE - SECOND, SECOND)
+    spend(ledger, 8, NINE + SECOND, None)
+    refuse(ledger, NINE + 59 * SECOND, SECOND)
+    assert ledger.serve(Report(None), 0, NINE + MINUTE).limit == RateLimit(10, MINUTE)
+    return ledger
+
+
+def test_what_stray_refusals_taught_is_outgrown_in_six_windows():
+    ledger = misled()
+
+    sent = [spend(ledger, 1000, NINE + (2 + turn) * 61 * SECOND, None) for turn in range(6)]
+
+    assert sent[-1] >= 300
+
+
+def test_what_stray_refusals_taught_is_forgotten_after_an_hour():
+    assert misled().serve(Report(None), 0, NINE + HOUR + MINUTE).limit is None
 
 
 def test_the_lower_of_a_learnt_and_an_advertised_limit_counts():
