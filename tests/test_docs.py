@@ -86,7 +86,7 @@ def test_each_guarantee_names_a_test_that_exists():
         r"^\| G(\d+) \|.*\[`(test_\w+)`\]\((.+)\)", read(DOCS / "architecture.md"), re.MULTILINE
     )
 
-    assert [int(number) for number, _, _ in rows] == list(range(1, 11))
+    assert [int(number) for number, _, _ in rows] == list(range(1, 12))
     assert [name for _, name, path in rows if f"def {name}(" not in read(DOCS / path)] == []
 
 
