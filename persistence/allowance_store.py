@@ -26,7 +26,7 @@ _DUE_AT_THE_STATION = """
     FROM duties AS u CROSS JOIN holders AS h
     WHERE h.id = u.holder_id AND h.station_id = :station_id AND u.due_at <= :horizon
 """
-# A delivery that was put off is left out: a blocked Strand's would be counted for ever, and use nothing.
+# A delivery that was put off counts for one window only: a blocked Strand's would count for ever, and use nothing.
 _DEMAND = Query(
     f"""
     SELECT
@@ -34,13 +34,15 @@ _DEMAND = Query(
             SELECT 1 {_DUE_AT_THE_STATION} AND u.duty = 'refresh' AND h.grant_expires_at > {{now}}
               AND (h.refresh_at + h.grant_expires_at) / 2 <= :horizon LIMIT :most) AS due) AS grants,
         (SELECT count(*) FROM (
-            SELECT 1 FROM duties AS u CROSS JOIN holders AS h CROSS JOIN deliveries AS d
-            WHERE u.duty IN ('send', 'pin') AND u.due_at <= :horizon
-              AND h.id = u.holder_id AND h.station_id = :station_id AND h.pause_reason IS NULL
-              AND d.holder_id = u.holder_id AND d.duty = u.duty AND d.finished_at IS NULL
-              AND d.wake_at <= :horizon AND d.wake_at = d.due_at LIMIT :most) AS due) AS deliveries,
-        (SELECT count(*) FROM (
-            SELECT 1 {_DUE_AT_THE_STATION} AND u.duty = 'scopes' LIMIT :most) AS due) AS lookups
+            SELECT 1 {_DUE_AT_THE_STATION} AND u.duty = 'scopes' LIMIT :most) AS due) AS lookups,
+        count(*) AS deliveries, count(CASE WHEN due_at <= {{now}} THEN 1 END) AS overdue
+    FROM (
+        SELECT d.due_at FROM duties AS u CROSS JOIN holders AS h CROSS JOIN deliveries AS d
+        WHERE u.duty IN ('send', 'pin') AND u.due_at <= :horizon
+          AND h.id = u.holder_id AND h.station_id = :station_id AND h.pause_reason IS NULL
+          AND d.holder_id = u.holder_id AND d.duty = u.duty AND d.finished_at IS NULL
+          AND d.wake_at <= :horizon AND (d.wake_at = d.due_at OR d.due_at > :window_began)
+        LIMIT :most) AS due
     """
 )
 
@@ -87,8 +89,10 @@ class AllowanceStore(StoreBase):
 def _count_demand(tx: Transaction, station_id: int, limit: RateLimit, now: int) -> Demand:
     horizon = now + limit.window + min(_BEYOND_THE_WINDOW, limit.window)
     most = min(limit.requests * REQUESTS_PER_MESSAGE, _MOST_COUNTED)
-    row = tx.run(_DEMAND, station_id=station_id, horizon=horizon, most=most)[0]
-    return Demand(row.grants, row.deliveries, row.lookups, now)
+    row = tx.run(_DEMAND, station_id=station_id, horizon=horizon, window_began=now - limit.window, most=most)[
+        0
+    ]
+    return Demand(row.grants, row.deliveries, row.overdue, row.lookups, now)
 
 
 def _open(stored: str) -> Ledger:

@@ -57,6 +57,8 @@ class Demand:
 
     grants: int = 0
     deliveries: int = 0
+    # Those of the deliveries that are due already, and so cannot wait for spent requests to come back.
+    overdue: int = 0
     lookups: int = 0
     counted_at: int = 0
 
@@ -170,7 +172,7 @@ class Ledger:
         room = min(
             max(1, int(limit.requests * SHARES[priority])) - as_urgent_or_less,
             self._spare(priority, limit, now) - background,
-            free - sum(owed.values()),
+            free - sum(owed.values()) - REQUESTS_PER_MESSAGE * self.demand.overdue,
         )
         return max(room, min(free, owed.get(priority, 0)))
 

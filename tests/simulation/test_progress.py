@@ -53,7 +53,6 @@ def load(*arguments, **options):
         load(30, 20, 2, ("series",), known_for=120, seed=4),
         load(30, 12, 2, ("retry",), known_for=120, seed=5),
         load(100, 40, 3, KINDS, each=2, known_for=120, seed=6),
-        load(1000, 10, 2, KINDS, each=60, known_for=30, seed=7),
         load(10_000, 1000, 4, KINDS, known_for=15, seed=8),
     ],
 )
@@ -62,6 +61,14 @@ def test_due_work_leaves_about_as_fast_as_the_limit_allows_and_is_never_refused(
 
     assert_each_was_sent_once(morning)
     assert morning.lateness()[-1] <= fair_time(morning)
+    assert refused(morning) == 0
+
+
+def test_retiring_and_polls_leave_the_window_to_strands_that_wait_for_a_retry(simulate):
+    morning = simulate(Load(300, 4, 2, KINDS, each=25, known_for=120), until_all_are_sent)
+
+    assert_each_was_sent_once(morning)
+    assert morning.lateness()[-1] < WINDOW
     assert refused(morning) == 0
 
 

@@ -84,6 +84,13 @@ def test_sync_gets_only_what_the_coming_deliveries_will_leave(due, room):
     assert admitted(ask(Ledger(demand=Demand(deliveries=due)), Priority.SYNC, 1, times=100)) == room
 
 
+def test_upkeep_leaves_the_rest_of_a_window_to_deliveries_that_are_due():
+    ledger = Ledger(demand=Demand(deliveries=20, overdue=20))
+    spend(ledger, 50, NINE)
+
+    assert admitted(ask(ledger, Priority.UPKEEP, 1, times=100)) == 5
+
+
 def test_a_backlog_that_lasts_sets_a_small_share_aside():
     ledger = Ledger(demand=Demand(deliveries=1000))
     shares = []
