@@ -20,6 +20,7 @@ from worker.logs import configure_logs
 _PREFIX = "sendlater-chaos-"
 # Enough to cause the retries that some breaks need, without the outages that make a run long.
 _PROOF_FAULTS = (Kind.DROPPED_REPLY, Kind.UNAVAILABLE)
+_NEED_A_LULL = (None, Violation.STALLED, Violation.NEIGHBOUR_LATE)
 
 
 def main() -> int:
@@ -44,7 +45,7 @@ def main() -> int:
 def _campaign(campaign: Campaign) -> int:
     print(
         f"Seed {campaign.seed}: {campaign.plans} plans of {campaign.holders} holders, "
-        f"due over {campaign.span // 1000} s, under {campaign.faults} faults",
+        f"due over {campaign.span // 1000} s, under {campaign.faults} faults, after a lull with a peak",
         flush=True,
     )
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
@@ -63,7 +64,15 @@ def _prove(seed: int, breaks: list[Violation | None]) -> int:
     print(f"Seed {seed}", flush=True)
     is_proven = True
     for broken in breaks:
-        campaign = Campaign(seed, plans=200, holders=8, faults=4, kinds=_PROOF_FAULTS, broken=broken)
+        campaign = Campaign(
+            seed,
+            plans=200,
+            holders=8,
+            faults=4,
+            kinds=_PROOF_FAULTS,
+            broken=broken,
+            has_lull=broken in _NEED_A_LULL,
+        )
         with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
             outcome = run(campaign, Path(folder))
         failed = failures(campaign, outcome)

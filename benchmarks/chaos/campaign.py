@@ -10,22 +10,27 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.chaos.checker import Findings, Violation, check
-from benchmarks.chaos.evidence import Evidence
-from benchmarks.chaos.havoc import Fault, Havoc, Kind, deal_faults
+from benchmarks.chaos.evidence import Blow, Evidence, now
+from benchmarks.chaos.havoc import Fault, Havoc, Kind, deal_faults, deal_lull_faults
 from benchmarks.chaos.interrupts import stop_if_interrupted
-from benchmarks.chaos.people import People, now
-from benchmarks.chaos.script import Part, write_script
-from benchmarks.chaos.stage import Stage, open_stage
+from benchmarks.chaos.people import People
+from benchmarks.chaos.script import LULL, STATIONS, Part, write_lull, write_script
+from benchmarks.chaos.stage import WINDOW_SECONDS, Stage, open_stage
 
 # The pace, in milliseconds, at which two cores keep up.
 _PER_PLAN = 8
 _PER_FAULT = 750
 _SHORTEST_SPAN = 3000
+# A tight limit, in requests. With its retirement a plan takes about three, so a backlog builds up.
+_LIMIT_PER_PLAN = 1.5
+_LOWEST_LIMIT = 100
 # For writing the plans and for the fleet to find them.
 _LEAD = 3000
 _LEAD_PER_PLAN = 2
 # How long faults may go on after the last cue.
 _AFTERMATH_SECONDS = 3
+# The same while too few have hit, as when a busy machine is slow to replace a worker.
+_LONGEST_AFTERMATH_SECONDS = 40
 _STARTUP_SECONDS = 120
 _DRAIN_SECONDS = 60
 _DRAIN_ROUNDS = 10
@@ -47,10 +52,16 @@ class Campaign:
     faults: int
     kinds: Sequence[Kind] = tuple(Kind)
     broken: Violation | None = None
+    has_lull: bool = True
 
     @property
     def span(self) -> int:
         return max(_SHORTEST_SPAN, self.plans * _PER_PLAN, self.faults * _PER_FAULT)
+
+    @property
+    def tight_limit(self) -> int:
+        plans_per_window = self.plans / STATIONS * WINDOW_SECONDS * 1000 / self.span
+        return max(_LOWEST_LIMIT, int(plans_per_window * _LIMIT_PER_PLAN))
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,32 +82,36 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
     began = time.monotonic()
     parts = write_script(campaign.seed, campaign.plans, campaign.holders, campaign.span)
     faults = deal_faults(campaign.seed, campaign.faults, campaign.span, campaign.kinds)
-    with open_stage(folder, campaign.broken) as stage:
+    if campaign.has_lull:
+        parts += write_lull(campaign.seed, len(parts), campaign.holders, peak=campaign.tight_limit)
+        faults += deal_lull_faults(campaign.seed, campaign.holders)
+    with open_stage(folder, campaign.tight_limit, campaign.broken) as stage:
         people = People(stage)
         for _ in range(campaign.holders):
             stop_if_interrupted()
             people.enrol()
+        stage.harden_stations()
         if not _supervise(stage, _STARTUP_SECONDS, partial(_is_at_work, stage), every=0.5):
             raise RuntimeError(f"the fleet did not start:\n{stage.workers[0].process.err}")
 
         # A machine that was slow to get this far will be slow to find the plans too.
         lead = max(_LEAD, int((time.monotonic() - began) * 1000 / 2))
-        start = now() + lead + campaign.plans * _LEAD_PER_PLAN
+        start = now() + lead + len(parts) * _LEAD_PER_PLAN + LULL * campaign.has_lull
         for part in sorted(parts, key=lambda part: part.due):
             stop_if_interrupted()
             if part.written_at is None:
                 people.write(part, start)
 
-        hit = _play(stage, people, parts, faults, start)
+        blows = _play(stage, people, parts, faults, start, campaign.faults)
 
         drained = _drain(stage, people)
         stage.stop_fleet()
-        evidence = people.evidence()
+        evidence = people.evidence([blow for _, blow in blows])
         return Outcome(
             evidence,
             check(evidence),
             Counter(fault.kind for fault in faults),
-            hit,
+            Counter(kind for kind, _ in blows),
             drained,
             sum(post.deaths for post in stage.posts),
             stage.complaints(),
@@ -105,8 +120,8 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
 
 
 def _play(
-    stage: Stage, people: People, parts: Sequence[Part], faults: Sequence[Fault], start: int
-) -> Counter[Kind]:
+    stage: Stage, people: People, parts: Sequence[Part], faults: Sequence[Fault], start: int, wanted: int
+) -> list[tuple[Kind, Blow]]:
     havoc = Havoc(stage)
     # Apart, so that a command which waits on a hanging Station makes no other device late.
     apps, commands, strikes = pools = [ThreadPoolExecutor(n) for n in (1, _COMMANDS_AT_ONCE, _FAULTS_AT_ONCE)]
@@ -119,26 +134,35 @@ def _play(
             cues.append((part.change.at, pool, partial(people.change, part)))
     cues += [(fault.at, strikes, partial(_strike, havoc, fault)) for fault in faults]
 
-    played: list[Future[Kind | None]] = []
+    played: list[Future[tuple[Kind, Blow] | None]] = []
+
+    def is_over() -> bool:
+        return all(future.done() for future in played)
+
+    def have_enough_hit() -> bool:
+        hit = [struck[0] for future in played if future.done() and (struck := future.result())]
+        return len(hit) >= wanted and set(hit) == {fault.kind for fault in faults}
+
     try:
         for at, pool, act in sorted(cues, key=lambda cue: cue[0]):
             _supervise(stage, (start + at - now()) / 1000)
             played.append(pool.submit(act))
         _supervise(stage, (start + max(part.due for part in parts) - now()) / 1000)
-        _supervise(stage, _AFTERMATH_SECONDS, lambda: all(future.done() for future in played))
+        _supervise(stage, _AFTERMATH_SECONDS, is_over)
+        _supervise(stage, _LONGEST_AFTERMATH_SECONDS, lambda: is_over() or have_enough_hit())
         havoc.calm()
-        _supervise(stage, _DRAIN_SECONDS, lambda: all(future.done() for future in played))
+        _supervise(stage, _DRAIN_SECONDS, is_over)
     finally:
         havoc.calm()
         for pool in pools:
             pool.shutdown(wait=False, cancel_futures=True)
         for pool in pools:
             pool.shutdown()
-    return Counter(kind for future in played if (kind := future.result()))
+    return [struck for future in played if (struck := future.result())]
 
 
-def _strike(havoc: Havoc, fault: Fault) -> Kind | None:
-    return fault.kind if havoc.strike(fault) else None
+def _strike(havoc: Havoc, fault: Fault) -> tuple[Kind, Blow] | None:
+    return (fault.kind, blow) if (blow := havoc.strike(fault)) else None
 
 
 def _drain(stage: Stage, people: People) -> bool:

@@ -2,12 +2,18 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from benchmarks.chaos.evidence import Effect, Evidence, Intent, Row
+from benchmarks.chaos.waiting import Wait, waits_by_strand
 from sandbox import Message, Submit
+
+# Milliseconds of waiting without a reason. One message's turn may take a tick, and its two requests.
+_TURN = 1500
+# What a Strand's backlog may take beyond its turns.
+_STALL = 2000
 
 
 class Violation(StrEnum):
@@ -18,6 +24,8 @@ class Violation(StrEnum):
     SENT_AFTER_CANCEL = "sent-after-cancel"
     BYTES_CHANGED = "bytes-changed"
     SUBMITTED_BEFORE_FROZEN = "submitted-before-frozen"
+    STALLED = "stalled"
+    NEIGHBOUR_LATE = "neighbour-late"
 
 
 # For each violation, a sentence about each plan that suffered it.
@@ -66,6 +74,14 @@ def check(evidence: Evidence) -> Findings:
         for violation, rule in _RULES.items():
             if why := rule(case):
                 findings[violation].append(f"{case.intent.plan_id}: {why}")
+
+    for waits in waits_by_strand(evidence):
+        findings[Violation.STALLED] += _stalled(waits)
+        findings[Violation.NEIGHBOUR_LATE] += [
+            f"{wait.plan_id}: it waited {wait.idle_as_neighbour} ms during a fault that was aimed at others"
+            for wait in waits
+            if wait.idle_as_neighbour > _TURN
+        ]
     return findings
 
 
@@ -152,6 +168,16 @@ def _may_overtake(overtaker: _Case, case: _Case) -> bool:
         or case.row.state == "unknown"
         or was_deleted_in_flight
     )
+
+
+def _stalled(waits: Sequence[Wait]) -> Iterator[str]:
+    """Added up over a backlog, so that a trickle counts as well as a halt."""
+    wasted = 0
+    for wait in waits:
+        beyond_its_turn = max(0, wait.idle - _TURN)
+        wasted = beyond_its_turn + (wasted if wait.was_queued else 0)
+        if beyond_its_turn and wasted > _STALL:
+            yield f"{wait.plan_id}: its Strand stood still for {wasted} ms with allowance to spare"
 
 
 def _ms(seconds: float) -> int:

@@ -1,11 +1,16 @@
 """What the checker is given. Instants are Unix milliseconds, all from this machine's one clock."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
 from benchmarks.chaos.script import Action
 from sandbox import Message, Submit
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
 
 
 class Effect(StrEnum):
@@ -30,6 +35,8 @@ class Intent:
     """What a holder asked for, noted outside the product."""
 
     plan_id: str
+    holder: str
+    strand_id: str
     original: Version
     action: Action | None = None
     effect: Effect | None = None
@@ -41,7 +48,7 @@ class Intent:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """A delivery as the database has it once the fleet has drained."""
+    """A delivery as the database has it once the fleet has drained, with its clock's steps taken out."""
 
     state: str
     reason: str | None
@@ -49,6 +56,36 @@ class Row:
     frozen_at: int | None
     digest: str | None
     attempts_started_at: Sequence[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """One Station's rate limit, and when the requests that count against it arrived, in order."""
+
+    holders: frozenset[str]
+    limit: int
+    window: int
+    arrivals: Sequence[int]
+
+
+@dataclass(frozen=True, slots=True)
+class Blow:
+    """A fault that hit. It was aimed at one Station, at one holder, or else at the whole fleet."""
+
+    began_at: int
+    ended_at: int
+    station: int | None = None
+    holder: str | None = None
+
+    def may_hurt(self, station: int, holder: str) -> bool:
+        return self.station in (None, station) and self.holder in (None, holder)
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    at: int
+    # The time since the moment before, less what an overloaded machine took away.
+    worth: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,3 +98,7 @@ class Evidence:
     # Each Strand's are in the order of their commits.
     messages: Sequence[Message]
     other_devices: frozenset[str]
+    # By Station.
+    traffic: Sequence[Traffic]
+    blows: Sequence[Blow]
+    moments: Sequence[Moment]

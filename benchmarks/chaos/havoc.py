@@ -5,16 +5,21 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from itertools import chain, cycle, islice
 from random import Random
 
+import psycopg
 import redis
 
-from benchmarks.chaos.stage import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS, Post, Stage
-from sandbox import faults
+from benchmarks.chaos.evidence import Blow, now
+from benchmarks.chaos.script import LULL, STATIONS
+from benchmarks.chaos.stage import CLOCK_STEPS, LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS, Post, Stage
+from benchmarks.neighbours import troubles
+from sandbox import Sandbox, faults
 
 
 class Kind(StrEnum):
@@ -23,10 +28,13 @@ class Kind(StrEnum):
     REDIS_FLUSH = "Redis flushed"
     REDIS_RESTART = "Redis killed and restarted"
     POSTGRES_CRASH = "PostgreSQL stopped immediately"
+    CLOCK_STEP = "database's clock stepped"
+    LOCKED_ROW = "holder's row locked"
     DROPPED_REPLY = "replies dropped"
     THROTTLE = "429"
     UNAVAILABLE = "503"
     HANG = "Station hanging"
+    OVERSIZED = "oversized replies"
 
 
 # Those that stall the whole fleet come less often, or it would never be at work when the next one lands.
@@ -35,16 +43,28 @@ _MORE_OFTEN = (Kind.DROPPED_REPLY, Kind.DROPPED_REPLY, Kind.THROTTLE, Kind.UNAVA
 _SPARE_SHARE = 0.3
 # The last faults still need submits to meet.
 _SHARE_OF_SPAN = 0.8
-_PATIENCE_SECONDS = 20
+_PATIENCE_SECONDS = 40
+_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, Kind.HANG, Kind.LOCKED_ROW, Kind.OVERSIZED)
+# By the gauge, so that on a busy machine too a neighbour who is held up all along counts as late.
+_LINGER_SECONDS = 4
+_LONGEST_LINGER_SECONDS = 20
 _CONNECTIONS = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'sendlater'"
+# One that is not claimed would only be passed over.
+_LOCK_A_CLAIMED_HOLDER = """
+    SELECT name FROM holders AS h JOIN duties AS u ON u.holder_id = h.id
+    WHERE u.duty = 'send' AND u.token IS NOT NULL
+    ORDER BY md5(name || %s) LIMIT 1 FOR UPDATE OF h SKIP LOCKED
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Fault:
     kind: Kind
     at: int
-    # Decides its target and how long it lasts.
+    # Decides its details, such as how long it lasts.
     seed: int
+    # Its target, if it is of a kind that is aimed at a Station.
+    station: int
 
 
 def deal_faults(seed: int, count: int, span: int, kinds: Sequence[Kind]) -> list[Fault]:
@@ -54,8 +74,22 @@ def deal_faults(seed: int, count: int, span: int, kinds: Sequence[Kind]) -> list
     random.shuffle(dealt)
     step = span * _SHARE_OF_SPAN / max(1, len(dealt))
     return [
-        Fault(kind, int((turn + random.random()) * step), random.getrandbits(32))
+        Fault(kind, int((turn + random.random()) * step), random.getrandbits(32), random.randrange(STATIONS))
         for turn, kind in enumerate(dealt)
+    ]
+
+
+def deal_lull_faults(seed: int, holders: int) -> list[Fault]:
+    """All that are aimed at a Station go to the last one, which leaves the others without an excuse."""
+    random, step = Random(f"lull faults {seed}"), LULL // (len(_LULL_KINDS) + 1)
+    return [
+        Fault(
+            kind,
+            -LULL + int((turn + random.random()) * step),
+            random.getrandbits(32),
+            min(holders, STATIONS) - 1,
+        )
+        for turn, kind in enumerate(_LULL_KINDS)
     ]
 
 
@@ -67,20 +101,33 @@ class Havoc:
         self._calm = threading.Event()
         self._redis_lock = threading.Lock()
         self._postgres_lock = threading.Lock()
+        self._clock_lock = threading.Lock()
+        self._clock_steps = cycle(CLOCK_STEPS)
 
-    def strike(self, fault: Fault) -> bool:
-        strikes: dict[Kind, Callable[[Random], bool]] = {
+    def strike(self, fault: Fault) -> Blow | None:
+        at_the_fleet: dict[Kind, Callable[[Random], bool]] = {
             Kind.KILL: self._kill,
             Kind.STOP: self._stop,
             Kind.REDIS_FLUSH: partial(self._hurt_redis, restart=False),
             Kind.REDIS_RESTART: partial(self._hurt_redis, restart=True),
             Kind.POSTGRES_CRASH: self._crash_postgres,
-            Kind.DROPPED_REPLY: self._drop_replies,
+            Kind.CLOCK_STEP: self._step_clock,
+        }
+        at_a_station: dict[Kind, Callable[[Sandbox, Random], bool]] = {
+            Kind.DROPPED_REPLY: partial(self._spoil, faults.DropReply()),
             Kind.THROTTLE: partial(self._spoil, faults.Problem(429, "rate_limited", retry_after=1)),
             Kind.UNAVAILABLE: partial(self._spoil, faults.Problem(503, "service_unavailable")),
             Kind.HANG: self._hang,
+            Kind.OVERSIZED: self._flood,
         }
-        return strikes[fault.kind](Random(fault.seed))
+        began_at, random = now(), Random(fault.seed)
+        if fault.kind is Kind.LOCKED_ROW:
+            holder = self._lock_a_holder(random)
+            return Blow(began_at, now(), holder=holder) if holder else None
+        if fault.kind in at_a_station:
+            has_hit = at_a_station[fault.kind](self._stage.stations[fault.station], random)
+            return Blow(began_at, now(), station=fault.station) if has_hit else None
+        return Blow(began_at, now()) if at_the_fleet[fault.kind](random) else None
 
     def calm(self) -> None:
         self._calm.set()
@@ -141,12 +188,51 @@ class Havoc:
             self._stage.postgres.start()
         return True
 
-    def _drop_replies(self, random: Random) -> bool:
-        return self._spoil(faults.DropReply(), random)
+    def _step_clock(self, random: Random) -> bool:
+        with self._clock_lock:
+            if not self._wait_for(lambda: self._stage.query(_CONNECTIONS)):
+                return False
+            self._stage.postgres.set_clock(next(self._clock_steps))
+            # Longer than a tick, so that a worker reads it.
+            self._calm.wait(random.uniform(1.5, 4))
+            self._stage.postgres.set_clock(0)
+        return True
 
-    def _spoil(self, fault: faults.Fault, random: Random) -> bool:
+    def _lock_a_holder(self, random: Random) -> str | None:
+        locked: list[str] = []
+
+        def hold_a_lock() -> bool:
+            # PostgreSQL may be stopped under it, which only ends the lock early.
+            with (
+                suppress(psycopg.OperationalError),
+                self._stage.connect() as connection,
+                connection.transaction(),
+            ):
+                if row := connection.execute(_LOCK_A_CLAIMED_HOLDER, [str(random.random())]).fetchone():
+                    locked.append(row[0])
+                    self._linger()
+            return bool(locked)
+
+        return locked[0] if self._wait_for(hold_a_lock) else None
+
+    def _flood(self, station: Sandbox, random: Random) -> bool:
+        """Polls as large as the fleet will read, and answers to submits that are larger than that."""
+        too_large = faults.RawReply(200, b" " * troubles.FULL_REPLY, after_work=random.random() < 0.5)
+        poll = random.choice(
+            (troubles.poll_of_tiny_frames, partial(troubles.poll_of_entries, tombstones=True))
+        )
+        injections = [
+            station.inject(poll(), "subscribe", times=random.randint(1, 2)),
+            station.inject(too_large, "submit", times=random.randint(1, 2)),
+        ]
+        if self._wait_for(lambda: any(injection.hits for injection in injections)):
+            self._linger()
+        for injection in injections:
+            injection.clear()
+        return any(injection.hits for injection in injections)
+
+    def _spoil(self, fault: faults.Fault, station: Sandbox, random: Random) -> bool:
         """Some submits, and some requests of any kind: confirms, feeds and the commands' writes."""
-        station = random.choice(self._stage.stations)
         injections = [
             station.inject(fault, operation, times=random.randint(1, 8)) for operation in ("submit", "*")
         ]
@@ -155,8 +241,8 @@ class Havoc:
             injection.clear()
         return any(injection.hits for injection in injections)
 
-    def _hang(self, random: Random) -> bool:
-        station, gate = random.choice(self._stage.stations), faults.Gate(after_work=random.random() < 0.5)
+    def _hang(self, station: Sandbox, random: Random) -> bool:
+        gate = faults.Gate(after_work=random.random() < 0.5)
         injection = station.inject(gate, random.choice(("submit", "*")), times=None)
         if self._wait_for(gate.reached.is_set):
             self._calm.wait(REQUEST_TIMEOUT_SECONDS * random.uniform(0.6, 2))
@@ -164,10 +250,17 @@ class Havoc:
         gate.open()
         return injection.hits > 0
 
-    def _wait_for(self, condition: Callable[[], object]) -> bool:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def _linger(self) -> None:
+        gauge = self._stage.gauge
+        until = gauge.seconds + _LINGER_SECONDS
+        self._wait_for(lambda: gauge.seconds >= until, _LONGEST_LINGER_SECONDS)
+
+    def _wait_for(self, condition: Callable[[], object], seconds: float = _PATIENCE_SECONDS) -> bool:
+        deadline = time.monotonic() + seconds
         while not self._calm.is_set() and time.monotonic() < deadline:
-            if condition():
-                return True
+            # A step of the clock can make a query time out.
+            with suppress(psycopg.OperationalError):
+                if condition():
+                    return True
             self._calm.wait(0.1)
         return False

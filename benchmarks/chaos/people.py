@@ -1,21 +1,17 @@
 """The holders playing their parts, by command and on their other devices, and noting what they were told."""
 
 import json
-import time
+from collections.abc import Sequence
 from dataclasses import replace
 
-from benchmarks.chaos.evidence import Effect, Evidence, Intent, Version
+from benchmarks.chaos.evidence import Blow, Effect, Evidence, Intent, Traffic, Version, now
 from benchmarks.chaos.script import STRANDS_PER_HOLDER, Action, Part
-from benchmarks.chaos.stage import Stage
+from benchmarks.chaos.stage import WINDOW_SECONDS, Stage
 from dispatch.bundle import parse_bundle
 from dispatch.changing import Edit
 from dispatch.errors import SendlaterError, StoreUnavailable
 from dispatch.writing import WriteUnknown
 from sandbox import Holder
-
-
-def now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 class People:
@@ -34,10 +30,9 @@ class People:
 
     def write(self, part: Part, start: int) -> None:
         version = Version(f"plan {part.number}", start + part.due)
-        plan_id = self._holders[part.holder].app.schedule(
-            version.text, _seconds(version.send_at), self._strands[part.holder][part.strand]
-        )
-        self.intents[part.number] = Intent(plan_id, version)
+        holder, strand_id = self._holders[part.holder], self._strands[part.holder][part.strand]
+        plan_id = holder.app.schedule(version.text, _seconds(version.send_at), strand_id)
+        self.intents[part.number] = Intent(plan_id, holder.name, strand_id, version)
 
     def change(self, part: Part) -> None:
         assert part.change is not None
@@ -47,13 +42,27 @@ class People:
         act = self._by_command if action.is_command else self._by_app
         self.intents[part.number] = replace(intent, effect=act(self._holders[part.holder], intent))
 
-    def evidence(self) -> Evidence:
+    def evidence(self, blows: Sequence[Blow]) -> Evidence:
         return Evidence(
             list(self.intents.values()),
             self._stage.rows(),
             [submit for station in self._stage.stations for submit in station.submits],
             [message for holder in self._holders for message in holder.messages],
             frozenset(holder.app.device_id for holder in self._holders),
+            [self._traffic(number) for number in range(len(self._stage.stations))],
+            blows,
+            list(self._stage.gauge.moments),
+        )
+
+    def _traffic(self, number: int) -> Traffic:
+        stations = self._stage.stations
+        # Describe has a limit of its own.
+        counted = (request for request in stations[number].requests if request.operation != "describe")
+        return Traffic(
+            frozenset(holder.name for holder in self._holders[number :: len(stations)]),
+            self._stage.limits[number],
+            WINDOW_SECONDS * 1000,
+            sorted(int(request.time * 1000) for request in counted),
         )
 
     def _by_command(self, holder: Holder, intent: Intent) -> Effect:

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from benchmarks.chaos.campaign import Campaign, Outcome
+from benchmarks.chaos.evidence import Evidence
 from benchmarks.chaos.script import Action
+from benchmarks.chaos.waiting import Wait, requests_within, waits_by_strand
 
 _EXAMPLES = 5
 
@@ -18,6 +20,11 @@ def failures(campaign: Campaign, outcome: Outcome) -> list[str]:
         found.append(f"{outcome.deaths} workers or beats exited by themselves")
     if outcome.hit.total() < campaign.faults:
         found.append(f"only {outcome.hit.total()} of {campaign.faults} faults hit")
+    waits = _waits(outcome.evidence)
+    if campaign.has_lull and not any(wait.for_allowance for wait in waits):
+        found.append("no message had to wait for a rate limit")
+    if campaign.has_lull and not any(wait.idle_as_neighbour for wait in waits):
+        found.append("no neighbour of a fault could be judged")
     return found + [f"no fault of the kind '{kind}' hit" for kind in outcome.dealt if not outcome.hit[kind]]
 
 
@@ -37,10 +44,33 @@ def describe(outcome: Outcome) -> Iterator[str]:
     yield f"Deliveries: {_listed(Counter(row.state for row in evidence.rows.values()))}"
     yield f"Warnings and errors logged: {_listed(outcome.complaints)}"
 
+    yield from _describe_waits(evidence)
+
     yield "\nViolations"
     for violation, plans in outcome.findings.items():
         yield f"  {violation:32}{len(plans):6}"
         yield from (f"      {sentence}" for sentence in plans[:_EXAMPLES])
+
+
+def _describe_waits(evidence: Evidence) -> Iterator[str]:
+    yield "\nRequests"
+    for number, traffic in enumerate(evidence.traffic):
+        most = max((requests_within(traffic, traffic.window, at) for at in traffic.arrivals), default=0)
+        yield f"  Station {number:<24}{len(traffic.arrivals):6}  at most {most} a window, of {traffic.limit} allowed"
+
+    waits, moments = _waits(evidence), evidence.moments
+    pace = sum(moment.worth for moment in moments) / (moments[-1].at - moments[0].at)
+    yield f"\nWaits that no fault excused, by a gauge that ran at {pace:.0%} of real time"
+    for name, lengths in (
+        ("for allowance", [wait.for_allowance for wait in waits if wait.for_allowance]),
+        ("with allowance to spare", [wait.idle for wait in waits if wait.idle]),
+        ("of those, beside a fault", [wait.idle_as_neighbour for wait in waits if wait.idle_as_neighbour]),
+    ):
+        yield f"  {name:32}{len(lengths):6}  at most {max(lengths, default=0)} ms"
+
+
+def _waits(evidence: Evidence) -> list[Wait]:
+    return [wait for waits in waits_by_strand(evidence) for wait in waits]
 
 
 def _listed(counts: Mapping[str, int]) -> str:

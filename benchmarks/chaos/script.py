@@ -2,11 +2,17 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import cycle
+from itertools import count, cycle, islice
 from random import Random
 
 STRANDS_PER_HOLDER = 3
+# Holders are dealt to the Stations in turn. The first two have a tight limit, and the second hides it.
+STATIONS = 4
+TIGHT_STATIONS = (0, 1)
+# Before the start comes a lull, in which no fault is aimed at the fleet, so that little can excuse a wait.
+LULL = 24_000
 
+_LULL_PLAN_EVERY = 125
 _LARGEST_BURST = 12
 _CHANGED_SHARE = 0.1
 _FEWEST_CHANGES = 50
@@ -73,6 +79,18 @@ def write_script(seed: int, plans: int, holders: int, span: int) -> list[Part]:
             else:
                 parts.append(Part(number, holder, strand, due))
     return parts
+
+
+def write_lull(seed: int, first_number: int, holders: int, peak: int) -> list[Part]:
+    """A steady stream from all holders, after `peak` messages at once at each Station whose limit is tight."""
+    random = Random(f"lull {seed}")
+    turns = list(zip(cycle(range(holders)), range(-LULL, 0, _LULL_PLAN_EVERY)))
+    for station in TIGHT_STATIONS:
+        turns += [(holder, -LULL) for holder in islice(cycle(range(station, holders, STATIONS)), peak)]
+    return [
+        Part(number, holder, random.randrange(STRANDS_PER_HOLDER), due)
+        for number, (holder, due) in zip(count(first_number), turns)
+    ]
 
 
 def _change(random: Random, action: Action, due: int) -> Change:

@@ -14,12 +14,14 @@ from unittest import mock
 import psycopg
 
 from benchmarks.chaos.checker import Violation
-from benchmarks.chaos.evidence import Row
+from benchmarks.chaos.evidence import Row, now
+from benchmarks.chaos.gauge import Gauge
+from benchmarks.chaos.script import STATIONS, TIGHT_STATIONS
 from dispatch import changing
 from persistence import schema
 from sandbox import Sandbox
 from tests.support.processes import Fleet, Process
-from tests.support.servers import Postgres, Redis
+from tests.support.servers import Redis, SteppingPostgres
 from worker.client import Client
 from worker.settings import Settings
 from worker.storage import connect, new_master_key
@@ -36,9 +38,16 @@ _SETTINGS = {
 # A database crash strands a command's hold. It is no setting, so it is shortened here as the timeout is.
 _HOLD = 4500 * REQUEST_TIMEOUT_SECONDS
 
+# It stands in for a Station's minute.
+WINDOW_SECONDS = 4
+_LATENCY_SECONDS = 0.1
+_ROOMY_TIMES_TIGHT = 6
+_HIDING_STATION = TIGHT_STATIONS[1]
+# In seconds. Each is far longer than a run, so a stored time shows under which step it was written.
+CLOCK_STEPS = (7200, 172_800, -7200)
+
 # A commit that does not ask for durability stays in memory for as long as PostgreSQL allows.
 _POSTGRES = {"fsync": "on", "synchronous_commit": "off", "wal_writer_delay": "10s"}
-_STATIONS = 4
 _WORKERS = 2
 _PROCESSES_PER_WORKER = 2
 _BEATS = 2
@@ -85,14 +94,25 @@ class Post:
 
 
 class Stage:
-    def __init__(self, stack: ExitStack, folder: Path, broken: Violation | None) -> None:
+    def __init__(self, stack: ExitStack, folder: Path, tight_limit: int, broken: Violation | None) -> None:
         # The caller's own settings could name a real database or webhook.
         ours = {name: value for name, value in os.environ.items() if not name.startswith("SENDLATER_")}
         stack.enter_context(mock.patch.dict(os.environ, ours, clear=True))
         stack.enter_context(mock.patch.object(changing, "_HOLD", _HOLD))
-        self.postgres = stack.enter_context(Postgres(_POSTGRES))
+        self.gauge = stack.enter_context(Gauge())
+        self.postgres = stack.enter_context(SteppingPostgres(_POSTGRES))
         self.redis = stack.enter_context(Redis())
-        self.stations = [stack.enter_context(Sandbox()) for _ in range(_STATIONS)]
+        self.limits = [
+            tight_limit * (1 if n in TIGHT_STATIONS else _ROOMY_TIMES_TIGHT) for n in range(STATIONS)
+        ]
+        self.stations = [
+            stack.enter_context(
+                Sandbox(rate_window=WINDOW_SECONDS, advertise_limit=False)
+                if n == _HIDING_STATION
+                else Sandbox(rate_window=WINDOW_SECONDS, rate_limit=limit)
+            )
+            for n, limit in enumerate(self.limits)
+        ]
         self._url = self.postgres.create_database()
         chosen: dict[str, Any] = {
             **_SETTINGS,
@@ -115,6 +135,12 @@ class Stage:
         self.workers = [Post(worker) for _ in range(_WORKERS)]
         self.posts = [*self.workers, *(Post(fleet.beat) for _ in range(_BEATS))]
 
+    def harden_stations(self) -> None:
+        """Left until the holders are enrolled, which is done one by one and not tried again after a 429."""
+        for station, limit in zip(self.stations, self.limits, strict=True):
+            station.set_rate_limit(limit)
+            station.set_latency(_LATENCY_SECONDS)
+
     def supervise(self) -> None:
         for post in self.posts:
             post.refill()
@@ -123,15 +149,28 @@ class Stage:
         for process in self._fleet.processes:
             process.kill()
 
-    def query(self, statement: str) -> list[Any]:
-        with psycopg.connect(
+    def connect(self) -> psycopg.Connection[Any]:
+        return psycopg.connect(
             self._url, autocommit=True, connect_timeout=10, options="-c statement_timeout=30s"
-        ) as connection:
+        )
+
+    def query(self, statement: str) -> list[Any]:
+        with self.connect() as connection:
             cursor = connection.execute(statement.encode())
             return cursor.fetchall() if cursor.description else []
 
     def rows(self) -> dict[str, Row]:
-        return {plan_id: Row(*rest) for plan_id, *rest in self.query(_ROWS)}
+        return {
+            plan_id: Row(
+                state,
+                reason,
+                _unstepped(found),
+                frozen and _unstepped(frozen),
+                digest,
+                [*map(_unstepped, attempts)],
+            )
+            for plan_id, state, reason, found, frozen, digest, attempts in self.query(_ROWS)
+        }
 
     def complaints(self) -> Counter[str]:
         """How often the fleet logged each warning and error."""
@@ -144,7 +183,11 @@ class Stage:
         return counts
 
 
+def _unstepped(stored: int) -> int:
+    return min((stored - step * 1000 for step in (0, *CLOCK_STEPS)), key=lambda at: abs(at - now()))
+
+
 @contextmanager
-def open_stage(folder: Path, broken: Violation | None) -> Iterator[Stage]:
+def open_stage(folder: Path, tight_limit: int, broken: Violation | None) -> Iterator[Stage]:
     with ExitStack() as stack:
-        yield Stage(stack, folder, broken)
+        yield Stage(stack, folder, tight_limit, broken)
