@@ -9,15 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 from benchmarks.chaos.checker import Violation
-from dispatch import mirror
+from dispatch import batching, mirror
 from dispatch.confirming import Confirmer
 from dispatch.courier import Confirmed
 from dispatch.durations import HOUR
+from dispatch.locks import LockWait
 from dispatch.outcomes import Accepted, Result, Setback
 from dispatch.protocol.events import sign_event
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.sending import MessageCourier
 from dispatch.station import events
+from dispatch.station.allowance import Ledger, Priority
 from worker.cli import main
 
 _TAKEN_ON_TRUST = Accepted(Result.DUPLICATE, None)
@@ -103,6 +105,19 @@ def _submit_and_then_freeze() -> None:
         return submitted.pop(delivery.pk, None) or await original(courier, delivery)
 
 
+def _send_with_a_third_of_the_allowance() -> None:
+    @_wrap(Ledger, "_room")
+    def room(original, ledger, priority, used, limit, now):
+        real = original(ledger, priority, used, limit, now)
+        return min(real, limit.requests // 3 - used[priority]) if priority is Priority.DELIVERY else real
+
+
+def _let_a_batch_wait_for_a_lock() -> None:
+    @_wrap(batching, "waiting_for_locks")
+    def waiting_for_locks(original, _wait):
+        return original(LockWait.LONG)
+
+
 BREAKS = {
     Violation.LOST: _take_a_refusal_for_success,
     Violation.DOUBLED: _author_each_retry_anew,
@@ -111,6 +126,8 @@ BREAKS = {
     Violation.SENT_AFTER_CANCEL: _overlook_deletions,
     Violation.BYTES_CHANGED: _encode_each_retry_anew,
     Violation.SUBMITTED_BEFORE_FROZEN: _submit_and_then_freeze,
+    Violation.STALLED: _send_with_a_third_of_the_allowance,
+    Violation.NEIGHBOUR_LATE: _let_a_batch_wait_for_a_lock,
 }
 
 if __name__ == "__main__":
