@@ -66,6 +66,8 @@ class Traffic:
     limit: int
     window: int
     arrivals: Sequence[int]
+    # Those that were answered 429.
+    refusals: Sequence[int]
 
 
 @dataclass(frozen=True, slots=True)

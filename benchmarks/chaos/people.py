@@ -57,12 +57,13 @@ class People:
     def _traffic(self, number: int) -> Traffic:
         stations = self._stage.stations
         # Describe has a limit of its own.
-        counted = (request for request in stations[number].requests if request.operation != "describe")
+        counted = [request for request in stations[number].requests if request.operation != "describe"]
         return Traffic(
             frozenset(holder.name for holder in self._holders[number :: len(stations)]),
             self._stage.limits[number],
             WINDOW_SECONDS * 1000,
             sorted(int(request.time * 1000) for request in counted),
+            sorted(int(request.time * 1000) for request in counted if request.status == 429),
         )
 
     def _by_command(self, holder: Holder, intent: Intent) -> Effect:

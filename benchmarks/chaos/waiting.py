@@ -38,6 +38,7 @@ def waits_by_strand(evidence: Evidence) -> Iterator[list[Wait]]:
     moments, instants = evidence.moments, [moment.at for moment in evidence.moments]
     stations = {holder: n for n, traffic in enumerate(evidence.traffic) for holder in traffic.holders}
     has_room = [[_has_room(traffic, at) for at in instants] for traffic in evidence.traffic]
+    is_used_up = [[_is_used_up(traffic, at) for at in instants] for traffic in evidence.traffic]
     lasting, excusing = _blows_by_moment(evidence.blows, moments)
 
     for turns in _turns_by_strand(evidence):
@@ -57,7 +58,7 @@ def waits_by_strand(evidence: Evidence) -> Iterator[list[Wait]]:
                     Wait(
                         intent.plan_id,
                         was_queued=due < previous,
-                        for_allowance=sum(moments[n].worth for n in judged if not has_room[station][n]),
+                        for_allowance=sum(moments[n].worth for n in judged if is_used_up[station][n]),
                         idle=sum(moments[n].worth for n in idle),
                         idle_as_neighbour=sum(moments[n].worth for n in idle if lasting[n]),
                     )
@@ -70,8 +71,13 @@ def requests_within(traffic: Traffic, length: int, until: int) -> int:
     return bisect_right(traffic.arrivals, until) - bisect_right(traffic.arrivals, until - length)
 
 
+def _is_used_up(traffic: Traffic, at: int) -> bool:
+    return requests_within(traffic, traffic.window + _BEYOND_THE_WINDOW, at) >= traffic.limit * _USED_UP
+
+
 def _has_room(traffic: Traffic, at: int) -> bool:
-    return requests_within(traffic, traffic.window + _BEYOND_THE_WINDOW, at) < traffic.limit * _USED_UP
+    """After a 429 there is no telling: the fleet keeps to a limit that it learns, which may be lower."""
+    return not _is_used_up(traffic, at) and not (traffic.refusals and traffic.refusals[0] <= at)
 
 
 def _blows_by_moment(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.chaos.checker import Violation, check
-from benchmarks.chaos.evidence import Effect, Evidence, Intent, Row, Version
+from benchmarks.chaos.evidence import Effect, Evidence, Intent, Row, Traffic, Version
 from benchmarks.chaos.script import Action
 from sandbox import Message, Submit
 
@@ -15,7 +15,15 @@ EDITED = Version("a, edited", DUE + 500)
 
 
 def intent(name="a", action=None, effect=None, due=DUE):
-    return Intent(name, Version(name, due), action, effect, EDITED if action and action.edits else None)
+    return Intent(
+        name,
+        "alice",
+        "general",
+        Version(name, due),
+        action,
+        effect,
+        EDITED if action and action.edits else None,
+    )
 
 
 def row(text="a", **changes):
@@ -33,7 +41,10 @@ def message(text="a", strand="general", device="worker"):
 
 def counts(**changes):
     """Of one plan that was sent as it should be, but for `changes`."""
-    evidence = Evidence([intent()], {"a": row()}, [submit()], [message()], frozenset({"app"}))
+    traffic = [Traffic(frozenset({"alice"}), 100, 4000, [], [])]
+    evidence = Evidence(
+        [intent()], {"a": row()}, [submit()], [message()], frozenset({"app"}), traffic, [], []
+    )
     return {
         violation: len(found) for violation, found in check(replace(evidence, **changes)).items() if found
     }
