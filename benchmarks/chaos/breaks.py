@@ -1,9 +1,8 @@
-"""`sendlater` with one guarantee broken on purpose: `python -m benchmarks.chaos.breaks NAME COMMAND…`."""
+"""For each count, a way to spoil the workers so that they earn it."""
 
 import asyncio
 import json
 import random
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -20,7 +19,6 @@ from dispatch.protocol.timestamps import format_timestamp
 from dispatch.sending import MessageCourier
 from dispatch.station import events
 from dispatch.station.allowance import Ledger, Priority
-from worker.cli import main
 
 _TAKEN_ON_TRUST = Accepted(Result.DUPLICATE, None)
 
@@ -129,7 +127,3 @@ BREAKS = {
     Violation.STALLED: _send_with_a_third_of_the_allowance,
     Violation.NEIGHBOUR_LATE: _let_a_batch_wait_for_a_lock,
 }
-
-if __name__ == "__main__":
-    BREAKS[Violation(sys.argv.pop(1))]()
-    main()

@@ -14,8 +14,9 @@ from benchmarks.chaos.evidence import Blow, Evidence, now
 from benchmarks.chaos.havoc import Fault, Havoc, Kind, deal_faults, deal_lull_faults
 from benchmarks.chaos.interrupts import stop_if_interrupted
 from benchmarks.chaos.people import People
-from benchmarks.chaos.script import LULL, STATIONS, Part, write_lull, write_script
-from benchmarks.chaos.stage import WINDOW_SECONDS, Stage, open_stage
+from benchmarks.chaos.scaling import WINDOW_SECONDS
+from benchmarks.chaos.script import STATIONS, Part, write_lull, write_script
+from benchmarks.chaos.stage import Stage, open_stage
 
 # The pace, in milliseconds, at which two cores keep up.
 _PER_PLAN = 8
@@ -23,9 +24,11 @@ _PER_FAULT = 750
 _SHORTEST_SPAN = 3000
 # A tight limit, in requests. With its retirement a plan takes about three, so a backlog builds up.
 _LIMIT_PER_PLAN = 1.5
-_LOWEST_LIMIT = 100
+_LOWEST_LIMIT = 50
 # For writing the plans and for the fleet to find them.
 _LEAD = 3000
+# For the look-ups to pass a tight limit.
+_LEAD_WINDOWS = 1.5
 _LEAD_PER_PLAN = 2
 # How long faults may go on after the last cue.
 _AFTERMATH_SECONDS = 3
@@ -65,6 +68,14 @@ class Campaign:
 
 
 @dataclass(frozen=True, slots=True)
+class _Act:
+    parts: Sequence[Part]
+    faults: Sequence[Fault]
+    # How many of the faults have to hit.
+    wanted: int
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     evidence: Evidence
     findings: Findings
@@ -80,11 +91,7 @@ class Outcome:
 def run(campaign: Campaign, folder: Path) -> Outcome:
     """The fleet's logs are left in `folder`."""
     began = time.monotonic()
-    parts = write_script(campaign.seed, campaign.plans, campaign.holders, campaign.span)
-    faults = deal_faults(campaign.seed, campaign.faults, campaign.span, campaign.kinds)
-    if campaign.has_lull:
-        parts += write_lull(campaign.seed, len(parts), campaign.holders, peak=campaign.tight_limit)
-        faults += deal_lull_faults(campaign.seed, campaign.holders)
+    acts = _write_acts(campaign)
     with open_stage(folder, campaign.tight_limit, campaign.broken) as stage:
         people = People(stage)
         for _ in range(campaign.holders):
@@ -95,22 +102,25 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
             raise RuntimeError(f"the fleet did not start:\n{stage.workers[0].process.err}")
 
         # A machine that was slow to get this far will be slow to find the plans too.
-        lead = max(_LEAD, int((time.monotonic() - began) * 1000 / 2))
-        start = now() + lead + len(parts) * _LEAD_PER_PLAN + LULL * campaign.has_lull
-        for part in sorted(parts, key=lambda part: part.due):
-            stop_if_interrupted()
-            if part.written_at is None:
-                people.write(part, start)
-
-        blows = _play(stage, people, parts, faults, start, campaign.faults)
-
-        drained = _drain(stage, people)
+        lead = max(_LEAD, int((time.monotonic() - began) * 1000 / 4))
+        blows: list[tuple[Kind, Blow]] = []
+        drained = True
+        for act in acts:
+            start = (
+                now() + lead + int(_LEAD_WINDOWS * WINDOW_SECONDS * 1000) + len(act.parts) * _LEAD_PER_PLAN
+            )
+            for part in sorted(act.parts, key=lambda part: part.due):
+                stop_if_interrupted()
+                if part.written_at is None:
+                    people.write(part, start)
+            blows += _play(stage, people, act, start)
+            drained &= _drain(stage, people)
         stage.stop_fleet()
         evidence = people.evidence([blow for _, blow in blows])
         return Outcome(
             evidence,
             check(evidence),
-            Counter(fault.kind for fault in faults),
+            Counter(fault.kind for act in acts for fault in act.faults),
             Counter(kind for kind, _ in blows),
             drained,
             sum(post.deaths for post in stage.posts),
@@ -119,20 +129,31 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
         )
 
 
-def _play(
-    stage: Stage, people: People, parts: Sequence[Part], faults: Sequence[Fault], start: int, wanted: int
-) -> list[tuple[Kind, Blow]]:
+def _write_acts(campaign: Campaign) -> list[_Act]:
+    seed, holders, span = campaign.seed, campaign.holders, campaign.span
+    storm = _Act(
+        write_script(seed, campaign.plans, holders, span),
+        deal_faults(seed, campaign.faults, span, campaign.kinds),
+        campaign.faults,
+    )
+    if not campaign.has_lull:
+        return [storm]
+    parts = write_lull(seed, campaign.plans, holders, peak=campaign.tight_limit)
+    return [_Act(parts, deal_lull_faults(seed, holders), wanted=0), storm]
+
+
+def _play(stage: Stage, people: People, act: _Act, start: int) -> list[tuple[Kind, Blow]]:
     havoc = Havoc(stage)
     # Apart, so that a command which waits on a hanging Station makes no other device late.
     apps, commands, strikes = pools = [ThreadPoolExecutor(n) for n in (1, _COMMANDS_AT_ONCE, _FAULTS_AT_ONCE)]
     cues: list[tuple[int, ThreadPoolExecutor, Callable[[], Any]]] = []
-    for part in parts:
+    for part in act.parts:
         if part.written_at is not None:
             cues.append((part.written_at, apps, partial(people.write, part, start)))
         if part.change:
             pool = commands if part.change.action.is_command else apps
             cues.append((part.change.at, pool, partial(people.change, part)))
-    cues += [(fault.at, strikes, partial(_strike, havoc, fault)) for fault in faults]
+    cues += [(fault.at, strikes, partial(_strike, havoc, fault)) for fault in act.faults]
 
     played: list[Future[tuple[Kind, Blow] | None]] = []
 
@@ -141,13 +162,13 @@ def _play(
 
     def have_enough_hit() -> bool:
         hit = [struck[0] for future in played if future.done() and (struck := future.result())]
-        return len(hit) >= wanted and set(hit) == {fault.kind for fault in faults}
+        return len(hit) >= act.wanted and set(hit) == {fault.kind for fault in act.faults}
 
     try:
-        for at, pool, act in sorted(cues, key=lambda cue: cue[0]):
+        for at, pool, cue in sorted(cues, key=lambda cue: cue[0]):
             _supervise(stage, (start + at - now()) / 1000)
-            played.append(pool.submit(act))
-        _supervise(stage, (start + max(part.due for part in parts) - now()) / 1000)
+            played.append(pool.submit(cue))
+        _supervise(stage, (start + max(part.due for part in act.parts) - now()) / 1000)
         _supervise(stage, _AFTERMATH_SECONDS, is_over)
         _supervise(stage, _LONGEST_AFTERMATH_SECONDS, lambda: is_over() or have_enough_hit())
         havoc.calm()

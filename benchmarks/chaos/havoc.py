@@ -16,8 +16,9 @@ import psycopg
 import redis
 
 from benchmarks.chaos.evidence import Blow, now
+from benchmarks.chaos.scaling import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS
 from benchmarks.chaos.script import LULL, STATIONS
-from benchmarks.chaos.stage import CLOCK_STEPS, LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS, Post, Stage
+from benchmarks.chaos.stage import CLOCK_STEPS, Post, Stage
 from benchmarks.neighbours import troubles
 from sandbox import Sandbox, faults
 
@@ -44,7 +45,7 @@ _SPARE_SHARE = 0.3
 # The last faults still need submits to meet.
 _SHARE_OF_SPAN = 0.8
 _PATIENCE_SECONDS = 40
-_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, Kind.HANG, Kind.LOCKED_ROW, Kind.OVERSIZED)
+_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, Kind.LOCKED_ROW, Kind.HANG, Kind.LOCKED_ROW)
 # By the gauge, so that on a busy machine too a neighbour who is held up all along counts as late.
 _LINGER_SECONDS = 4
 _LONGEST_LINGER_SECONDS = 20
@@ -81,11 +82,11 @@ def deal_faults(seed: int, count: int, span: int, kinds: Sequence[Kind]) -> list
 
 def deal_lull_faults(seed: int, holders: int) -> list[Fault]:
     """All that are aimed at a Station go to the last one, which leaves the others without an excuse."""
-    random, step = Random(f"lull faults {seed}"), LULL // (len(_LULL_KINDS) + 1)
+    random, step = Random(f"lull faults {seed}"), LULL // (len(_LULL_KINDS) + 2)
     return [
         Fault(
             kind,
-            -LULL + int((turn + random.random()) * step),
+            int((turn + 1 + random.random() / 2) * step),
             random.getrandbits(32),
             min(holders, STATIONS) - 1,
         )

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from benchmarks.chaos.evidence import Blow, Effect, Evidence, Intent, Traffic, Version, now
+from benchmarks.chaos.scaling import WINDOW_SECONDS
 from benchmarks.chaos.script import STRANDS_PER_HOLDER, Action, Part
-from benchmarks.chaos.stage import WINDOW_SECONDS, Stage
+from benchmarks.chaos.stage import Stage
 from dispatch.bundle import parse_bundle
 from dispatch.changing import Edit
 from dispatch.errors import SendlaterError, StoreUnavailable

@@ -9,10 +9,10 @@ STRANDS_PER_HOLDER = 3
 # Holders are dealt to the Stations in turn. The first two have a tight limit, and the second hides it.
 STATIONS = 4
 TIGHT_STATIONS = (0, 1)
-# Before the start comes a lull, in which no fault is aimed at the fleet, so that little can excuse a wait.
-LULL = 24_000
+# In the lull no fault is aimed at the whole fleet, so that little can excuse a wait.
+LULL = 20_000
 
-_LULL_PLAN_EVERY = 125
+_LULL_PLAN_EVERY = 250
 _LARGEST_BURST = 12
 _CHANGED_SHARE = 0.1
 _FEWEST_CHANGES = 50
@@ -84,9 +84,9 @@ def write_script(seed: int, plans: int, holders: int, span: int) -> list[Part]:
 def write_lull(seed: int, first_number: int, holders: int, peak: int) -> list[Part]:
     """A steady stream from all holders, after `peak` messages at once at each Station whose limit is tight."""
     random = Random(f"lull {seed}")
-    turns = list(zip(cycle(range(holders)), range(-LULL, 0, _LULL_PLAN_EVERY)))
+    turns = list(zip(cycle(range(holders)), range(0, LULL, _LULL_PLAN_EVERY)))
     for station in TIGHT_STATIONS:
-        turns += [(holder, -LULL) for holder in islice(cycle(range(station, holders, STATIONS)), peak)]
+        turns += [(holder, 0) for holder in islice(cycle(range(station, holders, STATIONS)), peak)]
     return [
         Part(number, holder, random.randrange(STRANDS_PER_HOLDER), due)
         for number, (holder, due) in zip(count(first_number), turns)

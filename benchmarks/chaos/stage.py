@@ -16,8 +16,8 @@ import psycopg
 from benchmarks.chaos.checker import Violation
 from benchmarks.chaos.evidence import Row, now
 from benchmarks.chaos.gauge import Gauge
+from benchmarks.chaos.scaling import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS, WINDOW_SECONDS, scaled_constants
 from benchmarks.chaos.script import STATIONS, TIGHT_STATIONS
-from dispatch import changing
 from persistence import schema
 from sandbox import Sandbox
 from tests.support.processes import Fleet, Process
@@ -26,20 +26,12 @@ from worker.client import Client
 from worker.settings import Settings
 from worker.storage import connect, new_master_key
 
-# Short enough for a stopped worker to lose its lease, and a hanging request to time out, many times a run.
-LEASE_SECONDS = 3
-REQUEST_TIMEOUT_SECONDS = 2
 _SETTINGS = {
     "lease": f"{LEASE_SECONDS}s",
     "request_timeout": f"{REQUEST_TIMEOUT_SECONDS}s",
     "retry_base": "50ms",
     "sync_interval": "10s",
 }
-# A database crash strands a command's hold. It is no setting, so it is shortened here as the timeout is.
-_HOLD = 4500 * REQUEST_TIMEOUT_SECONDS
-
-# It stands in for a Station's minute.
-WINDOW_SECONDS = 4
 _LATENCY_SECONDS = 0.1
 _ROOMY_TIMES_TIGHT = 6
 _HIDING_STATION = TIGHT_STATIONS[1]
@@ -98,7 +90,7 @@ class Stage:
         # The caller's own settings could name a real database or webhook.
         ours = {name: value for name, value in os.environ.items() if not name.startswith("SENDLATER_")}
         stack.enter_context(mock.patch.dict(os.environ, ours, clear=True))
-        stack.enter_context(mock.patch.object(changing, "_HOLD", _HOLD))
+        stack.enter_context(scaled_constants())
         self.gauge = stack.enter_context(Gauge())
         self.postgres = stack.enter_context(SteppingPostgres(_POSTGRES))
         self.redis = stack.enter_context(Redis())
@@ -130,7 +122,7 @@ class Stage:
 
         self._fleet = fleet = Fleet(folder, {}, **chosen)
         stack.callback(self.stop_fleet)
-        launcher = ("benchmarks.chaos.breaks", broken) if broken else ("worker",)
+        launcher = "benchmarks.chaos.launcher", broken or ""
         worker = partial(fleet.python, "-m", *launcher, "worker", "--concurrency", _PROCESSES_PER_WORKER)
         self.workers = [Post(worker) for _ in range(_WORKERS)]
         self.posts = [*self.workers, *(Post(fleet.beat) for _ in range(_BEATS))]
