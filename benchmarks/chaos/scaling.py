@@ -18,7 +18,7 @@ WINDOW_SECONDS = 4
 def scaled_constants() -> Iterator[None]:
     with (
         # A database crash strands a command's hold.
-        mock.patch.object(changing, "_HOLD", 4500 * REQUEST_TIMEOUT_SECONDS),
+        mock.patch.object(changing, "COMMAND_HOLD", 4500 * REQUEST_TIMEOUT_SECONDS),
         # A little over a window, or refusals that are many windows apart would be taken to measure one.
         mock.patch.object(learning, "MEASURED_FOR", 1500 * WINDOW_SECONDS),
         mock.patch.object(learning, "_LOWEST_PER_MINUTE", learning._LOWEST_PER_MINUTE * 60 // WINDOW_SECONDS),
