@@ -93,6 +93,7 @@ class Stage:
         stack.enter_context(scaled_constants())
         self.gauge = stack.enter_context(Gauge())
         self.postgres = stack.enter_context(SteppingPostgres(_POSTGRES))
+        stack.callback(lambda: (folder / "postgres.log").write_text(self.postgres.log()))
         self.redis = stack.enter_context(Redis())
         self.limits = [
             tight_limit * (1 if n in TIGHT_STATIONS else _ROOMY_TIMES_TIGHT) for n in range(STATIONS)
