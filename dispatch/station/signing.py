@@ -13,7 +13,7 @@ import structlog
 from dispatch.clock import Clock
 from dispatch.durations import MINUTE, SECOND
 from dispatch.outcomes import Setback
-from dispatch.station.answers import may_lack_signature
+from dispatch.station.answers import may_lack_signature, problem_code
 from dispatch.station.transport import Reply
 
 log = structlog.get_logger()
@@ -111,8 +111,7 @@ class SigningMode:
         return await request(signed=True) if self._is_refused(reply) else reply
 
     def _learn_from_signed(self, reply: Reply | Setback) -> Reply | Setback:
-        got_in = isinstance(reply, Reply) and reply.status < 500 and reply.status not in (401, 408, 429)
-        if got_in and not self.is_demanded:
+        if _got_in(reply) and not self.is_demanded:
             log.info("signing_started", station=self._station[0])
             _recheck_at[self._station] = self._clock.now() + self.recheck_every
             self._stop_waiting()
@@ -132,6 +131,13 @@ class SigningMode:
         if not self._may_go.is_set():
             self._scouts_left = 0
             self._may_go.set()
+
+
+def _got_in(reply: Reply | Setback) -> bool:
+    """A refusal without a problem document may be a proxy's, and may be for the very signature."""
+    if not isinstance(reply, Reply) or reply.status >= 500 or reply.status in (401, 408, 429):
+        return False
+    return _is_success(reply) or problem_code(reply.json()) is not None
 
 
 def _is_success(reply: Reply | Setback) -> bool:

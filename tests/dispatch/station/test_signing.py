@@ -182,3 +182,14 @@ async def test_a_signed_request_that_gets_no_verdict_proves_nothing(box, session
 
     assert (await control_realm(session)).reason == fault.code
     assert not session.link.signing.is_demanded
+
+
+@pytest.mark.parametrize("status", [302, 400, 403, 431])
+async def test_a_proxy_that_turns_signatures_away_locks_nobody_out(box, session, wire, status):
+    box.inject(faults.Problem(401, "unauthenticated"), "*")
+    box.inject(faults.RawReply(status, "<h1>Blocked</h1>", "text/html"), "*")
+
+    await control_realm(session)
+    await control_realm(session)
+
+    assert wire.take() == [REFUSED, ("signed", status), UNSIGNED]
