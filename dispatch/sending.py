@@ -13,7 +13,8 @@ from dispatch.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Ver
 from dispatch.entries import Entry, EntryStatus, Sighting, open_entry
 from dispatch.holders import Holder
 from dispatch.mirror import PLAN_DELETED
-from dispatch.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.outcomes import Accepted, Outcome, Result, Setback, held_back
+from dispatch.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, SignedEvent, derive_event_id, load_signed_event, sign_event
@@ -43,6 +44,8 @@ class MessageCourier:
         self._session = session
         self._scopes = ScopeFinder(session, StoredScopes(services.store, claim.holder.id, claim))
         self._confirmer = Confirmer(session, count_due)
+        # By delivery: the answer that its next submit rests on, and how old that may be by then.
+        self._cleared: dict[int, tuple[ScopeCheck, int]] = {}
 
     def requests_for(self, delivery: Delivery) -> int:
         if delivery.plan is None or self._can_make_do(delivery.scope):
@@ -59,7 +62,7 @@ class MessageCourier:
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
         plan = plan_of(delivery)
         # The scope comes first, because it may be slow and the confirm has to be fresh.
-        found = await self._scope(plan.strand_id, _unless_waited_on(delivery))
+        found = await self._scope_for_submit(plan.strand_id, delivery)
         if isinstance(found, Setback) and found not in NO_SNAPSHOT:
             return found
         scope = delivery.scope if isinstance(found, Setback) else found
@@ -109,6 +112,11 @@ class MessageCourier:
 
     async def submit(self, delivery: Delivery) -> Outcome:
         event, used = _event_of(delivery), self._session.holder
+        scope_ref, payload = event.envelope["scope_ref"], event.envelope["payload"]
+        # Since the look-up, the confirm and the database have taken their time, and news may have come.
+        cleared = self._cleared.pop(delivery.pk, None)
+        if has_plaintext(payload) and not (cleared and self._scopes.still_holds(*cleared)):
+            return held_back("scope_outdated", self._services.policy.retry_base)
         outcome = await events.submit(self._session, event)
         if isinstance(outcome, Accepted):
             return outcome
@@ -117,12 +125,11 @@ class MessageCourier:
             if isinstance(await events.read_back(self._session, event.event_id), dict):
                 return Accepted(Result.DUPLICATE, outcome.reason)
             return Setback(Result.UNKNOWN, outcome.reason)
-        scope_ref, payload = event.envelope["scope_ref"], event.envelope["payload"]
         scope = Scope(scope_ref["realm_id"], scope_ref.get("circle_id"))
         if outcome.reason == "mls_activation_required":
             self._session.link.encrypted_scopes.add(scope)
-        elif outcome.reason == "conflict" and has_plaintext(payload):
-            # The code has several meanings, and one is that the Realm no longer takes plaintext.
+        if outcome.reason in ("conflict", "mls_activation_required") and has_plaintext(payload):
+            # A conflict has several meanings, and one is that the Realm no longer takes plaintext.
             await self._scopes.distrust(payload["strand_id"], scope)
         if _belongs_to_event(outcome, event, delivery, used):
             return Setback(Result.REJECTED, outcome.reason)
@@ -145,6 +152,13 @@ class MessageCourier:
         """The trouble is one Realm's, so it is not charged to the retry budget of the holder's other messages."""
         base = self._services.policy.retry_base * _SLOWER_RETRIES.get(reason, 1)
         return Wait(self._services.clock.now() + backoff(delivery.failures, base), reason, failed=True)
+
+    async def _scope_for_submit(self, strand_id: str, delivery: Delivery) -> Found:
+        found = await self._scope(strand_id, _unless_waited_on(delivery))
+        if isinstance(found, ScopeCheck):
+            lifetime = SCOPE_LIFETIME if self._scopes.is_usable(found) else SCOPE_LIFETIME_WHEN_SHORT
+            self._cleared[delivery.pk] = found, lifetime
+        return found
 
     async def _scope(self, strand_id: str, known: ScopeCheck | None) -> Found:
         if not self._can_make_do(known):
@@ -187,7 +201,7 @@ class MessageCourier:
         envelope = _event_of(delivery).envelope
         if not has_plaintext(payload := envelope["payload"]):
             return None
-        scope = await self._scope(payload["strand_id"], _unless_waited_on(delivery))
+        scope = await self._scope_for_submit(payload["strand_id"], delivery)
         if isinstance(scope, Setback):
             return self._wait(delivery, scope.reason) if scope in NO_SNAPSHOT else scope
         if scope is None:

@@ -133,9 +133,12 @@ class UpkeepStore(PinStore):
                 check = to_delivery(row, key).scope
                 if check is None or check.strand.scope.realm_id != strand.scope.realm_id:
                     continue
+                is_overruled = check.is_overruled_by(learnt_at, strand.plaintext_until) or (
+                    strand.encrypted and not check.strand.encrypted and check.strand.scope == strand.scope
+                )
                 if row.lane == lane and check.checked_at < news.checked_at:
                     replaced.append((row.pk, seal_scope(key, lane, news)))
-                elif not check.is_outdated and check.is_overruled_by(learnt_at, strand.plaintext_until):
+                elif is_overruled and not check.is_outdated:
                     replaced.append((row.pk, seal_scope(key, row.lane, replace(check, checked_at=0))))
             tx.run(_REPLACE_SCOPES, replaced, holder_id=holder_id)
 

@@ -46,7 +46,7 @@ class Snapshot:
         self.strands: dict[str, StrandState] = {}
         # The position of each visible stream's latest commit.
         self.heads: dict[Scope, int | None] = {}
-        self._encrypted: set[Scope] = set()
+        self.encrypted: set[Scope] = set()
         self._inactive_circles: set[str] = set()
         self._is_direct = False
 
@@ -68,7 +68,7 @@ class Snapshot:
             if (kind := selector["kind"]) == "strand" and value is not None:
                 strands.append(row)
             elif kind == "mls_group" and (scope := scope_of_stream(selector["scope_ref"])):
-                self._encrypted.add(scope)
+                self.encrypted.add(scope)
             elif kind == "circle" and value is not None and value.get("state", "active") != "active":
                 self._inactive_circles.add(selector["circle_id"])
             elif kind == "realm_genesis" and value is not None:
@@ -89,7 +89,7 @@ class Snapshot:
 
     def _add_strand(self, strand_id: object, strand: JsonObject) -> None:
         scope = Scope(self.realm_id, strand.get("scope_circle_id"))
-        if (encrypted := scope in self._encrypted) or scope in self.heads:
+        if (encrypted := scope in self.encrypted) or scope in self.heads:
             state = StrandState(scope, encrypted, self._why_closed(strand, scope), self.plaintext_until)
             self.strands[check_token_id(strand_id, "strand")] = state
 

@@ -65,12 +65,21 @@ class ScopeFinder:
         return self.is_usable(known, max_age) or self._recall(strand_id, known) is not None
 
     def is_usable(self, known: ScopeCheck | None, max_age: int = _USABLE_FOR) -> bool:
+        now = self._clock.now()
         # An answer from the future was dated by a fast clock, and may be of any age.
         return (
             known is not None
-            and -SECOND < self._clock.now() - known.checked_at < max_age
-            and not self._session.link.withdrawals.overrules(known)
-            and not self._doubts.overrules(known)
+            and -SECOND < now - known.checked_at < max_age
+            and not self._session.link.withdrawals.overrules(known, now)
+            and not self._doubts.overrules(known, now)
+        )
+
+    def still_holds(self, check: ScopeCheck, lifetime: int) -> bool:
+        """Whether an answer that allowed plaintext has neither run out nor been overruled. It asks nobody."""
+        return (
+            self.is_usable(check, lifetime)
+            and not self._is_encrypted(check.strand.scope)
+            and self._clock.now() < check.strand.plaintext_until
         )
 
     async def locate(self, strand_id: str) -> Found:
@@ -84,10 +93,9 @@ class ScopeFinder:
         check = known if self.is_usable(known, max_age) else await self._look_up(strand_id, known)
         if not isinstance(check, ScopeCheck):
             return check
-        encrypted = self._session.link.encrypted_scopes
         if check.strand.encrypted:
-            encrypted.add(check.strand.scope)
-        elif check.strand.scope in encrypted:
+            self._session.link.encrypted_scopes.add(check.strand.scope)
+        elif self._is_encrypted(check.strand.scope):
             return replace(check, strand=replace(check.strand, encrypted=True))
         return check
 
@@ -98,6 +106,12 @@ class ScopeFinder:
     async def distrust(self, strand_id: str, scope: Scope) -> None:
         """The Realm has refused plaintext, so no answer from before now is to be used unchecked."""
         await self._overrule(strand_id, ScopeCheck.located(scope), self._clock.now())
+
+    def _is_encrypted(self, scope: Scope) -> bool:
+        realm = self._realms.get(scope.realm_id)
+        return scope in self._session.link.encrypted_scopes or (
+            realm is not None and scope in realm.snapshot.encrypted
+        )
 
     async def _look_up(self, strand_id: str, known: ScopeCheck | None) -> Found:
         if found := self._recall(strand_id, known):
@@ -180,7 +194,10 @@ class ScopeFinder:
         realm = self._realms[realm_id] = _Realm(began, snapshot)
         check = self._answer(realm, strand_id)
         if check and snapshot.plaintext_until < began + SCOPE_LIFETIME_WHEN_SHORT:
-            await self._overrule(strand_id, check, began)
+            # The snapshot may have been made at any moment up to now, after answers that were asked for later.
+            await self._overrule(strand_id, check, self._clock.now())
+        elif check and check.strand.encrypted and self._stored:
+            await self._stored.overrule(strand_id, check, self._clock.now())
         return check
 
     def _answer(self, realm: _Realm, strand_id: str) -> ScopeCheck | None:

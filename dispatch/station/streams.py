@@ -58,6 +58,9 @@ class StreamReader:
             if not self._stretch(stream, at):
                 if not isinstance(stretch := await self._scan(stream, at), _Stretch):
                     return stretch
+                if (seen := self._stretches.get(stream)) and stretch.head < seen.head:
+                    # The scan left out Events that the stream is known to have.
+                    return None
                 self._stretches[stream] = stretch
         return self.recall(known)
 

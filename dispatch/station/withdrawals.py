@@ -15,6 +15,10 @@ class Withdrawals:
         while self._learnt[oldest := next(iter(self._learnt))][0] < learnt_at - SCOPE_LIFETIME_WHEN_SHORT:
             del self._learnt[oldest]
 
-    def overrules(self, check: ScopeCheck) -> bool:
-        learnt = self._learnt.get(check.strand.scope.realm_id)
-        return learnt is not None and check.is_overruled_by(*learnt)
+    def overrules(self, check: ScopeCheck, now: int) -> bool:
+        if (learnt := self._learnt.get(realm_id := check.strand.scope.realm_id)) is None:
+            return False
+        if learnt[0] > now:
+            # The clock was set back, and the note would overrule every new answer until it caught up.
+            learnt = self._learnt[realm_id] = now, learnt[1]
+        return check.is_overruled_by(*learnt)
