@@ -20,6 +20,8 @@ log = structlog.get_logger()
 
 _CLAIMS_PER_QUERY = 64
 _SECOND_LOOK_AFTER = 0.05
+# Every duty of every process looks for a holder who stays locked, and at the first pace that would fill a core.
+_LONGEST_BETWEEN_LOOKS = 0.4
 # Lets housekeeping gather, or each job that ends would cost a query for the next.
 _BETWEEN_CLAIMS = 0.03
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
@@ -50,6 +52,7 @@ class DutyRunner:
         self._lanes_per_station: Counter[int] = Counter()
         self._woken = asyncio.Event()
         self._next_look_at = 0.0
+        self._look_again_after = _SECOND_LOOK_AFTER
         self._left_some = False
         self._stopping = False
         self._renewal_has_failed = False
@@ -112,7 +115,10 @@ class DutyRunner:
         claims = claimed.claims
         if claimed.passed_over:
             # A holder's duties lock each other out, and left to the ticks they would start a second apart.
-            self._look_within(_SECOND_LOOK_AFTER)
+            self._look_within(self._look_again_after)
+            self._look_again_after = min(2 * self._look_again_after, _LONGEST_BETWEEN_LOOKS)
+        else:
+            self._look_again_after = _SECOND_LOOK_AFTER
         for claim in claims:
             if claim.taken_over:
                 services.metrics.lease_expired()
