@@ -51,6 +51,7 @@ class ScopeFinder:
         self._clock = session.link.clock
         self._streams = StreamReader(session, _USABLE_FOR)
         self._realms: dict[str, _Realm] = {}
+        self._located: dict[str, ScopeCheck] = {}
         self._failed: dict[str, tuple[int, Setback]] = {}
         # Realms that may have changed in a way that no snapshot has shown yet.
         self._doubts = Withdrawals()
@@ -84,10 +85,12 @@ class ScopeFinder:
 
     async def locate(self, strand_id: str) -> Found:
         """Only the Strand's scope, for one request, as an answer that is too old to be used."""
-        creation = await read_back(self._session, retype(strand_id, "event"))
-        if not isinstance(creation, dict):
-            return creation or await self.find(strand_id)
-        return ScopeCheck.located(scope_of_commit(creation))
+        if strand_id not in self._located:
+            creation = await read_back(self._session, retype(strand_id, "event"))
+            if not isinstance(creation, dict):
+                return creation or await self.find(strand_id)
+            self._located[strand_id] = ScopeCheck.located(scope_of_commit(creation))
+        return self._located[strand_id]
 
     async def refresh(self, strand_id: str, known: ScopeCheck | None, max_age: int = _USABLE_FOR) -> Found:
         check = known if self.is_usable(known, max_age) else await self._look_up(strand_id, known)

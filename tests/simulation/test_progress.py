@@ -69,6 +69,7 @@ def test_retiring_and_polls_leave_the_window_to_strands_that_wait_for_a_retry(si
 
     assert_each_was_sent_once(morning)
     assert morning.lateness()[-1] < WINDOW
+    assert morning.requests(morning.began_at, morning.due)["read_event", 200] <= len(morning.people)
     assert refused(morning) == 0
 
 
