@@ -15,11 +15,11 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from dispatch.bundle import parse_bundle
-from dispatch.holders import HolderState
-from dispatch.planning import NewMessage
+from dispatch.commands.schedule import NewMessage
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.holders import HolderState
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from sandbox import Sandbox, faults
 from tests.support.processes import Fleet
 from tests.support.servers import Postgres, Redis

@@ -19,10 +19,10 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 
-from dispatch.bundle import parse_bundle
-from dispatch.holders import HolderState
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.holders import HolderState
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from sandbox import Sandbox
 from sandbox.holder import Holder
 from tests.support.processes import Fleet

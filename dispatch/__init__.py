@@ -1,1 +1,1 @@
-"""What happens to a plan, and in which order. `pipeline` is the place to start reading."""
+"""sendlater's rules, without SQL or Celery. Each folder is a layer, and `pipeline/steps.py` is the place to start."""

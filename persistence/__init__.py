@@ -1,1 +1,1 @@
-"""Tables, migrations, sealing, and the store that fills `dispatch.ports` on PostgreSQL and SQLite."""
+"""Tables, migrations, sealing, and the store that fills `dispatch.ports.store` on PostgreSQL and SQLite."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import inspect, text
 
 from dispatch.errors import BadInput
-from persistence.database import Database, Transaction
+from persistence.db.database import Database, Transaction
 
 # Revisions are numbered, so that telling older from newer needs no Alembic, which is slow to import.
 CURRENT_REVISION = "0002"

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from dispatch.deliveries import DeliveryView
+from dispatch.model.deliveries import DeliveryView
 from dispatch.protocol.timestamps import to_datetime
 
 

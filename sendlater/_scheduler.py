@@ -4,15 +4,15 @@ from types import UnionType
 from typing import Self
 
 from dispatch import errors
-from dispatch.changing import Edit
-from dispatch.deliveries import DeliveryView
-from dispatch.planning import NewMessage
+from dispatch.commands.change import Edit
+from dispatch.commands.keyed import Keyed
+from dispatch.commands.schedule import NewMessage
+from dispatch.model.deliveries import DeliveryView
 from dispatch.protocol.timestamps import from_datetime
 from sendlater._boundary import log, public_call
 from sendlater._delivery import Delivery, delivery_of
 from sendlater._errors import NotFound
 from worker.client import Client, may_end_an_id
-from worker.idempotency import Keyed
 from worker.settings import load_settings
 
 _MILLISECOND = timedelta(milliseconds=1)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from sandbox import Sandbox
 from tests.support.rig import Rig
 from tests.support.servers import Postgres, Redis

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from dispatch.notices import NoticeType
+from dispatch.model.notices import NoticeType
 from worker import cli
 from worker.settings import PREFIX, SECRETS, Settings
 

@@ -37,7 +37,10 @@ def test_the_wheel_holds_the_python_api_and_marks_it_as_typed(wheel):
         packed = set(archive.namelist())
     modules = {p.relative_to(CHECKOUT).as_posix() for p in CHECKOUT.glob("sendlater/*.py")}
 
-    assert modules | {"sendlater/__init__.py", "sendlater/py.typed", "worker/importing/job.py"} <= packed
+    assert (
+        modules | {"sendlater/__init__.py", "sendlater/py.typed", "dispatch/commands/imports/job.py"}
+        <= packed
+    )
 
 
 def test_the_image_is_built_from_every_package_of_the_wheel():

@@ -13,27 +13,27 @@ from functools import cached_property
 from typing import TypeVar
 from uuid import uuid4
 
-from dispatch.bundle import Bundle
-from dispatch.changing import Changer, Edit
-from dispatch.deliveries import DeliveryView
+from dispatch.account.sync import sync
+from dispatch.account.writer import WriteUnknown
+from dispatch.channels.send import channel_of, deliver
+from dispatch.commands.change import Changer, Edit
+from dispatch.commands.holders import add_holder
+from dispatch.commands.schedule import NewMessage, Planner, check_typed_id
 from dispatch.errors import BadInput, DamagedHolder, SendlaterError, StoreUnavailable
-from dispatch.explaining import station_error
-from dispatch.holders import Checkpoint, Coverage, Holder, HolderView
-from dispatch.outcomes import Outcome, Setback
-from dispatch.planning import NewMessage, Planner, check_typed_id
-from dispatch.registering import add_holder
-from dispatch.series.values import SERIES_PREFIX
-from dispatch.services import Services, open_services
+from dispatch.model.bundle import Bundle
+from dispatch.model.deliveries import DeliveryView
+from dispatch.model.holders import Checkpoint, Coverage, Holder, HolderView
+from dispatch.model.outcomes import Outcome, Setback
+from dispatch.model.series import SERIES_PREFIX
+from dispatch.model.wakeup import CHANNEL_TEST, WakeUp
+from dispatch.runtime.services import Services, open_services
+from dispatch.station.errors import station_error
 from dispatch.station.pacing import Priority
 from dispatch.station.strands import StrandView, list_strands
-from dispatch.syncing import sync
-from dispatch.times import find_zone
-from dispatch.wake.port import channel_of, deliver
-from dispatch.wake.wakeup import CHANNEL_TEST, WakeUp
-from dispatch.writing import WriteUnknown
-from persistence.store import SqlStore
-from persistence.views import Views
-from worker.metrics import PrometheusMetrics
+from dispatch.when.times import find_zone
+from persistence.store.sql_store import SqlStore
+from persistence.views.lists import Views
+from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import Settings
 from worker.storage import open_store
 

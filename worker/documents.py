@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from dispatch.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
-from dispatch.enrolment.actions import needed_action
-from dispatch.holders import Checkpoint, Coverage, HolderState, HolderView
-from dispatch.pins.homes import Listing
-from dispatch.pins.plans import PinPlan
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.holder_actions import needed_action
+from dispatch.model.holders import Checkpoint, Coverage, HolderState, HolderView
+from dispatch.model.pins import PinPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
+from dispatch.station.pins import Listing
 from dispatch.station.strands import StrandView
-from persistence.views import Activity, Vitals
+from persistence.views.lists import Activity, Vitals
 
 
 def timestamp(instant: int | None) -> str | None:

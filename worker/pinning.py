@@ -2,16 +2,16 @@
 
 import time
 
-from dispatch.deliveries import DeliveryView, State
-from dispatch.durations import SECOND
+from dispatch.commands.pins import PinPlanner
+from dispatch.commands.schedule import NewMessage
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
-from dispatch.holders import Holder
-from dispatch.pins.homes import Listing
-from dispatch.pins.planning import PinPlanner
-from dispatch.pins.plans import NEIGHBOUR_NOT_PINNED, PinPlan
-from dispatch.planning import NewMessage
+from dispatch.model.deliveries import DeliveryView, State
+from dispatch.model.holders import Holder
+from dispatch.model.pins import NEIGHBOUR_NOT_PINNED, PinPlan
 from dispatch.protocol.ranks import RANK_EXHAUSTED
 from dispatch.protocol.roster import NOT_PINNED, RANK_DIFFERS
+from dispatch.station.pins import Listing
+from dispatch.when.durations import SECOND
 from worker.client import Client
 
 _SECONDS_TO_WAIT = 10

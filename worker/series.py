@@ -5,16 +5,16 @@ from datetime import tzinfo
 from itertools import islice, takewhile
 from typing import TypeVar
 
-from dispatch.durations import quote
+from dispatch.commands.schedule import NewMessage
+from dispatch.commands.series import SeriesManager
 from dispatch.errors import BadInput, Conflict
-from dispatch.holders import Holder
-from dispatch.planning import NewMessage
+from dispatch.model.holders import Holder
+from dispatch.model.series import Occurrence, Series
 from dispatch.protocol.canonical import JsonObject
-from dispatch.series.managing import SeriesManager
-from dispatch.series.rules import parse_rule
-from dispatch.series.timetable import Timetable, lay_out
-from dispatch.series.values import Occurrence, Series
-from dispatch.times import named_zone, parse_span, parse_start
+from dispatch.when.durations import quote
+from dispatch.when.rrule import parse_rule
+from dispatch.when.times import named_zone, parse_span, parse_start
+from dispatch.when.timetable import Timetable, lay_out
 from worker.client import Client, may_end_an_id
 from worker.documents import timestamp
 

@@ -8,13 +8,13 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from dispatch.durations import parse_duration
 from dispatch.errors import BadInput
-from dispatch.policy import Policy
+from dispatch.model.addresses import http_url, is_private_in_transit
+from dispatch.model.channels import WebhookChannel, check_webhook_secret, check_webhook_url
+from dispatch.model.policy import Policy
 from dispatch.protocol.encoding import from_b64u
-from dispatch.station.addresses import http_url, is_private_in_transit
-from dispatch.wake.channels import WebhookChannel, check_webhook_secret, check_webhook_url
-from worker.files import read_text_file
+from dispatch.when.durations import parse_duration
+from worker.local.files import read_text_file
 
 PREFIX = "SENDLATER_"
 SECRETS = ("broker_url", "database_url", "master_key", "webhook_secret", "webhook_url")

@@ -12,11 +12,11 @@ from sqlalchemy import select
 from dispatch.errors import BadInput
 from dispatch.protocol.encoding import b64u
 from persistence import schema
-from persistence.database import Database, sqlite_url
-from persistence.sealing import KEY_BYTES, Keyring
-from persistence.store import SqlStore
+from persistence.db.database import Database, sqlite_url
+from persistence.db.sealing import KEY_BYTES, Keyring
+from persistence.store.sql_store import SqlStore
 from persistence.tables import fleet
-from worker.files import read_text_file, write_private_file
+from worker.local.files import read_text_file, write_private_file
 from worker.settings import Settings, load_settings, parse_master_keys
 
 

@@ -8,17 +8,18 @@ from dataclasses import replace
 from typing import Any
 
 from benchmarks.chaos.checker import Violation
-from dispatch import batching, mirror
-from dispatch.confirming import Confirmer
-from dispatch.courier import Confirmed
-from dispatch.durations import HOUR
-from dispatch.locks import LockWait
-from dispatch.outcomes import Accepted, Result, Setback
+from dispatch.model import mirror
+from dispatch.model.allowance import Ledger, Priority
+from dispatch.model.outcomes import Accepted, Result, Setback
+from dispatch.pipeline.confirm import Confirmer
+from dispatch.pipeline.courier import Confirmed
+from dispatch.pipeline.message import MessageCourier
+from dispatch.ports.locks import LockWait
 from dispatch.protocol.events import sign_event
 from dispatch.protocol.timestamps import format_timestamp
-from dispatch.sending import MessageCourier
+from dispatch.runtime import batcher as batching
 from dispatch.station import events
-from dispatch.station.allowance import Ledger, Priority
+from dispatch.when.durations import HOUR
 
 _TAKEN_ON_TRUST = Accepted(Result.DUPLICATE, None)
 

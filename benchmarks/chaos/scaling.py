@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest import mock
 
-from dispatch import changing
-from dispatch.station import learning
+from dispatch.commands import change as changing
+from dispatch.model import learning
 
 # Short enough for a stopped worker to lose its lease, and a hanging request to time out, many times a run.
 LEASE_SECONDS = 3

@@ -9,7 +9,7 @@ from sqlalchemy import update
 
 from benchmarks.neighbours import troubles
 from benchmarks.neighbours.stage import LEAD_SECONDS, staged
-from dispatch.wake.channels import AppriseChannel, WebhookChannel
+from dispatch.model.channels import AppriseChannel, WebhookChannel
 from persistence.tables import holders
 from sandbox import WebhookReceiver, faults
 from tests.support.servers import Postgres, free_port

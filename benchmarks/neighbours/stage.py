@@ -11,16 +11,16 @@ from unittest.mock import patch
 
 from prometheus_client import CollectorRegistry
 
-from dispatch.bundle import parse_bundle
-from dispatch.wake.channels import Channel
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.channels import Channel
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from sandbox import Sandbox, WebhookReceiver
 from sandbox.holder import Holder
 from tests.support.rig import HookedStore
 from worker.client import Client
-from worker.host import EngineHost
-from worker.metrics import PrometheusMetrics
+from worker.fleet.host import EngineHost
+from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import load_settings
 from worker.storage import new_master_key, open_store
 

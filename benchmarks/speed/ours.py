@@ -11,9 +11,9 @@ import psutil
 from benchmarks.speed import world
 from benchmarks.speed.stage import PROCESSES, Receiver, Stage, now, sleep_until
 from persistence import schema
-from persistence.database import Database
-from persistence.sealing import Keyring
-from persistence.store import SqlStore
+from persistence.db.database import Database
+from persistence.db.sealing import Keyring
+from persistence.store.sql_store import SqlStore
 from tests.support.processes import Process
 from worker.settings import parse_master_keys
 from worker.storage import new_master_key

@@ -4,14 +4,14 @@ import hashlib
 from dataclasses import dataclass
 from functools import cache
 
-from dispatch.bundle import Bundle
-from dispatch.holders import Holder, PinnedStation
+from dispatch.model.bundle import Bundle
+from dispatch.model.holders import Holder, PinnedStation
+from dispatch.model.stations import StationIdentity
 from dispatch.protocol.encoding import b64u
 from dispatch.protocol.hlc import Hlc
 from dispatch.protocol.ids import token_id
 from dispatch.protocol.messages import text_payload
 from dispatch.protocol.plans import Plan
-from dispatch.station.identity import StationIdentity
 
 STATION_ID = "ak:did_core:webvh:bench"
 

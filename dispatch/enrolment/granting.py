@@ -2,9 +2,9 @@
 
 import json
 
-from dispatch.bundle import Grant
-from dispatch.enrolment.calling import Caller, Credentials, reading
 from dispatch.enrolment.record import Handoff, Record, dpop_key_of
+from dispatch.enrolment.requests import Caller, Credentials, reading
+from dispatch.model.bundle import Grant
 from dispatch.protocol import canonical
 from dispatch.protocol.encoding import b64u, digest
 from dispatch.protocol.ids import new_uuid_id

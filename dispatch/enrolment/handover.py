@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
-from dispatch.bundle import Bundle
 from dispatch.errors import BadInput
+from dispatch.model.bundle import Bundle
 from dispatch.protocol.encoding import b64u, from_b64u
 from dispatch.station.transport import lenient_object
 

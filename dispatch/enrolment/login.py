@@ -7,19 +7,19 @@ from datetime import datetime
 
 from yarl import URL
 
-from dispatch.enrolment.calling import AGAIN, Caller, Credentials, reading
 from dispatch.enrolment.offer import Offer
 from dispatch.enrolment.person import Person
 from dispatch.enrolment.record import Handoff, dpop_key_of
 from dispatch.enrolment.redirects import listening, pasted
+from dispatch.enrolment.requests import AGAIN, Caller, Credentials, reading
 from dispatch.errors import BadInput, SendlaterError
+from dispatch.model.addresses import http_url, is_private_in_transit
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import b64u, digest, from_b64u
 from dispatch.protocol.ids import did_core_of, new_uuid_id
 from dispatch.protocol.signing import SigningKey
 from dispatch.protocol.timestamps import from_datetime
-from dispatch.station.addresses import http_url, is_private_in_transit
 from dispatch.station.answers import code_or
 from dispatch.station.link import Operation
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from dispatch.enrolment.calling import Caller, CallFailed, reading
+from dispatch.enrolment.requests import Caller, CallFailed, reading
 from dispatch.errors import BadInput, SendlaterError
+from dispatch.model.stations import StationIdentity, authentication_of, parse_description
 from dispatch.protocol.errors import ProtocolError
-from dispatch.station.identity import StationIdentity, authentication_of, parse_description
 from dispatch.station.link import DESCRIBE
 
 _DESCRIBE = replace(DESCRIBE, name="describe the Station")

@@ -7,9 +7,10 @@ from datetime import datetime
 import base58
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from dispatch.enrolment.calling import Caller, CallFailed, Credentials, reading
 from dispatch.enrolment.record import Pairing, Record
+from dispatch.enrolment.requests import Caller, CallFailed, Credentials, reading
 from dispatch.errors import SendlaterError
+from dispatch.model.addresses import http_url
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.commits import check_commit
@@ -17,7 +18,6 @@ from dispatch.protocol.encoding import b64u, digest, from_b64u
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_token_id
 from dispatch.protocol.timestamps import from_datetime
-from dispatch.station.addresses import http_url
 from dispatch.station.link import Operation
 
 HPKE_SUITE = "ak.hpke_x25519_aead_chacha20poly1305.v1"

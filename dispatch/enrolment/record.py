@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from dispatch.bundle import Bundle, DeviceId, Dialect, Grant, Key, KeyText, check_name
+from dispatch.model.bundle import Bundle, DeviceId, Dialect, Grant, Key, KeyText, check_name
+from dispatch.model.stations import StationIdentity
 from dispatch.protocol.dpop import DpopKey
 from dispatch.protocol.encoding import b64u, from_b64u
 from dispatch.protocol.ids import AccountId, did_core_of, new_uuid_id
 from dispatch.protocol.signing import SigningKey
-from dispatch.station.identity import StationIdentity
 
 
 def new_key() -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
-from dispatch.enrolment.calling import AGAIN
 from dispatch.enrolment.person import Person
+from dispatch.enrolment.requests import AGAIN
 from dispatch.errors import BadInput, SendlaterError
 
 _PATH = "/auth/callback"

@@ -7,13 +7,13 @@ What it cannot supply is an entry with a text that the holder wrote.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dispatch.enrolment.calling import AGAIN, Caller, Credentials, reading
 from dispatch.enrolment.envelopes import account_secret
 from dispatch.enrolment.person import Person
 from dispatch.enrolment.record import Record
 from dispatch.enrolment.recovery_key import WrongWords, normalise
-from dispatch.entries import is_mirrored, parse_value
+from dispatch.enrolment.requests import AGAIN, Caller, Credentials, reading
 from dispatch.errors import SendlaterError
+from dispatch.model.entries import is_mirrored, parse_value
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.canonical import JsonObject

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import TypeGuard
 from urllib.parse import quote
 
-from dispatch.entries import Entry
-from dispatch.outcomes import Setback
+from dispatch.model.entries import Entry
+from dispatch.model.outcomes import Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import write_event
 from dispatch.protocol.canonical import MAX_SAFE_INTEGER, JsonObject

@@ -6,8 +6,8 @@ from email.utils import parsedate_to_datetime
 
 import structlog
 
-from dispatch.outcomes import Accepted, Outcome, Result, Setback
-from dispatch.policy import LONGEST_NAMED_WAIT
+from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.model.policy import LONGEST_NAMED_WAIT
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.commits import check_commit, has_derived_id
 from dispatch.protocol.errors import ProtocolError

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import structlog
 
-from dispatch.durations import MINUTE
-from dispatch.outcomes import Result
+from dispatch.model.outcomes import Result
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.link import Operation
 from dispatch.station.session import Session
 from dispatch.station.transport import Reply
+from dispatch.when.durations import MINUTE
 
 log = structlog.get_logger()
 

@@ -4,8 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 from itertools import pairwise
 
-from dispatch.outcomes import Outcome, Result, Setback
-from dispatch.pausing import walk
+from dispatch.model.outcomes import Outcome, Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
@@ -15,6 +14,7 @@ from dispatch.station.answers import MALFORMED, read_commit, read_submit
 from dispatch.station.link import Operation
 from dispatch.station.room import in_hand
 from dispatch.station.session import Session
+from dispatch.station.slices import walk
 from dispatch.station.transport import MIB, REPLY_TOO_LARGE, Reply
 
 HISTORY_TOO_LONG = Setback(Result.REJECTED, "history_too_long")

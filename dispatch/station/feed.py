@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from dispatch.durations import HOUR, SECOND
-from dispatch.entries import Entry
-from dispatch.outcomes import Setback
-from dispatch.pausing import walk
+from dispatch.model.entries import Entry
+from dispatch.model.outcomes import Setback
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.account_data import is_revision
 from dispatch.station.answers import MALFORMED
 from dispatch.station.device_queue import QueuePage, read_page
 from dispatch.station.link import Operation
 from dispatch.station.session import Session
+from dispatch.station.slices import walk
 from dispatch.station.transport import MIB, Reply
+from dispatch.when.durations import HOUR, SECOND
 
 SUBSCRIBE_ID = "ak.self.account.stream.subscribe.v1"
 SUBSCRIBE_PATH = "/_arkret/self/account/subscribe"

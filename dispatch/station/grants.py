@@ -2,10 +2,10 @@
 
 from pydantic import ValidationError
 
-from dispatch.bundle import Grant
-from dispatch.holders import Holder
-from dispatch.outcomes import Result, Setback
-from dispatch.station.addresses import http_url
+from dispatch.model.addresses import http_url
+from dispatch.model.bundle import Grant
+from dispatch.model.holders import Holder
+from dispatch.model.outcomes import Result, Setback
 from dispatch.station.answers import CLOCK_SKEW, MALFORMED, is_skewed
 from dispatch.station.link import STATION_CHANGED, Operation
 from dispatch.station.session import Session

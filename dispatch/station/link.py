@@ -8,22 +8,22 @@ from dataclasses import dataclass
 import structlog
 from yarl import URL
 
-from dispatch.clock import Clock
-from dispatch.durations import MINUTE
-from dispatch.holders import Holder
-from dispatch.outcomes import Result, Setback, held_back
-from dispatch.policy import Policy
-from dispatch.ports import Metrics
+from dispatch.model.clock import Clock
+from dispatch.model.holders import Holder
+from dispatch.model.learning import Refusal
+from dispatch.model.outcomes import Result, Setback, held_back
+from dispatch.model.policy import Policy
+from dispatch.model.stations import Description, parse_description
+from dispatch.ports.store import Metrics
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
-from dispatch.station.identity import Description, parse_description
-from dispatch.station.learning import Refusal
 from dispatch.station.pacing import RATE_LIMITED, Pacer
 from dispatch.station.signing import SigningMode
 from dispatch.station.station_clock import StationClock
 from dispatch.station.transport import MIB, Reply, Transport
 from dispatch.station.withdrawals import Withdrawals
+from dispatch.when.durations import MINUTE
 
 log = structlog.get_logger()
 

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from dispatch.clock import Clock
-from dispatch.durations import MINUTE, SECOND
-from dispatch.outcomes import Setback, held_back
-from dispatch.station.allowance import IN_TRANSIT, Ask, Outlook, Priority, Receipt, Report
-from dispatch.station.identity import RateLimit
-from dispatch.station.learning import MEASURED_FOR, Refusal
+from dispatch.model.allowance import IN_TRANSIT, Ask, Outlook, Priority, Receipt, Report
+from dispatch.model.clock import Clock
+from dispatch.model.learning import MEASURED_FOR, Refusal
+from dispatch.model.outcomes import Setback, held_back
+from dispatch.model.stations import RateLimit
+from dispatch.when.durations import MINUTE, SECOND
 
 __all__ = ["RATE_LIMITED", "Pacer", "Permit", "Priority"]
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import orjson
 
-from dispatch.pausing import rest, walk
 from dispatch.protocol.canonical import MAX_DEPTH, JsonObject
+from dispatch.station.slices import rest, walk
 
 # The protocol allows 16 frames in a reply.
 MOST_DOCUMENTS = 256

@@ -3,8 +3,7 @@
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
-from dispatch.outcomes import Result, Setback
-from dispatch.pausing import walk
+from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
@@ -16,6 +15,7 @@ from dispatch.station.feed import SUBSCRIBE_ID, SUBSCRIBE_PATH
 from dispatch.station.link import Operation
 from dispatch.station.room import in_hand
 from dispatch.station.session import Session
+from dispatch.station.slices import walk
 from dispatch.station.transport import MIB, REPLY_TOO_LARGE, Reply
 
 K = TypeVar("K")

@@ -3,10 +3,9 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from dispatch.deliveries import ScopeCheck
-from dispatch.durations import SECOND
-from dispatch.outcomes import Setback
-from dispatch.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
+from dispatch.model.deliveries import ScopeCheck
+from dispatch.model.outcomes import Setback
+from dispatch.model.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import retype
 from dispatch.protocol.snapshots import Snapshot
@@ -20,9 +19,10 @@ from dispatch.station.realm_reads import (
     strand_titles,
 )
 from dispatch.station.session import Session
+from dispatch.station.stored_scopes import StoredScopes
 from dispatch.station.streams import StreamReader, streams_behind
 from dispatch.station.withdrawals import Withdrawals
-from dispatch.stored_scopes import StoredScopes
+from dispatch.when.durations import SECOND
 
 UNRESOLVED = "strand_unresolved"
 

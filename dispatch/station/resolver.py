@@ -5,7 +5,7 @@ from functools import partial
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from dispatch.threads import on_own_thread
+from dispatch.station.threads import on_own_thread
 
 
 class Resolver(AbstractResolver):

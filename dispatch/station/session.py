@@ -9,9 +9,9 @@ from functools import partial
 
 from yarl import URL
 
-from dispatch.holders import Holder
-from dispatch.outcomes import Result, Setback, held_back
-from dispatch.station.allowance import Priority
+from dispatch.model.allowance import Priority
+from dispatch.model.holders import Holder
+from dispatch.model.outcomes import Result, Setback, held_back
 from dispatch.station.answers import read_refusal
 from dispatch.station.link import Operation, StationLink
 from dispatch.station.pacing import RATE_LIMITED, Permit

@@ -10,11 +10,11 @@ from typing import Protocol
 
 import structlog
 
-from dispatch.clock import Clock
-from dispatch.durations import MINUTE, SECOND
-from dispatch.outcomes import Setback
+from dispatch.model.clock import Clock
+from dispatch.model.outcomes import Setback
 from dispatch.station.answers import may_lack_signature, problem_code
 from dispatch.station.transport import Reply
+from dispatch.when.durations import MINUTE, SECOND
 
 log = structlog.get_logger()
 

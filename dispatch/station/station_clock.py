@@ -2,10 +2,10 @@
 
 import time
 
-from dispatch.clock import TOLERATED_SKEW, Clock
-from dispatch.durations import HOUR
+from dispatch.model.clock import TOLERATED_SKEW, Clock
 from dispatch.station.answers import clock_skew
 from dispatch.station.transport import Reply
+from dispatch.when.durations import HOUR
 
 # A Station that has been silent for this long must not keep its holders' reminders waiting for ever.
 _READING_LIFETIME = HOUR

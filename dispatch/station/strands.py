@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dispatch.outcomes import Setback
+from dispatch.model.outcomes import Setback
 from dispatch.station.realm_reads import NO_SNAPSHOT, joined_realms, read_snapshot, strand_titles
 from dispatch.station.realms import UNRESOLVED
 from dispatch.station.session import Session

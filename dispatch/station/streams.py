@@ -3,8 +3,8 @@
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from dispatch.deliveries import ScopeCheck
-from dispatch.outcomes import Result, Setback
+from dispatch.model.deliveries import ScopeCheck
+from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import retype
 from dispatch.station.answers import MALFORMED

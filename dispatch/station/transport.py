@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import aiohttp
 from yarl import URL
 
-from dispatch.outcomes import Result, Setback
+from dispatch.model.addresses import is_private_in_transit
+from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol.canonical import JsonObject
-from dispatch.station.addresses import is_private_in_transit
 from dispatch.station.parsing import TooManyValues, is_light, lenient_lines, parse_heavy
 from dispatch.station.parsing import lenient_object as lenient_object
 from dispatch.station.resolver import Resolver
@@ -29,7 +29,7 @@ _LONGEST_WAIT_FOR_ROOM_SECONDS = 60
 class Reply:
     """`json` and `lines` are quick whatever the body, since the transport has parsed a heavy one in slices.
 
-    Loop over what they hold with `dispatch.pausing.walk`, inside `dispatch.station.room.in_hand`.
+    Loop over what they hold with `dispatch.station.slices.walk`, inside `dispatch.station.room.in_hand`.
     """
 
     status: int

@@ -1,7 +1,7 @@
 """Remembering that a Realm has stopped taking plaintext, while answers from before could still be used."""
 
-from dispatch.deliveries import ScopeCheck
-from dispatch.policy import SCOPE_LIFETIME_WHEN_SHORT
+from dispatch.model.deliveries import ScopeCheck
+from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
 
 
 class Withdrawals:

@@ -13,7 +13,7 @@ import structlog
 
 import sendlater
 from dispatch.errors import StoreUnavailable
-from persistence.store import SqlStore
+from persistence.store.sql_store import SqlStore
 from sandbox import faults
 
 PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")

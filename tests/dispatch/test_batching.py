@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dispatch.batching import Batcher
 from dispatch.errors import StoreUnavailable
+from dispatch.runtime.batcher import Batcher
 from tests.support.waiting import eventually
 
 

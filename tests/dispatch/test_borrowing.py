@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dispatch.borrowing import borrowed
 from dispatch.errors import StoreUnavailable
+from dispatch.station.leases import borrowed
 from tests.support.rig import Pause
 from tests.support.waiting import eventually
 

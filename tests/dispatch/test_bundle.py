@@ -3,8 +3,8 @@ import traceback
 
 import pytest
 
-from dispatch.bundle import MAX_BUNDLE_BYTES, parse_bundle
 from dispatch.errors import BadInput
+from dispatch.model.bundle import MAX_BUNDLE_BYTES, parse_bundle
 from tests.persistence.values import bundle, new_key
 
 BUNDLE = bundle(earlier_account_secrets=[new_key()])

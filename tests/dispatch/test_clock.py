@@ -1,7 +1,7 @@
 import pytest
 
-from dispatch import clock as clock_module
-from dispatch.clock import Clock
+from dispatch.model import clock as clock_module
+from dispatch.model.clock import Clock
 
 START = 1_800_000_000_000
 

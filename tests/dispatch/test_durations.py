@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dispatch.durations import format_duration, parse_duration
 from dispatch.errors import BadInput
+from dispatch.when.durations import format_duration, parse_duration
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 

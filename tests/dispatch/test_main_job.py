@@ -1,6 +1,6 @@
 import time
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.support.waiting import wait_until
 

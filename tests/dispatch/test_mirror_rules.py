@@ -1,8 +1,8 @@
 import pytest
 
-from dispatch.deliveries import Kind, State
-from dispatch.entries import EntryStatus
-from dispatch.mirror import End, KnownDelivery, KnownEntry, Retarget, Schedule, is_news, reconcile
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.entries import EntryStatus
+from dispatch.model.mirror import End, KnownDelivery, KnownEntry, Retarget, Schedule, is_news, reconcile
 from tests.persistence.values import content_id, deleted, plan_id, unreadable, written
 
 NOW = 1_800_000_000_000

@@ -1,6 +1,6 @@
 import asyncio
 
-from dispatch.quarantine import Quarantine
+from dispatch.runtime.quarantine import Quarantine
 
 
 async def test_one_holders_many_suspects_do_not_all_go_before_anothers():

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dispatch.durations import HOUR, MINUTE, SECOND
-from dispatch.outcomes import Result, Setback, held_back
-from dispatch.retries import RetryBudget, backoff
+from dispatch.model.outcomes import Result, Setback, held_back
+from dispatch.model.retries import RetryBudget, backoff
+from dispatch.when.durations import HOUR, MINUTE, SECOND
 
 WINDOW = 5 * MINUTE
 DOWN = Setback(Result.RETRYABLE, "unreachable")

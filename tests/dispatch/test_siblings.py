@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from dispatch.deliveries import Kind, State
+from dispatch.model.deliveries import Kind, State
 from tests.dispatch.pipeline.helpers import (
     UNAVAILABLE,
     ago,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import format_timestamp, from_datetime
-from dispatch.times import describe, find_zone, parse_when
+from dispatch.when.times import describe, find_zone, parse_when
 
 seeded = settings(derandomize=True, deadline=None, max_examples=400)
 

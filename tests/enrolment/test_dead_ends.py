@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from dispatch.enrolment.calling import Caller
+from dispatch.enrolment.requests import Caller
 from sandbox import faults
 from tests.enrolment.laptop import LATER, Laptop, put
 

@@ -13,9 +13,9 @@ from urllib.parse import parse_qsl, urldefrag
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.enrolment import calling
+from dispatch.enrolment import requests as calling
 from dispatch.enrolment.recovery_key import backup_key_material
+from dispatch.model.deliveries import State
 from dispatch.protocol.encoding import b64u, from_b64u
 from sandbox import faults
 from tests.enrolment.laptop import LATER, Laptop, fetch, newcomer

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from dispatch.bundle import parse_bundle
 from dispatch.enrolment.handover import public_key_of, seal
+from dispatch.model.bundle import parse_bundle
 from worker.storage import new_master_key
 
 

@@ -3,7 +3,7 @@
 import json
 import time
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.enrolment.laptop import LATER
 from tests.support.waiting import wait_until

@@ -6,7 +6,7 @@ import pytest
 
 from sandbox import faults
 from tests.enrolment.laptop import Laptop, newcomer
-from worker.enrolments import Enrolments
+from worker.local.enrolments import Enrolments
 
 REQUESTS = [
     "describe",

@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from dispatch.enrolment.calling import Caller
+from dispatch.enrolment.requests import Caller
 from sandbox import Refusal
 from tests.enrolment.laptop import fetch, put
 

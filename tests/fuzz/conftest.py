@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from dispatch.services import Services
+from dispatch.runtime.services import Services
 from tests.fuzz.mutating import LONG
 from tests.fuzz.replay import Calls
-from worker.metrics import PrometheusMetrics
+from worker.fleet.metrics import PrometheusMetrics
 
 
 @pytest.fixture(params=["sqlite", "postgres"] if LONG else ["postgres"])

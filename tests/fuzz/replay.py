@@ -4,28 +4,28 @@ import asyncio
 import time
 from dataclasses import replace
 
-from dispatch.bundle import parse_bundle
-from dispatch.claims import Duty, Release
-from dispatch.deliveries import ScopeCheck
-from dispatch.durations import HOUR
-from dispatch.following import feed_duty
-from dispatch.outcomes import Result, Setback
+from dispatch.account.sync import mirror_entries, sync
+from dispatch.channels import push
+from dispatch.commands.holders import add_holder
+from dispatch.duties.feed import feed_duty
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.channels import PushChannel
+from dispatch.model.claims import Duty, Release
+from dispatch.model.deliveries import ScopeCheck
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.wakeup import CHANNEL_TEST, WakeUp
 from dispatch.protocol.events import MESSAGE_CREATE, Scope, sign_event, unsigned_event
 from dispatch.protocol.ids import token_id
 from dispatch.protocol.messages import text_payload
 from dispatch.protocol.snapshots import StrandState
-from dispatch.refreshing import refresh_grant
-from dispatch.registering import add_holder
 from dispatch.station import account_data, events
 from dispatch.station.pacing import Priority
 from dispatch.station.realm_reads import joined_realms
 from dispatch.station.realms import ScopeFinder
+from dispatch.station.refresh import refresh_grant
 from dispatch.station.strands import list_strands
 from dispatch.station.streams import StreamReader
-from dispatch.syncing import mirror_entries, sync
-from dispatch.wake import push
-from dispatch.wake.channels import PushChannel
-from dispatch.wake.wakeup import CHANNEL_TEST, WakeUp
+from dispatch.when.durations import HOUR
 from tests.fuzz.mutating import dump
 
 

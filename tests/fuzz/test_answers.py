@@ -6,7 +6,7 @@ import re
 import pytest
 
 from dispatch.errors import SendlaterError, StoreUnavailable
-from dispatch.outcomes import Accepted, Setback
+from dispatch.model.outcomes import Accepted, Setback
 from dispatch.station.answers import read_refusal
 from dispatch.station.transport import Reply
 from tests.fuzz.mutating import LONG, Mutant, crashes, dump, dump_lines, mutants

@@ -5,16 +5,16 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dispatch.bundle import MAX_BUNDLE_BYTES, parse_bundle
-from dispatch.durations import parse_duration
-from dispatch.entries import Entry, open_entry, parse_value
 from dispatch.errors import BadInput
+from dispatch.model.bundle import MAX_BUNDLE_BYTES, parse_bundle
+from dispatch.model.entries import Entry, open_entry, parse_value
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import decrypt_value, encrypt_value
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.grants import refresh_request
 from dispatch.protocol.timestamps import format_timestamp
-from dispatch.times import describe, find_zone, parse_when
+from dispatch.when.durations import parse_duration
+from dispatch.when.times import describe, find_zone, parse_when
 from tests.dispatch.protocol.samples import ACCOUNT, PLAN, SECRET, SIGNER, STRAND
 from tests.fuzz.mutating import TOO_DEEP, crashes, dump, mutants
 

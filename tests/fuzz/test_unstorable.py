@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from dispatch.bundle import parse_bundle
 from dispatch.errors import BadInput
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.stations import parse_description
 from dispatch.protocol.errors import ProtocolError
-from dispatch.station.identity import parse_description
 from tests.fuzz.mutating import dump
 from tests.fuzz.test_answers import DESCRIBE, record
 

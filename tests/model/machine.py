@@ -9,25 +9,25 @@ from contextlib import suppress
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from dispatch.bundle import parse_bundle
-from dispatch.changing import Edit
-from dispatch.claims import Duty, Release
-from dispatch.durations import HOUR, MINUTE, SECOND
+from dispatch.account.sync import sync_duty
+from dispatch.commands.change import Edit
+from dispatch.commands.schedule import NewMessage
+from dispatch.duties.peaks import Peaks
+from dispatch.duties.retire import retire_duty
+from dispatch.duties.scopes import scopes_duty
 from dispatch.errors import StoreUnavailable
-from dispatch.lanes import Lanes
-from dispatch.peaks import Peaks
-from dispatch.planning import NewMessage
-from dispatch.policy import LOOK_AHEAD
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.claims import Duty, Release
+from dispatch.model.policy import LOOK_AHEAD
+from dispatch.pipeline.lanes import Lanes
 from dispatch.protocol.timestamps import parse_timestamp
-from dispatch.retiring import retire_duty
-from dispatch.scoping import scopes_duty
-from dispatch.services import open_services
-from dispatch.syncing import sync_duty
+from dispatch.runtime.services import open_services
+from dispatch.when.durations import HOUR, MINUTE, SECOND
 from sandbox import Sandbox, faults
 from tests.model.witness import Plan, Witness
 from tests.model.world import SUBMIT, Mishap, Process
 from worker.client import Client
-from worker.metrics import PrometheusMetrics
+from worker.fleet.metrics import PrometheusMetrics
 
 LONG = os.environ.get("SENDLATER_TEST_LONG") == "1"
 SETTINGS = {"retry_base": "1s", "sync_interval": "100ms", "max_late": "3h", "retry_for": "3h"}

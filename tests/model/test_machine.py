@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from dispatch.claims import Duty
+from dispatch.model.claims import Duty
 from sandbox import faults
 from tests.model.machine import LONG, REFUSED, Fleet
 from tests.model.world import SUBMIT, Mishap

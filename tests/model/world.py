@@ -16,10 +16,10 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import event
 
-from dispatch.durations import MINUTE
 from dispatch.errors import SendlaterError, StoreUnavailable
 from dispatch.station.transport import Reply, Transport
-from persistence.queries import Query
+from dispatch.when.durations import MINUTE
+from persistence.db.queries import Query
 
 
 class Time:
@@ -191,10 +191,10 @@ def stepped_world(rig):
     station_time = SimpleNamespace(time=world.time.seconds, monotonic=time.monotonic)
     try:
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("dispatch.services.Clock", lambda _: world.time)
-            patch.setattr("dispatch.services.Transport", lambda *_: _SteppedTransport(world))
-            patch.setattr("dispatch.services.StoreThreads", lambda *_: _Inline())
-            patch.setattr("dispatch.retries.random", SimpleNamespace(uniform=max))
+            patch.setattr("dispatch.runtime.services.Clock", lambda _: world.time)
+            patch.setattr("dispatch.runtime.services.Transport", lambda *_: _SteppedTransport(world))
+            patch.setattr("dispatch.runtime.services.StoreThreads", lambda *_: _Inline())
+            patch.setattr("dispatch.model.retries.random", SimpleNamespace(uniform=max))
             patch.setattr("asyncio.to_thread", _inline)
             for name, module in list(sys.modules.items()):
                 if name.startswith("sandbox.") and getattr(module, "time", None) is time:

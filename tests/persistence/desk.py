@@ -4,17 +4,17 @@ import os
 
 from sqlalchemy import select, text, update
 
-from dispatch.claims import Duty, Release
-from dispatch.deliveries import AttemptEnd, Finish, State, Wait
-from dispatch.durations import HOUR, MINUTE
-from dispatch.outcomes import Accepted, Result, Setback
-from dispatch.ports import Freeze, Load, Settlement
-from persistence.database import Database
-from persistence.rows import to_delivery
-from persistence.sealing import Keyring
-from persistence.store import SqlStore
+from dispatch.model.claims import Duty, Release
+from dispatch.model.deliveries import AttemptEnd, Finish, State, Wait
+from dispatch.model.outcomes import Accepted, Result, Setback
+from dispatch.ports.store import Freeze, Load, Settlement
+from dispatch.when.durations import HOUR, MINUTE
+from persistence.db.database import Database
+from persistence.db.sealing import Keyring
+from persistence.store.shared.rows import to_delivery
+from persistence.store.sql_store import SqlStore
 from persistence.tables import deliveries, duties, holders, metadata
-from persistence.views import Views
+from persistence.views.lists import Views
 from tests.persistence import values
 
 # Longer than any test, so that a lease ends only when the test ends it.

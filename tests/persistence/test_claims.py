@@ -1,10 +1,10 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from dispatch.claims import Duty
-from dispatch.deliveries import Wait
-from dispatch.durations import HOUR, MINUTE
-from dispatch.holders import PAUSED_BY_HAND
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import Wait
+from dispatch.model.holders import PAUSED_BY_HAND
+from dispatch.when.durations import HOUR, MINUTE
 from tests.persistence.desk import LEASE
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import pytest
 
-from dispatch.deliveries import Delivery, Finish, State, Wait
 from dispatch.errors import SendlaterError
-from dispatch.holders import Coverage
-from dispatch.outcomes import Accepted, Result
-from dispatch.ports import Rescope, Retirement, Settled, SyncReport
+from dispatch.model.deliveries import Delivery, Finish, State, Wait
+from dispatch.model.holders import Coverage
+from dispatch.model.outcomes import Accepted, Result
+from dispatch.ports.store import Rescope, Retirement, Settled, SyncReport
 from tests.persistence import values
 from tests.persistence.desk import LEASE
 

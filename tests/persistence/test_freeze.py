@@ -1,10 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from dispatch.deliveries import Finish, State, Wait
-from dispatch.durations import HOUR, MINUTE
-from dispatch.holders import PAUSED_BY_HAND
-from dispatch.outcomes import Accepted
-from dispatch.policy import CONFIRM_LIFETIME
+from dispatch.model.deliveries import Finish, State, Wait
+from dispatch.model.holders import PAUSED_BY_HAND
+from dispatch.model.outcomes import Accepted
+from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.when.durations import HOUR, MINUTE
 from tests.persistence import values
 from tests.persistence.desk import LEASE
 

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from dispatch.deliveries import Finish, State
+from dispatch.model.deliveries import Finish, State
 from tests.persistence.desk import UNAVAILABLE
 
 TRIGGER = "what is frozen or sent cannot be changed"

@@ -6,9 +6,9 @@ import pytest
 from sqlalchemy import event
 
 from dispatch.errors import BadInput, BrokenSeal, Conflict
-from persistence import care_store
-from persistence.sealing import Keyring
-from persistence.store import SqlStore
+from persistence.db.sealing import Keyring
+from persistence.store import care as care_store
+from persistence.store.sql_store import SqlStore
 from tests.persistence import values
 
 

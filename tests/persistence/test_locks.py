@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-from dispatch.claims import Duty
 from dispatch.errors import RowLocked
-from dispatch.locks import LockWait, waiting_for_locks
+from dispatch.model.claims import Duty
+from dispatch.ports.locks import LockWait, waiting_for_locks
 from tests.persistence import values
 from tests.support.waiting import wait_until
 

@@ -1,8 +1,8 @@
-from dispatch.claims import Duty
-from dispatch.deliveries import Finish, Kind, State
-from dispatch.durations import HOUR
-from dispatch.holders import Coverage
-from dispatch.ports import OwnPlan, Retirement, SyncReport
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import Finish, Kind, State
+from dispatch.model.holders import Coverage
+from dispatch.ports.store import OwnPlan, Retirement, SyncReport
+from dispatch.when.durations import HOUR
 from tests.persistence.desk import UNAVAILABLE
 from tests.persistence.values import SCOPE_CHECK, content_id, deleted, unreadable, written
 

@@ -1,4 +1,4 @@
-from persistence.queries import Query
+from persistence.db.queries import Query
 
 ECHO = Query(
     "SELECT v.number, v.small, v.flag, v.words, v.data FROM {rows} ORDER BY v.number",

@@ -11,7 +11,7 @@ from sqlalchemy import CheckConstraint, event, inspect
 
 from dispatch.errors import BadInput
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from persistence.tables import metadata
 
 

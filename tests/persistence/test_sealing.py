@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from dispatch.claims import Duty
 from dispatch.errors import BrokenSeal
-from dispatch.ports import OwnPlan
+from dispatch.model.claims import Duty
+from dispatch.ports.store import OwnPlan
 from dispatch.protocol.encoding import b64u, from_b64u
-from persistence.sealing import Key, Keyring
-from persistence.store import SqlStore
+from persistence.db.sealing import Key, Keyring
+from persistence.store.sql_store import SqlStore
 from tests.persistence import values
 
 TEXT = "The merger closes on Tuesday"

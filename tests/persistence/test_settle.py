@@ -3,11 +3,11 @@ from dataclasses import replace
 
 from sqlalchemy.exc import IntegrityError
 
-from dispatch.claims import Duty
-from dispatch.deliveries import Finish, State, Wait
-from dispatch.durations import HOUR
-from dispatch.outcomes import Accepted, Result
-from dispatch.ports import Rescope, Retirement, Settled
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import Finish, State, Wait
+from dispatch.model.outcomes import Accepted, Result
+from dispatch.ports.store import Rescope, Retirement, Settled
+from dispatch.when.durations import HOUR
 from tests.persistence import values
 from tests.persistence.desk import MAX_LATE, TIMEOUT, UNAVAILABLE
 

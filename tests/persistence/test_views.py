@@ -1,5 +1,5 @@
-from dispatch.deliveries import Kind, State
-from dispatch.holders import PAUSED_BY_HAND, HolderState
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.holders import PAUSED_BY_HAND, HolderState
 
 
 def pks(deliveries):

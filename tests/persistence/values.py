@@ -4,9 +4,10 @@ import hashlib
 import json
 import os
 
-from dispatch.bundle import parse_bundle
-from dispatch.deliveries import Frozen, ScopeCheck
-from dispatch.entries import EntryStatus, Sighting
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.deliveries import Frozen, ScopeCheck
+from dispatch.model.entries import EntryStatus, Sighting
+from dispatch.model.stations import StationIdentity
 from dispatch.protocol import canonical
 from dispatch.protocol.encoding import b64u, digest
 from dispatch.protocol.events import Scope, sign_event
@@ -15,7 +16,6 @@ from dispatch.protocol.ids import new_uuid_id, token_id
 from dispatch.protocol.messages import text_payload
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.snapshots import StrandState
-from dispatch.station.identity import StationIdentity
 
 
 def content_id(kind, name):

@@ -10,7 +10,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from dispatch.deliveries import Kind, State
+from dispatch.model.deliveries import Kind, State
 from persistence.schema import CURRENT_REVISION
 from sandbox import WebhookReceiver, faults
 from tests.releases.contents import MASTER_KEY, contents

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from tests.releases.contents import MASTER_KEY, contents
 
 _HERE = Path(__file__).parent

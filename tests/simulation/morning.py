@@ -11,20 +11,20 @@ from datetime import UTC
 
 from aiohttp import web
 
-from dispatch.bundle import parse_bundle
-from dispatch.engine import Engine
-from dispatch.pins.planning import PinPlanner
-from dispatch.pins.plans import PinPlan
-from dispatch.planning import NewMessage
+from dispatch.account.sync import sync
+from dispatch.commands.holders import add_holder
+from dispatch.commands.pins import PinPlanner
+from dispatch.commands.schedule import NewMessage
+from dispatch.commands.series import SeriesManager
+from dispatch.duties.engine import Engine
+from dispatch.model.allowance import Priority
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.pins import PinPlan
 from dispatch.protocol.pins import PinAction
-from dispatch.registering import add_holder
-from dispatch.series.managing import SeriesManager
-from dispatch.services import open_services
-from dispatch.station.allowance import Priority
-from dispatch.syncing import sync
+from dispatch.runtime.services import open_services
 from sandbox import Sandbox
 from sandbox.faults import Problem
-from worker.metrics import PrometheusMetrics
+from worker.fleet.metrics import PrometheusMetrics
 from worker.series import read_timetable
 
 WINDOW = 60

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from dispatch.holders import HolderState
+from dispatch.model.holders import HolderState
 from tests.simulation.morning import KINDS, WINDOW, Load
 
 # At a peak. A pin looks its home up and submits. A retry is confirmed and submitted twice.

@@ -15,8 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.waiting import wait_until
 
-STORE = "persistence.store:SqlStore"
-COURIER = "dispatch.sending:MessageCourier"
+STORE = "persistence.store.sql_store:SqlStore"
+COURIER = "dispatch.pipeline.message:MessageCourier"
 PATIENCE = 60
 
 _CHECKOUT = Path(__file__).parents[2]

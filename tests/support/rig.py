@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry
 from sqlalchemy import text
 
-from dispatch.bundle import parse_bundle
-from dispatch.deliveries import Kind
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.deliveries import Kind
 from tests.support.waiting import wait_until
 from worker import cli
 from worker.client import Client
-from worker.host import EngineHost
-from worker.metrics import PrometheusMetrics
+from worker.fleet.host import EngineHost
+from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import load_settings
 from worker.storage import new_master_key, open_store
 

@@ -10,7 +10,7 @@ import redis
 from tests.support.processes import PATIENCE
 from tests.support.waiting import wait_until
 from tests.worker.checks import assert_sent_once_in_order, schedule_overdue, texts_for, wait_until_retired
-from worker.broker import QUEUE
+from worker.fleet.broker import QUEUE
 
 
 @pytest.fixture

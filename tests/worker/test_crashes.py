@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.support.processes import COURIER, PATIENCE, STORE, Trap
 from tests.support.waiting import wait_until

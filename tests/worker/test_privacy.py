@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from dispatch.deliveries import Kind, State
+from dispatch.model.deliveries import Kind, State
 from dispatch.protocol.encoding import from_b64u
 from sandbox import WebhookReceiver, faults
 from tests.dispatch.pipeline.helpers import ago

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.support.processes import PATIENCE, Fleet
 from tests.support.waiting import wait_until

@@ -2,8 +2,8 @@
 
 import time
 
-from dispatch.deliveries import Kind, State
-from dispatch.holders import HolderState
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.holders import HolderState
 from sandbox import faults
 from tests.dispatch.signing_in.helpers import refreshes
 from tests.support.processes import PATIENCE

@@ -9,23 +9,15 @@ from typing import Annotated, NoReturn
 import typer
 
 from dispatch.errors import SendlaterError
-from worker.cli import (
-    care,
-    changing,
-    channels,
-    deliveries,
-    drafts,
-    enrolling,
-    holders,
-    importing,
-    operations,
-    pins,
-    reporting,
-    running,
-    saved,
-    scheduling,
-    series,
-)
+from worker.cli import change as changing
+from worker.cli import channels, deliveries, drafts, holders, pins, saved, series
+from worker.cli import enrol as enrolling
+from worker.cli import imports as importing
+from worker.cli import report as reporting
+from worker.cli import run as running
+from worker.cli import schedule as scheduling
+from worker.cli import status as operations
+from worker.cli import upkeep as care
 from worker.cli.common import command_group
 from worker.cli.terminal import warn
 

@@ -10,7 +10,7 @@ from worker.cli.common import AsJson, HolderName, command_group, given_text, ope
 from worker.cli.terminal import print_json, say
 
 if TYPE_CHECKING:
-    from dispatch.wake.channels import Channel
+    from dispatch.model.channels import Channel
     from worker.client import Client
 
 commands = command_group("Choose how a holder's reminders and notices reach them.")
@@ -34,7 +34,7 @@ def webhook(
     as_json: AsJson = False,
 ) -> None:
     """Post to a Standard Webhooks receiver."""
-    from dispatch.wake.channels import new_webhook_secret
+    from dispatch.model.channels import new_webhook_secret
 
     made = new_webhook_secret() if secret is None else None
     channel = _checked("webhook", url=url, secret=made or (given_text(secret or "").strip()), reveal=reveal)
@@ -58,7 +58,7 @@ def push(
     as_json: AsJson = False,
 ) -> None:
     """Wake the holder's devices by Arkret's blind push. Needs a service key."""
-    from worker.files import read_text_file
+    from worker.local.files import read_text_file
 
     channel = _checked(
         "push",
@@ -85,7 +85,7 @@ def apprise(
     as_json: AsJson = False,
 ) -> None:
     """Send a sentence to a phone or a mailbox, through Apprise."""
-    from dispatch.wake.apprise import check_urls
+    from dispatch.channels.apprise import check_urls
 
     channel = _checked("apprise", urls=urls, reveal=reveal)
     check_urls(urls)
@@ -95,7 +95,7 @@ def apprise(
 @commands.command("test")
 def try_channel(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Send one test wake-up now."""
-    from dispatch.outcomes import Accepted
+    from dispatch.model.outcomes import Accepted
 
     client = open_client()
     owner = client.holder(holder)
@@ -119,7 +119,7 @@ def clear(holder: HolderName = None, as_json: AsJson = False) -> None:
 def _checked(kind: str, **members: Any) -> "Channel":
     from pydantic import ValidationError
 
-    from dispatch.wake.channels import CHANNEL
+    from dispatch.model.channels import CHANNEL
 
     try:
         return CHANNEL.validate_python({"type": kind, **members})

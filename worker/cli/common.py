@@ -8,7 +8,7 @@ import typer
 from worker.cli.terminal import print_json, say, warn
 
 if TYPE_CHECKING:
-    from dispatch.deliveries import DeliveryView
+    from dispatch.model.deliveries import DeliveryView
     from worker.client import Client
     from worker.settings import Settings
 
@@ -55,7 +55,7 @@ def open_client() -> "Client":
 
 
 def given_text(text: str) -> str:
-    from worker.files import read_text_file
+    from worker.local.files import read_text_file
 
     return read_text_file(Path(text), _LARGEST_INPUT, "The text").removesuffix("\n") if text == "-" else text
 

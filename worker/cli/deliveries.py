@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dispatch.deliveries import DeliveryView, Kind, State
 from dispatch.errors import BadInput
+from dispatch.model.deliveries import DeliveryView, Kind, State
 from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
@@ -69,7 +69,7 @@ def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = F
 
 
 def _print_deliveries(deliveries: list[DeliveryView]) -> None:
-    from dispatch.pins.plans import action_of
+    from dispatch.model.pins import action_of
 
     def kind(delivery: DeliveryView) -> str:
         return f"pin {action_of(delivery.id)}" if delivery.kind is Kind.PIN else delivery.kind

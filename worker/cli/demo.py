@@ -14,12 +14,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TypeVar
 
-from dispatch.bundle import parse_bundle
-from dispatch.deliveries import DeliveryView, State
+from dispatch.commands.schedule import NewMessage
 from dispatch.errors import SendlaterError
-from dispatch.planning import NewMessage
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.channels import WebhookChannel
+from dispatch.model.deliveries import DeliveryView, State
 from dispatch.protocol.plans import PLAN_PREFIX
-from dispatch.wake.channels import WebhookChannel
 from sandbox import Holder, Sandbox, WebhookReceiver, faults
 from worker.cli.terminal import print_json, say, warn
 from worker.client import Client

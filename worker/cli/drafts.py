@@ -11,11 +11,11 @@ from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, giv
 from worker.cli.terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from dispatch.drafting import Drafter, DraftView
-    from dispatch.holders import Holder
+    from dispatch.commands.drafts import Drafter, DraftView
+    from dispatch.model.holders import Holder
     from dispatch.protocol.canonical import JsonObject
     from dispatch.protocol.drafts import Draft, Place
-    from dispatch.services import Services
+    from dispatch.runtime.services import Services
     from worker.client import Client
 
 T = TypeVar("T")
@@ -132,8 +132,8 @@ def schedule(
     as_json: AsJson = False,
 ) -> None:
     """Schedule a draft's text as a message, and delete the draft."""
-    from dispatch.planning import NewMessage
-    from dispatch.times import describe, parse_when
+    from dispatch.commands.schedule import NewMessage
+    from dispatch.when.times import describe, parse_when
 
     if strand is None and not target.startswith("ak:strand:"):
         raise BadInput("The target is not a Strand; say where to send the draft with --strand.")
@@ -154,7 +154,7 @@ def _run(
     action: Callable[["Drafter"], Awaitable[T]],
     audit_as: str | None = None,
 ) -> T:
-    from dispatch.drafting import Drafter
+    from dispatch.commands.drafts import Drafter
 
     def act(services: "Services") -> Awaitable[T]:
         return action(Drafter(services, client.store, owner, client.warn))
@@ -176,7 +176,7 @@ def _place(target: str, field: str | None) -> "Place":
 
 
 def _keep_for(keep: str) -> int:
-    from dispatch.durations import parse_duration
+    from dispatch.when.durations import parse_duration
 
     if (duration := parse_duration(keep)) < 1000:
         raise BadInput("With --keep under a second the draft would be gone at once; give 1s or more.")

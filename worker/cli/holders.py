@@ -14,9 +14,9 @@ from worker.cli.common import AsJson, command_group, open_client
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from dispatch.holders import HolderView
-    from worker.bundles import BundleReader
+    from dispatch.model.holders import HolderView
     from worker.client import Client
+    from worker.local.bundles import BundleReader
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -41,9 +41,9 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Check a bundle against its Station, and store it. Adding a holder again replaces its credentials."""
-    from dispatch.bundle import check_name
-    from worker.bundles import BundleReader
-    from worker.files import STANDARD_INPUT
+    from dispatch.model.bundle import check_name
+    from worker.local.bundles import BundleReader
+    from worker.local.files import STANDARD_INPUT
 
     client = open_client()
     reader = BundleReader(client.settings, client.warn)
@@ -63,8 +63,8 @@ def add(
 def _add_folder(
     client: "Client", reader: "BundleReader", folder: Path, accept_station_change: bool, as_json: bool
 ) -> None:
-    from worker.bundles import bundles_in
     from worker.documents import holder_document
+    from worker.local.bundles import bundles_in
 
     paths, added, failed = bundles_in(folder), {}, []
 
@@ -108,7 +108,7 @@ def list_holders(
     as_json: AsJson = False,
 ) -> None:
     """List the holders, with how well each is synced."""
-    from dispatch.enrolment.actions import instructions, needed_action
+    from dispatch.model.holder_actions import instructions, needed_action
     from worker.documents import holder_document
 
     holders = [
@@ -156,7 +156,7 @@ def list_holders(
 @commands.command()
 def pause(name: Name, as_json: AsJson = False) -> None:
     """Make a holder's messages and reminders wait. Its grant is kept fresh."""
-    from dispatch.holders import PAUSED_BY_HAND
+    from dispatch.model.holders import PAUSED_BY_HAND
 
     client = open_client()
     client.store.pause(client.holder_view(name).id, PAUSED_BY_HAND)
@@ -166,7 +166,7 @@ def pause(name: Name, as_json: AsJson = False) -> None:
 @commands.command()
 def resume(name: Name, as_json: AsJson = False) -> None:
     """Let a paused holder go on."""
-    from dispatch.holders import PAUSED_BY_HAND
+    from dispatch.model.holders import PAUSED_BY_HAND
 
     client = open_client()
     holder = client.holder_view(name)
@@ -186,7 +186,7 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Purge everything that is stored about a holder."""
-    from worker.enrolments import Enrolments
+    from worker.local.enrolments import Enrolments
 
     client = open_client()
     holder = client.holder_view(name)

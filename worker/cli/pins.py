@@ -10,8 +10,8 @@ from worker.cli.common import WHEN, AsJson, HolderName, Target, Zone, command_gr
 from worker.cli.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
-    from dispatch.holders import Holder
-    from dispatch.planning import NewMessage
+    from dispatch.commands.schedule import NewMessage
+    from dispatch.model.holders import Holder
     from worker.client import Client
 
 commands = command_group("Pin things for everyone to see, now or later.")
@@ -135,7 +135,7 @@ def send_pinned(
     zone: tzinfo,
     as_json: bool,
 ) -> None:
-    from dispatch.times import describe, parse_when
+    from dispatch.when.times import describe, parse_when
     from worker.documents import delivery_document
     from worker.pinning import Pins
 
@@ -163,9 +163,9 @@ def _schedule(
     as_json: bool,
     ranks: dict[str, Any],
 ) -> None:
-    from dispatch.pins.plans import PinPlan
+    from dispatch.model.pins import PinPlan
     from dispatch.protocol.pins import PinAction
-    from dispatch.times import describe, parse_when
+    from dispatch.when.times import describe, parse_when
     from worker.pinning import Pins, failure_of
 
     if home == "":

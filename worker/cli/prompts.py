@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 
 import segno
 
-from dispatch.enrolment.calling import AGAIN
 from dispatch.enrolment.recovery_key import WORD_COUNT, words_in
+from dispatch.enrolment.requests import AGAIN
 from dispatch.errors import BadInput, SendlaterError
 from worker.cli.terminal import plain, warn
 

@@ -31,7 +31,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Save something in a collection, or change its note."""
-    from dispatch.saving import Saver
+    from dispatch.commands.saved import Saver
 
     client = open_client()
     owner = client.holder(holder)
@@ -57,7 +57,7 @@ def list_items(
     as_json: AsJson = False,
 ) -> None:
     """List the holder's saved items, by collection."""
-    from dispatch.saving import Saver
+    from dispatch.commands.saved import Saver
 
     client = open_client()
     owner = client.holder(holder)
@@ -81,7 +81,7 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Take something out of one collection."""
-    from dispatch.saving import Saver
+    from dispatch.commands.saved import Saver
 
     client = open_client()
     owner = client.holder(holder)

@@ -9,7 +9,7 @@ from worker.cli.common import AsJson, HolderName, command_group, open_client
 from worker.cli.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from dispatch.series.values import Occurrence, Series
+    from dispatch.model.series import Occurrence, Series
 
 commands = command_group("Recurring sends and reminders.")
 
@@ -110,7 +110,7 @@ def refuse_end_without_repeat(repeat: str | None, until: str | None, count: int 
 
 
 def report_start(series: "Series", now: int, as_json: bool) -> None:
-    from dispatch.times import describe
+    from dispatch.when.times import describe
     from worker.series import series_document
 
     if as_json:
@@ -133,6 +133,6 @@ def _row(series: "Series", now: int) -> tuple[object, ...]:
 
 
 def _due(series: "Series", occurrence: "Occurrence | None", now: int) -> str | None:
-    from dispatch.times import describe
+    from dispatch.when.times import describe
 
     return None if occurrence is None else describe(occurrence.due_at, now, series.timetable.zone)

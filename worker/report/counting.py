@@ -8,8 +8,8 @@ from enum import StrEnum
 from itertools import accumulate, pairwise
 from typing import Any
 
-from dispatch.deliveries import State
-from persistence.report_views import Selection, Snapshot
+from dispatch.model.deliveries import State
+from persistence.views.report import Selection, Snapshot
 
 PENDING = "pending"
 OUTCOMES = ("sent", "cancelled", "expired", "failed", "unknown", PENDING)

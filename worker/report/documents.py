@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from dispatch.deliveries import Kind
+from dispatch.model.deliveries import Kind
 from dispatch.protocol.canonical import JsonObject
 from worker.documents import timestamp
 from worker.report.counting import LEFT_OUT, OUTCOMES, Report, Tally

@@ -4,8 +4,8 @@ import re
 from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 
-from dispatch.durations import DAY, HOUR, MINUTE, parse_duration, quote, tidy
 from dispatch.errors import BadInput
+from dispatch.when.durations import DAY, HOUR, MINUTE, parse_duration, quote, tidy
 
 MOST_PERIODS = 2000
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from itertools import pairwise
 
-from dispatch.deliveries import State
-from dispatch.durations import DAY, HOUR, MINUTE, SECOND
-from persistence.report_views import Selection, Snapshot
+from dispatch.model.deliveries import State
+from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
+from persistence.views.report import Selection, Snapshot
 from worker.report.counting import holders_with_gaps
 from worker.report.periods import floor_to
 

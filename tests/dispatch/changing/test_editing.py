@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from dispatch.changing import Edit
-from dispatch.deliveries import State
+from dispatch.commands.change import Edit
 from dispatch.errors import Conflict
+from dispatch.model.deliveries import State
 from dispatch.protocol.timestamps import parse_timestamp
-from persistence.store import SqlStore
+from persistence.store.sql_store import SqlStore
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago, gate, reach, submitted, wait_past
 from tests.dispatch.wake.helpers import HOUR, refuse, said, send, succeed

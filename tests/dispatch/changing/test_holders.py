@@ -1,6 +1,6 @@
 """`holder pause`, `holder resume` and `strands`."""
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import ago, submitted, texts
 from tests.dispatch.wake.helpers import refuse, said, succeed
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import REFUSED, ago, texts
 from tests.dispatch.wake.helpers import refuse, succeed
 from tests.support.waiting import wait_until

@@ -1,8 +1,8 @@
 """`retry`, `abandon` and `send --max-late`."""
 
-from dispatch.deliveries import State
 from dispatch.errors import StoreUnavailable
-from persistence.store import SqlStore
+from dispatch.model.deliveries import State
+from persistence.store.sql_store import SqlStore
 from tests.dispatch.pipeline.helpers import (
     REFUSED,
     ago,

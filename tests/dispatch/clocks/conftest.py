@@ -1,7 +1,7 @@
 import pytest
 
 from persistence import schema
-from persistence.database import Database
+from persistence.db.database import Database
 from tests.dispatch.wake.conftest import receiver
 from tests.support.servers import SteppingPostgres
 

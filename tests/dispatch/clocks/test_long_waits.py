@@ -2,9 +2,9 @@
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.durations import DAY, HOUR, SECOND
-from dispatch.ports import LongestWaits
+from dispatch.model.deliveries import State
+from dispatch.ports.store import LongestWaits
+from dispatch.when.durations import DAY, HOUR, SECOND
 from tests.dispatch.pipeline.helpers import ago, wait_until_retired
 from tests.dispatch.series.helpers import begin
 from tests.dispatch.wake.helpers import TARGET

@@ -6,8 +6,8 @@ from email.utils import formatdate
 
 import pytest
 
-from dispatch.deliveries import Kind, State
-from dispatch.durations import HOUR, MINUTE
+from dispatch.model.deliveries import Kind, State
+from dispatch.when.durations import HOUR, MINUTE
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, texts
 from tests.dispatch.signing_in.helpers import reach_half_life, wait_for_successor

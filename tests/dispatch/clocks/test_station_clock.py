@@ -5,10 +5,10 @@ from email.utils import formatdate
 
 import pytest
 
-from dispatch.clock import Clock
-from dispatch.durations import HOUR, SECOND
+from dispatch.model.clock import Clock
 from dispatch.station.station_clock import StationClock
 from dispatch.station.transport import Reply
+from dispatch.when.durations import HOUR, SECOND
 
 
 def true_now():

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from dispatch.claims import Duty
-from dispatch.deliveries import Kind, State
-from dispatch.holders import HolderState
-from dispatch.series.values import SeriesState
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.holders import HolderState
+from dispatch.model.series import SeriesState
 from sandbox import faults
 from tests.dispatch.pins.helpers import announce
 from tests.dispatch.pipeline.helpers import (

@@ -2,10 +2,10 @@
 
 import threading
 
-from dispatch.deliveries import Kind, State
 from dispatch.errors import StoreUnavailable
-from dispatch.holders import Coverage
-from persistence.store import SqlStore
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.holders import Coverage
+from persistence.store.sql_store import SqlStore
 from sandbox import faults
 from tests.dispatch.following.helpers import checkpoint, follow, in_an_hour, position, wait_until_idle
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, gate, reach, requests

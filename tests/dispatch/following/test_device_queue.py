@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.durations import MINUTE
+from dispatch.model.deliveries import State
+from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.dispatch.following.helpers import follow, in_an_hour, wait_until_idle
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, requests

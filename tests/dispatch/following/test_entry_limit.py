@@ -5,10 +5,10 @@ import json
 import pytest
 
 from benchmarks.neighbours import troubles
-from dispatch.deliveries import Kind, State
-from dispatch.entries import Entry, open_entry
-from dispatch.explaining import coverage_advice
-from dispatch.holders import Coverage
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.entries import Entry, open_entry
+from dispatch.model.holders import Coverage
+from dispatch.station.errors import coverage_advice
 from sandbox import faults
 from tests.dispatch.following.helpers import checkpoint, follow, in_an_hour, position
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, requests
@@ -139,7 +139,7 @@ def test_a_key_that_is_too_long_is_not_mirrored(rig, box):
 def test_an_entry_far_larger_than_a_station_may_store_is_not_decrypted(rig, box, monkeypatch):
     rig.enrol(box)
     tried = []
-    monkeypatch.setattr("dispatch.entries.decrypt_value", lambda *arguments: tried.append(arguments))
+    monkeypatch.setattr("dispatch.model.entries.decrypt_value", lambda *arguments: tried.append(arguments))
 
     seen = open_entry(
         rig.client.holder("alice"), Entry("ak.reminders.v1:1", 1, True, {"ciphertext": "A" * 200_000})

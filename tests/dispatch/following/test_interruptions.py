@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import HolderState
+from dispatch.model.deliveries import State
+from dispatch.model.holders import HolderState
 from dispatch.station.answers import MALFORMED
 from dispatch.station.feed import FrameKind, read_frames
 from dispatch.station.transport import Reply

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import Coverage
+from dispatch.model.deliveries import State
+from dispatch.model.holders import Coverage
 from dispatch.station import account_data
 from tests.dispatch.following.helpers import checkpoint, follow, in_an_hour, wait_until_idle, wake_sync
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, requests, texts

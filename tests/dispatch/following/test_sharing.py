@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from dispatch import engine
-from dispatch.claims import Duty
-from dispatch.deliveries import State
-from dispatch.durations import HOUR
-from dispatch.holders import Coverage
-from dispatch.runner import DutyRunner
+from dispatch.duties import engine
+from dispatch.duties.runner import DutyRunner
+from dispatch.model.allowance import Ask, Priority, Report
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import State
+from dispatch.model.holders import Coverage
+from dispatch.model.stations import RateLimit
 from dispatch.station import link
-from dispatch.station.allowance import Ask, Priority, Report
-from dispatch.station.identity import RateLimit
+from dispatch.when.durations import HOUR
 from tests.dispatch.following.helpers import checkpoint, in_an_hour, open_polls, wait_until_idle
 from tests.dispatch.pipeline.helpers import ago, wait_past
 from tests.support.waiting import wait_until

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from dispatch.pins.courier import PinCourier
+from dispatch.pipeline.pin import PinCourier
 from sandbox import faults
 from tests.dispatch.pins.helpers import announce, kinds_submitted, pinned, standing
 from tests.dispatch.pipeline.helpers import (

@@ -2,10 +2,10 @@
 
 import pytest
 
-from dispatch.deliveries import Kind
-from dispatch.notices import NoticeType
-from dispatch.wake.sentences import in_words
-from dispatch.wake.wakeup import WakeUp
+from dispatch.channels.sentences import in_words
+from dispatch.model.deliveries import Kind
+from dispatch.model.notices import NoticeType
+from dispatch.model.wakeup import WakeUp
 from sandbox import faults
 from tests.dispatch.pins.helpers import announce, kinds_submitted, pinned, post, standing, start
 from tests.dispatch.pipeline.helpers import REFUSED, UNAVAILABLE, wait_for_reason
@@ -67,7 +67,7 @@ def test_changes_set_for_one_time_all_go_and_in_the_order_given(any_rig, box, mo
     rig = any_rig
     alice = rig.enrol(box)
     message, now = post(alice), rig.store.now()
-    monkeypatch.setattr("dispatch.times.parse_when", lambda *_: now)
+    monkeypatch.setattr("dispatch.when.times.parse_when", lambda *_: now)
     actions = ("remove", "add", "remove", "add", "remove")
     ids = [succeed(rig, "pin", action, message, "--at", "noon")["id"] for action in actions]
     rig.start()

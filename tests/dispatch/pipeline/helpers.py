@@ -3,7 +3,7 @@
 import threading
 import time
 
-from dispatch.claims import Duty
+from dispatch.model.claims import Duty
 from sandbox import faults
 from tests.support.waiting import wait_until
 

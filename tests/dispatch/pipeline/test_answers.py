@@ -2,7 +2,7 @@
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import REFUSED, UNAVAILABLE, ago, stop_while_frozen, texts
 from tests.support.waiting import wait_until

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import (
     ago,
     gate,

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 
 from prometheus_client import CollectorRegistry
 
-from dispatch.claims import Duty
-from dispatch.deliveries import State
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import ago
 from tests.support.waiting import wait_until
-from worker.host import EngineHost
-from worker.metrics import PrometheusMetrics
+from worker.fleet.host import EngineHost
+from worker.fleet.metrics import PrometheusMetrics
 
 
 def test_a_holder_that_was_locked_during_a_tick_needs_no_other(make_rig, postgres_url, box):

@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from dispatch import confirming
-from dispatch.deliveries import State
-from dispatch.durations import MINUTE
-from dispatch.policy import CONFIRM_LIFETIME
+from dispatch.model.deliveries import State
+from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.pipeline import confirm as confirming
+from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import (
     ago,

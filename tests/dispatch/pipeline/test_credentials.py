@@ -2,8 +2,8 @@
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import HolderState
+from dispatch.model.deliveries import State
+from dispatch.model.holders import HolderState
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago, texts, wait_for_reason
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import BUNDLE_DAMAGED, CHANNEL_DAMAGED, HolderState
-from dispatch.wake.channels import WebhookChannel
+from dispatch.model.channels import WebhookChannel
+from dispatch.model.deliveries import State
+from dispatch.model.holders import BUNDLE_DAMAGED, CHANNEL_DAMAGED, HolderState
 from sandbox import WebhookReceiver
 from tests.dispatch.pipeline.helpers import ago, stop_while_frozen, texts
 from tests.support.waiting import wait_until

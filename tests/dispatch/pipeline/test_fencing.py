@@ -2,9 +2,9 @@
 
 import pytest
 
-from dispatch import lanes
-from dispatch.claims import Duty
-from dispatch.deliveries import State
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import State
+from dispatch.pipeline import lanes
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import after_call, after_release, ago, gate, reach, texts
 

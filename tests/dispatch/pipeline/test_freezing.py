@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from dispatch import sending
-from dispatch.deliveries import State
 from dispatch.errors import StoreUnavailable
+from dispatch.model.deliveries import State
+from dispatch.pipeline import message as sending
 from dispatch.protocol.encoding import digest
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago, gate, raising_once, reach, stop_while_frozen, texts

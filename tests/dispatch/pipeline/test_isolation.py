@@ -2,9 +2,9 @@
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import HolderState
-from dispatch.lanes import DELIVERIES_PER_HOLDER
+from dispatch.model.deliveries import State
+from dispatch.model.holders import HolderState
+from dispatch.pipeline.lanes import DELIVERIES_PER_HOLDER
 from dispatch.station import link
 from tests.dispatch.pipeline.helpers import ago, gate, reach, texts
 from tests.support.waiting import wait_until

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import ago, gate, reach, stop_while_frozen, submitted, wait_for_reason
 from tests.dispatch.wake.helpers import HOUR, refuse, send, succeed
 from tests.dispatch.wake.test_unsendable import age_answers, make_due

@@ -5,8 +5,9 @@ import weakref
 
 import pytest
 
-from dispatch import engine, sending
-from dispatch.deliveries import State
+from dispatch.duties import engine
+from dispatch.model.deliveries import State
+from dispatch.pipeline import message as sending
 from dispatch.station import link
 from tests.dispatch.pipeline.helpers import ago, gate, reach, requests, submitted
 from tests.support.waiting import wait_until
@@ -74,8 +75,8 @@ def test_a_process_with_enough_in_hand_leaves_other_holders_to_the_next(
 
 def test_a_process_with_enough_in_hand_still_gives_each_holder_a_turn(rig, box, monkeypatch):
     monkeypatch.setattr(engine, "_SEND_LANES", 1)
-    monkeypatch.setattr("dispatch.runner._CLAIMS_PER_QUERY", 1)
-    monkeypatch.setattr("dispatch.lanes.DELIVERIES_PER_HOLDER", 2)
+    monkeypatch.setattr("dispatch.duties.runner._CLAIMS_PER_QUERY", 1)
+    monkeypatch.setattr("dispatch.pipeline.lanes.DELIVERIES_PER_HOLDER", 2)
     busy, other = rig.enrol(box, "busy"), rig.enrol(box, "other")
     for n in range(12):
         busy.app.schedule(f"backlog {n}", ago(60 - n))

@@ -5,8 +5,8 @@ import threading
 import psycopg
 import pytest
 
-from dispatch.claims import Claim
-from dispatch.deliveries import State
+from dispatch.model.claims import Claim
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, texts
 from tests.support.waiting import wait_until
 

@@ -1,7 +1,7 @@
 from collections import Counter
 
-from dispatch.deliveries import State
-from dispatch.outcomes import Result
+from dispatch.model.deliveries import State
+from dispatch.model.outcomes import Result
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import REFUSED, UNAVAILABLE, ago, gate, reach, wait_until_retired
 from tests.support.waiting import wait_until

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dispatch.deliveries import State
 from dispatch.errors import StoreUnavailable
+from dispatch.model.deliveries import State
 from tests.dispatch.pipeline.helpers import (
     ago,
     raising_once,

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from dispatch.changing import Edit
-from dispatch.deliveries import State
-from dispatch.durations import HOUR
+from dispatch.commands.change import Edit
+from dispatch.model.deliveries import State
+from dispatch.when.durations import HOUR
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, submitted, texts
 from tests.support.waiting import wait_until

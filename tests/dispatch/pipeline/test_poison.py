@@ -2,10 +2,10 @@
 
 import pytest
 
-from dispatch import entries
-from dispatch.deliveries import State
-from dispatch.holders import Coverage
-from dispatch.sending import MessageCourier
+from dispatch.model import entries
+from dispatch.model.deliveries import State
+from dispatch.model.holders import Coverage
+from dispatch.pipeline.message import MessageCourier
 from tests.dispatch.pipeline.helpers import ago, submitted
 
 OTHERS = [f"message {n}" for n in range(1, 101) if n != 50]

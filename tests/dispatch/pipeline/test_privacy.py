@@ -9,9 +9,9 @@ import structlog
 from prometheus_client import generate_latest
 from sqlalchemy import inspect
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
+from dispatch.pipeline.message import MessageCourier
 from dispatch.protocol.encoding import from_b64u
-from dispatch.sending import MessageCourier
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago
 from worker.logs import configure_logs

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, submitted, texts
 from tests.support.waiting import wait_until

@@ -3,12 +3,12 @@
 import json
 import time
 
-from dispatch.claims import Duty, Release
-from dispatch.deliveries import ScopeCheck, State
-from dispatch.durations import MINUTE, SECOND
-from dispatch.ports import Rescope
+from dispatch.model.claims import Duty, Release
+from dispatch.model.deliveries import ScopeCheck, State
+from dispatch.ports.store import Rescope
 from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import FOREVER, StrandState
+from dispatch.when.durations import MINUTE, SECOND
 from tests.dispatch.pipeline.helpers import (
     UNAVAILABLE,
     ago,

@@ -3,11 +3,11 @@ import time
 import psycopg
 from prometheus_client import CollectorRegistry
 
-from dispatch.claims import Duty
+from dispatch.model.claims import Duty
 from tests.dispatch.pipeline.helpers import ago, texts
 from tests.support.waiting import wait_until
-from worker.host import EngineHost
-from worker.metrics import PrometheusMetrics
+from worker.fleet.host import EngineHost
+from worker.fleet.metrics import PrometheusMetrics
 
 
 def test_a_holder_who_stays_locked_is_looked_for_less_often_and_still_found_without_a_tick(

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import Coverage
-from dispatch.planning import NewMessage
+from dispatch.commands.schedule import NewMessage
+from dispatch.model.deliveries import State
+from dispatch.model.holders import Coverage
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, gate, reach
 

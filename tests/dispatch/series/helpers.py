@@ -3,10 +3,10 @@
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
-from dispatch.planning import NewMessage
+from dispatch.commands.schedule import NewMessage
 from dispatch.protocol.timestamps import to_datetime
-from dispatch.series.rules import parse_rule
-from dispatch.series.timetable import Timetable, lay_out
+from dispatch.when.rrule import parse_rule
+from dispatch.when.timetable import Timetable, lay_out
 from tests.dispatch.wake.helpers import TARGET
 from tests.support.waiting import wait_until
 from worker.series import SeriesClient

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from dispatch.deliveries import Kind, State
-from dispatch.series.values import SeriesState
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.series import SeriesState
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, after_call, requests, texts
 from tests.dispatch.series.helpers import (
     DAY,

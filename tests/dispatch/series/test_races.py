@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from dispatch.deliveries import Kind, State
 from dispatch.errors import StoreUnavailable
+from dispatch.model.deliveries import Kind, State
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import UNAVAILABLE, after_call, gate, reach, requests, texts
 from tests.dispatch.series.helpers import (

@@ -2,8 +2,8 @@
 
 import json
 
-from dispatch.deliveries import Kind
-from dispatch.holders import HolderState
+from dispatch.model.deliveries import Kind
+from dispatch.model.holders import HolderState
 from tests.dispatch.pipeline.helpers import requests
 from tests.support.waiting import wait_until
 

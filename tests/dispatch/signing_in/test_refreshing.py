@@ -5,10 +5,10 @@ from email.utils import formatdate
 
 import pytest
 
-from dispatch.claims import Duty, Release
-from dispatch.deliveries import State
 from dispatch.errors import StoreUnavailable
-from dispatch.holders import PAUSED_BY_HAND, HolderState
+from dispatch.model.claims import Duty, Release
+from dispatch.model.deliveries import State
+from dispatch.model.holders import PAUSED_BY_HAND, HolderState
 from dispatch.protocol.grants import refresh_request
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import (

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dispatch.deliveries import State
-from dispatch.holders import HolderState
+from dispatch.model.deliveries import State
+from dispatch.model.holders import HolderState
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago, gate, reach, stop_while_frozen, texts, wait_for_reason
 from tests.dispatch.signing_in.helpers import (

@@ -2,8 +2,8 @@
 
 import time
 
-from dispatch.deliveries import State
-from dispatch.holders import HolderState
+from dispatch.model.deliveries import State
+from dispatch.model.holders import HolderState
 from tests.dispatch.following.helpers import in_an_hour, wait_until_idle
 from tests.dispatch.following.test_device_queue import write_a_page
 from tests.dispatch.pins.helpers import announce, pinned

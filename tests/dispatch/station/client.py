@@ -3,8 +3,8 @@
 import json
 import time
 
-from dispatch.bundle import parse_bundle
-from dispatch.holders import Holder, PinnedStation
+from dispatch.model.bundle import parse_bundle
+from dispatch.model.holders import Holder, PinnedStation
 from dispatch.protocol.events import MESSAGE_CREATE, Scope, sign_event, unsigned_event
 from dispatch.protocol.messages import text_payload
 from dispatch.station.account_data import control_realm

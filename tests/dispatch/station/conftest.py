@@ -1,8 +1,8 @@
 import pytest
 
-from dispatch.durations import MINUTE
-from dispatch.policy import Policy
+from dispatch.model.policy import Policy
 from dispatch.station.transport import Transport
+from dispatch.when.durations import MINUTE
 from tests.dispatch.station.client import Client
 
 

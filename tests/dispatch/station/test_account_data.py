@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from dispatch.entries import Entry
-from dispatch.outcomes import Result, Setback
+from dispatch.model.entries import Entry
+from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import decrypt_value, encrypt_value
 from dispatch.protocol.ids import new_uuid_id

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dispatch.durations import DAY, HOUR, MINUTE, SECOND
-from dispatch.station.allowance import Ask, Demand, Ledger, Priority, Receipt, Report
-from dispatch.station.identity import RateLimit
-from dispatch.station.learning import Refusal
+from dispatch.model.allowance import Ask, Demand, Ledger, Priority, Receipt, Report
+from dispatch.model.learning import Refusal
+from dispatch.model.stations import RateLimit
+from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 
 LIMIT = RateLimit(100, MINUTE)
 NINE = 1_800_000_000_000

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from dispatch.outcomes import Result, Setback
+from dispatch.model.outcomes import Result, Setback
 from dispatch.station.events import submit
 from sandbox import faults
 from tests.dispatch.station.client import admitted, message

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from dispatch.outcomes import Accepted, Result, Setback
+from dispatch.model.outcomes import Accepted, Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.ids import retype, token_id

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from dispatch.durations import MINUTE
-from dispatch.outcomes import Result, Setback
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.stations import RateLimit
 from dispatch.station.account_data import list_entries
-from dispatch.station.identity import RateLimit
+from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.dispatch.station.client import admitted, operations
 

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.neighbours import troubles
-from dispatch import pausing
-from dispatch.outcomes import Result, Setback
+from dispatch.model.outcomes import Result, Setback
 from dispatch.station import parsing
+from dispatch.station import slices as pausing
 from dispatch.station.answers import MALFORMED
 from dispatch.station.feed import poll
 from dispatch.station.room import in_hand

@@ -4,8 +4,8 @@ import asyncio
 import json
 from dataclasses import replace
 
-from dispatch.durations import HOUR
 from dispatch.station.realms import ScopeFinder
+from dispatch.when.durations import HOUR
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import gate, reach
 

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from dispatch.outcomes import Result, Setback
-from dispatch.policy import CONFIRM_LIFETIME, SCOPE_LIFETIME
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.policy import CONFIRM_LIFETIME, SCOPE_LIFETIME
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import token_id
 from dispatch.station.realm_reads import joined_realms

@@ -5,7 +5,7 @@ import uvloop
 from yarl import URL
 
 from benchmarks.neighbours.troubles import hanging_look_ups
-from dispatch.outcomes import Result, Setback
+from dispatch.model.outcomes import Result, Setback
 from dispatch.station.transport import Transport
 from tests.support.waiting import wait_until
 

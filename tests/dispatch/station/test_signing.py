@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from dispatch.durations import MINUTE
-from dispatch.outcomes import Result, Setback
-from dispatch.policy import Policy
+from dispatch.model.allowance import Ledger, Priority
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.policy import Policy
 from dispatch.station.account_data import control_realm
-from dispatch.station.allowance import Ledger, Priority
 from dispatch.station.feed import poll
 from dispatch.station.pacing import Pacer
+from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import gate, reach
 from tests.dispatch.station.client import Client

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from dispatch import pausing
 from dispatch.protocol.ids import token_id
+from dispatch.station import slices as pausing
 from dispatch.station.realm_reads import (
     SNAPSHOT_TOO_LARGE,
     SNAPSHOT_UNAVAILABLE,

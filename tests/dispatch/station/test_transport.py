@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from yarl import URL
 
-from dispatch.outcomes import Result, Setback
-from dispatch.station.addresses import is_private_in_transit
+from dispatch.model.addresses import is_private_in_transit
+from dispatch.model.outcomes import Result, Setback
 
 CAP = 1000
 TOO_LARGE = Setback(Result.UNKNOWN, "reply_too_large")

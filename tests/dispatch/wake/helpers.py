@@ -1,6 +1,6 @@
 """What the tests of commands, reminders and notices share."""
 
-from dispatch.deliveries import Kind
+from dispatch.model.deliveries import Kind
 from tests.support.waiting import wait_until
 
 TARGET = "ak:message:AdkQ-RmB1a8zyc52yl9GWAsodQ_EUle1WAVZqbO7pc19"

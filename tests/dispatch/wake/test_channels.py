@@ -6,8 +6,8 @@ import threading
 import pytest
 from standardwebhooks import Webhook
 
-from dispatch.deliveries import Kind, State
-from dispatch.wake.apprise import THREADS_PER_HOLDER
+from dispatch.channels.apprise import THREADS_PER_HOLDER
+from dispatch.model.deliveries import Kind, State
 from sandbox import WebhookReceiver, faults
 from tests.dispatch.pipeline.helpers import ago
 from tests.dispatch.wake.helpers import TARGET, push_command, refuse, succeed, use_webhook
@@ -184,7 +184,7 @@ def test_one_holders_hanging_apprise_service_leaves_threads_for_the_others(rig, 
         entered.append(channel.urls[0])
         return "bob" in channel.urls[0] or hanging.wait(60)
 
-    monkeypatch.setattr("dispatch.wake.apprise._notify", notify)
+    monkeypatch.setattr("dispatch.channels.apprise._notify", notify)
     alice, bob = rig.enrol(box), rig.enrol(box, "bob")
     for name in ("alice", "bob"):
         succeed(rig, "channel", "set", "apprise", f"json://127.0.0.1/{name}", "--holder", name)

@@ -6,12 +6,12 @@ import time
 from contextlib import ExitStack
 
 from benchmarks.neighbours.troubles import hanging_apprise_urls, silent_server
-from dispatch.deliveries import Kind, State
-from dispatch.durations import HOUR, MINUTE
-from dispatch.outcomes import Accepted, Result
-from dispatch.wake import apprise
-from dispatch.wake.channels import AppriseChannel
-from dispatch.wake.wakeup import CHANNEL_TEST, WakeUp
+from dispatch.channels import apprise
+from dispatch.model.channels import AppriseChannel
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.outcomes import Accepted, Result
+from dispatch.model.wakeup import CHANNEL_TEST, WakeUp
+from dispatch.when.durations import HOUR, MINUTE
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import ago
 from tests.dispatch.wake.helpers import TARGET, push_command, succeed, use_webhook

@@ -3,11 +3,11 @@
 import pytest
 from uuid6 import uuid7
 
-from dispatch.deliveries import Kind, State
-from dispatch.notices import NoticeType
-from dispatch.sending import MessageCourier
-from dispatch.wake.sentences import in_words
-from dispatch.wake.wakeup import WakeUp
+from dispatch.channels.sentences import in_words
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.notices import NoticeType
+from dispatch.model.wakeup import WakeUp
+from dispatch.pipeline.message import MessageCourier
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import REFUSED, ago, gate, reach, texts
 from tests.dispatch.wake.helpers import HOUR, TARGET, heard, refuse, succeed, use_webhook

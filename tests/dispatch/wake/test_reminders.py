@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dispatch.deliveries import Kind, State
+from dispatch.model.deliveries import Kind, State
 from dispatch.protocol.timestamps import parse_timestamp
 from tests.dispatch.pipeline.helpers import ago, gate, reach, wait_for_reason, wait_past
 from tests.dispatch.wake.helpers import HOUR, OTHER_TARGET, TARGET, refuse, said, succeed, use_webhook
@@ -17,7 +17,7 @@ LATER = "2099-01-01T09:00:00.000Z"
 @pytest.fixture
 def _patient_reads(monkeypatch):
     """On a loaded machine a slow read would be taken for a Station that is down."""
-    monkeypatch.setattr("dispatch.wake.courier._SECONDS_FOR_THE_STATION", 30)
+    monkeypatch.setattr("dispatch.pipeline.wake._SECONDS_FOR_THE_STATION", 30)
 
 
 def enrol(rig, box, receiver):

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from dispatch.claims import Duty, Release
-from dispatch.deliveries import State
-from dispatch.durations import MINUTE
-from dispatch.ports import Rescope
-from persistence import upkeep_store
+from dispatch.model.claims import Duty, Release
+from dispatch.model.deliveries import State
+from dispatch.ports.store import Rescope
+from dispatch.when.durations import MINUTE
+from persistence.store import upkeep as upkeep_store
 from sandbox import faults
 from tests.dispatch.pipeline.helpers import (
     ago,

@@ -8,13 +8,13 @@ from email.utils import formatdate
 import pytest
 from prometheus_client import CollectorRegistry
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from sandbox.limits import DESCRIBE_PATH
 from tests.dispatch.pipeline.helpers import ago
 from tests.dispatch.wake.helpers import HOUR, TARGET, succeed
 from tests.support.servers import Postgres
-from worker.metrics import FleetCollector
+from worker.fleet.metrics import FleetCollector
 from worker.storage import new_master_key
 
 
@@ -60,8 +60,8 @@ def test_status_counts_what_waits_and_what_was_done(any_rig, box):
 
 def test_a_healthy_fleet_passes_every_check(make_rig, sqlite_url, make_box, redis_server, monkeypatch):
     # A loaded machine may take longer than these to get from one step to the next.
-    monkeypatch.setattr("worker.doctor._STALE_TICK", 120_000)
-    monkeypatch.setattr("worker.doctor._SKEW_WARNING", 20_000)
+    monkeypatch.setattr("worker.cli.doctor._STALE_TICK", 120_000)
+    monkeypatch.setattr("worker.cli.doctor._SKEW_WARNING", 20_000)
     rig = make_rig(sqlite_url, broker_url=redis_server.url)
     rig.enrol(make_box(rate_limit=300))
     assert_finds(rig, "ticks", "warning", "sendlater run")
@@ -210,7 +210,7 @@ def test_a_tick_from_before_the_clock_was_set_back_is_not_taken_for_a_recent_one
 
 
 def test_an_overdue_delivery_is_reported_although_workers_are_woken(rig, box, monkeypatch):
-    monkeypatch.setattr("worker.doctor._STALE_TICK", 120_000)
+    monkeypatch.setattr("worker.cli.doctor._STALE_TICK", 120_000)
     rig.enrol(box).app.schedule("late", ago(HOUR))
     rig.sync()
     rig.store.tick({})

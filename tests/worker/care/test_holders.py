@@ -4,7 +4,7 @@ import os
 import pwd
 import socket
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from persistence.tables import metadata
 from tests.dispatch.pipeline.helpers import ago, gate, reach, texts, wait_until_retired
 from tests.dispatch.wake.helpers import HOUR, TARGET, refuse, said, send, succeed

@@ -1,7 +1,7 @@
 """Bodies go first and attempts later, and what is left still prevents a second send."""
 
-from dispatch.deliveries import State
-from dispatch.ports import Pruned
+from dispatch.model.deliveries import State
+from dispatch.ports.store import Pruned
 from tests.dispatch.pipeline.helpers import REFUSED, ago, stop_while_frozen, texts, wait_until_retired
 from tests.dispatch.wake.helpers import HOUR, refuse, succeed
 from tests.support.waiting import wait_until
@@ -30,7 +30,7 @@ def send_all(rig, holder, count):
 def test_prune_erases_bodies_then_attempts_in_batches_and_spares_what_is_unfinished(
     any_rig, box, monkeypatch
 ):
-    monkeypatch.setattr("dispatch.retention.DELIVERIES_PER_BATCH", 2)
+    monkeypatch.setattr("dispatch.duties.prune.DELIVERIES_PER_BATCH", 2)
     rig, alice = any_rig, any_rig.enrol(box)
     sent = send_all(rig, alice, 5)
     frozen, scheduled = alice.app.schedule("frozen", ago(9)), alice.app.schedule("later", ago(-HOUR))

@@ -9,7 +9,7 @@ import urllib.parse
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.support.waiting import wait_until
 

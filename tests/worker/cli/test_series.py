@@ -2,7 +2,7 @@
 
 import pytest
 
-from dispatch.deliveries import Kind, State
+from dispatch.model.deliveries import Kind, State
 from tests.dispatch.pipeline.helpers import stop_while_frozen
 from tests.dispatch.pipeline.test_privacy import MARKER, everything_stored
 from tests.dispatch.series.helpers import DAY, begin, history, planned, wait_until_reached

@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from dispatch.commands.imports.job import Import
+from dispatch.commands.imports.rows import Defaults, Fate
 from dispatch.errors import StoreUnavailable
-from dispatch.idempotency import FixedId
+from dispatch.model.fixed_ids import FixedId
 from dispatch.protocol.timestamps import format_timestamp
-from persistence.store import SqlStore
+from persistence.store.sql_store import SqlStore
 from sandbox import faults
 from tests.support.waiting import wait_until
-from worker.importing.job import Import
-from worker.importing.rows import Defaults, Fate
 
 KEYED = {"header": "strand,at,text,key"}
 AT = "2040-03-01 09:00"

@@ -9,9 +9,9 @@ import pytest
 from openpyxl import Workbook
 
 from dispatch.errors import BadInput
-from worker.importing.reading import LARGEST_FILE, read_records
-from worker.importing.records import MOST_ROWS
-from worker.importing.workbooks import LARGEST_UNPACKED
+from worker.formats.read import LARGEST_FILE, read_records
+from worker.formats.records import MOST_ROWS
+from worker.formats.workbooks import LARGEST_UNPACKED
 
 STRAND = "ak:strand:AQx8Zk3_pLm9-Qw2ErTy7UiOp1AsDf4GhJk6LzXc0VbN"
 HEADER = ["strand", "at", "text"]

@@ -6,7 +6,7 @@ from celery import Celery
 
 from tests.support.processes import PATIENCE
 from tests.support.proxy import Proxy
-from worker.broker import QUEUE, TickScheduler
+from worker.fleet.broker import QUEUE, TickScheduler
 
 
 @pytest.fixture

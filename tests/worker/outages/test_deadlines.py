@@ -7,14 +7,14 @@ import pytest
 from sqlalchemy import event
 
 from dispatch.errors import StoreUnavailable
-from persistence.database import Database
+from persistence.db.database import Database
 from tests.support.processes import PATIENCE
 
 # The server's own statement timeout would end it too, but with other words.
 FOR_EVER = "SELECT pg_sleep(60)"
 IN_A_FORK = f"""
 import os, sys
-from persistence.database import Database
+from persistence.db.database import Database
 
 database = Database(sys.argv[1], pooled=False)
 with database.transaction():

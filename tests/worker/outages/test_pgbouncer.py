@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.support.pgbouncer import PgBouncer
 from tests.support.processes import Fleet

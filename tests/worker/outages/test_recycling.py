@@ -12,7 +12,7 @@ from tests.support.processes import PATIENCE
 from tests.support.waiting import wait_until
 from tests.worker.checks import assert_sent_once_in_order, schedule_overdue, texts_for
 from tests.worker.outages.asking import pool_of
-from worker.broker import QUEUE
+from worker.fleet.broker import QUEUE
 
 RECYCLES = int(os.environ.get("RECYCLES", "8"))
 PROCESSES = 4

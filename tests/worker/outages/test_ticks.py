@@ -7,7 +7,7 @@ from tests.support.processes import PATIENCE
 from tests.support.waiting import wait_until
 from tests.worker.checks import assert_sent_once_in_order, schedule_overdue, texts_for, wait_until_retired
 from tests.worker.outages.asking import see_sent, wait_until_well
-from worker.broker import QUEUE
+from worker.fleet.broker import QUEUE
 
 
 def test_sending_resumes_after_redis_is_flushed_and_restarted_three_times(

@@ -6,7 +6,7 @@ from itertools import count
 
 from sqlalchemy import insert
 
-from dispatch.durations import HOUR, MINUTE, SECOND
+from dispatch.when.durations import HOUR, MINUTE, SECOND
 from persistence import tables
 
 START = int(datetime(2025, 3, 10, 6, tzinfo=UTC).timestamp()) * SECOND

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from dispatch.durations import HOUR, MINUTE
+from dispatch.when.durations import HOUR, MINUTE
 from persistence import tables
 from tests.support.browser import open_browser
 from tests.support.waiting import wait_until

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dispatch.durations import HOUR
+from dispatch.when.durations import HOUR
 from worker.report.periods import Unit, cut, label, parse_past
 
 PARIS = ZoneInfo("Europe/Paris")

@@ -1,8 +1,8 @@
 import pytest
 
-from dispatch.durations import HOUR, MINUTE
+from dispatch.when.durations import HOUR, MINUTE
 from persistence import tables
-from persistence.report_views import Snapshot
+from persistence.views.report import Snapshot
 from tests.worker.report.history import START, window
 from worker.report import periods
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dispatch.deliveries import Kind, State
+from dispatch.model.deliveries import Kind, State
 from tests.dispatch.pipeline.helpers import ago
 from tests.dispatch.wake.helpers import TARGET, refuse, succeed
 from tests.support.waiting import wait_until

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dispatch.deliveries import State
+from dispatch.model.deliveries import State
 from sandbox import faults
 from tests.dispatch.wake.helpers import TARGET, refuse, said, succeed
 from tests.worker.shelf.helpers import app_drafts, app_sees, copies, draft_key, meanwhile

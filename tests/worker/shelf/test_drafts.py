@@ -152,7 +152,7 @@ def test_an_expired_draft_is_never_used_and_the_next_write_deletes_it(rig, alice
 
 
 def test_an_expired_copy_is_hidden_at_once_and_erased_by_prune_or_by_a_worker(any_rig, box, monkeypatch):
-    monkeypatch.setattr("dispatch.retention.DELIVERIES_PER_BATCH", 1)
+    monkeypatch.setattr("dispatch.duties.prune.DELIVERIES_PER_BATCH", 1)
     rig, alice = any_rig, any_rig.enrol(box)
     for text in ("one", "two", "three", "four"):
         succeed(rig, "draft", "set", alice.strand_id, text)
@@ -169,7 +169,7 @@ def test_an_expired_copy_is_hidden_at_once_and_erased_by_prune_or_by_a_worker(an
 
 
 def test_only_the_latest_copies_are_kept_and_equal_texts_share_one(rig, alice, monkeypatch):
-    monkeypatch.setattr("persistence.draft_store.MOST_COPIES", 3)
+    monkeypatch.setattr("persistence.store.drafts.MOST_COPIES", 3)
     for text in "abcdcd":
         succeed(rig, "draft", "set", alice.strand_id, text)
 

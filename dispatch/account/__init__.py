@@ -1,0 +1,1 @@
+"""A holder's entries at the Station, and their mirror in the database."""

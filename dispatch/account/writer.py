@@ -1,0 +1,85 @@
+"""Writing a holder's entries on a command's behalf, and mirroring what was written."""
+
+import asyncio
+import hmac
+
+from dispatch.errors import BadInput, SendlaterError
+from dispatch.model.entries import Entry, Sighting, open_entry
+from dispatch.model.holders import Holder
+from dispatch.model.outcomes import Result, Setback
+from dispatch.ports.store import OwnPlan
+from dispatch.protocol.account_data import encrypt_value
+from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.hlc import Hlc, next_hlc
+from dispatch.runtime.services import Services
+from dispatch.station.account_data import Overtaken, get_entry, write_entry
+from dispatch.station.errors import station_error
+from dispatch.station.pacing import Priority
+
+# As many as the reference client makes.
+MOST_WRITES = 4
+
+
+class WriteUnknown(SendlaterError):
+    """The Station may or may not have the write."""
+
+
+class Writer:
+    def __init__(self, services: Services, holder: Holder, priority: Priority = Priority.COMMAND) -> None:
+        self._services = services
+        self.session = services.session(holder, priority)
+
+    def hlc(self, after: Hlc | None = None) -> Hlc:
+        holder = self.session.holder
+        # The node tag has to come from a local secret, so that it identifies no device.
+        node = hmac.digest(holder.bundle.device_key.encode(), b"hlc node", "sha256")[:4].hex()
+        now = self._services.clock.now()
+        try:
+            return next_hlc(now, node, after)
+        except ProtocolError:
+            assert after is not None
+            return Hlc(after.instant + 1, 0, node)
+
+    def encrypt(self, key: str, value: JsonObject, what: str) -> JsonObject:
+        holder = self.session.holder
+        try:
+            return encrypt_value(value, holder.secrets[0], holder.account, key)
+        except ProtocolError as error:
+            way_out = "shorten it" if error.code == "payload_too_large" else "correct it"
+            raise BadInput(f"The {what} cannot be stored ({error}); {way_out}.") from None
+
+    async def write(self, key: str, revision: int, content: JsonObject | None) -> Entry | Overtaken | Setback:
+        """One compare-and-set. If the reply is lost, the entry is read to learn what happened."""
+        written = await write_entry(self.session, key, revision, content)
+        if isinstance(written, Setback) and written.result is Result.UNKNOWN:
+            current = await get_entry(self.session, key)
+            if isinstance(current, Setback):
+                return written
+            if current.revision <= revision:
+                # The request could still be on its way. Repeating it settles the matter either way.
+                written = await write_entry(self.session, key, revision, content)
+                if isinstance(written, Setback):
+                    return Setback(Result.UNKNOWN, written.reason)
+            else:
+                written = Overtaken(current)
+        if isinstance(written, Overtaken) and content is not None and written.current.content == content:
+            return written.current
+        return written
+
+    async def mirror(self, entry: Entry, own: OwnPlan | None = None) -> Sighting:
+        holder = self.session.holder
+        sighting = open_entry(holder, entry)
+        await asyncio.to_thread(self._services.store.mirror, holder.id, [sighting], None, own)
+        return sighting
+
+    def error(self, setback: Setback, consequence: str) -> SendlaterError:
+        return station_error(self.session.link.url, setback, consequence)
+
+    def write_error(self, setback: Setback, consequence: str) -> SendlaterError:
+        if setback.result is not Result.UNKNOWN:
+            return self.error(setback, consequence)
+        return WriteUnknown(
+            f"The Station at {self.session.link.url} did not say whether it stored the change "
+            f"({setback.reason}); run 'sendlater sync' and 'sendlater list' before you try again."
+        )

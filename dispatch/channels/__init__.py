@@ -1,0 +1,1 @@
+"""The ways by which a reminder or a notice reaches its holder."""

@@ -1,0 +1,82 @@
+"""Apprise reaches phones and mailboxes. Those cannot drop a repeat, so this channel is at-least-once."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+from weakref import WeakValueDictionary
+
+from dispatch.channels.sentences import in_words
+from dispatch.errors import BadInput
+from dispatch.model.channels import AppriseChannel
+from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.model.wakeup import WakeUp
+from dispatch.station.threads import on_own_thread
+
+# Apprise blocks, so each attempt has a thread of its own, which outlives it if the service hangs.
+THREADS_PER_HOLDER = 2
+
+_threads_of_holder: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+
+
+def check_urls(urls: Sequence[str]) -> None:
+    try:
+        services = _library().Apprise()
+    except ImportError:
+        raise BadInput(
+            "Apprise is not installed; install sendlater with its extra, as '.[apprise]'."
+        ) from None
+    for position, url in enumerate(urls, 1):
+        if not (url.isprintable() and services.add(url)):
+            raise BadInput(
+                f"Apprise does not understand address {position}; see its manual for the service's form."
+            )
+
+
+async def deliver(channel: AppriseChannel, wakeup: WakeUp, longest_wait: int) -> Outcome:
+    threads = _threads_of_holder.setdefault(wakeup.data["holder"], threading.Semaphore(THREADS_PER_HOLDER))
+    if not threads.acquire(blocking=False):
+        return Setback(Result.RETRYABLE, "timeout")
+    try:
+        attempt = on_own_thread("apprise", partial(_notify_and_release, channel, wakeup, threads))
+    except OSError:
+        threads.release()
+        return Setback(Result.RETRYABLE, "apprise_failed")
+    try:
+        async with asyncio.timeout(longest_wait / 1000):
+            accepted = await attempt
+    except ImportError:
+        return Setback(Result.RETRYABLE, "apprise_not_installed")
+    except TimeoutError:
+        return Setback(Result.UNKNOWN, "timeout")
+    # Apprise does not say which address failed or how, so some may have got it.
+    return Accepted() if accepted else Setback(Result.UNKNOWN, "apprise_failed")
+
+
+def _notify_and_release(channel: AppriseChannel, wakeup: WakeUp, threads: threading.Semaphore) -> bool:
+    try:
+        return _notify(channel, wakeup)
+    finally:
+        threads.release()
+
+
+def _notify(channel: AppriseChannel, wakeup: WakeUp) -> bool:
+    library = _library()
+    title, body = in_words(wakeup)
+    # With either of its defaults, Apprise would queue the work in one pool that all holders share.
+    asset = library.AppriseAsset(async_mode=False, service_timeout=0)
+    services = library.Apprise(list(channel.urls), asset=asset)
+    # Declaring it text makes Apprise escape it for services that read HTML or Markdown.
+    return bool(services.notify(body, title, body_format=library.NotifyFormat.TEXT))
+
+
+@cache
+def _library() -> Any:
+    import apprise
+
+    # Its warnings quote addresses, and with them their tokens.
+    logging.getLogger("apprise").propagate = False
+    logging.getLogger("apprise").addHandler(logging.NullHandler())
+    return apprise

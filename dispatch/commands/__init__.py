@@ -1,0 +1,1 @@
+"""What a person or a program asks for. Every front door goes through `api.Commands`."""

@@ -1,0 +1,297 @@
+"""Changing one's mind: cancelling and editing under a hold that blocks the freeze, retrying, abandoning."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from dispatch.account.writer import MOST_WRITES, Writer
+from dispatch.commands.pin_changes import PinChanger
+from dispatch.commands.schedule import message_text, typed_text
+from dispatch.errors import BadInput, Conflict
+from dispatch.model.deliveries import ABANDONED, Delivery, Kind, State
+from dispatch.model.entries import Entry, open_entry, parse_value
+from dispatch.model.holders import Holder
+from dispatch.model.mirror import RESCHEDULED, firing_id
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
+from dispatch.pipeline.message import find_sibling_message, plan_of
+from dispatch.protocol.messages import text_content
+from dispatch.protocol.plans import Plan, merge_plans
+from dispatch.protocol.reminders import Reminder
+from dispatch.runtime.services import Services
+from dispatch.station.account_data import Overtaken, get_entry
+from dispatch.station.leases import borrowed
+from dispatch.station.realms import ScopeFinder
+
+_UNCHANGED = "nothing was changed"
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """For a reminder, the text is its note."""
+
+    text: str | None = field(default=None, repr=False)
+    at: int | None = None
+
+    def apply(self, value: Plan | Reminder) -> Plan | Reminder:
+        if isinstance(value, Reminder):
+            note = value.note if self.text is None else typed_text(self.text)
+            return replace(value, note=note, due_at=value.due_at if self.at is None else self.at)
+        payload = value.payload
+        if self.text is not None:
+            old = payload.get("content", {})
+            if old.get("kind") != "ak.content.text":
+                raise BadInput(
+                    "That message is not plain text, so its text cannot be edited here; use the holder's app."
+                )
+            # The whole block is replaced: mentions and formatting belong to the old text.
+            payload = payload | {
+                "content": text_content(message_text(self.text), old.get("format") == "markdown")
+            }
+        return replace(value, payload=payload, send_at=value.send_at if self.at is None else self.at)
+
+
+class Changer:
+    def __init__(self, services: Services, holder: Holder, warn: Callable[[str], None]) -> None:
+        self._clock = services.clock
+        self._store = services.store
+        self._holder = holder
+        self._writer = Writer(services, holder)
+        self._pins = PinChanger(services, holder.id, warn)
+        self._warn = warn
+
+    async def cancel(self, pk: int) -> None:
+        if (await self._read(pk)).kind is Kind.PIN:
+            pin = await asyncio.to_thread(self._store.cancel_pin, self._holder.id, pk)
+            if pin.state is not State.CANCELLED:
+                raise _too_late("cancel", pin)
+            return
+        # If another command has the hold, the freeze is blocked all the same, and a cancel outranks an edit.
+        async with self._hold(pk) as (delivery, _):
+            if moved := await self._moved_reminder(delivery):
+                current = firing_id(delivery.entry_key or "", moved.due_at)
+                raise Conflict(f"{delivery.id} was set to another time and is now {current}; cancel that.")
+            if delivery.state is State.CANCELLED:
+                return
+            if delivery.state not in (State.SCHEDULED, State.FAILED, State.EXPIRED):
+                raise _too_late("cancel", delivery)
+            seen, sent_as = await self._delete_plan(delivery)
+            delivery = await self._finish(pk, sent_as)
+        if isinstance(seen, Entry):
+            await self._writer.mirror(seen)
+        if delivery.state is not State.CANCELLED:
+            raise _too_late("cancel", delivery)
+        if isinstance(seen, Setback):
+            self._warn(
+                f"The Station could not be told ({seen.reason}): sendlater will not send it and keeps trying "
+                "to delete it, but until then the holder's apps still have the plan."
+            )
+
+    async def edit(self, pk: int, edit: Edit) -> str:
+        """Answers the delivery's id, which for a reminder changes with its time."""
+        if (delivery := await self._read(pk)).kind is Kind.PIN:
+            return await self._move_pin(delivery, edit)
+        async with self._hold(pk) as (delivery, is_held):
+            if not _is_editable(delivery):
+                return await self._repeated_edit(delivery, edit)
+            if not is_held:
+                raise Conflict(f"Another command is changing {delivery.id}; try again in a moment.")
+            if sent_as := await self._sent_by_sibling(delivery):
+                raise _too_late("edit", await self._finish(pk, sent_as))
+            if delivery.state is State.EXPIRED and edit.at is None:
+                raise Conflict(f"{delivery.id} has expired; give it a new time too, with --at.")
+            written, value = await self._rewrite(delivery, edit)
+            await self._writer.mirror(written)
+        after = await self._read(pk)
+        if after.revision < written.revision and (after.frozen or after.state is State.SENT):
+            raise _too_late("edit", after)
+        await self._pins.warn_if_skipped(delivery.id)
+        return firing_id(written.key, value.due_at) if isinstance(value, Reminder) else delivery.id
+
+    async def send_now(self, pk: int) -> str:
+        delivery, now = await self._read(pk), self._clock.now()
+        if delivery.state not in (State.SENT, State.CANCELLED):
+            await self._end_station_hold(delivery)
+        is_due = delivery.state is State.SCHEDULED and delivery.due_at <= now
+        if is_due or delivery.state in (State.FROZEN, State.SENT):
+            due_id = delivery.id
+        elif (moved := await self._moved_reminder(delivery)) and moved.due_at <= now:
+            assert delivery.entry_key is not None
+            due_id = firing_id(delivery.entry_key, moved.due_at)
+        else:
+            due_id = await self.edit(pk, Edit(at=now))
+        if delivery.state is not State.SENT:
+            await asyncio.to_thread(self._store.end_wait, self._holder.id, pk)
+        self._warn_if_paused(delivery)
+        return due_id
+
+    async def retry(self, pk: int) -> None:
+        if (delivery := await self._read(pk)).kind is Kind.PIN:
+            await self._pins.check_retry(delivery)
+        delivery = await asyncio.to_thread(self._store.retry, self._holder.id, pk)
+        if delivery.state is State.CANCELLED:
+            raise Conflict(f"{delivery.id} is cancelled, so it cannot be retried; schedule it anew.")
+        if delivery.state.is_final and delivery.state is not State.SENT:
+            raise Conflict(
+                f"The bytes of {delivery.id} have been erased, so it cannot be retried; schedule it anew."
+            )
+        if delivery.state is not State.SENT and delivery.due_at <= self._clock.now():
+            await self._end_station_hold(delivery)
+            await asyncio.to_thread(self._store.end_wait, self._holder.id, pk)
+        self._warn_if_paused(delivery)
+
+    async def abandon(self, pk: int) -> None:
+        delivery = await asyncio.to_thread(self._store.abandon, self._holder.id, pk)
+        if delivery.state is State.SCHEDULED:
+            raise Conflict(f"{delivery.id} is scheduled and not yet frozen; use 'sendlater cancel'.")
+        if delivery.reason != ABANDONED:
+            raise _too_late("abandon", delivery)
+        if delivery.kind is Kind.SEND:
+            self._warn("The plan stays at the Station, so one of the holder's apps may still send it.")
+
+    async def _read(self, pk: int) -> Delivery:
+        return await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
+
+    async def _end_station_hold(self, delivery: Delivery) -> None:
+        """If the Station still means it, the next request draws another 429."""
+        if delivery.kind is not Kind.NOTICE:
+            await asyncio.to_thread(self._store.end_station_hold, self._holder.station.id)
+            self._writer.session.link.end_waits()
+
+    async def _finish(self, pk: int, sent_as: str | None) -> Delivery:
+        state = State.SENT if sent_as else State.CANCELLED
+        return await asyncio.to_thread(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
+
+    async def _move_pin(self, pin: Delivery, edit: Edit) -> str:
+        if edit.text is not None or edit.at is None:
+            raise BadInput(f"{pin.id} is a pin, which has no text; give --at alone.")
+        pin, has_that_time = await self._pins.move(pin, edit.at)
+        if not has_that_time:
+            raise _too_late("edit", pin)
+        return pin.id
+
+    @asynccontextmanager
+    async def _hold(self, pk: int) -> AsyncIterator[tuple[Delivery, bool]]:
+        def release(held: tuple[Delivery, int | None]) -> None:
+            if (token := held[1]) is not None:
+                self._store.release_hold(self._holder.id, pk, token)
+
+        hold = partial(self._store.hold, self._holder.id, pk, COMMAND_HOLD)
+        async with borrowed(hold, release) as (delivery, token):
+            if delivery.entry_key is None:
+                raise BadInput(
+                    f"{delivery.id} is a notice, which has no plan to change; it can only be abandoned."
+                )
+            yield delivery, token is not None
+
+    async def _repeated_edit(self, delivery: Delivery, edit: Edit) -> str:
+        """An edit of what can no longer change succeeds only if it is what already happened."""
+        assert delivery.entry_key is not None
+        value = parse_value(delivery.entry_key, json.loads(delivery.plan)) if delivery.plan else None
+        if (
+            isinstance(value, Plan | Reminder)
+            and delivery.state is not State.CANCELLED
+            and edit.apply(value) == value
+        ):
+            return delivery.id
+        if (moved := await self._moved_reminder(delivery)) and edit.apply(moved) == moved:
+            return firing_id(delivery.entry_key, moved.due_at)
+        raise _too_late("edit", delivery)
+
+    async def _moved_reminder(self, delivery: Delivery) -> Reminder | None:
+        """The reminder as it is now, if this firing ended because it was set to another time."""
+        if delivery.reason != RESCHEDULED or delivery.entry_key is None:
+            return None
+        if isinstance(entry := await get_entry(self._writer.session, delivery.entry_key), Setback):
+            raise self._writer.error(entry, _UNCHANGED)
+        # The answer names the new firing, which has to exist by then.
+        moved = (await self._writer.mirror(entry)).value
+        return moved if isinstance(moved, Reminder) else None
+
+    def _warn_if_paused(self, delivery: Delivery) -> None:
+        if self._holder.is_paused and delivery.kind is not Kind.NOTICE and delivery.state is not State.SENT:
+            self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
+
+    async def _rewrite(self, delivery: Delivery, edit: Edit) -> tuple[Entry, Plan | Reminder]:
+        """The compare-and-set loop: on a conflict decrypt, merge by HLC, and try again."""
+        assert delivery.entry_key is not None
+        writer = self._writer
+        if isinstance(current := await get_entry(writer.session, delivery.entry_key), Setback):
+            raise writer.error(current, _UNCHANGED)
+        if current.revision < delivery.revision:
+            # The edit would get a revision that the mirror already has, and the old text would be sent.
+            raise writer.error(Setback(Result.RETRYABLE, "revision_stale"), _UNCHANGED)
+        ours: Plan | Reminder | None = None
+        for _ in range(MOST_WRITES):
+            theirs = open_entry(writer.session.holder, current).value
+            if not isinstance(theirs, Plan | Reminder):
+                await writer.mirror(current)
+                what = "replaced by a version that cannot be read" if current.live else "deleted or sent"
+                raise Conflict(
+                    f"{delivery.id} was {what} by another device, so {_UNCHANGED}; schedule it anew."
+                )
+            if edit.apply(theirs) == theirs:
+                return current, theirs
+            if ours is not None and _is_later(theirs, ours):
+                await writer.mirror(current)
+                raise Conflict(
+                    f"Another device edited {delivery.id} just after you, and its version stands; edit it again."
+                )
+            # Only what was asked for is changed, so an earlier edit of something else survives.
+            ours = replace(edit.apply(theirs), updated_hlc=writer.hlc(after=theirs.updated_hlc))
+            written = await writer.write(
+                current.key, current.revision, writer.encrypt(current.key, ours.as_json(), "edit")
+            )
+            if isinstance(written, Setback):
+                raise writer.write_error(written, _UNCHANGED)
+            if isinstance(written, Entry):
+                return written, ours
+            current = written.current
+        raise Conflict(f"Other devices keep changing {delivery.id}, so {_UNCHANGED}; try again.")
+
+    async def _delete_plan(self, delivery: Delivery) -> tuple[Entry | Setback, str | None]:
+        """Answers what the Station now holds, and the message's id if a sibling device was faster."""
+        assert delivery.entry_key is not None
+        revision = delivery.revision
+        for _ in range(MOST_WRITES):
+            written = await self._writer.write(delivery.entry_key, revision, None)
+            if isinstance(written, Setback):
+                return written, None
+            if not isinstance(written, Overtaken):
+                return written, await self._sent_by_sibling(delivery)
+            if not written.current.live:
+                return written.current, await self._sent_by_sibling(delivery)
+            revision = written.current.revision
+        return Setback(Result.RETRYABLE, "cas_conflict"), None
+
+    async def _sent_by_sibling(self, delivery: Delivery) -> str | None:
+        if delivery.kind is not Kind.SEND or delivery.plan is None:
+            return None
+        plan = plan_of(delivery)
+        if not plan.is_due(self._clock.now() + SIBLING_CLOCK_LEAD):
+            return None
+        session = self._writer.session
+        if isinstance(scope := delivery.scope or await ScopeFinder(session).find(plan.strand_id), Setback):
+            return None
+        found = await find_sibling_message(session, plan, scope)
+        return found if isinstance(found, str) else None
+
+
+def _is_editable(delivery: Delivery) -> bool:
+    return delivery.frozen is None and delivery.state not in (State.SENT, State.CANCELLED)
+
+
+def _is_later(theirs: Plan | Reminder, ours: Plan | Reminder) -> bool:
+    if isinstance(theirs, Plan) and isinstance(ours, Plan):
+        return merge_plans(ours, theirs) is theirs
+    return theirs.updated_hlc > ours.updated_hlc
+
+
+def _too_late(action: str, delivery: Delivery) -> Conflict:
+    state = "frozen and on its way" if delivery.state is State.FROZEN else delivery.state.value
+    return Conflict(
+        f"It is too late to {action} {delivery.id}, which is {state}; 'sendlater show' has the details."
+    )

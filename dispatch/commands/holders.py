@@ -1,0 +1,51 @@
+"""Adding a holder: the bundle is checked against its Station before anything is stored."""
+
+import asyncio
+
+from dispatch.errors import BadInput, Conflict
+from dispatch.model.bundle import Bundle
+from dispatch.model.holders import Holder, PinnedStation
+from dispatch.model.outcomes import Result, Setback
+from dispatch.runtime.services import Services
+from dispatch.station.account_data import control_realm
+from dispatch.station.errors import station_error
+from dispatch.station.link import STATION_CHANGED
+from dispatch.station.pacing import Priority
+from dispatch.station.session import Session
+from dispatch.when.durations import SECOND
+from dispatch.when.times import find_zone
+
+_LONGEST_WAIT = 90 * SECOND
+_NOT_ADDED = "the holder was not added"
+
+
+async def add_holder(services: Services, bundle: Bundle, accept_station_change: bool = False) -> Holder:
+    if bundle.timezone is not None:
+        find_zone(bundle.timezone)
+    url, store = bundle.station_url, services.store
+    link = services.new_link(url, await asyncio.to_thread(store.station_id, url))
+    if isinstance(described := await link.describe(), Setback):
+        error = station_error(url, described, _NOT_ADDED)
+        raise BadInput(*error.args) if described.reason == "http_not_allowed" else error
+    identity = described.identity
+    if identity.service_id != bundle.account_id.station_id:
+        raise BadInput(f"The Station at {url} is not the one that this account lives on; check the bundle.")
+    if (
+        await asyncio.to_thread(store.pinned_identity, url) not in (None, identity)
+        and not accept_station_change
+    ):
+        raise Conflict(*station_error(url, STATION_CHANGED, _NOT_ADDED).args)
+
+    candidate = Holder(
+        id=0, version=0, bundle=bundle, station=PinnedStation(0, identity), control_realm_id=""
+    )
+    session = Session(candidate, link, Priority.UPKEEP, None)
+    # Adding many holders must not spend the requests that a running fleet needs for what is due.
+    while isinstance(realm_id := await control_realm(session), Setback) and realm_id.held_back:
+        if realm_id.retry_after > _LONGEST_WAIT:
+            break
+        await asyncio.sleep(realm_id.retry_after / 1000)
+    if isinstance(realm_id, Setback):
+        error = station_error(url, realm_id, _NOT_ADDED)
+        raise BadInput(*error.args) if realm_id.result is Result.UNAUTHORIZED else error
+    return await asyncio.to_thread(store.save_holder, bundle, identity, realm_id)

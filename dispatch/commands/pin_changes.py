@@ -1,0 +1,55 @@
+"""Changing one's mind about a pin. No entry is involved, so it all works while the Station is down."""
+
+import asyncio
+from collections.abc import Callable
+
+from dispatch.errors import BadInput, Conflict
+from dispatch.model.deliveries import Delivery, State
+from dispatch.model.pinned_message import MESSAGE_NOT_SENT, UNPIN_TIME_PASSED, PinnedMessage
+from dispatch.model.pins import PinPlan, action_of
+from dispatch.protocol.pins import PinAction
+from dispatch.runtime.services import Services
+
+
+class PinChanger:
+    def __init__(self, services: Services, holder_id: int, warn: Callable[[str], None]) -> None:
+        self._clock = services.clock
+        self._store = services.store
+        self._holder_id = holder_id
+        self._warn = warn
+
+    async def move(self, pin: Delivery, due_at: int) -> tuple[Delivery, bool]:
+        """Answers the pin as it now is, and whether it has that time."""
+        if pinned := await self._message_of(pin):
+            if action_of(pin.id) is PinAction.ADD:
+                raise BadInput(f"{pin.id} goes with its message; change the time of {pinned.message.id}.")
+            if due_at <= pinned.message.due_at:
+                raise BadInput(
+                    f"{pin.id} would come before its message; choose a later time, or cancel {pinned.pin.id}."
+                )
+        after, is_moved = await asyncio.to_thread(self._store.move_pin, self._holder_id, pin.pk, due_at)
+        return after, is_moved or (after.due_at == due_at and after.state is not State.CANCELLED)
+
+    async def check_retry(self, pin: Delivery) -> None:
+        if (pinned := await self._message_of(pin)) is None:
+            return
+        if pin.reason == MESSAGE_NOT_SENT:
+            raise Conflict(f"{pin.id} goes with its message, which was not sent; see to {pinned.message.id}.")
+        is_over = action_of(pin.id) is PinAction.ADD and pinned.is_too_late_to_pin(self._clock.now())
+        if is_over and pin.state.is_final and pin.state is not State.SENT:
+            raise Conflict(
+                f"The time to unpin has come, so {pin.id} is not retried; use 'sendlater pin add'."
+            )
+
+    async def warn_if_skipped(self, send_id: str) -> None:
+        pinned = await asyncio.to_thread(self._store.pinned_message, self._holder_id, send_id)
+        if pinned and pinned.unpin and pinned.pin.reason == UNPIN_TIME_PASSED:
+            self._warn(
+                "It is now due after its unpin, so it will not be pinned; "
+                f"move that too with 'sendlater edit {pinned.unpin.id} --at WHEN'."
+            )
+
+    async def _message_of(self, pin: Delivery) -> PinnedMessage | None:
+        if (plan := PinPlan.of(pin)) is None or plan.send_id is None:
+            return None
+        return await asyncio.to_thread(self._store.pinned_message, self._holder_id, plan.send_id)

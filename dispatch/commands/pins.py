@@ -1,0 +1,115 @@
+"""Scheduling pins and listing them, as the commands do it."""
+
+import asyncio
+from dataclasses import replace
+
+from dispatch.commands.schedule import check_typed_id
+from dispatch.errors import BadInput, SendlaterError
+from dispatch.model.holders import Holder
+from dispatch.model.outcomes import Setback
+from dispatch.model.pins import PinPlan
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import Scope
+from dispatch.protocol.pins import HOME_KINDS, TARGET_KINDS, PinAction, check_id_among, kind_of
+from dispatch.protocol.ranks import check_rank
+from dispatch.runtime.services import Services
+from dispatch.station.errors import station_error
+from dispatch.station.events import strand_of_message
+from dispatch.station.pacing import Priority
+from dispatch.station.pins import DIRECT_CONVERSATION, NO_SUCH_HOME, STRAND_UNRESOLVED, Homes, Listing
+
+_NOT_SCHEDULED = "nothing was scheduled"
+_NOT_LISTED = "its pins cannot be listed"
+
+
+class PinPlanner:
+    def __init__(self, services: Services, holder: Holder) -> None:
+        self._store = services.store
+        self._holder = holder
+        self._session = services.session(holder, Priority.COMMAND)
+        self._homes = Homes(self._session)
+
+    async def schedule(self, plan: PinPlan, due_at: int) -> str:
+        """Without a home, a message is pinned to its own Strand. Answers the delivery's id."""
+        _check(plan)
+        home = plan.home or await self._own_strand(plan.target_ref or "")
+        scope = await self._find(home, plan.realm_id, _NOT_SCHEDULED)
+        plan = replace(plan, home=home, realm_id=scope.realm_id)
+        return (await asyncio.to_thread(self._store.schedule_pins, self._holder.id, [(plan, due_at)]))[0]
+
+    async def attach(self, send_id: str, strand_id: str, send_at: int, unpin_at: int | None) -> str:
+        """Pin a scheduled message once it is sent. Answers the pin's id."""
+        times = {PinAction.ADD: send_at, PinAction.REMOVE: unpin_at}
+        pins = [
+            (PinPlan(action=action, home=strand_id, send_id=send_id), due_at)
+            for action, due_at in times.items()
+            if due_at is not None
+        ]
+        return (await asyncio.to_thread(self._store.schedule_pins, self._holder.id, pins))[0]
+
+    async def listing(self, home: str, realm_id: str | None) -> Listing:
+        _check_id(home, HOME_KINDS, "HOME")
+        check_typed_id(realm_id, "realm", "--realm")
+        listing = await self._homes.listing(home, await self._find(home, realm_id, _NOT_LISTED))
+        if isinstance(listing, Setback):
+            raise self._error(listing, _NOT_LISTED)
+        return listing
+
+    async def _own_strand(self, target_ref: str) -> str:
+        if kind_of(target_ref) != "message":
+            raise BadInput("Only a message has a Strand of its own; say where with --in HOME.")
+        if isinstance(strand_id := await strand_of_message(self._session, target_ref), Setback):
+            raise self._error(strand_id, _NOT_SCHEDULED)
+        if strand_id is None:
+            raise BadInput(
+                f"The Station shows {self._holder.name} no such message (not_found); "
+                "check the id, or say where with --in HOME."
+            )
+        return strand_id
+
+    async def _find(self, home: str, realm_id: str | None, consequence: str) -> Scope:
+        if isinstance(scope := await self._homes.scope(home, realm_id), Setback):
+            raise self._error(scope, consequence)
+        # Finding a Strand proves that it is there, but a Realm or Circle has so far been taken on trust.
+        if kind_of(home) != "strand" and isinstance(
+            seen := await self._homes.visible_streams(scope), Setback
+        ):
+            raise self._error(seen, consequence)
+        return scope
+
+    def _error(self, setback: Setback, consequence: str) -> SendlaterError:
+        if setback.reason in (NO_SUCH_HOME.reason, STRAND_UNRESOLVED.reason):
+            return BadInput(
+                f"No Realm that {self._holder.name} has joined shows that home; "
+                "check the id, or name its Realm with --realm."
+            )
+        if setback is DIRECT_CONVERSATION:
+            return BadInput("That Strand is a direct conversation (unsupported_scope); use the holder's app.")
+        return station_error(self._session.link.url, setback, consequence)
+
+
+def _check(plan: PinPlan) -> None:
+    _check_id(plan.target_ref, TARGET_KINDS, "TARGET")
+    _check_id(plan.home or None, HOME_KINDS, "--in")
+    _check_id(plan.before, TARGET_KINDS, "--before")
+    _check_id(plan.after, TARGET_KINDS, "--after")
+    check_typed_id(plan.realm_id, "realm", "--realm")
+    for option, rank in (("--rank", plan.rank), ("--expected-rank", plan.expected_rank)):
+        try:
+            if rank is not None:
+                check_rank(rank)
+        except ProtocolError as error:
+            raise BadInput(f"The value of {option} is malformed: {error}.") from None
+    places = sum(map(bool, (plan.rank, plan.first, plan.before, plan.after)))
+    if places > 1 or (plan.action is PinAction.REORDER and not places):
+        raise BadInput("A pin has one place; give one of --first, --before, --after and --rank.")
+    if plan.target_ref in (plan.before, plan.after):
+        raise BadInput("A pin cannot be its own neighbour; name another pinned target.")
+
+
+def _check_id(value: str | None, kinds: tuple[str, ...], given_as: str) -> None:
+    try:
+        if value is not None:
+            check_id_among(value, kinds)
+    except ProtocolError as error:
+        raise BadInput(f"The id given as {given_as} is malformed: {error}.") from None

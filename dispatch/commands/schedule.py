@@ -1,0 +1,189 @@
+"""Writing new plans, reminders and snoozes, as the commands do it."""
+
+import asyncio
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from uuid6 import uuid7
+
+from dispatch.account.writer import MOST_WRITES, Writer
+from dispatch.channels.send import channel_of
+from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
+from dispatch.model.deliveries import ScopeCheck
+from dispatch.model.entries import open_entry
+from dispatch.model.holders import Holder
+from dispatch.model.mirror import firing_id
+from dispatch.model.outcomes import Setback
+from dispatch.pipeline.message import plan_of
+from dispatch.ports.store import OwnPlan
+from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.ids import check_token_id, new_uuid_id
+from dispatch.protocol.messages import text_content, text_payload
+from dispatch.protocol.plans import Plan
+from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder, Snooze, check_target, snooze_key
+from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
+from dispatch.runtime.services import Services
+from dispatch.station.account_data import Overtaken, get_entry
+from dispatch.station.errors import why_unsendable
+from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_UNAVAILABLE
+from dispatch.station.realms import ScopeFinder
+from dispatch.station.stored_scopes import StoredScopes
+
+_NOT_SCHEDULED = "nothing was scheduled"
+
+
+@dataclass(frozen=True, slots=True)
+class NewMessage:
+    text: str = field(repr=False)
+    strand_id: str
+    send_at: int
+    markdown: bool = False
+    reply_to: str | None = None
+    realm_id: str | None = None
+    max_late: int | None = None
+
+
+class Planner:
+    def __init__(self, services: Services, holder: Holder, warn: Callable[[str], None]) -> None:
+        self._services = services
+        self._store = services.store
+        self._holder = holder
+        self._writer = Writer(services, holder)
+        self._warn = warn
+
+    async def schedule(self, message: NewMessage, *, plan_id: str | None = None) -> str:
+        """Store the plan at the Station, where the holder's apps see it too. Answers its id."""
+        plan_id = plan_id or new_uuid_id("scheduled_send")
+        plan = Plan(plan_id, message.send_at, _payload_of(message), self._writer.hlc())
+        content = self._writer.encrypt(plan.key, plan.as_json(), "message")
+        scope = await self._find_sendable_scope(message)
+        alongside = await asyncio.to_thread(
+            self._store.scheduled_alongside, self._holder.id, plan.strand_id, plan.send_at
+        )
+
+        await self._create(plan.key, content, plan.id, OwnPlan(scope, message.max_late))
+
+        if twin := next(
+            (other for other in alongside if other.plan and plan_of(other).payload == plan.payload), None
+        ):
+            self._warn(f"{twin.id} has the same text, Strand and time, so the two will make one message.")
+        return plan.id
+
+    async def remind(self, target_ref: str, due_at: int, note: str | None, *, key: str | None = None) -> str:
+        """Answers the id of the reminder's firing."""
+        reminder = Reminder(typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
+        key = key or f"{REMINDER_PREFIX}{uuid7()}"
+        await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))
+        if channel_of(self._services, self._holder) is None:
+            self._warn(
+                f"{self._holder.name} has no channel, so the reminder will fail; set one with 'sendlater channel set'."
+            )
+        return firing_id(key, due_at)
+
+    async def snooze(self, target_ref: str, until: int) -> None:
+        """A target has one snooze, so this replaces any earlier one."""
+        writer, key = self._writer, snooze_key(self._holder.secrets[0], typed_target(target_ref))
+        current, ours = await get_entry(writer.session, key), None
+        if isinstance(current, Setback):
+            raise writer.error(current, "nothing was snoozed")
+        for _ in range(MOST_WRITES):
+            theirs = open_entry(self._holder, current).value
+            if current.live and (
+                theirs is None or (ours is not None and theirs.updated_hlc > ours.updated_hlc)
+            ):
+                break
+            ours = Snooze(target_ref, until, writer.hlc(theirs.updated_hlc if theirs else None))
+            written = await writer.write(key, current.revision, writer.encrypt(key, ours.as_json(), "snooze"))
+            if isinstance(written, Setback):
+                raise writer.write_error(written, "nothing was snoozed")
+            if not isinstance(written, Overtaken):
+                await writer.mirror(written)
+                return
+            current = written.current
+        await writer.mirror(current)
+        raise Conflict(
+            "Another device's snooze of that target is later or cannot be read; change it in the holder's app."
+        )
+
+    async def _create(
+        self, key: str, content: JsonObject, delivery_id: str, own: OwnPlan | None = None
+    ) -> None:
+        written = await self._writer.write(key, 0, content)
+        if isinstance(written, Setback):
+            raise self._writer.write_error(written, _NOT_SCHEDULED)
+        if isinstance(written, Overtaken):
+            raise Conflict("Another device changed the new plan at once; run 'sendlater sync' to see it.")
+        try:
+            await self._writer.mirror(written, own)
+        except StoreUnavailable:
+            raise StoreUnavailable(
+                f"The Station has it as {delivery_id}, but the database could not be told; "
+                "do not schedule it again, since the next sync picks it up."
+            ) from None
+        if self._holder.is_paused:
+            self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
+
+    async def _find_sendable_scope(self, message: NewMessage) -> ScopeCheck:
+        finder = ScopeFinder(self._writer.session, StoredScopes(self._store, self._holder.id))
+        scope = await finder.find(message.strand_id, message.realm_id)
+        if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
+            raise self._writer.error(scope, _NOT_SCHEDULED)
+        if scope is None:
+            raise BadInput(
+                f"No Realm that {self._holder.name} has joined shows that Strand; "
+                "check the id, or name its Realm with --realm."
+            )
+        if scope == SNAPSHOT_UNAVAILABLE:
+            raise SendlaterError(why_unsendable(SNAPSHOT_UNAVAILABLE.reason))
+        sendable = check_sendable(scope, self._services.clock.now())
+        if sendable.strand.plaintext_until <= message.send_at:
+            self._warn(
+                f"The Realm will have stopped taking plaintext by then ({PLAINTEXT_NOT_ALLOWED}); "
+                "the message will wait unless an administrator of the Realm extends its setting."
+            )
+        return sendable
+
+
+def check_sendable(scope: ScopeCheck | Setback, now: int) -> ScopeCheck:
+    if isinstance(scope, Setback):
+        raise BadInput(why_unsendable(scope.reason))
+    if refusal := scope.strand.refusal(True, now):
+        raise BadInput(why_unsendable(refusal))
+    return scope
+
+
+def typed_text(text: str) -> str:
+    if not text.strip():
+        raise BadInput("The text is empty; write something.")
+    return unicodedata.normalize("NFC", text)
+
+
+def message_text(text: str) -> str:
+    try:
+        return str(text_content(typed_text(text), markdown=False)["body"])
+    except ProtocolError as error:
+        raise BadInput(f"The text cannot be sent: {error}; remove that character.") from None
+
+
+def typed_target(target_ref: str) -> str:
+    try:
+        return check_target(target_ref)
+    except ProtocolError as error:
+        raise BadInput(f"The target is malformed: {error}.") from None
+
+
+def check_typed_id(value: str | None, kind: str, option: str) -> None:
+    try:
+        if value is not None:
+            check_token_id(value, kind)
+    except ProtocolError as error:
+        raise BadInput(f"The id given as {option} is malformed: {error}.") from None
+
+
+def _payload_of(message: NewMessage) -> JsonObject:
+    check_typed_id(message.strand_id, "strand", "--strand")
+    check_typed_id(message.reply_to, "message", "--reply-to")
+    check_typed_id(message.realm_id, "realm", "--realm")
+    return text_payload(message.strand_id, message_text(message.text), message.markdown, message.reply_to)

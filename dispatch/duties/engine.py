@@ -1,0 +1,104 @@
+"""All of one process's duties on one event loop. A tick wakes it; between ticks it keeps its own time."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from dispatch.account.sync import sync_duty
+from dispatch.duties.clock_watch import ClockWatch
+from dispatch.duties.feed import feed_duty
+from dispatch.duties.peaks import Peaks
+from dispatch.duties.prune import Retention
+from dispatch.duties.retire import retire_duty
+from dispatch.duties.runner import DutyRunner, DutySpec
+from dispatch.duties.scopes import scopes_duty
+from dispatch.duties.series import series_duty, turn_length
+from dispatch.model.claims import Claim, Duty
+from dispatch.model.policy import LOOK_AHEAD
+from dispatch.pipeline.lanes import Lanes
+from dispatch.runtime.services import Services
+from dispatch.station.link import StationLink
+from dispatch.station.pacing import Priority
+from dispatch.station.refresh import refresh_duty
+
+# Processes that are all busy would otherwise spend their time waking each other.
+_ASK_FOR_HELP_EVERY = 900
+# Enough to keep a Station's slots filled. More would cost memory, and keep work from idle processes.
+_SEND_LANES = 1024
+
+
+class Engine:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._clock_watch = ClockWatch(services)
+        self._retention = Retention(services, self._clock_watch)
+        self._asked_for_help_at = 0
+        specs = (
+            DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD, _SEND_LANES),
+            DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
+            DutySpec(Duty.PIN, self._deliver, 64, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
+            DutySpec(Duty.SERIES, self._advance_series, 16, _is_spent(Priority.UPKEEP)),
+            DutySpec(Duty.REFRESH, self._refresh, 32, _never),
+            DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
+            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
+            DutySpec(
+                Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, _is_spent(Priority.LOOKUP)
+            ),
+            DutySpec(Duty.RETIRE, partial(retire_duty, services), 16, _yields_to_submits(Priority.UPKEEP)),
+        )
+        self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}
+
+    async def tick(self) -> bool:
+        """Claim what is due, and leave it running. Answers whether there is work for another process too."""
+        services = self._services
+        ahead = {duty: runner.spec.ahead for duty, runner in self._runners.items()}
+        await self._clock_watch.start()
+        tick = await services.urgently(services.store.tick, ahead)
+        self._clock_watch.observe(tick.now)
+        for kind, state in tick.finished:
+            services.metrics.finished(kind, state)
+        self._retention.tick()
+        due = [duty for duty in self._runners if duty in tick.due_duties]
+        left = await asyncio.gather(*(self._runners[duty].claim_now() for duty in due))
+        has_more = any(more and duty is not Duty.RETIRE for duty, more in zip(due, left, strict=True))
+        if not has_more or 0 <= tick.now - self._asked_for_help_at < _ASK_FOR_HELP_EVERY:
+            return False
+        self._asked_for_help_at = tick.now
+        return True
+
+    async def stop(self) -> None:
+        """Finish the attempts in flight, and release every claim."""
+        self._retention.stop()
+        self._clock_watch.stop()
+        await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
+
+    async def _deliver(self, claim: Claim) -> int:
+        runner = self._runners[claim.duty]
+        others_wait = partial(runner.is_full, claim.holder.station.id)
+        return await Lanes(self._services, claim, others_wait, partial(runner.note_lanes, claim)).run()
+
+    async def _advance_series(self, claim: Claim) -> int | None:
+        """Under a fast clock a series would skip times, or end, that are still to come."""
+        services, link = self._services, self._services.link(claim.holder)
+        if link.station_clock.skew is None and not claim.holder.is_paused:
+            await link.verify(claim.holder)
+        await self._clock_watch.look()
+        if link.station_clock.disagrees:
+            return services.clock.now() + turn_length(services.policy)
+        return await series_duty(services, claim)
+
+    async def _refresh(self, claim: Claim) -> int | None:
+        services = self._services
+        return await refresh_duty(services.store, services.policy, services.link(claim.holder), claim)
+
+
+def _is_spent(priority: Priority) -> Callable[[StationLink], bool]:
+    return lambda link: link.pacer.wait_for(priority) > 0
+
+
+def _yields_to_submits(priority: Priority) -> Callable[[StationLink], bool]:
+    return lambda link: link.is_busy or link.pacer.wait_for(priority) > 0
+
+
+def _never(_link: StationLink) -> bool:
+    return False

@@ -1,0 +1,175 @@
+"""Mirroring a holder's entries as they change, one long poll to a claim."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+
+import structlog
+
+from dispatch.account.entry_limit import ENTRIES_PER_COMMIT, Intake
+from dispatch.account.sync import mirror_keys, record_sync
+from dispatch.model.claims import Claim
+from dispatch.model.entries import TOO_MANY_ENTRIES, Sighting
+from dispatch.model.holders import FeedPosition
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.retries import RetryBudget
+from dispatch.ports.store import SyncReport
+from dispatch.runtime.services import Services
+from dispatch.station.device_queue import acknowledge_when_due
+from dispatch.station.feed import LOST_PLACE, Frame, FrameKind, poll
+from dispatch.station.pacing import Priority
+from dispatch.station.room import in_hand
+from dispatch.station.session import Session
+from dispatch.when.durations import HOUR, SECOND
+
+log = structlog.get_logger()
+
+# A Station may answer every poll at once, and that must not become a busy loop.
+_SHORTEST_IDLE_POLL = SECOND
+_LONGEST_DEFERRAL = 60 * SECOND
+_LOOK_FOR_A_FEED_AGAIN = HOUR
+# A holder who hovers at the limit on entries would otherwise take one baseline after another.
+_FETCH_LEFT_OUT_EVERY = HOUR
+_SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
+
+
+async def feed_duty(services: Services, claim: Claim) -> int | None:
+    if claim.holder.is_paused:
+        return None
+    async with services.link(claim.holder).baseline_polls if claim.holder.feed.in_baseline else nullcontext():
+        return await _Follower(services, claim).follow()
+
+
+class _Follower:
+    def __init__(self, services: Services, claim: Claim) -> None:
+        self._services = services
+        self._store = services.store
+        self._clock = services.clock
+        self._claim = claim
+        self._session: Session = services.session(claim.holder, Priority.SYNC)
+        self._budget = RetryBudget(claim.memo, services.policy.retry_base)
+        self._position = claim.holder.feed
+
+    async def follow(self) -> int:
+        began_at = self._clock.now()
+        async with in_hand(poll(self._session, self._position.cursor)) as frames:
+            if isinstance(frames, Setback):
+                return await self._after_setback(frames)
+            polled_with, answered_at = self._session.holder, self._clock.now()
+            if has_news := any(frame.entries for frame in frames):
+                # The poll was long, and a secret that opens these may have arrived meanwhile.
+                stored = await asyncio.to_thread(self._store.holder, polled_with.id)
+                self._session.holder = stored or polled_with
+                if not await self._mirror(frames):
+                    return answered_at
+                frames = [replace(frame, entries=()) for frame in frames]
+        if not has_news:
+            await self._let_a_burst_pass(answered_at + _LONGEST_DEFERRAL)
+            if not await self._mirror(frames):
+                return answered_at
+
+        last = frames[-1] if frames else None
+        if last and last.kind is FrameKind.UNAUTHORIZED:
+            await self._session.mend(polled_with, _SESSION_ENDED)
+            if self._session.holder.bundle == polled_with.bundle:
+                return await self._after_setback(_SESSION_ENDED)
+            return answered_at
+        if last and last.kind is FrameKind.RESYNC_REQUIRED:
+            await self._start_over()
+        is_caught_up = (
+            last and last.cursor and last.kind is not FrameKind.DROPPED and not self._position.in_baseline
+        )
+        if is_caught_up:
+            await self._record_caught_up(answered_at)
+        elif has_news and "left_out" in self._claim.memo:
+            report = SyncReport(answered_at, trouble=TOO_MANY_ENTRIES)
+            await record_sync(self._services, self._claim.holder, self._claim, report)
+        await self._acknowledge(frames)
+        self._budget.record_successful_retry()
+        # One more, because this clock is floored and a delay must not be undercut.
+        asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
+        has_moved_on = has_news and last and last.cursor not in (None, self._claim.holder.feed.cursor)
+        return asked if has_moved_on else max(asked, began_at + _SHORTEST_IDLE_POLL)
+
+    async def _acknowledge(self, frames: Sequence[Frame]) -> None:
+        # Under a rate limit the poll took the last place at its own priority, and would on every turn.
+        session = self._services.session(self._session.holder, Priority.UPKEEP)
+        pages = [frame.queue_page for frame in frames if frame.queue_page]
+        await acknowledge_when_due(session, self._claim.memo, pages)
+
+    async def _let_a_burst_pass(self, at_most_until: int) -> None:
+        """Noting that nothing has changed can wait, and a thousand idle polls would cost a burst dearly."""
+        while self._session.link.is_busy and self._clock.now() < at_most_until:
+            await self._clock.sleep_until(self._clock.now() + SECOND)
+
+    async def _mirror(self, frames: Sequence[Frame]) -> bool:
+        """A frame's cursor is stored with the last of its entries. Frames without any only move it on."""
+        if self._position.cursor is None:
+            self._claim.memo.pop("left_out", None)
+        intake = Intake(self._store, self._session.holder)
+        with_cursor = [frame for frame in frames if frame.cursor is not None]
+        for frame in with_cursor:
+            is_first, is_long = self._position.cursor is None, len(frame.entries) > ENTRIES_PER_COMMIT
+            if is_long and not await self._mirror_without_cursor(frame, intake):
+                return False
+            sightings = (
+                [] if is_long else [seen async for batch in intake.batches(frame.entries) for seen in batch]
+            )
+            if intake.has_left_out:
+                self._claim.memo["left_out"] = True
+            self._position = FeedPosition(
+                frame.cursor, self._position.in_baseline and not frame.completes_baseline
+            )
+            if (frame.entries or frame is with_cursor[-1]) and not await self._follow(sightings):
+                return False
+            # Storing a first cursor puts every entry in doubt, those of its own frame included.
+            if is_first and is_long and not await self._mirror_without_cursor(frame, intake):
+                return False
+        return True
+
+    async def _mirror_without_cursor(self, frame: Frame, intake: Intake) -> bool:
+        async for batch in intake.batches(frame.entries):
+            if not await asyncio.to_thread(self._store.mirror, self._claim.holder.id, batch, self._claim):
+                return False
+        return True
+
+    async def _follow(self, sightings: Sequence[Sighting]) -> bool:
+        return await asyncio.to_thread(self._store.follow, self._claim, sightings, self._position)
+
+    async def _record_caught_up(self, answered_at: int) -> None:
+        # What the last baseline left out was probably deleted, but only the key itself can say so.
+        doubted = await asyncio.to_thread(self._store.doubted_keys, self._claim.holder.id)
+        setback = await mirror_keys(self._services, self._session, self._claim, doubted)
+        # A key that cannot be read stays doubted, and is no reason to leave a feed that works.
+        trouble = setback.reason if setback else TOO_MANY_ENTRIES if "left_out" in self._claim.memo else None
+        report = SyncReport(answered_at, by_feed=True, trouble=trouble)
+        await record_sync(self._services, self._claim.holder, self._claim, report)
+        await self._fetch_left_out(answered_at)
+
+    async def _fetch_left_out(self, now: int) -> None:
+        """The cursor has moved past those entries, so only a new baseline brings them."""
+        memo = self._claim.memo
+        is_due = "left_out" in memo and now - memo.get("refetched_at", 0) >= _FETCH_LEFT_OUT_EVERY
+        if is_due and await Intake(self._store, self._claim.holder).has_a_place():
+            memo["refetched_at"] = now
+            await self._start_over()
+
+    async def _start_over(self) -> None:
+        log.info("feed_restarted", holder=self._claim.holder.name)
+        await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=True)
+
+    async def _after_setback(self, setback: Setback) -> int:
+        now = self._clock.now()
+        if setback.held_back:
+            # It keeps its place in the queue, so that the holders share a rate limit in turn.
+            return self._claim.due_at
+        if setback.reason in LOST_PLACE and self._position.cursor is not None:
+            await self._start_over()
+            # A Station may refuse every cursor that it gives out.
+            return now + self._services.policy.retry_base
+        await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=False)
+        if setback.result is Result.REJECTED:
+            log.info("no_feed", holder=self._claim.holder.name, reason=setback.reason)
+            return now + _LOOK_FOR_A_FEED_AGAIN
+        return self._budget.next_round(setback, now)

@@ -1,0 +1,202 @@
+"""Claiming holders for one duty, keeping the leases alive, and giving them back."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+
+import structlog
+
+from dispatch.errors import StoreUnavailable
+from dispatch.model.claims import Claim, Duty, Release
+from dispatch.pipeline.lanes import DELIVERIES_PER_HOLDER
+from dispatch.runtime.services import Services
+from dispatch.station.link import StationLink
+
+log = structlog.get_logger()
+
+_CLAIMS_PER_QUERY = 64
+_SECOND_LOOK_AFTER = 0.05
+# Every duty of every process looks for a holder who stays locked, and at the first pace that would fill a core.
+_LONGEST_BETWEEN_LOOKS = 0.4
+# Lets housekeeping gather, or each job that ends would cost a query for the next.
+_BETWEEN_CLAIMS = 0.03
+# How many Stations may each hang with a full share of claims before a healthy one finds no room.
+_FULL_STATIONS = 16
+
+
+@dataclass(frozen=True, slots=True)
+class DutySpec:
+    duty: Duty
+    # Does the work, and answers `Release.next_at`.
+    work: Callable[[Claim], Awaitable[int | None]]
+    holders_per_station: int
+    # Whether it is pointless, or unfair to more urgent work, to claim this Station's holders now.
+    skips: Callable[[StationLink], bool]
+    ahead: int = 0
+    lanes_per_station: float = inf
+
+
+class DutyRunner:
+    def __init__(self, services: Services, spec: DutySpec) -> None:
+        self.spec = spec
+        self._services = services
+        self._one_claim_at_a_time = asyncio.Lock()
+        self._jobs: dict[Claim, asyncio.Task[None]] = {}
+        self._working: set[Claim] = set()
+        self._per_station: Counter[int] = Counter()
+        self._lanes: dict[Claim, int] = {}
+        self._lanes_per_station: Counter[int] = Counter()
+        self._woken = asyncio.Event()
+        self._next_look_at = 0.0
+        self._look_again_after = _SECOND_LOOK_AFTER
+        self._left_some = False
+        self._stopping = False
+        self._renewal_has_failed = False
+        self._claiming = asyncio.create_task(self._keep_claiming())
+        self._renewing = asyncio.create_task(self._keep_renewing())
+
+    async def claim_now(self) -> bool:
+        """Answers whether more may be due than this runner took."""
+        async with self._one_claim_at_a_time:
+            try:
+                return not self._stopping and await self._claim()
+            except Exception as error:
+                self._report("claim_failed", error)
+                return False
+
+    def is_full(self, station_id: int) -> bool:
+        return (
+            self._per_station[station_id] >= self.spec.holders_per_station
+            or self._lanes_per_station[station_id] >= self.spec.lanes_per_station
+        )
+
+    def note_lanes(self, claim: Claim, count: int) -> None:
+        station_id = claim.holder.station.id
+        was_full = self.is_full(station_id)
+        self._lanes_per_station[station_id] += count - self._lanes.get(claim, 0)
+        self._lanes[claim] = count
+        if was_full and self._left_some and not self.is_full(station_id):
+            self._woken.set()
+
+    async def stop(self) -> None:
+        self._stopping = True
+        self._woken.set()
+        await self._claiming
+        async with self._one_claim_at_a_time:
+            # Lets the last claims' jobs begin, so that each is there to release its claim.
+            await asyncio.sleep(0)
+        for claim in list(self._working):
+            self._jobs[claim].cancel()
+        await asyncio.gather(*self._jobs.values(), return_exceptions=True)
+        self._renewing.cancel()
+
+    async def _keep_claiming(self) -> None:
+        while await self._woken.wait() and not self._stopping:
+            self._woken.clear()
+            await self.claim_now()
+            if not self.spec.duty.delivers:
+                await asyncio.sleep(_BETWEEN_CLAIMS)
+
+    async def _claim(self) -> bool:
+        services, spec = self._services, self.spec
+        limit = min(
+            _CLAIMS_PER_QUERY,
+            spec.holders_per_station,
+            spec.holders_per_station * _FULL_STATIONS - len(self._jobs),
+        )
+        skipped = [key for key, link in services.links.items() if self.is_full(key) or spec.skips(link)]
+        claimed = await services.urgently(
+            services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
+        )
+        claims = claimed.claims
+        if claimed.passed_over:
+            # A holder's duties lock each other out, and left to the ticks they would start a second apart.
+            self._look_within(self._look_again_after)
+            self._look_again_after = min(2 * self._look_again_after, _LONGEST_BETWEEN_LOOKS)
+        else:
+            self._look_again_after = _SECOND_LOOK_AFTER
+        for claim in claims:
+            if claim.taken_over:
+                services.metrics.lease_expired()
+                log.warning("claim_taken_over", duty=spec.duty, holder=claim.holder.name)
+            services.link(claim.holder)
+            self._per_station[claim.holder.station.id] += 1
+            # Until it has loaded, a claim counts for the most that it can come to.
+            self.note_lanes(claim, DELIVERIES_PER_HOLDER)
+            self._jobs[claim] = asyncio.create_task(self._job(claim))
+        self._left_some = bool(skipped) or len(claims) == limit
+        if claims and len(claims) == limit:
+            self._woken.set()
+        return len(claims) == limit or any(map(self.is_full, skipped))
+
+    async def _job(self, claim: Claim) -> None:
+        services = self._services
+        next_at: int | None = claim.due_at
+        self._working.add(claim)
+        try:
+            with suppress(asyncio.CancelledError):
+                next_at = await self.spec.work(claim)
+        except Exception as error:
+            self._report("duty_failed", error, claim)
+            next_at = services.clock.now() + self.spec.ahead + services.policy.retry_base
+        self._working.discard(claim)
+        try:
+            next_at = await services.release(Release(claim, next_at))
+        except Exception as error:
+            self._report("release_failed", error, claim)
+        finally:
+            self.note_lanes(claim, 0)
+            del self._jobs[claim], self._lanes[claim]
+            self._per_station[claim.holder.station.id] -= 1
+        if self._left_some:
+            self._woken.set()
+        if next_at is not None and (wait := next_at - services.clock.now()) <= self.spec.ahead:
+            # While half of the look-ahead is left it can wait, and be claimed along with others.
+            if (slack := wait - self.spec.ahead // 2) <= 0:
+                self._woken.set()
+            # The database's clock may be a moment behind this one, and the next tick a second away.
+            self._look_within(max(slack / 1000, _SECOND_LOOK_AFTER))
+
+    def _look_within(self, seconds: float) -> None:
+        """Shares a look that is already planned for the second half of that time."""
+        loop = asyncio.get_running_loop()
+        if not loop.time() + seconds / 2 <= self._next_look_at <= loop.time() + seconds:
+            self._next_look_at = loop.time() + seconds
+            loop.call_at(self._next_look_at, self._woken.set)
+
+    async def _keep_renewing(self) -> None:
+        """No round waits for its answers, or one locked holder would cost the others their leases."""
+        renew = self._services.new_renewer()
+        renewals: dict[Claim, asyncio.Future[bool]] = {}
+        while True:
+            await asyncio.sleep(self._services.policy.lease / 4000)
+            renewals = {claim: renewal for claim, renewal in renewals.items() if not renewal.done()}
+            self._renewal_has_failed = False
+            for claim in self._working - renewals.keys():
+                renewals[claim] = renew(claim)
+                renewals[claim].add_done_callback(partial(self._note_renewal, claim))
+
+    def _note_renewal(self, claim: Claim, renewal: asyncio.Future[bool]) -> None:
+        try:
+            is_held = renewal.cancelled() or renewal.result()
+        except Exception as error:
+            # An outage fails every claim's renewal, and is logged once a round.
+            if not self._renewal_has_failed:
+                self._report("renewal_failed", error)
+            self._renewal_has_failed = True
+            return
+        if not is_held and claim in self._working:
+            log.warning("claim_lost", duty=claim.duty, holder=claim.holder.name)
+            self._working.discard(claim)
+            self._jobs[claim].cancel()
+
+    def _report(self, event: str, error: Exception, claim: Claim | None = None) -> None:
+        about = {"duty": self.spec.duty, **({"holder": claim.holder.name} if claim else {})}
+        if isinstance(error, StoreUnavailable):
+            log.warning(event, **about, why=str(error))
+        else:
+            log.error(event, **about, exc_info=error)

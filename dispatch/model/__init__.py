@@ -1,0 +1,1 @@
+"""Values and rules that need neither a network nor storage."""

@@ -1,0 +1,72 @@
+"""A holder's one channel, as it is configured and stored."""
+
+import base64
+import binascii
+import os
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+
+from dispatch.model.addresses import http_url, station_base_url
+from dispatch.model.bundle import DeviceId, DidCore, Key
+
+_SECRET_PREFIX = "whsec_"
+
+
+def new_webhook_secret() -> str:
+    return _SECRET_PREFIX + base64.b64encode(os.urandom(32)).decode()
+
+
+def check_webhook_secret(secret: str) -> str:
+    try:
+        size = len(base64.b64decode(secret.removeprefix(_SECRET_PREFIX), validate=True))
+    except (binascii.Error, ValueError):
+        size = 0
+    if not (secret.startswith(_SECRET_PREFIX) and 24 <= size <= 64):
+        raise ValueError(f"a webhook secret is {_SECRET_PREFIX} followed by 24 to 64 bytes in base64")
+    return secret
+
+
+def check_webhook_url(url: str) -> str:
+    http_url(url)
+    return url
+
+
+class _Channel(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+
+class WebhookChannel(_Channel):
+    type: Literal["webhook"] = "webhook"
+    # An address often holds a token of its own.
+    url: Annotated[str, AfterValidator(check_webhook_url)] = Field(repr=False)
+    secret: Annotated[str, AfterValidator(check_webhook_secret)] = Field(repr=False)
+    # Whether a reminder's target and note go with it.
+    reveal: bool = False
+
+
+class PushChannel(_Channel):
+    type: Literal["push"] = "push"
+    gateway_url: Annotated[str, AfterValidator(station_base_url)]
+    gateway_id: DidCore = Field(pattern=r"^[!-~]+$")
+    service_id: DidCore = Field(pattern=r"^[!-~]+$")
+    key_id: str = Field(pattern=r"^did:[a-z0-9]+:[A-Za-z0-9._:%/-]+#[A-Za-z0-9._:-]+$")
+    key: Key
+    target: str = Field(pattern=r"^ak:pseudonym:push:[A-Za-z0-9_-]{43}$", repr=False)
+    devices: tuple[DeviceId, ...] = Field(min_length=1, max_length=100)
+    reveal: Literal[False] = False
+
+
+class AppriseChannel(_Channel):
+    type: Literal["apprise"] = "apprise"
+    urls: tuple[str, ...] = Field(min_length=1, max_length=20, repr=False)
+    reveal: bool = False
+
+
+Channel = WebhookChannel | PushChannel | AppriseChannel
+
+CHANNEL: TypeAdapter[Channel] = TypeAdapter(Annotated[Channel, Field(discriminator="type")])
+
+
+def load_channel(data: bytes) -> Channel:
+    return CHANNEL.validate_json(data)

@@ -1,0 +1,162 @@
+"""A delivery is one thing to do at one time. These are its states and the values that move it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dispatch.model.outcomes import Outcome, Result
+from dispatch.protocol.events import Scope
+from dispatch.protocol.snapshots import StrandState
+
+ABANDONED = "abandoned"
+CANCELLED_BY_COMMAND = "cancelled_by_command"
+
+
+class Kind(StrEnum):
+    SEND = "send"
+    REMINDER = "reminder"
+    NOTICE = "notice"
+    PIN = "pin"
+
+
+class State(StrEnum):
+    SCHEDULED = "scheduled"
+    FROZEN = "frozen"
+    SENT = "sent"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (State.SCHEDULED, State.FROZEN)
+
+
+@dataclass(frozen=True, slots=True)
+class Frozen:
+    """The bytes that every attempt sends. Only a send has the two ids."""
+
+    body: bytes = field(repr=False)
+    digest: str
+    event_id: str | None = None
+    message_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ScopeCheck:
+    strand: StrandState
+    # Zero if the answer is not to be acted on, and only says where to look.
+    checked_at: int
+    # The positions of the Realm's stream and then the Circle's that the answer is true of.
+    # There are none if only a snapshot can renew it.
+    heads: tuple[int, ...] = ()
+
+    @classmethod
+    def located(cls, scope: Scope) -> "ScopeCheck":
+        return cls(StrandState(scope, encrypted=False), checked_at=0)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.checked_at == 0
+
+    def is_overruled_by(self, learnt_at: int, plaintext_until: int) -> bool:
+        """Whether it allows more than what has since been learnt of its Realm."""
+        return self.checked_at <= learnt_at and self.strand.plaintext_until > plaintext_until
+
+
+@dataclass(slots=True, kw_only=True)
+class Delivery:
+    """Never assigned to. It is not frozen only because that would make each copy several times dearer."""
+
+    pk: int
+    holder_id: int
+    id: str
+    kind: Kind
+    state: State
+    reason: str | None
+    # Deliveries that share a lane go out one at a time, in (due_at, id) order.
+    lane: str
+    due_at: int
+    wake_at: int
+    # The due time for the late limit, then the freeze for the retry limit. A retry by hand restarts both.
+    limits_from: int
+    max_late: int | None
+    finished_at: int | None
+    entry_key: str | None
+    revision: int
+    # The decrypted plan. None if the stored bytes were erased or are damaged; likewise an empty frozen body.
+    plan: bytes | None = field(repr=False)
+    scope: ScopeCheck | None
+    frozen: Frozen | None
+    attempt_count: int
+    attempt_open: bool
+    may_have_landed: bool
+    failures: int
+    takeovers: int
+    crashes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    state: State
+    reason: str | None = None
+    # The id of a message that was found at the Station without having been frozen here.
+    event_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """Try again at `until`. With none: after a backoff if it failed, else when its lane and holds allow."""
+
+    until: int | None = None
+    reason: str | None = None
+    failed: bool = False
+    crashed: bool = False
+    moves_due_time: bool = False
+
+
+Verdict = Finish | Wait
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptEnd:
+    number: int
+    outcome: Outcome
+
+
+@dataclass(frozen=True, slots=True)
+class AttemptView:
+    number: int
+    started_at: int
+    finished_at: int | None
+    result: Result | None
+    reason: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DeliveryView:
+    """A delivery as people see it: nothing private."""
+
+    pk: int
+    holder_id: int
+    id: str
+    kind: Kind
+    holder: str
+    state: State
+    reason: str | None
+    due_at: int
+    finished_at: int | None
+    attempt_count: int
+    event_id: str | None
+    message_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class AuditView:
+    at: int
+    actor: str
+    holder: str
+    command: str
+    delivery_id: str | None
+    # False if the command was killed, or never learnt whether its write took effect.
+    confirmed: bool

@@ -1,0 +1,71 @@
+"""Ids that follow from what was asked for, so that asking twice meets the Station's compare-and-set."""
+
+import hmac
+import json
+import unicodedata
+from dataclasses import dataclass
+from uuid import UUID
+
+from dispatch.errors import BadInput
+from dispatch.model.deliveries import Delivery
+from dispatch.model.entries import parse_value
+from dispatch.model.holders import Holder
+from dispatch.protocol.plans import PLAN_PREFIX, Plan
+from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder
+
+LONGEST_KEY = 200
+
+
+@dataclass(frozen=True, slots=True)
+class FixedId:
+    """One UUID for each of the holder's account secrets, newest first, so that a rotation forgets nothing."""
+
+    uuids: tuple[str, ...]
+
+    @classmethod
+    def of(cls, holder: Holder, *parts: str | int) -> "FixedId":
+        """Keyed, since the Station sees the id and could otherwise test guesses at a text against it.
+
+        Changing this derivation would schedule everything that was ever imported a second time.
+        """
+        message = json.dumps(["sendlater.fixed-id/v1", *parts]).encode()
+        return cls(tuple(_uuid7(hmac.digest(secret, message, "sha256")) for secret in holder.secrets))
+
+    @classmethod
+    def of_key(cls, holder: Holder, key: str) -> "FixedId":
+        if not (key.strip() and len(key) <= LONGEST_KEY):
+            raise BadInput(f"A key is 1 to {LONGEST_KEY} characters, and not blank; choose another.")
+        return cls.of(holder, "key", unicodedata.normalize("NFC", key))
+
+    @property
+    def plan_id(self) -> str:
+        return self.plan_keys[0].removeprefix(PLAN_PREFIX)
+
+    @property
+    def plan_keys(self) -> list[str]:
+        return [f"{PLAN_PREFIX}ak:scheduled_send:{uuid}" for uuid in self.uuids]
+
+    @property
+    def reminder_keys(self) -> list[str]:
+        return [REMINDER_PREFIX + uuid for uuid in self.uuids]
+
+
+def is_unedited(delivery: Delivery) -> bool:
+    return delivery.revision == 1
+
+
+def subject_and_text(delivery: Delivery) -> tuple[str, str | None] | None:
+    """A plan's Strand and text, or a reminder's target and note. None once retention has erased them."""
+    if delivery.plan is None or delivery.entry_key is None:
+        return None
+    value = parse_value(delivery.entry_key, json.loads(delivery.plan))
+    if isinstance(value, Plan):
+        return value.strand_id, value.payload.get("content", {}).get("body")
+    return (value.target_ref, value.note) if isinstance(value, Reminder) else None
+
+
+def _uuid7(digest: bytes) -> str:
+    """Version 7 in form only, as Arkret demands: its time bits are part of the digest."""
+    raw = bytearray(digest[:16])
+    raw[6], raw[8] = 0x70 | raw[6] & 0x0F, 0x80 | raw[8] & 0x3F
+    return str(UUID(bytes=bytes(raw)))

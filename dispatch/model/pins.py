@@ -1,0 +1,87 @@
+"""What a pin delivery is to do. Arkret has no entry for a scheduled pin, so only the database holds it."""
+
+import hashlib
+import json
+import secrets
+from dataclasses import asdict, dataclass, field
+from typing import Self
+
+from dispatch.model.deliveries import Delivery
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.pins import PinAction
+from dispatch.protocol.ranks import rank_at, rank_between
+from dispatch.protocol.roster import Roster
+
+NEIGHBOUR_NOT_PINNED = "neighbour_not_pinned"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PinPlan:
+    action: PinAction
+    # The Strand, Circle or Realm whose roster it changes.
+    home: str = field(repr=False)
+    realm_id: str | None = field(default=None, repr=False)
+    # None until the message that it goes with has been sent.
+    target_ref: str | None = field(default=None, repr=False)
+    # The id of the send that it goes with.
+    send_id: str | None = None
+    expected_rank: str | None = None
+    # At most one of these four. With none, a new pin is ranked by its time.
+    rank: str | None = None
+    first: bool = False
+    before: str | None = field(default=None, repr=False)
+    after: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, delivery: Delivery) -> Self | None:
+        if delivery.plan is None:
+            return None
+        stored = json.loads(delivery.plan)
+        return cls(**stored | {"action": PinAction(stored["action"])})
+
+    def encode(self) -> bytes:
+        return json.dumps({name: value for name, value in asdict(self).items() if value}).encode()
+
+    def new_id(self) -> str:
+        if self.send_id is not None:
+            return attached_id(self.send_id, self.action)
+        return f"pin:{self.action}:{secrets.token_hex(12)}"
+
+    @property
+    def subject(self) -> str:
+        """A home's pins share a lane. One that awaits its message stays out of it, and so holds up none."""
+        return f"pin {self.home if self.target_ref else self.send_id}"
+
+    @property
+    def is_relative(self) -> bool:
+        return bool(self.first or self.before or self.after)
+
+    def fixed_rank(self, delivery: Delivery) -> str | None:
+        return None if self.action is PinAction.REMOVE else self.rank or _rank_by_time(delivery)
+
+    def rank_in(self, roster: Roster, delivery: Delivery) -> str:
+        others = [pin for pin in roster.pins if pin.target_ref != self.target_ref]
+        targets, place = [pin.target_ref for pin in others], 0
+        if neighbour := self.before or self.after:
+            if neighbour not in targets:
+                raise ProtocolError("the neighbour is not pinned", NEIGHBOUR_NOT_PINNED)
+            place = targets.index(neighbour) + bool(self.after)
+        lower, upper = ["", *(pin.rank for pin in others), ""][place : place + 2]
+        # At the end its time is the better rank, since later pins then still come after it.
+        if not upper and _rank_by_time(delivery) > lower:
+            return _rank_by_time(delivery)
+        return rank_between(lower, upper)
+
+
+def attached_id(send_id: str, action: PinAction) -> str:
+    """It follows from the message's, so that either finds the other."""
+    return f"pin:{action}:" + hashlib.sha256(f"{send_id} {action}".encode()).hexdigest()[:24]
+
+
+def action_of(delivery_id: str) -> PinAction:
+    return PinAction(delivery_id.split(":")[1])
+
+
+def _rank_by_time(delivery: Delivery) -> str:
+    """It needs no read, and a database restored from backup arrives at the same Event."""
+    return rank_at(delivery.due_at, delivery.id[-4:])

@@ -1,1 +1,0 @@
-"""Shared pins: each change to a roster is a delivery of its own."""

@@ -1,0 +1,1 @@
+"""One delivery, from due to settled. Begin with `steps.py`."""

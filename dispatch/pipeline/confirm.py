@@ -1,0 +1,85 @@
+"""Reading a plan's current revision from the Station, just before the freeze."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from dispatch.model.deliveries import Delivery
+from dispatch.model.entries import Entry
+from dispatch.model.outcomes import Result, Setback
+from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.station.account_data import get_entry, list_revisions
+from dispatch.station.session import Session
+
+_FEWEST_FOR_A_LIST = 4
+# About how many listed entries cost as much as one request.
+_ENTRIES_PER_REQUEST = 50
+# Half of a confirm's life is kept for authoring and the freeze.
+_SHARED_FOR = CONFIRM_LIFETIME // 2
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    # Has its content only if the revision is not the delivery's own.
+    entry: Entry
+    began_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Listing:
+    began_at: int
+    # By key. The contents are dropped, since hundreds of holders' lists are held at once.
+    revisions: asyncio.Task[dict[str, int] | Setback]
+
+
+class Confirmer:
+    """Reads one key, or shares one list among a holder's many due deliveries."""
+
+    def __init__(self, session: Session, count_due: Callable[[], int]) -> None:
+        self._session = session
+        self._clock = session.link.clock
+        self._count_due = count_due
+        self._listing: _Listing | None = None
+        self._list_is_usable = True
+
+    async def read(self, delivery: Delivery) -> Reading | Setback:
+        assert delivery.entry_key is not None
+        if listing := self._shared_listing(delivery):
+            revisions = await asyncio.shield(listing.revisions)
+            if isinstance(revisions, Setback) and self._list_is_usable:
+                return revisions
+            revision = None if isinstance(revisions, Setback) else revisions.get(delivery.entry_key)
+            # An edit is left to a read of the key. So is absence from a list, which proves nothing.
+            if revision == delivery.revision and self._is_fresh(listing):
+                return Reading(Entry(delivery.entry_key, delivery.revision, live=True), listing.began_at)
+        began_at = self._clock.now()
+        answer = await get_entry(self._session, delivery.entry_key)
+        return answer if isinstance(answer, Setback) else Reading(answer, began_at)
+
+    def close(self) -> None:
+        if self._listing:
+            self._listing.revisions.cancel()
+
+    def _shared_listing(self, delivery: Delivery) -> _Listing | None:
+        listing = self._listing
+        if listing and listing.began_at >= delivery.due_at and self._is_fresh(listing):
+            return listing
+        if not self._list_is_usable or (due := self._count_due()) < _FEWEST_FOR_A_LIST:
+            return None
+        if self._session.holder.checkpoint.entry_count > due * _ENTRIES_PER_REQUEST:
+            return None
+        began_at = self._clock.now()
+        self._listing = _Listing(began_at, asyncio.create_task(self._list(began_at)))
+        return self._listing
+
+    def _is_fresh(self, listing: _Listing) -> bool:
+        return self._clock.now() - listing.began_at < _SHARED_FOR
+
+    async def _list(self, began_at: int) -> dict[str, int] | Setback:
+        revisions = await list_revisions(self._session)
+        if isinstance(revisions, Setback):
+            # A list that is too long, breaks off or is garbled says nothing about reads of one key.
+            self._list_is_usable = revisions.result in (Result.THROTTLED, Result.UNAUTHORIZED)
+        else:
+            self._list_is_usable = self._clock.now() - began_at < _SHARED_FOR
+        return revisions

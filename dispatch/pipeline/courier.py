@@ -1,0 +1,44 @@
+"""The steps of the pipeline that differ from one kind of delivery to another."""
+
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from dispatch.model.deliveries import Delivery, Finish, Frozen, Verdict
+from dispatch.model.outcomes import Outcome, Setback
+from dispatch.protocol.canonical import JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmed:
+    # When the confirming read began.
+    at: int
+    draft: JsonObject = field(repr=False)
+
+
+class Courier(Protocol):
+    def requests_for(self, delivery: Delivery) -> int:
+        """How many requests to the Station one pass is expected to make, the submit included."""
+
+    def slot(self) -> AbstractAsyncContextManager[object]:
+        """Held from confirm to answer."""
+
+    async def warm_up(self, delivery: Delivery) -> None:
+        """Use the wait before the due time for whatever need not be fresh."""
+
+    async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
+        """Check that it is still wanted, as we know it, and that it can go."""
+
+    def author(self, confirmed: Confirmed) -> Frozen: ...
+
+    def is_intact(self, frozen: Frozen) -> bool: ...
+
+    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
+        """What stands in the way of sending the frozen bytes again, if anything."""
+
+    async def submit(self, delivery: Delivery) -> Outcome: ...
+
+    async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
+        """The final state of a delivery that is given up on, although an attempt may have landed."""
+
+    def close(self) -> None: ...

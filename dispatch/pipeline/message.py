@@ -1,0 +1,255 @@
+"""The courier of messages: it takes them to the holder's Station."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+
+import orjson
+
+from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Priority
+from dispatch.model.claims import Claim
+from dispatch.model.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
+from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry
+from dispatch.model.holders import Holder
+from dispatch.model.mirror import PLAN_DELETED
+from dispatch.model.outcomes import Accepted, Outcome, Result, Setback, held_back
+from dispatch.model.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
+from dispatch.model.retries import backoff
+from dispatch.pipeline.confirm import Confirmer
+from dispatch.pipeline.courier import Confirmed
+from dispatch.protocol.encoding import digest
+from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.events import Scope, SignedEvent, derive_event_id, load_signed_event, sign_event
+from dispatch.protocol.messages import has_plaintext
+from dispatch.protocol.plans import Plan
+from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
+from dispatch.runtime.services import Services
+from dispatch.station import events
+from dispatch.station.answers import DEVICE_REFUSALS
+from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_TOO_LARGE
+from dispatch.station.realms import UNRESOLVED, USABLE_WHEN_SHORT, Found, ScopeFinder
+from dispatch.station.session import Session
+from dispatch.station.stored_scopes import StoredScopes
+
+# Only a person can end these waits, so their retries are this many times further apart than others.
+_SLOWER_RETRIES = {PLAINTEXT_NOT_ALLOWED: 5, SNAPSHOT_TOO_LARGE.reason: 5}
+
+
+class MessageCourier:
+    def __init__(
+        self, services: Services, claim: Claim, session: Session, count_due: Callable[[], int]
+    ) -> None:
+        self._services = services
+        self._claim = claim
+        self._session = session
+        self._scopes = ScopeFinder(session, StoredScopes(services.store, claim.holder.id, claim))
+        self._confirmer = Confirmer(session, count_due)
+        # By delivery: the answer that its next submit rests on, and how old that may be by then.
+        self._cleared: dict[int, tuple[ScopeCheck, int]] = {}
+
+    def requests_for(self, delivery: Delivery) -> int:
+        if delivery.plan is None or self._can_make_do(delivery.scope):
+            return REQUESTS_PER_MESSAGE
+        return REQUESTS_PER_MESSAGE + self._scopes.requests_for(delivery.scope)
+
+    def slot(self) -> AbstractAsyncContextManager[object]:
+        return self._session.link.delivery_slot()
+
+    async def warm_up(self, delivery: Delivery) -> None:
+        if await self._session.link.verify(self._session.holder) is None and delivery.plan is not None:
+            await self._scope_if_there_is_room(plan_of(delivery).strand_id, delivery.scope)
+
+    async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
+        plan = plan_of(delivery)
+        # The scope comes first, because it may be slow and the confirm has to be fresh.
+        found = await self._scope_for_submit(plan.strand_id, delivery)
+        if isinstance(found, Setback) and found not in NO_SNAPSHOT:
+            return found
+        scope = delivery.scope if isinstance(found, Setback) else found
+        if isinstance(reading := await self._confirmer.read(delivery), Setback):
+            return reading
+        entry = reading.entry
+        if entry.revision > delivery.revision:
+            if (sighting := await self._mirror(entry)).status is EntryStatus.UNREADABLE:
+                return Finish(State.FAILED, sighting.reason)
+            return Wait() if entry.live else await self._explain_absence(plan, scope)
+        if entry.revision < delivery.revision or not entry.live:
+            return Setback(Result.RETRYABLE, "revision_stale")
+        if not isinstance(found, ScopeCheck):
+            return self._wait(delivery, found.reason if found else UNRESOLVED)
+        refusal = found.strand.refusal(has_plaintext(plan.payload), self._services.clock.now())
+        if refusal == PLAINTEXT_NOT_ALLOWED:
+            return self._wait(delivery, refusal)
+        if refusal:
+            return Finish(State.FAILED, refusal)
+        return Confirmed(reading.began_at, plan.as_event(self._session.holder.account, found.strand.scope))
+
+    def author(self, confirmed: Confirmed) -> Frozen:
+        event = sign_event(confirmed.draft, self._session.holder.signer)
+        return Frozen(event.body, digest(event.body), event.event_id, event.message_id)
+
+    def is_intact(self, frozen: Frozen) -> bool:
+        try:
+            return load_signed_event(frozen.body, frozen.event_id or "").message_id == frozen.message_id
+        except ProtocolError:
+            return False
+
+    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
+        reading = await self._confirmer.read(delivery)
+        if isinstance(reading, Setback):
+            # The plan was confirmed at the freeze, so only a refusal to be bothered holds the retry up.
+            if reading.result in (Result.THROTTLED, Result.UNAUTHORIZED):
+                return reading
+        elif not reading.entry.live and reading.entry.revision > delivery.revision:
+            await self._mirror(reading.entry)
+            return await self._explain_frozen_absence(delivery)
+        obstacle = await self._check_scope_again(delivery)
+        if isinstance(obstacle, Wait) and delivery.may_have_landed:
+            # No retry will show whether it has arrived, and its Strand's later messages wait behind it.
+            commit = await events.read_back(self._session, _event_of(delivery).event_id)
+            return Finish(State.SENT) if isinstance(commit, dict) else obstacle
+        return obstacle
+
+    async def submit(self, delivery: Delivery) -> Outcome:
+        event, used = _event_of(delivery), self._session.holder
+        scope_ref, payload = event.envelope["scope_ref"], event.envelope["payload"]
+        # Since the look-up, the confirm and the database have taken their time, and news may have come.
+        cleared = self._cleared.pop(delivery.pk, None)
+        if has_plaintext(payload) and not (cleared and self._scopes.still_holds(*cleared)):
+            return held_back("scope_outdated", self._services.policy.retry_base)
+        outcome = await events.submit(self._session, event)
+        if isinstance(outcome, Accepted):
+            return outcome
+        if outcome.reason == "duplicate_conflict":
+            # The same Event under another proof: most likely the holder's own app got there first.
+            if isinstance(await events.read_back(self._session, event.event_id), dict):
+                return Accepted(Result.DUPLICATE, outcome.reason)
+            return Setback(Result.UNKNOWN, outcome.reason)
+        scope = Scope(scope_ref["realm_id"], scope_ref.get("circle_id"))
+        if outcome.reason == "mls_activation_required":
+            self._session.link.encrypted_scopes.add(scope)
+        if outcome.reason in ("conflict", "mls_activation_required") and has_plaintext(payload):
+            # A conflict has several meanings, and one is that the Realm no longer takes plaintext.
+            await self._scopes.distrust(payload["strand_id"], scope)
+        if _belongs_to_event(outcome, event, delivery, used):
+            return Setback(Result.REJECTED, outcome.reason)
+        is_mended = await self._session.mend(used, outcome) and self._session.holder.bundle != used.bundle
+        return replace(outcome, mended=is_mended)
+
+    async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
+        assert delivery.frozen is not None
+        assert delivery.frozen.event_id is not None
+        if not self._session.holder.is_refused and isinstance(
+            await events.read_back(self._session, delivery.frozen.event_id), dict
+        ):
+            return Finish(State.SENT)
+        return Finish(State.UNKNOWN, finish.reason)
+
+    def close(self) -> None:
+        self._confirmer.close()
+
+    def _wait(self, delivery: Delivery, reason: str) -> Wait:
+        """The trouble is one Realm's, so it is not charged to the retry budget of the holder's other messages."""
+        base = self._services.policy.retry_base * _SLOWER_RETRIES.get(reason, 1)
+        return Wait(self._services.clock.now() + backoff(delivery.failures, base), reason, failed=True)
+
+    async def _scope_for_submit(self, strand_id: str, delivery: Delivery) -> Found:
+        found = await self._scope(strand_id, _unless_waited_on(delivery))
+        if isinstance(found, ScopeCheck):
+            lifetime = SCOPE_LIFETIME if self._scopes.is_usable(found) else SCOPE_LIFETIME_WHEN_SHORT
+            self._cleared[delivery.pk] = found, lifetime
+        return found
+
+    async def _scope(self, strand_id: str, known: ScopeCheck | None) -> Found:
+        if not self._can_make_do(known):
+            return await self._scopes.refresh(strand_id, known)
+        scope = await self._scope_if_there_is_room(strand_id, known)
+        if isinstance(scope, Setback) and scope.held_back:
+            return await self._scopes.refresh(strand_id, known, USABLE_WHEN_SHORT)
+        return scope
+
+    def _can_make_do(self, known: ScopeCheck | None) -> bool:
+        """Whether the answer is recent enough for a Station whose allowance has no room for a newer one."""
+        return self._session.link.pacer.limit is not None and self._scopes.is_usable(known, USABLE_WHEN_SHORT)
+
+    async def _scope_if_there_is_room(self, strand_id: str, known: ScopeCheck | None) -> Found:
+        if self._scopes.has_answer(strand_id, known):
+            return await self._scopes.refresh(strand_id, known)
+        requests = self._scopes.requests_for(known)
+        async with self._session.admission(requests, priority=Priority.LOOKUP, patient=False) as setback:
+            return setback or await self._scopes.refresh(strand_id, known)
+
+    async def _mirror(self, entry: Entry) -> Sighting:
+        holder = self._session.holder
+        sighting = open_entry(holder, entry)
+        await self._services.urgently(self._services.store.mirror, holder.id, [sighting], self._claim)
+        return sighting
+
+    async def _explain_absence(self, plan: Plan, scope: ScopeCheck | None) -> Finish | Setback:
+        found = await find_sibling_message(self._session, plan, scope)
+        if isinstance(found, Setback):
+            return found
+        return Finish(State.SENT, event_id=found) if found else Finish(State.CANCELLED, PLAN_DELETED)
+
+    async def _explain_frozen_absence(self, delivery: Delivery) -> Finish | Setback:
+        commit = await events.read_back(self._session, _event_of(delivery).event_id)
+        if isinstance(commit, Setback):
+            return commit
+        return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
+
+    async def _check_scope_again(self, delivery: Delivery) -> Verdict | Setback | None:
+        envelope = _event_of(delivery).envelope
+        if not has_plaintext(payload := envelope["payload"]):
+            return None
+        scope = await self._scope_for_submit(payload["strand_id"], delivery)
+        if isinstance(scope, Setback):
+            return self._wait(delivery, scope.reason) if scope in NO_SNAPSHOT else scope
+        if scope is None:
+            return self._wait(delivery, UNRESOLVED)
+        if scope.strand.encrypted:
+            return Finish(State.FAILED, "scope_encrypted")
+        # The answer is about where the Strand is now, and the frozen Event names where it was.
+        if scope.strand.scope.as_json() != envelope["scope_ref"]:
+            return Finish(State.FAILED, "scope_changed")
+        if self._services.clock.now() >= scope.strand.plaintext_until:
+            return self._wait(delivery, PLAINTEXT_NOT_ALLOWED)
+        return None
+
+
+def _unless_waited_on(delivery: Delivery) -> ScopeCheck | None:
+    """The delivery's answer. After a wait for the Realm's setting it is asked for again, however fresh."""
+    if delivery.scope and delivery.failures and delivery.reason == PLAINTEXT_NOT_ALLOWED:
+        return replace(delivery.scope, checked_at=0)
+    return delivery.scope
+
+
+def plan_of(delivery: Delivery) -> Plan:
+    assert delivery.plan is not None
+    assert delivery.entry_key is not None
+    return Plan.parse(orjson.loads(delivery.plan), delivery.entry_key)
+
+
+async def find_sibling_message(
+    session: Session, plan: Plan, scope: ScopeCheck | None
+) -> str | Setback | None:
+    """The id of the message that another device made of this due plan, if the Station shows one."""
+    if scope is None:
+        return None
+    event_id = derive_event_id(plan.as_event(session.holder.account, scope.strand.scope))
+    commit = await events.read_back(session, event_id)
+    return event_id if isinstance(commit, dict) else commit
+
+
+def _event_of(delivery: Delivery) -> SignedEvent:
+    assert delivery.frozen is not None
+    assert delivery.frozen.event_id is not None
+    return SignedEvent(delivery.frozen.event_id, delivery.frozen.body, orjson.loads(delivery.frozen.body))
+
+
+def _belongs_to_event(refusal: Setback, event: SignedEvent, delivery: Delivery, holder: Holder) -> bool:
+    """Whether a device was refused for what this one Event says, so that the holder's others can go on."""
+    if refusal.reason not in DEVICE_REFUSALS:
+        return False
+    if event.envelope["producer_proof"]["verification_method"] != holder.signer.verification_method:
+        return True
+    return refusal.reason == "device_unauthorized" and delivery.due_at < holder.device_added_at

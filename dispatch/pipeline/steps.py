@@ -1,0 +1,290 @@
+"""The life of a delivery, in order.
+
+    confirm ─▶ author ─▶ FREEZE ─▶ submit ─▶ settle
+                                     ▲          │
+                     verify the bytes └── retry ─┘
+
+`lanes` decides when a delivery enters, a courier does the steps that depend on its kind, and
+`retiring` deletes the plan afterwards.
+"""
+
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
+from typing import NamedTuple
+
+import structlog
+
+from dispatch.errors import StoreUnavailable
+from dispatch.model.claims import Claim
+from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdict, Wait
+from dispatch.model.notices import notice_of
+from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.model.pinned_message import UNPIN_TIME_PASSED
+from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.model.retries import RetryBudget, backoff
+from dispatch.pipeline.courier import Confirmed, Courier
+from dispatch.ports.store import Freeze, Settlement
+from dispatch.protocol.encoding import digest
+from dispatch.runtime.services import Services
+from dispatch.station.answers import CLOCK_SKEW
+from dispatch.station.session import Session
+
+log = structlog.get_logger()
+
+_TAKEOVERS_BEFORE_ALONE = 2
+_CRASHES_BEFORE_POISON = 3
+# A multiple of the first retry's wait.
+_WAIT_FOR_THE_CLOCK = 30
+
+_DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
+_ORPHANED = Setback(Result.UNKNOWN, "worker_lost")
+
+
+class _Step(NamedTuple):
+    """Where one pass left the delivery, and the attempt that it made, if it got that far."""
+
+    delivery: Delivery
+    answer: Verdict | Outcome
+    attempt: AttemptEnd | None = None
+    seconds: float | None = None
+
+
+class Pipeline:
+    def __init__(self, services: Services, claim: Claim, session: Session, courier: Courier) -> None:
+        self._services = services
+        self._clock = services.clock
+        self._station_clock = session.link.station_clock
+        self._policy = services.policy
+        self._claim = claim
+        self._session = session
+        self._courier = courier
+        self._budget = RetryBudget(claim.memo, services.policy.retry_base)
+
+    async def deliver(self, delivery: Delivery) -> bool:
+        """Take a due delivery as far as it goes now. True if it is final, so that its lane may move on."""
+        try:
+            if self._station_clock.skew is None and self._is_out_of_time(delivery):
+                # Nothing ends on the word of the database's clock alone while the Station can be asked.
+                await self._session.link.verify(self._session.holder)
+            if delivery.attempt_open:
+                delivery = await self._close_orphaned_attempt(delivery)
+            if delivery.crashes >= _CRASHES_BEFORE_POISON:
+                return await self._settle(_Step(delivery, Finish(State.FAILED, "poison")))
+            if delivery.takeovers >= _TAKEOVERS_BEFORE_ALONE:
+                return await self._pass_alone(delivery)
+            return await self._pass_within_budget(delivery)
+        except StoreUnavailable:
+            raise
+        except Exception:
+            log.exception("delivery_crashed", holder=self._session.holder.name, id=delivery.id)
+            crashed = Wait(reason="internal_error", failed=True, crashed=True)
+            return await self._settle(_Step(delivery, crashed))
+
+    async def _pass(self, delivery: Delivery) -> bool:
+        async with self._admission(delivery) as setback:
+            if setback is None:
+                async with self._courier.slot():
+                    take_step = self._first_attempt if delivery.frozen is None else self._retry
+                    step = await take_step(delivery)
+            elif ending := self._ending_without_the_station(delivery, setback):
+                step = _Step(delivery, ending)
+            elif setback.held_back:
+                return await self._keep_place(delivery, setback)
+            else:
+                step = _Step(delivery, setback)
+        self._charge_budget(step.answer, was_retry=delivery.failures > 0)
+        return await self._settle(step)
+
+    def _admission(self, delivery: Delivery) -> AbstractAsyncContextManager[Setback | None]:
+        """All or nothing: else a backlog would spend a rate limit on confirms alone."""
+        if not (requests := self._courier.requests_for(delivery)):
+            return nullcontext()
+        return self._session.admission(requests, kept=1, due_at=delivery.due_at)
+
+    def _ending_without_the_station(self, delivery: Delivery, setback: Setback) -> Finish | None:
+        if delivery.frozen is not None:
+            return self._end_of_retries(delivery)
+        return Finish(State.EXPIRED, setback.reason) if self._is_out_of_time(delivery) else None
+
+    async def _keep_place(self, delivery: Delivery, setback: Setback) -> bool:
+        """It stays as due as it was, so that the oldest go first once there is room."""
+        if delivery.reason != setback.reason:
+            await self._settle(_Step(delivery, Wait(delivery.wake_at, setback.reason)))
+        return False
+
+    def _end_of_retries(self, delivery: Delivery) -> Finish | None:
+        holder = self._session.holder
+        if holder.is_refused and delivery.may_have_landed and delivery.kind is Kind.SEND:
+            return Finish(State.FAILED, holder.pause_reason)
+        return Finish(State.FAILED, "retries_exhausted") if self._is_out_of_time(delivery) else None
+
+    async def _first_attempt(self, delivery: Delivery) -> _Step:
+        if delivery.plan is None:
+            return _Step(delivery, Finish(State.FAILED, _DAMAGED.reason))
+
+        confirmed = await self._courier.confirm(delivery)
+        if not isinstance(confirmed, Setback) and self._rests_on_a_wrong_clock(delivery, confirmed):
+            look_again_at = self._clock.now() + _WAIT_FOR_THE_CLOCK * self._policy.retry_base
+            return _Step(delivery, Wait(look_again_at, CLOCK_SKEW.reason))
+        if isinstance(confirmed, Finish) or (isinstance(confirmed, Wait) and confirmed.moves_due_time):
+            return _Step(delivery, confirmed)
+        if self._is_out_of_time(delivery):
+            obstacle = None if isinstance(confirmed, Confirmed) else confirmed.reason
+            return _Step(delivery, Finish(State.EXPIRED, obstacle or "too_late"))
+        if not isinstance(confirmed, Confirmed):
+            return _Step(delivery, confirmed)
+        if self._clock.now() - confirmed.at > CONFIRM_LIFETIME:
+            return _Step(delivery, Wait(self._clock.now() + self._policy.retry_base, "confirm_too_slow"))
+
+        frozen = self._courier.author(confirmed)
+
+        # If this raises, the commit's fate is unknown and nothing is submitted.
+        if not await self._services.freeze(Freeze(self._claim, delivery, frozen, confirmed.at)):
+            return _Step(delivery, Wait())
+
+        now = self._clock.now()
+        return await self._submit(
+            replace(delivery, state=State.FROZEN, frozen=frozen, failures=0, limits_from=now)
+        )
+
+    async def _retry(self, delivery: Delivery) -> _Step:
+        assert delivery.frozen is not None
+        if ending := self._end_of_retries(delivery):
+            return _Step(delivery, ending)
+
+        intact = digest(delivery.frozen.body) == delivery.frozen.digest and self._courier.is_intact(
+            delivery.frozen
+        )
+        if intact and (obstacle := await self._courier.clear_for_retry(delivery)):
+            return _Step(delivery, CLOCK_SKEW if self._is_doubtful_ending(obstacle) else obstacle)
+
+        if not await self._services.open_attempt((self._claim, delivery)):
+            return _Step(delivery, Wait(reason=delivery.reason))
+        if not intact:
+            return _Step(delivery, _DAMAGED, AttemptEnd(delivery.attempt_count + 1, _DAMAGED))
+
+        return await self._submit(delivery)
+
+    async def _submit(self, delivery: Delivery) -> _Step:
+        """The attempt is on record by now, and no transaction is open."""
+        began = time.perf_counter()
+        outcome = await self._courier.submit(delivery)
+        attempt = AttemptEnd(delivery.attempt_count + 1, outcome)
+        if outcome.result is Result.UNKNOWN:
+            delivery = replace(delivery, may_have_landed=True)
+        return _Step(delivery, outcome, attempt, time.perf_counter() - began)
+
+    async def _settle(self, step: _Step) -> bool:
+        answered_at, delivery = self._clock.now(), step.delivery
+        verdict = self._judge(delivery, step.answer)
+        if isinstance(verdict, Finish) and verdict.state is not State.SENT and delivery.may_have_landed:
+            verdict = await self._courier.second_opinion(delivery, verdict)
+        elif isinstance(verdict, Wait):
+            verdict = self._timed(delivery, verdict)
+
+        applied = await self._record(step, verdict)
+
+        if not (applied and isinstance(verdict, Finish)):
+            return False
+        self._services.metrics.finished(delivery.kind, verdict.state)
+        if isinstance(step.answer, Accepted):
+            self._services.metrics.lateness(delivery.kind, (answered_at - delivery.due_at) / 1000)
+        return True
+
+    def _judge(self, delivery: Delivery, answer: Verdict | Outcome) -> Verdict:
+        if isinstance(answer, Accepted):
+            return Finish(State.SENT)
+        if not isinstance(answer, Setback):
+            return answer
+        is_final = (
+            answer.result in (Result.REJECTED, Result.INVARIANT_VIOLATION) and delivery.frozen is not None
+        )
+        is_locked_out = answer.result is Result.UNAUTHORIZED and self._session.holder.is_refused
+        if is_final or answer.reason == "duplicate_conflict" or (is_locked_out and delivery.may_have_landed):
+            return Finish(State.FAILED, answer.reason)
+        if answer.held_back or answer.mended or is_locked_out:
+            return Wait(self._clock.now() + answer.retry_after, answer.reason)
+        wait = backoff(delivery.failures, self._policy.retry_base, answer.retry_after)
+        # One more, because this clock is floored and a Retry-After must not be undercut.
+        return Wait(self._clock.now() + wait + 1, answer.reason, failed=True)
+
+    def _timed(self, delivery: Delivery, wait: Wait) -> Wait:
+        """Give a failure its backoff, and let no wait outlast the delivery's time limit."""
+        until = wait.until
+        if until is None and wait.failed:
+            until = self._clock.now() + backoff(delivery.failures, self._policy.retry_base)
+        if until is None or wait.moves_due_time or self._station_clock.disagrees:
+            return wait
+        return replace(wait, until=min(until, self._deadline(delivery) + 1))
+
+    async def _record(self, step: _Step, verdict: Verdict | None) -> bool:
+        delivery, attempt, holder = step.delivery, step.attempt, self._session.holder.name
+        max_late = self._policy.max_late
+        # What was already that late when the holder was added is no news to them.
+        too_old_before = self._session.holder.added_at - max_late
+        notice = notice_of(delivery, verdict, too_old_before)
+        settled = await self._services.settle(
+            Settlement(self._claim, delivery, verdict, attempt, max_late, notice)
+        )
+        if attempt and settled.attempt_recorded:
+            self._services.metrics.attempt(delivery.kind, attempt.outcome.result, step.seconds)
+        if attempt or (verdict and verdict.reason):
+            log.info(
+                "attempt" if attempt else "settled",
+                holder=holder,
+                id=delivery.id,
+                **({"number": attempt.number, "result": attempt.outcome.result} if attempt else {}),
+                state=verdict.state if isinstance(verdict, Finish) else delivery.state,
+                reason=verdict.reason if verdict else _ORPHANED.reason,
+                **({} if settled.verdict_applied else {"overtaken": True}),
+            )
+        return settled.verdict_applied
+
+    def _deadline(self, delivery: Delivery) -> int:
+        if delivery.frozen is not None:
+            return delivery.limits_from + self._policy.retry_for
+        return delivery.limits_from + (
+            self._policy.max_late if delivery.max_late is None else delivery.max_late
+        )
+
+    def _is_out_of_time(self, delivery: Delivery) -> bool:
+        return self._clock.now() > self._deadline(delivery) and not self._station_clock.disagrees
+
+    def _rests_on_a_wrong_clock(self, delivery: Delivery, confirmed: Confirmed | Verdict) -> bool:
+        """A Station refuses the confirm of a message, but a reminder or a pin can do without one."""
+        is_early = delivery.kind is not Kind.NOTICE and not self._station_clock.has_reached(delivery.due_at)
+        return is_early or self._is_doubtful_ending(confirmed)
+
+    def _is_doubtful_ending(self, answer: Confirmed | Verdict | Setback) -> bool:
+        is_timed_out = isinstance(answer, Finish) and answer.reason == UNPIN_TIME_PASSED
+        return is_timed_out and self._station_clock.disagrees
+
+    async def _close_orphaned_attempt(self, delivery: Delivery) -> Delivery:
+        await self._record(_Step(delivery, _ORPHANED, AttemptEnd(delivery.attempt_count, _ORPHANED)), None)
+        # A takeover is not a failed retry, so it starts outside the budget.
+        return replace(delivery, attempt_open=False, may_have_landed=True, failures=0)
+
+    async def _pass_alone(self, delivery: Delivery) -> bool:
+        """Suspects go one at a time and are marked first, so that the next crash points at one of them."""
+        async with self._services.quarantine.turn(self._claim.holder.id):
+            if not await self._services.urgently(self._services.store.mark_alone, self._claim, delivery):
+                return False
+            return await self._pass(delivery)
+
+    async def _pass_within_budget(self, delivery: Delivery) -> bool:
+        self._budget.forget_failures_after(self._clock.now())
+        if delivery.failures and self._budget.is_failing and not self._is_out_of_time(delivery):
+            async with self._budget.probe:
+                if self._budget.next_retry_at() > self._clock.now():
+                    turn = Wait(self._budget.turn_at(delivery.failures), delivery.reason)
+                    return await self._settle(_Step(delivery, turn))
+                if self._budget.is_failing:
+                    return await self._pass(delivery)
+        return await self._pass(delivery)
+
+    def _charge_budget(self, answer: Verdict | Outcome, was_retry: bool) -> None:
+        if isinstance(answer, Accepted) and was_retry:
+            self._budget.record_successful_retry()
+        elif isinstance(answer, Setback) and not answer.held_back and answer.result is not Result.REJECTED:
+            self._budget.record_failure(self._clock.now(), was_retry)

@@ -1,0 +1,110 @@
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Protocol, TypeVar
+
+from dispatch.model.allowance import Outlook, Report
+from dispatch.model.claims import Claim
+from dispatch.model.clock import Clock
+from dispatch.model.holders import Holder
+from dispatch.model.policy import Policy
+from dispatch.ports.locks import LockWait, StoreThreads
+from dispatch.ports.store import Metrics, Store
+from dispatch.runtime.batcher import Batcher
+from dispatch.runtime.quarantine import Quarantine
+from dispatch.station.link import StationLink
+from dispatch.station.pacing import Pacer, Priority
+from dispatch.station.recovery import Recovery
+from dispatch.station.session import Session
+from dispatch.station.transport import Transport
+
+T = TypeVar("T")
+
+# Under a steady load, a transaction for each release would cost as much as the sending.
+_REST = 100
+
+
+class _UnderClaim(Protocol):
+    @property
+    def claim(self) -> Claim: ...
+
+
+def _holder_of(request: _UnderClaim) -> int:
+    return request.claim.holder.id
+
+
+def _holder_of_pair(request: tuple[Claim, object]) -> int:
+    return request[0].holder.id
+
+
+class Services:
+    """What one event loop shares: the store, the clock, and a link to each Station."""
+
+    def __init__(self, store: Store, metrics: Metrics, policy: Policy, database_now: int) -> None:
+        self.store = store
+        self.metrics = metrics
+        self.policy = policy
+        self.clock = Clock(database_now)
+        self.transport = Transport(policy.request_timeout, policy.allow_http)
+        self.links: dict[int, StationLink] = {}
+        self.quarantine = Quarantine()
+        # Threads of its own, so that the pipeline never queues behind housekeeping.
+        self._urgent = StoreThreads(4, "pipeline-store")
+        # Nor may it queue for the allowance, which every request needs. Processes take turns at a Station's row.
+        self._booking = StoreThreads(4, "allowance-store", LockWait.BRIEF)
+        self._pacers: list[Pacer] = []
+        self.load = Batcher(store.load, self._urgent, _holder_of)
+        self.freeze = Batcher(store.freeze, self._urgent, _holder_of)
+        self.open_attempt = Batcher(store.open_attempts, self._urgent, _holder_of_pair)
+        self.settle = Batcher(store.settle, self._urgent, _holder_of)
+        rest = min(_REST, policy.retry_base // 10)
+        self.release = Batcher(store.release, self._urgent, _holder_of, rest)
+        self.due_for_retirement = Batcher(store.due_for_retirement, None, _holder_of_pair)
+        self.record_retirement = Batcher(store.record_retirements, None, _holder_of_pair, rest // 2)
+
+    def new_renewer(self) -> Batcher[Claim, bool]:
+        """One for each duty: feeds are locked without their holders, and could deadlock in a mixed batch."""
+
+        def renew(claims: Sequence[Claim]) -> list[bool]:
+            return self.store.renew(claims, self.policy.lease)
+
+        return Batcher(renew, self._urgent, lambda claim: claim.holder.id)
+
+    async def urgently(self, call: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._urgent, partial(call, *arguments))
+
+    def new_link(self, url: str, station_id: int | None = None) -> StationLink:
+        pacer = Pacer(None if station_id is None else partial(self._serve_allowance, station_id), self.clock)
+        self._pacers.append(pacer)
+        return StationLink(url, pacer, self.transport, self.clock, self.policy, self.metrics)
+
+    def link(self, holder: Holder) -> StationLink:
+        station = holder.station
+        if (link := self.links.get(station.id)) is None:
+            link = self.links[station.id] = self.new_link(station.identity.url, station.id)
+        link.pacer.note_hold(station.held_until)
+        return link
+
+    def session(self, holder: Holder, priority: Priority) -> Session:
+        return Session(holder, self.link(holder), priority, Recovery(self.store, self.policy))
+
+    async def close(self) -> None:
+        for pacer in self._pacers:
+            pacer.close()
+        await self.transport.close()
+        for threads in (self._urgent, self._booking):
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _serve_allowance(self, station_id: int, report: Report) -> Outlook:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._booking, self.store.serve_allowance, station_id, report)
+
+
+@asynccontextmanager
+async def open_services(store: Store, metrics: Metrics, policy: Policy) -> AsyncIterator[Services]:
+    services = Services(store, metrics, policy, await asyncio.to_thread(store.now))
+    try:
+        yield services
+    finally:
+        await services.close()

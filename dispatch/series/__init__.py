@@ -1,1 +1,0 @@
-"""Recurring sends and reminders."""

@@ -1,0 +1,173 @@
+"""The times of a series: a rule, read on the wall clock of one zone.
+
+dateutil picks the days, but of one month or year at a time. Left to itself it would count from the start
+on every call, and search up to the year 9999 for a day that never comes.
+"""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from itertools import islice, takewhile
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dateutil import rrule
+
+from dispatch.errors import BadInput
+from dispatch.protocol.timestamps import from_datetime, to_datetime
+from dispatch.when.durations import DAY
+from dispatch.when.rrule import MOST_TIMES, Rule
+
+# Long enough for a 29 February that has to be a Monday.
+_YEARS_SEARCHED = 40
+_MOST_YEARS_COUNTED = 100
+# One short of the calendar's end, so that every time has a date in every zone.
+_LAST_YEAR = date.max.year - 1
+_MINUTES_IN = {"MINUTELY": 1, "HOURLY": 60}
+_DAY_PARTS = ("BYMONTH", "BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYSETPOS")
+
+
+@dataclass(frozen=True, slots=True)
+class Timetable:
+    rule: Rule
+    zone: ZoneInfo
+    # Naive. It gives whatever the rule leaves open, such as the time of day.
+    start: datetime
+    # No time is later. A count has been turned into this too.
+    ends_at: int | None = None
+
+    def next_after(self, instant: int) -> int | None:
+        return next(self.times_after(instant), None)
+
+    def times_after(self, instant: int) -> Iterator[int]:
+        """Rising. A skipped local time moves forward by the clocks' jump; a repeated one is its first."""
+        for found in self._instants(self._earliest_wall(instant)):
+            if self.ends_at is not None and found > self.ends_at:
+                return
+            if found > instant:
+                yield (instant := found)
+
+    def _earliest_wall(self, instant: int) -> datetime:
+        """Just after the clocks go forward, the times that they skipped are still to come."""
+        instant = min(instant, from_datetime(datetime(_LAST_YEAR, 12, 31, 23, 59, 59, tzinfo=self.zone)))
+        offsets = (to_datetime(at).astimezone(self.zone).utcoffset() for at in (instant, instant - DAY))
+        return to_datetime(instant).replace(tzinfo=None) + min(offset or timedelta() for offset in offsets)
+
+    def _instants(self, earliest: datetime) -> Iterator[int]:
+        # A time that moved forward may overtake the next ones, so it waits here for its turn.
+        waiting: list[int] = []
+        for wall in self._walls(max(earliest, self.start)):
+            first, second = (from_datetime(wall.replace(tzinfo=self.zone, fold=fold)) for fold in (0, 1))
+            heapq.heappush(waiting, first)
+            while first <= second and waiting and waiting[0] <= first:
+                yield heapq.heappop(waiting)
+        yield from sorted(waiting)
+
+    def _walls(self, earliest: datetime) -> Iterator[datetime]:
+        year, found_in = earliest.year, earliest.year
+        clocks: dict[int, list[time]] = {}
+        while year <= min(found_in + _YEARS_SEARCHED, _LAST_YEAR):
+            for day in self._days(year, earliest.date()):
+                if (phase := self._phase(day)) not in clocks:
+                    clocks[phase] = self._clocks(phase)
+                for clock in clocks[phase]:
+                    if (wall := datetime.combine(day, clock)) >= earliest:
+                        found_in = year
+                        yield wall
+            year += 1
+
+    def _days(self, year: int, earliest: date) -> Iterator[date]:
+        """The days that the BY… parts allow, whatever the interval."""
+        is_yearly = self.rule.frequency == "YEARLY"
+        first_month = earliest.month if year == earliest.year else 1
+        for month in [1] if is_yearly else range(first_month, 13):
+            # With this interval the second period is past the end of the calendar.
+            period = rrule.rrule(
+                rrule.YEARLY if is_yearly else rrule.MONTHLY,
+                date(year, month, 1),
+                interval=12 * date.max.year,
+                wkst=self.rule.week_start,
+                **self._day_parts(),
+            )
+            yield from (found.date() for found in period if found.date() >= earliest)
+
+    def _day_parts(self) -> dict[str, Any]:
+        rule, start = self.rule, self.start
+        parts: dict[str, Any] = {
+            name.lower(): rule.numbers[name] for name in _DAY_PARTS if name in rule.numbers
+        }
+        if rule.weekdays:
+            return parts | {"byweekday": [rrule.weekday(*day) for day in rule.weekdays]}
+        if parts.keys() & {"bymonthday", "byyearday"}:
+            return parts
+        if rule.text == "monthly":
+            # The start's day, or the last that a shorter month has.
+            return {"bymonthday": range(min(start.day, 28), start.day + 1), "bysetpos": -1}
+        if rule.frequency == "WEEKLY" or "byweekno" in parts:
+            return parts | {"byweekday": start.weekday()}
+        if rule.frequency == "YEARLY":
+            return {"bymonth": start.month, "bymonthday": start.day} | parts
+        return parts | ({"bymonthday": start.day} if rule.frequency == "MONTHLY" else {"byweekday": range(7)})
+
+    def _phase(self, day: date) -> int:
+        """How many of the rule's periods lie between the day's beginning and the next one that counts."""
+        return (self._period(self.start) - self._period(datetime.combine(day, time()))) % self.rule.interval
+
+    def _period(self, wall: datetime) -> int:
+        frequency, day = self.rule.frequency, wall.toordinal()
+        if frequency in _MINUTES_IN:
+            return (day * 1440 + wall.hour * 60 + wall.minute) // _MINUTES_IN[frequency]
+        week = (day - 1 - self.rule.week_start) // 7
+        return {"DAILY": day, "WEEKLY": week, "MONTHLY": wall.year * 12 + wall.month, "YEARLY": wall.year}[
+            frequency
+        ]
+
+    def _clocks(self, phase: int) -> list[time]:
+        rule, start = self.rule, self.start
+        size = _MINUTES_IN.get(rule.frequency, 1440)
+        hours = set(rule.numbers.get("BYHOUR", range(24) if size < 1440 else [start.hour]))
+        minutes = set(rule.numbers.get("BYMINUTE", range(60) if size < 60 else [start.minute]))
+        [second] = rule.numbers.get("BYSECOND", [0 if "BYMINUTE" in rule.numbers else start.second])
+        return [
+            time(minute // 60, minute % 60, second)
+            for begins in range(phase * size, 1440, rule.interval * size)
+            for minute in range(begins, begins + size)
+            if minute // 60 in hours and minute % 60 in minutes
+        ]
+
+
+def lay_out(
+    endless: Timetable, not_before: int, until: int | None = None, count: int | None = None
+) -> tuple[Timetable, int]:
+    """Give a new timetable its end, and answer it with its first time. Refuses one that is of no use."""
+    rule, zone = endless.rule, endless.zone
+    if count is not None and not 1 <= count <= MOST_TIMES:
+        raise BadInput(f"--count must be from 1 to {MOST_TIMES}; leave it out for a series without an end.")
+    for name, given, in_rule in (("until", until, rule.until), ("count", count, rule.count)):
+        if given is not None and in_rule is not None:
+            raise BadInput(f"Both --{name} and the rule's {name.upper()} are given; leave one out.")
+    if rule.until is not None:
+        until = from_datetime(rule.until.replace(tzinfo=rule.until.tzinfo or zone))
+    count = count or rule.count
+
+    times = list(islice(endless.times_after(not_before - 1), 2))
+    if len(times) < (1 if count == 1 else 2):
+        how_often = "only one time" if times else "no time"
+        raise BadInput(
+            f"The rule gives {how_often} within {_YEARS_SEARCHED} years; check its parts and --at."
+        )
+    if until is not None and until < times[0]:
+        raise BadInput("The series would end before its first time; give a later end.")
+    timetable = replace(endless, ends_at=until)
+    if count is not None:
+        timetable = replace(timetable, ends_at=_last_of(count, timetable, times[0]))
+    return timetable, times[0]
+
+
+def _last_of(count: int, timetable: Timetable, first: int) -> int:
+    horizon = first + _MOST_YEARS_COUNTED * 366 * DAY
+    times = list(islice(takewhile(lambda at: at <= horizon, timetable.times_after(first - 1)), count))
+    if len(times) < count and timetable.next_after(times[-1]) is not None:
+        raise BadInput(f"{count} times would take over {_MOST_YEARS_COUNTED} years; leave the count out.")
+    return times[-1]

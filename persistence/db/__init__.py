@@ -1,0 +1,1 @@
+"""Connections, SQL dialects and sealing. Nothing here knows what a delivery is."""

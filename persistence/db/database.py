@@ -1,0 +1,242 @@
+"""Connections and transactions."""
+
+import sqlite3
+import threading
+import time
+from collections import namedtuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, make_url
+
+from dispatch.errors import BadInput, RowLocked, StoreUnavailable
+from dispatch.ports.locks import LockWait, lock_wait
+from persistence.db.deadlines import Deadlines
+from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
+
+_OLDEST_SQLITE = (3, 35)
+_POOL_SIZE = 8
+_INSUFFICIENT_PRIVILEGE = "42501"
+_LOCK_NOT_AVAILABLE = "55P03"
+# Without any wait, a holder's own row is skipped. This timeout is for the other rows, which an UPDATE cannot skip.
+_LOCK_TIMEOUTS = {LockWait.LONG: "", LockWait.BRIEF: "100ms", LockWait.NONE: "20ms"}
+
+# Everything is local to the transaction, so it also holds behind a pooler. A stricter commit level than
+# ours is kept. A stopped worker's open transaction is ended, or its locks would outlive its lease.
+_BEGIN_POSTGRESQL = """
+    SELECT set_config('synchronous_commit', CASE
+               WHEN NOT {durable} THEN 'off'
+               WHEN current_setting('synchronous_commit') = 'remote_apply' THEN 'remote_apply'
+               ELSE 'on' END, true),
+           set_config('statement_timeout', '{timeout}', true),
+           set_config('idle_in_transaction_session_timeout', '{idle}', true),
+           set_config('jit', 'off', true) {plans} {locks}
+"""
+# A burst turns the statistics upside down within seconds. Writes always want index look-ups, row by row.
+_INDEX_PLANS = ", set_config('plan_cache_mode', 'force_generic_plan', true)" + "".join(
+    f", set_config('enable_{plan}', 'off', true)"
+    for plan in ("bitmapscan", "hashjoin", "mergejoin", "seqscan")
+)
+_POSTGRESQL_CONNECTION = {
+    "application_name": "sendlater",
+    "client_encoding": "utf8",
+    "connect_timeout": "5",
+    "keepalives_count": "2",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "20000",
+}
+_NOW = Query("SELECT {now} AS now")
+
+
+@cache
+def _row_maker(columns: tuple[str, ...]) -> Callable[[Sequence[Any]], Any]:
+    """A named tuple's attributes are read several times as fast as those of SQLAlchemy's rows."""
+    return partial(tuple.__new__, namedtuple("Row", columns, rename=True))
+
+
+class Transaction:
+    def __init__(self, connection: Connection, is_postgresql: bool) -> None:
+        self.connection = connection
+        self.is_postgresql = is_postgresql
+
+    def run(
+        self, query: Query, rows: Sequence[Sequence[Any]] | None = None, **parameters: Any
+    ) -> Sequence[Any]:
+        if rows is not None:
+            if not rows:
+                return ()
+            parameters |= query.postgresql_rows(rows) if self.is_postgresql else sqlite_rows(rows)
+        result = self.connection.execute(query.postgresql if self.is_postgresql else query.sqlite, parameters)
+        return list(map(_row_maker(tuple(result.keys())), result.all())) if result.returns_rows else ()
+
+    @cached_property
+    def now(self) -> int:
+        """The database's clock when this transaction first asked."""
+        return int(self.run(_NOW)[0].now)
+
+
+class Database:
+    def __init__(self, url: str | URL, pooled: bool = True) -> None:
+        self.url = parse_url(url)
+        self.is_postgresql = self.url.get_backend_name() == "postgresql"
+        pool: dict[str, Any] = (
+            {"pool_size": _POOL_SIZE, "pool_timeout": 10} if pooled else {"poolclass": NullPool}
+        )
+        self.engine = (_postgresql_engine if self.is_postgresql else _sqlite_engine)(self.url, pool)
+        self.deadlines = Deadlines()
+        if self.is_postgresql:
+            self.deadlines.watch(self.engine)
+        # SQLite has one writer and makes the others sleep and poll. A lock hands over at once.
+        self._writing: AbstractContextManager[object] = (
+            nullcontext() if self.is_postgresql else threading.Lock()
+        )
+
+    @property
+    def name(self) -> str:
+        """Safe to show: it holds no password."""
+        if not self.is_postgresql:
+            return str(self.url.database)
+        return f"{self.url.host or 'localhost'}:{self.url.port or 5432}/{self.url.database or ''}"
+
+    @contextmanager
+    def transaction(
+        self, *, durable: bool = True, writes: bool = True, slow: bool = False, by_index: bool = False
+    ) -> Iterator[Transaction]:
+        """Commits on leaving. Unless `durable`, a crash of the database may undo it afterwards.
+
+        A read that is `by_index` gets the plans that writes get.
+        """
+        try:
+            with self._writing if writes else nullcontext(), self.engine.begin() as connection:
+                if self.is_postgresql:
+                    limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
+                    plans = _INDEX_PLANS if (writes or by_index) and not slow else ""
+                    timeout = _LOCK_TIMEOUTS[lock_wait()]
+                    locks = timeout and f", set_config('lock_timeout', '{timeout}', true)"
+                    connection.exec_driver_sql(
+                        _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
+                    )
+                    if slow:
+                        self.deadlines.lift(connection)
+                else:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                yield Transaction(connection, self.is_postgresql)
+        except exc.TimeoutError:
+            raise self._unavailable("every connection is busy") from None
+        except exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+                raise RowLocked from None
+            if mistake := self._set_up_mistake(error):
+                raise BadInput(mistake) from None
+            is_damaged_file = type(error.orig) is sqlite3.DatabaseError
+            if error.connection_invalidated or is_damaged_file or isinstance(error, exc.OperationalError):
+                raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
+            raise
+
+    def look_up(self) -> AbstractContextManager[Transaction]:
+        """For reading a few rows of one holder. It takes no lock, and waits for none."""
+        return self.transaction(writes=False, by_index=True)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _set_up_mistake(self, error: exc.DBAPIError) -> str | None:
+        cause = str(error.orig).partition("\n")[0]
+        if getattr(error.orig, "sqlstate", None) == _INSUFFICIENT_PRIVILEGE:
+            return (
+                f"The database at {self.name} refused this role ({cause}); connect as the database's owner."
+            )
+        if isinstance(error, exc.ProgrammingError) and error.statement is None:
+            return f"SENDLATER_DATABASE_URL is not usable ({cause}); correct what follows its '?'."
+        return None
+
+    def _unavailable(self, cause: str) -> StoreUnavailable:
+        cause = " ".join(cause.partition("\n")[0].rpartition("failed: ")[2].split())
+        return StoreUnavailable(
+            f"The database at {self.name} is not available ({cause}); check it and SENDLATER_DATABASE_URL."
+        )
+
+
+def sqlite_url(path: Path) -> URL:
+    return URL.create("sqlite", database=str(path))
+
+
+def parse_url(text: str | URL) -> URL:
+    try:
+        url = make_url(text)
+        backend = url.drivername.partition("+")[0]
+    except (exc.ArgumentError, ValueError):
+        backend = None
+    if backend in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if backend == "sqlite" and url.database and url.database != ":memory:":
+        return url.set(drivername="sqlite+pysqlite")
+    raise BadInput(
+        "SENDLATER_DATABASE_URL is not usable; write postgresql://USER@HOST/NAME or sqlite:///FILE."
+    )
+
+
+def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:
+    defaults = {name: value for name, value in _POSTGRESQL_CONNECTION.items() if name not in url.query}
+    engine = create_engine(
+        url,
+        connect_args={**defaults, "prepare_threshold": None},
+        isolation_level="READ COMMITTED",
+        hide_parameters=True,
+        **pool,
+    )
+
+    @event.listens_for(engine, "connect")
+    def prepare_unless_pooled(connection: Any, _record: object) -> None:
+        """Behind a pooler, which gives a process id of its own, the next transaction runs in another backend."""
+        if connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid:
+            connection.prepare_threshold = 2
+        connection.rollback()
+
+    return engine
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """SQLite's busy timeout does not cover this switch, which two first commands can race for."""
+    deadline = time.monotonic() + 15
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise BadInput(f"SQLite {sqlite3.sqlite_version} is too old; use 3.35 or later, or PostgreSQL.")
+    try:
+        with suppress(FileExistsError):
+            Path(url.database or "").touch(mode=0o600, exist_ok=False)
+    except OSError as error:
+        raise StoreUnavailable(
+            f"The database {url.database} cannot be created ({error.strerror}); choose another place."
+        ) from None
+    engine = create_engine(url, connect_args={"timeout": 15}, hide_parameters=True, **pool)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        # Transactions are begun by hand, so that a writer takes its lock before it reads.
+        connection.isolation_level = None
+        _switch_to_wal(connection)
+        for pragma in (
+            "synchronous = FULL",
+            "fullfsync = ON",
+            "foreign_keys = ON",
+            "secure_delete = ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+        add_sqlite_functions(connection)
+
+    return engine

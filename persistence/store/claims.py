@@ -1,0 +1,237 @@
+"""Leases on holders, and the tick."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import structlog
+
+from dispatch.errors import BrokenSeal, DamagedHolder
+from dispatch.model.claims import Claim, Duty, Release
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.holders import PAUSED_BY_HAND, Holder
+from dispatch.ports.store import Claimed, Tick
+from persistence.db.database import Transaction
+from persistence.db.queries import Query
+from persistence.store.pipeline import FIRST_IN_LANE, may_wake
+from persistence.store.shared.base import StoreBase, new_token
+from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
+
+log = structlog.get_logger()
+
+_TICK = Query(
+    """
+    UPDATE fleet SET last_tick_at = {now}
+    WHERE id IN (SELECT id FROM fleet /*pg FOR UPDATE SKIP LOCKED */)
+    """
+)
+
+_DUE_DUTIES = Query(
+    """
+    SELECT v.duty FROM {rows}
+    WHERE (
+        SELECT 1 FROM duties AS u
+        WHERE u.duty = v.duty AND u.due_at <= {now} + v.ahead AND u.leased_until <= {now}
+        ORDER BY u.due_at LIMIT 1
+    ) IS NOT NULL
+    """,
+    rows="duty text, ahead bigint",
+)
+
+_TAKE_UNCOUNTED = Query(
+    """
+    WITH taken AS MATERIALIZED (
+        SELECT pk FROM deliveries WHERE uncounted ORDER BY pk LIMIT 2000 /*pg FOR UPDATE SKIP LOCKED */
+    )
+    UPDATE deliveries SET uncounted = false WHERE pk IN (SELECT pk FROM taken) RETURNING kind, state
+    """
+)
+
+_UNLEASED = """
+    FROM duties AS u JOIN holders AS h ON h.id = u.holder_id JOIN stations AS s ON s.id = h.station_id
+    WHERE u.duty = :duty AND u.leased_until <= {now}
+"""
+# The EXISTS spares a walk through every due holder when all Stations are skipped.
+_LONGEST_DUE_FIRST = """
+    AND EXISTS (SELECT 1 FROM stations AS open WHERE strpos(:skipped, ',' || open.id || ',') = 0)
+    AND u.due_at <= {now} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
+    ORDER BY u.due_at, u.holder_id
+"""
+_CLAIM_COLUMNS = f"{HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo"
+
+# The lock may be a stopped worker's, and a holder claimed in spite of it would hold up whole batches.
+_FIND_DUE = Query(
+    f"""SELECT {_CLAIM_COLUMNS} {_UNLEASED} {_LONGEST_DUE_FIRST}
+    LIMIT :limit /*pg FOR NO KEY UPDATE OF h, u SKIP LOCKED */"""
+)
+
+_ANY_LEFT = Query(f"SELECT 1 {_UNLEASED} {_LONGEST_DUE_FIRST} LIMIT 1")
+
+_FIND_ONE = Query(f"SELECT {_CLAIM_COLUMNS} {_UNLEASED} AND h.id = :holder_id")
+
+_LEASE = Query(
+    """
+    UPDATE duties SET token = :token, leased_until = {now} + :lease, again_at = NULL
+    FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = :duty
+    """,
+    rows="holder_id bigint",
+)
+
+# Whatever the dead worker can have had in hand is a suspect. One that it had marked is more than that.
+_COUNT_TAKEOVER = Query(
+    f"""
+    WITH in_hand AS MATERIALIZED (
+        SELECT pk FROM deliveries
+        WHERE holder_id = :holder_id AND duty = :duty AND finished_at IS NULL AND wake_at <= :until
+        ORDER BY wake_at, due_at, id LIMIT 64 /*pg FOR NO KEY UPDATE SKIP LOCKED */
+    )
+    UPDATE deliveries
+    SET takeovers = takeovers + 1, crashes = crashes + CASE WHEN alone THEN 1 ELSE 0 END, alone = false
+    WHERE pk IN (SELECT pk FROM in_hand) AND (alone OR {FIRST_IN_LANE})
+    """
+)
+
+_PAUSE = Query(
+    """
+    UPDATE holders SET pause_reason = :reason, version = version + 1
+    WHERE id = :holder_id AND coalesce(pause_reason, '') <> :reason RETURNING id
+    """
+)
+
+# Adding or resuming the holder wakes every duty again.
+_PUT_TO_SLEEP = Query(
+    """
+    UPDATE duties SET token = NULL, leased_until = 0, due_at = NULL WHERE holder_id = :holder_id AND duty = :duty
+    """
+)
+
+_RENEW = Query(
+    """
+    UPDATE duties SET leased_until = {now} + :lease
+    FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty
+    """,
+    rows="holder_id bigint, duty text",
+)
+
+# A worker follows thousands at once. Their holders are not locked, or due claims would skip them all.
+_RENEW_FEEDS = Query(
+    """
+    WITH held AS MATERIALIZED (
+        SELECT u.holder_id FROM {rows} JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = 'feed'
+        WHERE u.token = v.token AND u.leased_until > {now} ORDER BY u.holder_id /*pg FOR NO KEY UPDATE OF u */
+    )
+    UPDATE duties SET leased_until = {now} + :lease
+    WHERE duty = 'feed' AND holder_id IN (SELECT holder_id FROM held) RETURNING holder_id, token
+    """,
+    rows="holder_id bigint, token bigint",
+)
+
+_RELEASE = Query(
+    f"""
+    UPDATE duties
+    SET token = NULL, leased_until = 0, again_at = NULL, memo = v.memo, due_at = CASE
+        WHEN v.duty IN ('send', 'wake', 'pin') THEN (
+            SELECT greatest(d.wake_at, v.next_at) FROM deliveries AS d
+            WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND {may_wake("d")}
+            ORDER BY d.wake_at LIMIT 1)
+        WHEN v.duty = 'scopes' THEN (
+            SELECT greatest(d.scope_due_at, v.next_at) FROM deliveries AS d
+            WHERE d.holder_id = v.holder_id AND d.scope_due_at IS NOT NULL AND v.active
+            ORDER BY d.scope_due_at LIMIT 1)
+        WHEN v.duty = 'retire' THEN (
+            SELECT greatest(d.retire_at, v.next_at) FROM deliveries AS d
+            WHERE d.holder_id = v.holder_id AND d.retire_at IS NOT NULL AND NOT v.refused
+            ORDER BY d.retire_at LIMIT 1)
+        ELSE least(v.next_at, duties.again_at) END
+    FROM {{rows}} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty
+    RETURNING duties.holder_id, duties.duty, duties.due_at
+    """,
+    rows="holder_id bigint, duty text, next_at bigint, memo text, active boolean, refused boolean",
+)
+
+
+class ClaimStore(StoreBase):
+    """Leases need not be durable: a claim that a crash undoes has simply lost its token."""
+
+    def now(self) -> int:
+        with self.database.transaction(writes=False) as tx:
+            return tx.now
+
+    def tick(self, ahead: Mapping[Duty, int]) -> Tick:
+        with self.database.transaction(durable=False) as tx:
+            tx.run(_TICK)
+            due = tx.run(_DUE_DUTIES, [(duty.value, lead) for duty, lead in ahead.items()])
+            finished = [(Kind(row.kind), State(row.state)) for row in tx.run(_TAKE_UNCOUNTED)]
+            return Tick(tx.now, frozenset(Duty(row.duty) for row in due), finished)
+
+    def claim(
+        self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
+    ) -> Claimed:
+        token, skipped = new_token(), "".join(f",{station_id}," for station_id in skip_stations)
+        with self.database.transaction(durable=False) as tx:
+            rows = tx.run(_FIND_DUE, duty=duty.value, ahead=ahead, limit=limit, skipped=skipped)
+            tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
+            for row in rows:
+                if row.token is not None and duty.delivers:
+                    tx.run(_COUNT_TAKEOVER, holder_id=row.id, duty=duty.value, until=row.leased_until)
+            passed_over = len(rows) < limit and bool(
+                tx.run(_ANY_LEFT, duty=duty.value, ahead=ahead, skipped=skipped)
+            )
+            opened = [(row, self._open_or_pause(tx, row, duty)) for row in rows]
+        claims = [_to_claim(row, holder, duty, token) for row, holder in opened if holder]
+        # Holders that would not open have taken places that others may be waiting for.
+        return Claimed(claims, passed_over or len(claims) < len(rows) == limit)
+
+    def _open_or_pause(self, tx: Transaction, row: Any, duty: Duty) -> Holder | None:
+        try:
+            return to_holder(row, self._key(row))
+        except DamagedHolder as error:
+            # No notice is made, since it could leave only once the holder has been mended.
+            if tx.run(_PAUSE, holder_id=row.id, reason=error.pause_reason):
+                log.error("holder_paused", holder=row.name, reason=error.pause_reason, why=str(error))
+            tx.run(_PUT_TO_SLEEP, holder_id=row.id, duty=duty.value)
+        except BrokenSeal as error:
+            # The lease is left to run out, so the others go on and a worker with the key may take it.
+            log.error("holder_unreadable", holder=row.name, why=str(error))
+        return None
+
+    def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
+        token = new_token()
+        with self.database.transaction(durable=False) as tx:
+            self._lock(tx, holder_id)
+            rows = tx.run(_FIND_ONE, duty=duty.value, holder_id=holder_id)
+            tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
+        return _to_claim(rows[0], to_holder(rows[0], self._key(rows[0])), duty, token) if rows else None
+
+    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
+        feeds = {(claim.holder.id, claim.token): claim for claim in claims if claim.duty is Duty.FEED}
+        with self.database.transaction(durable=False) as tx:
+            held = set(self._fence(tx, (claim for claim in claims if claim.duty is not Duty.FEED)))
+            tx.run(_RENEW, [(claim.holder.id, claim.duty.value) for claim in held], lease=lease)
+            held |= {
+                feeds[row.holder_id, row.token] for row in tx.run(_RENEW_FEEDS, list(feeds), lease=lease)
+            }
+        return [claim in held for claim in claims]
+
+    def release(self, releases: Sequence[Release]) -> list[int | None]:
+        with self.database.transaction(durable=False) as tx:
+            held = self._fence(tx, (release.claim for release in releases))
+            rows = [
+                (
+                    row.id,
+                    row.duty,
+                    release.next_at,
+                    json.dumps(release.claim.memo),
+                    row.pause_reason is None,
+                    row.pause_reason not in (None, PAUSED_BY_HAND),
+                )
+                for release in releases
+                if (row := held.get(release.claim))
+            ]
+            due = {(row.holder_id, row.duty): row.due_at for row in tx.run(_RELEASE, rows)}
+        return [due.get((release.claim.holder.id, release.claim.duty.value)) for release in releases]
+
+
+def _to_claim(row: Any, holder: Holder, duty: Duty, token: int) -> Claim:
+    # A duty is only without a due time if it was claimed by name.
+    return Claim(holder, duty, token, row.due_at or 0, row.token is not None, to_memo(row))

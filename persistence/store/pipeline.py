@@ -1,0 +1,182 @@
+"""The pipeline up to the submit. Each transition is one transaction a batch, with its guard in the statement."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dispatch.model.claims import Claim
+from dispatch.model.deliveries import Delivery, Kind
+from dispatch.model.holders import PAUSED_BY_HAND, Holder
+from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.ports.store import Freeze, Load, Loaded
+from persistence.db.database import Transaction
+from persistence.db.queries import Query
+from persistence.store.shared.base import StoreBase
+from persistence.store.shared.rows import DELIVERY_COLUMNS, HOLDER_COLUMNS, seal_body, to_delivery, to_holder
+
+# Ordered and limited, so that it is one step in the lane's index whatever the planner believes.
+PREDECESSOR_WAKES_AT = """(
+    SELECT p.wake_at FROM deliveries AS p
+    WHERE p.lane = deliveries.lane AND p.holder_id + 0 = deliveries.holder_id AND p.finished_at IS NULL
+      AND (p.due_at, p.id) < (deliveries.due_at, deliveries.id)
+    ORDER BY p.due_at DESC, p.id DESC LIMIT 1
+)"""
+FIRST_IN_LANE = f"{PREDECESSOR_WAKES_AT} IS NULL"
+
+
+def may_wake(table: str) -> str:
+    """While a holder is paused only its notices go, and what may have landed ends if it was refused."""
+    return f"""(v.active OR {table}.kind = 'notice'
+        OR (v.refused AND {table}.kind = 'send' AND ({table}.may_have_landed OR {table}.attempt_open)))"""
+
+
+_LOAD_ROWS = "holder_id bigint, duty text, room int, ahead int, busy text, active boolean, refused boolean"
+_WAKING = f"""
+    d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND d.wake_at <= {{now}} + v.ahead
+    AND strpos(v.busy, d.lane) = 0 AND {may_wake("d")}
+    ORDER BY d.wake_at, d.due_at, d.id
+"""
+_LOAD_MANY = Query(
+    f"""SELECT d.* FROM {{rows}} CROSS JOIN LATERAL (
+        SELECT {DELIVERY_COLUMNS}, d.duty FROM deliveries AS d WHERE {_WAKING} LIMIT v.room) AS d""",
+    rows=_LOAD_ROWS,
+)
+# SQLite has no LATERAL, and no round trips to save either.
+_LOAD_ONE = Query(
+    f"""SELECT {DELIVERY_COLUMNS}, d.duty FROM (
+        SELECT :holder_id AS holder_id, :duty AS duty, :ahead AS ahead, :busy AS busy, :active AS active,
+            :refused AS refused) AS v, deliveries AS d WHERE {_WAKING} LIMIT :room"""
+)
+
+_FORGET_NEWS = Query(
+    "UPDATE duties SET again_at = NULL FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty",
+    rows="holder_id bigint, duty text",
+)
+
+READ_HOLDER = Query(
+    f"SELECT {HOLDER_COLUMNS} FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE h.id = :holder_id"
+)
+
+_MARK_ALONE = Query("UPDATE deliveries SET alone = true WHERE pk = :pk AND holder_id = :holder_id")
+
+# `+ 0` keeps the planner on the primary key: the holder is checked, not searched for.
+THIS_DELIVERY = "deliveries.pk = v.pk AND deliveries.holder_id + 0 = v.holder_id"
+
+_FREEZE = Query(
+    f"""
+    UPDATE deliveries
+    SET state = 'frozen', reason = NULL, frozen_at = {{now}}, limits_from = {{now}}, scope_due_at = NULL,
+        event_id = v.event_id, message_id = v.message_id, digest = v.digest, body = v.body,
+        attempt_count = attempt_count + 1, attempt_open = true, failures = 0
+    FROM {{rows}}
+    WHERE {THIS_DELIVERY} AND state = 'scheduled' AND deliveries.revision = v.revision AND held_until <= {{now}}
+      AND due_at + 0 <= least(v.confirmed_at, {{now}}) AND v.confirmed_at >= {{now}} - {CONFIRM_LIFETIME}
+      AND {FIRST_IN_LANE}
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
+    """,
+    rows="pk bigint, holder_id bigint, revision bigint, confirmed_at bigint, "
+    "event_id text, message_id text, digest text, body bytea",
+)
+
+_REOPEN = Query(
+    f"""
+    UPDATE deliveries SET attempt_count = attempt_count + 1, attempt_open = true
+    FROM {{rows}}
+    WHERE {THIS_DELIVERY} AND state = 'frozen' AND attempt_count = v.attempts AND NOT attempt_open
+      AND {FIRST_IN_LANE}
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
+    """,
+    rows="pk bigint, holder_id bigint, attempts int",
+)
+
+_INSERT_ATTEMPTS = Query(
+    """
+    INSERT INTO attempts (delivery_pk, holder_id, number, started_at)
+    SELECT v.pk, v.holder_id, v.number, {now} FROM {rows}
+    """,
+    rows="pk bigint, holder_id bigint, number int",
+)
+
+
+class PipelineStore(StoreBase):
+    def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
+        with self.database.transaction(durable=False) as tx:
+            held = self._fence(tx, (load.claim for load in loads))
+            wanted = [_load_row(load, held[load.claim]) for load in loads if load.claim in held]
+            if tx.is_postgresql:
+                rows = tx.run(_LOAD_MANY, [tuple(row.values()) for row in wanted])
+            else:
+                rows = [found for row in wanted for found in tx.run(_LOAD_ONE, **row)]
+            tx.run(_FORGET_NEWS, [(row.id, row.duty) for row in held.values() if row.again_at is not None])
+            holders = {claim: self._current_holder(tx, claim, row) for claim, row in held.items()}
+        by_duty: dict[tuple[int, str], list[Any]] = {}
+        for row in rows:
+            by_duty.setdefault((row.holder_id, row.duty), []).append(row)
+        loaded = {}
+        for claim, holder in held.items():
+            key = self._key(holder)
+            deliveries = [to_delivery(row, key) for row in by_duty.get((holder.id, holder.duty), ())]
+            loaded[claim] = Loaded(holders[claim], holder.held_until, deliveries, holder.again_at)
+        return [loaded.get(load.claim) for load in loads]
+
+    def mark_alone(self, claim: Claim, delivery: Delivery) -> bool:
+        with self.database.transaction() as tx:
+            if held := bool(self._fence(tx, [claim])):
+                tx.run(_MARK_ALONE, pk=delivery.pk, holder_id=claim.holder.id)
+        return held
+
+    def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
+        with self.database.transaction(durable=True) as tx:
+            held = self._fence(tx, (freeze.claim for freeze in freezes))
+            rows = [
+                (
+                    freeze.delivery.pk,
+                    holder.id,
+                    freeze.delivery.revision,
+                    freeze.confirmed_at,
+                    freeze.frozen.event_id,
+                    freeze.frozen.message_id,
+                    freeze.frozen.digest,
+                    seal_body(self._key(holder), freeze.delivery.id, freeze.frozen.body),
+                )
+                for freeze in freezes
+                if (holder := held.get(freeze.claim)) and _may_attempt(holder, freeze.delivery)
+            ]
+            frozen = _record_attempts(tx, tx.run(_FREEZE, rows))
+        return [freeze.delivery.pk in frozen and freeze.claim in held for freeze in freezes]
+
+    def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
+        with self.database.transaction(durable=True) as tx:
+            held = self._fence(tx, (claim for claim, _ in retries))
+            rows = [
+                (delivery.pk, holder.id, delivery.attempt_count)
+                for claim, delivery in retries
+                if (holder := held.get(claim)) and _may_attempt(holder, delivery)
+            ]
+            opened = _record_attempts(tx, tx.run(_REOPEN, rows))
+        return [delivery.pk in opened and claim in held for claim, delivery in retries]
+
+    def _current_holder(self, tx: Transaction, claim: Claim, row: Any) -> Holder:
+        if row.version == claim.holder.version:
+            return claim.holder
+        return to_holder(tx.run(READ_HOLDER, holder_id=row.id)[0], self._key(row))
+
+
+def _may_attempt(holder: Any, delivery: Delivery) -> bool:
+    return holder.pause_reason is None or delivery.kind is Kind.NOTICE
+
+
+def _record_attempts(tx: Transaction, opened: Sequence[Any]) -> set[int]:
+    tx.run(_INSERT_ATTEMPTS, [tuple(row) for row in opened])
+    return {row.pk for row in opened}
+
+
+def _load_row(load: Load, holder: Any) -> dict[str, Any]:
+    return {
+        "holder_id": holder.id,
+        "duty": holder.duty,
+        "room": load.limit,
+        "ahead": load.ahead,
+        "busy": ",".join(load.busy_lanes),
+        "active": holder.pause_reason is None,
+        "refused": holder.pause_reason not in (None, PAUSED_BY_HAND),
+    }

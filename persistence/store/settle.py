@@ -1,0 +1,192 @@
+"""Settling: the attempt's result, the delivery's next state and its notice, for a whole batch at once."""
+
+from collections.abc import Sequence
+
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import Finish, Kind, State, Wait
+from dispatch.ports.store import Settled, Settlement
+from dispatch.protocol.ids import retype
+from persistence.db.database import Transaction
+from persistence.db.queries import Query
+from persistence.store.pins import PinStore
+from persistence.store.pipeline import FIRST_IN_LANE, PREDECESSOR_WAKES_AT, THIS_DELIVERY
+
+# A refusal whose cause has already passed must not turn into a busy loop.
+_SHORTEST_WAIT = 5
+
+END_ATTEMPTS = Query(
+    """
+    UPDATE attempts SET finished_at = {now}, result = v.result, reason = v.reason
+    FROM {rows}
+    WHERE delivery_pk = v.pk AND attempts.number = v.number AND attempts.holder_id = v.holder_id
+      AND attempts.result IS NULL
+    RETURNING attempts.delivery_pk, attempts.number
+    """,
+    rows="pk bigint, holder_id bigint, number int, result text, reason text",
+)
+
+_CLOSE_ORPHANS = Query(
+    f"""
+    UPDATE deliveries SET attempt_open = false, may_have_landed = true
+    FROM {{rows}} WHERE {THIS_DELIVERY} AND state = 'frozen' RETURNING deliveries.pk
+    """,
+    rows="pk bigint, holder_id bigint",
+)
+
+_FINISH = Query(
+    f"""
+    UPDATE deliveries
+    SET state = v.state, reason = v.reason, finished_at = {{now}}, attempt_open = false, alone = false,
+        may_have_landed = deliveries.may_have_landed OR v.may_have_landed, scope_due_at = NULL,
+        retire_at = {{now}} + v.retire_in,
+        event_id = coalesce(deliveries.event_id, v.event_id),
+        message_id = coalesce(deliveries.message_id, v.message_id)
+    FROM {{rows}}
+    WHERE {THIS_DELIVERY} AND deliveries.state = v.was AND deliveries.revision = v.revision
+      AND (v.attempted OR NOT attempt_open)
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.retire_at, deliveries.id, deliveries.has_pin
+    """,
+    rows="pk bigint, holder_id bigint, was text, revision bigint, attempted boolean, state text, reason text, "
+    "may_have_landed boolean, retire_in bigint, event_id text, message_id text",
+)
+
+# A due time moves only if the snooze that moves it still stands.
+_POSTPONE = Query(
+    f"""
+    UPDATE deliveries
+    SET wake_at = coalesce(v.until, greatest({{now}} + {_SHORTEST_WAIT}, due_at, held_until, least(
+            {PREDECESSOR_WAKES_AT},
+            CASE WHEN NOT ({FIRST_IN_LANE}) AND state = 'scheduled'
+                THEN limits_from + coalesce(deliveries.max_late, v.max_late) + 1 END))),
+        due_at = CASE WHEN v.moves THEN v.until ELSE due_at END,
+        limits_from = CASE WHEN v.moves THEN v.until ELSE limits_from END,
+        reason = v.reason, attempt_open = attempt_open AND NOT v.attempted,
+        may_have_landed = deliveries.may_have_landed OR v.may_have_landed,
+        failures = v.failures, takeovers = 0, alone = false,
+        crashes = CASE WHEN v.crashed THEN crashes + 1 ELSE 0 END
+    FROM {{rows}}
+    WHERE {THIS_DELIVERY} AND state IN ('scheduled', 'frozen') AND deliveries.revision = v.revision
+      AND (NOT v.moves OR EXISTS (
+          SELECT 1 FROM entries AS e
+          WHERE e.lane = deliveries.lane AND e.holder_id + 0 = v.holder_id AND e.snoozed_until = v.until))
+    RETURNING deliveries.pk, deliveries.holder_id, lane, due_at, id, wake_at
+    """,
+    rows="pk bigint, holder_id bigint, revision bigint, attempted boolean, until bigint, reason text, "
+    "may_have_landed boolean, failures int, crashed boolean, moves boolean, max_late bigint",
+)
+
+# Without this a blocked lane would fill every load. Each still wakes in time to expire.
+_POSTPONE_FOLLOWERS = Query(
+    """
+    UPDATE deliveries
+    SET wake_at = greatest(wake_at, least(v.until, limits_from + coalesce(deliveries.max_late, v.max_late) + 1))
+    FROM {rows}
+    WHERE deliveries.lane = v.lane AND deliveries.holder_id + 0 = v.holder_id AND finished_at IS NULL
+      AND (deliveries.due_at, deliveries.id) > (v.due_at, v.id) AND deliveries.due_at < v.until
+      AND state = 'scheduled' AND wake_at < v.until
+    """,
+    rows="holder_id bigint, lane text, due_at bigint, id text, until bigint, max_late bigint",
+)
+
+# The others in the lane carry answers from before the scope turned encrypted, which no worker may trust now.
+_FORGET_SCOPES = Query(
+    """
+    UPDATE deliveries SET scope = NULL FROM {rows}
+    WHERE deliveries.lane = v.lane AND deliveries.holder_id + 0 = v.holder_id AND finished_at IS NULL
+      AND scope IS NOT NULL
+    """,
+    rows="holder_id bigint, lane text",
+)
+_FOUND_ENCRYPTED = ("mls_activation_required", "scope_encrypted")
+
+# A message of unknown fate is first looked for again after this long.
+_FIRST_READ_BACK = 1000
+
+
+class SettleStore(PinStore):
+    def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
+        with self.database.transaction() as tx:
+            held = self._fence(tx, (settlement.claim for settlement in settlements))
+            ends = {
+                (s.delivery.pk, s.attempt.number): s for s in reversed(settlements) if s.attempt is not None
+            }
+            ended = {
+                (row.delivery_pk, row.number)
+                for row in tx.run(END_ATTEMPTS, [_end_row(s) for s in ends.values()])
+            }
+            recorded = {id(ends[attempt]) for attempt in ended}
+            fenced = [settlement for settlement in settlements if settlement.claim in held]
+            orphans = [(s.delivery.pk, s.claim.holder.id) for s in fenced if s.verdict is None]
+            applied = {row.pk for row in tx.run(_CLOSE_ORPHANS, orphans)}
+            applied |= self._finish(tx, fenced) | self._postpone(tx, fenced)
+            self._notify(
+                tx, ((held[s.claim], s.notice) for s in fenced if s.notice and s.delivery.pk in applied)
+            )
+        return [Settled(s.claim in held and s.delivery.pk in applied, id(s) in recorded) for s in settlements]
+
+    def _finish(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
+        rows = [_finish_row(s, s.verdict) for s in settlements if isinstance(s.verdict, Finish)]
+        finished = tx.run(_FINISH, rows)
+        encrypted = (
+            s
+            for s in settlements
+            if s.verdict and s.verdict.reason in _FOUND_ENCRYPTED and isinstance(s.verdict, Finish)
+        )
+        tx.run(_FORGET_SCOPES, list({(s.claim.holder.id, s.delivery.lane) for s in encrypted}))
+        self._wake_duties(
+            tx, ((row.holder_id, Duty.RETIRE, row.retire_at) for row in finished if row.retire_at)
+        )
+        self._realign_pins(tx, finished)
+        return {row.pk for row in finished}
+
+    def _postpone(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
+        waiting = {s.delivery.pk: s for s in settlements if isinstance(s.verdict, Wait)}
+        postponed = tx.run(
+            _POSTPONE, [_wait_row(s, s.verdict) for s in waiting.values() if isinstance(s.verdict, Wait)]
+        )
+        heads = [(r.holder_id, r.lane, r.due_at, r.id, r.wake_at, waiting[r.pk].max_late) for r in postponed]
+        tx.run(_POSTPONE_FOLLOWERS, heads)
+        return {row.pk for row in postponed}
+
+
+def _end_row(settlement: Settlement) -> tuple[object, ...]:
+    assert settlement.attempt is not None
+    number, outcome = settlement.attempt.number, settlement.attempt.outcome
+    return settlement.delivery.pk, settlement.claim.holder.id, number, outcome.result.value, outcome.reason
+
+
+def _finish_row(settlement: Settlement, finish: Finish) -> tuple[object, ...]:
+    delivery = settlement.delivery
+    follow_up = {State.SENT: 0, State.UNKNOWN: _FIRST_READ_BACK} if delivery.kind is Kind.SEND else {}
+    if delivery.kind is Kind.PIN:
+        follow_up = {State.UNKNOWN: _FIRST_READ_BACK}
+    return (
+        delivery.pk,
+        settlement.claim.holder.id,
+        delivery.state.value,
+        delivery.revision,
+        settlement.attempt is not None,
+        finish.state.value,
+        finish.reason,
+        delivery.may_have_landed,
+        follow_up.get(finish.state),
+        finish.event_id,
+        finish.event_id and retype(finish.event_id, "message"),
+    )
+
+
+def _wait_row(settlement: Settlement, wait: Wait) -> tuple[object, ...]:
+    delivery = settlement.delivery
+    return (
+        delivery.pk,
+        settlement.claim.holder.id,
+        delivery.revision,
+        settlement.attempt is not None,
+        wait.until,
+        wait.reason,
+        delivery.may_have_landed,
+        delivery.failures + wait.failed,
+        wait.crashed,
+        wait.moves_due_time,
+        settlement.max_late,
+    )

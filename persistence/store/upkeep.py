@@ -1,0 +1,179 @@
+"""Housekeeping before and after a delivery: its scope, and the retirement of its plan."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from dispatch.model.claims import Claim
+from dispatch.model.deliveries import Delivery, ScopeCheck
+from dispatch.model.outcomes import Result
+from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
+from dispatch.ports.store import Rescope, Retirement, Settled
+from persistence.db.queries import Query
+from persistence.store.pins import PinStore
+from persistence.store.settle import END_ATTEMPTS
+from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
+
+
+def _due_by(column: str) -> Query:
+    return Query(
+        f"""
+        SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
+        WHERE d.holder_id = :holder_id AND d.{column} <= {{now}} ORDER BY d.{column} LIMIT :limit
+        """
+    )
+
+
+_DUE_FOR_SCOPE_CHECK = _due_by("scope_due_at")
+_DUE_FOR_RETIREMENT = _due_by("retire_at")
+
+_RECORD_SCOPES = Query(
+    """
+    UPDATE deliveries
+    SET scope = coalesce(v.scope, deliveries.scope), scope_due_at = v.next_at,
+        reason = CASE WHEN v.scope IS NULL THEN coalesce(v.reason, deliveries.reason) ELSE v.reason END
+    FROM {rows}
+    WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id AND state = 'scheduled'
+      AND deliveries.revision = v.revision
+    RETURNING deliveries.pk
+    """,
+    rows="pk bigint, revision bigint, scope bytea, reason text, next_at bigint",
+)
+
+# Finished deliveries count, so that a Strand that is sent to now and then keeps its answer.
+_LATEST_IN_LANE = Query(
+    f"""
+    SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
+    WHERE d.holder_id = :holder_id AND d.lane = :lane AND d.scope IS NOT NULL ORDER BY d.pk DESC LIMIT 100
+    """
+)
+
+_SOON_TO_BE_SENT = Query(
+    f"""
+    SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
+    WHERE d.holder_id = :holder_id AND d.duty = 'send' AND d.finished_at IS NULL AND d.wake_at < :until
+      AND d.scope IS NOT NULL
+    """
+)
+
+_REPLACE_SCOPES = Query(
+    """
+    UPDATE deliveries SET scope = v.scope FROM {rows} WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id
+    """,
+    rows="pk bigint, scope bytea",
+)
+
+# If the mirror has pointed a cancel at a later revision meanwhile, nothing matches and it goes round again.
+_RECORD_RETIREMENTS = Query(
+    """
+    UPDATE deliveries
+    SET retire_at = v.next_at, attempt_open = false,
+        state = CASE WHEN v.landed THEN 'sent' ELSE state END,
+        reason = CASE WHEN v.landed THEN NULL ELSE reason END
+    FROM {rows}
+    WHERE deliveries.pk = v.pk AND deliveries.holder_id + 0 = v.holder_id AND state = v.was
+      AND deliveries.revision = v.revision
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.id, deliveries.has_pin
+    """,
+    rows="pk bigint, holder_id bigint, was text, revision bigint, next_at bigint, landed boolean",
+)
+
+_NOTE_DELETES = Query(
+    """
+    UPDATE entries SET revision = v.revision, status = 'deleted', reason = NULL, doubted = false
+    FROM {rows}
+    WHERE entries.holder_id = v.holder_id AND entries.key = v.entry_key AND entries.revision < v.revision
+    """,
+    rows="holder_id bigint, entry_key text, revision bigint",
+)
+
+
+class UpkeepStore(PinStore):
+    def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]:
+        return (
+            [] if claim.holder.is_paused else self._due(_DUE_FOR_SCOPE_CHECK, {claim: limit}).get(claim, [])
+        )
+
+    def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None:
+        with self.database.transaction(durable=False) as tx:
+            if holder := self._fence(tx, [claim]).get(claim):
+                key = self._key(holder)
+                rows = [
+                    (
+                        r.delivery.pk,
+                        r.delivery.revision,
+                        seal_scope(key, r.delivery.lane, r.check),
+                        r.reason,
+                        r.next_at,
+                    )
+                    for r in rescopes
+                ]
+                recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows, holder_id=holder.id)}
+                self._notify(
+                    tx, ((holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded)
+                )
+
+    def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
+        with self.database.look_up() as tx:
+            key = self._read_key(tx, holder_id)
+            rows = tx.run(_LATEST_IN_LANE, holder_id=holder_id, lane=key.label(strand_id))
+        checks = (check for row in rows if (check := to_delivery(row, key).scope) and check.heads)
+        return max(checks, key=lambda check: check.heads, default=None)
+
+    def overrule_scopes(
+        self, holder_id: int, strand_id: str, news: ScopeCheck, learnt_at: int, claim: Claim | None
+    ) -> None:
+        with self.database.transaction() as tx:
+            if (holder := self._lock_or_fence(tx, holder_id, claim)) is None:
+                return
+            key, replaced = self._key(holder), []
+            lane, strand = key.label(strand_id), news.strand
+            # The answers of later deliveries will be too old by then in any case.
+            until = learnt_at + SCOPE_LIFETIME_WHEN_SHORT
+            for row in tx.run(_SOON_TO_BE_SENT, holder_id=holder_id, until=until):
+                check = to_delivery(row, key).scope
+                if check is None or check.strand.scope.realm_id != strand.scope.realm_id:
+                    continue
+                is_overruled = check.is_overruled_by(learnt_at, strand.plaintext_until) or (
+                    strand.encrypted and not check.strand.encrypted and check.strand.scope == strand.scope
+                )
+                if row.lane == lane and check.checked_at < news.checked_at:
+                    replaced.append((row.pk, seal_scope(key, lane, news)))
+                elif is_overruled and not check.is_outdated:
+                    replaced.append((row.pk, seal_scope(key, row.lane, replace(check, checked_at=0))))
+            tx.run(_REPLACE_SCOPES, replaced, holder_id=holder_id)
+
+    def due_for_retirement(self, limits: Sequence[tuple[Claim, int]]) -> list[list[Delivery]]:
+        """A pause by hand stops no retirement: else the holder's apps could send a cancelled plan."""
+        due = self._due(_DUE_FOR_RETIREMENT, {claim: n for claim, n in limits if not claim.holder.is_refused})
+        return [due.get(claim, []) for claim, _ in limits]
+
+    def record_retirements(self, retirements: Sequence[tuple[Claim, Retirement]]) -> list[Settled]:
+        with self.database.transaction() as tx:
+            held = self._fence(tx, (claim for claim, _ in retirements))
+            fenced = [(claim.holder.id, r, r.delivery) for claim, r in retirements if claim in held]
+            recorded = tx.run(
+                _RECORD_RETIREMENTS,
+                [(d.pk, owner, d.state.value, d.revision, r.next_at, r.landed) for owner, r, d in fenced],
+            )
+            self._realign_pins(tx, recorded)
+            tx.run(
+                _NOTE_DELETES, [(owner, d.entry_key, d.revision + 1) for owner, r, d in fenced if r.deleted]
+            )
+            # A delivery that was abandoned in mid-attempt, and whose worker never came back.
+            orphans = [
+                (d.pk, owner, d.attempt_count, Result.UNKNOWN.value, "worker_lost")
+                for owner, _, d in fenced
+                if d.attempt_open
+            ]
+            applied = {row.pk for row in recorded}
+            ended = {row.delivery_pk for row in tx.run(END_ATTEMPTS, orphans)}
+        return [
+            Settled(claim in held and r.delivery.pk in applied, claim in held and r.delivery.pk in ended)
+            for claim, r in retirements
+        ]
+
+    def _due(self, query: Query, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
+        with self.database.look_up() as tx:
+            held = self._standing(tx, limits)
+            rows = {claim: tx.run(query, holder_id=claim.holder.id, limit=limits[claim]) for claim in held}
+        return {claim: [to_delivery(row, self._key(held[claim])) for row in rows[claim]] for claim in held}

@@ -1,0 +1,1 @@
+"""Reads that take no lock and open nothing sealed."""

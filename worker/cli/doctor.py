@@ -1,0 +1,260 @@
+"""Checks of everything that sendlater depends on, each with how to mend it."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import text
+
+from dispatch.errors import SendlaterError
+from dispatch.model.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
+from dispatch.model.clock import TOLERATED_SKEW
+from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
+from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView
+from dispatch.model.outcomes import Setback
+from dispatch.model.stations import RateLimit
+from dispatch.runtime.services import Services, open_services
+from dispatch.station.errors import coverage_advice, station_error
+from dispatch.station.link import STATION_CHANGED
+from dispatch.station.refresh import last_quarter_at
+from dispatch.when.durations import MINUTE, SECOND, format_duration
+from persistence import schema
+from persistence.db.database import Database
+from persistence.store.sql_store import SqlStore
+from persistence.views.lists import Views
+from worker.fleet.broker import check_broker
+from worker.fleet.metrics import PrometheusMetrics
+from worker.settings import Settings
+from worker.storage import connect, open_store
+
+_SKEW_WARNING = 5 * SECOND
+_STALE_TICK = 10 * SECOND
+# How long a followed holder's idle poll lasts.
+_POLL = 30 * SECOND
+
+
+class Health(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    check: str
+    health: Health
+    found: str
+    mend: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Examined:
+    findings: list[Finding]
+    # How far the Station's clock is ahead of the database's, if the two disagree.
+    skew: int = 0
+
+
+def examine(settings: Settings) -> list[Finding]:
+    """Later checks need earlier ones, so the list ends where the database or its key fails."""
+    findings = [_broker(settings)]
+    check = "database"
+    try:
+        database = connect(settings)
+        findings.append(_durability(database))
+        check = "schema"
+        # SQLite is migrated by whichever command opens it first.
+        (schema.require_current if database.is_postgresql else schema.migrate)(database)
+        findings.append(Finding(check, Health.OK, f"revision {schema.CURRENT_REVISION}"))
+        check = "master key"
+        store = open_store(settings)
+        findings.append(_master_key(store))
+        check = "database"
+        views = Views(store.database)
+        holders = views.holders()
+        findings.append(_ticks(views))
+        stations = asyncio.run(_stations(store, settings, holders))
+        findings += [*_grants(holders, store.now(), stations), *_entries(holders)]
+        findings += [finding for station in stations.values() for finding in station.findings]
+    except SendlaterError as error:
+        findings.append(_failure(check, error))
+    return findings
+
+
+def _failure(check: str, error: SendlaterError) -> Finding:
+    found, _, mend = str(error).rstrip(".").rpartition("; ")
+    return Finding(check, Health.FAILED, found or mend, mend if found else None)
+
+
+def _broker(settings: Settings) -> Finding:
+    if settings.broker_url is None:
+        return Finding("broker", Health.OK, "none is set, which suits 'sendlater run'")
+    try:
+        check_broker(settings.broker_url)
+    except SendlaterError as error:
+        return _failure("broker", error)
+    return Finding("broker", Health.OK, "Redis answers")
+
+
+def _durability(database: Database) -> Finding:
+    with database.transaction(writes=False) as tx:
+        if not tx.is_postgresql:
+            mode = tx.connection.scalar(text("PRAGMA journal_mode"))
+            if mode != "wal":
+                return Finding(
+                    "database",
+                    Health.FAILED,
+                    f"SQLite cannot use WAL at {database.name}",
+                    "move it to a local disk",
+                )
+            return Finding("database", Health.OK, f"SQLite at {database.name}, WAL with full sync")
+        shown = {
+            name: tx.connection.scalar(text(f"SHOW {name}")) for name in ("fsync", "transaction_read_only")
+        }
+    if shown["transaction_read_only"] == "on":
+        # Raised, because the later checks may write.
+        raise SendlaterError(f"{database.name} is read-only; point SENDLATER_DATABASE_URL at the primary.")
+    if shown["fsync"] != "on":
+        found = f"PostgreSQL at {database.name} has fsync off, so a power cut could undo a freeze"
+        return Finding("database", Health.FAILED, found, "set fsync = on in postgresql.conf")
+    return Finding("database", Health.OK, f"PostgreSQL at {database.name}, fsync on")
+
+
+def _master_key(store: SqlStore) -> Finding:
+    by_key = store.holders_by_master_key()
+    if locked_out := sum(count for key_id, count in by_key.items() if not store.keyring.has(key_id)):
+        mend = "list the old key after the new one in SENDLATER_MASTER_KEY, and run 'sendlater keys rotate'"
+        return Finding("master key", Health.FAILED, f"no key given opens {locked_out} of the holders", mend)
+    if by_key.keys() - {store.keyring.newest_id}:
+        return Finding(
+            "master key", Health.WARNING, "some holders are under an older key", "run 'sendlater keys rotate'"
+        )
+    return Finding("master key", Health.OK, "opens every holder")
+
+
+def _ticks(views: Views) -> Finding:
+    vitals = views.vitals()
+    if vitals.last_tick_at is not None and abs(vitals.now - vitals.last_tick_at) < _STALE_TICK:
+        if vitals.first_due_at is not None and (late := vitals.now - vitals.first_due_at) > MINUTE:
+            found = f"a worker is being woken, yet a delivery is {format_duration(late)} overdue"
+            return Finding("ticks", Health.WARNING, found, "see 'sendlater list', and each worker's /readyz")
+        return Finding("ticks", Health.OK, "a worker is being woken")
+    if vitals.last_tick_at is None:
+        since = "ever"
+    elif vitals.last_tick_at > vitals.now:
+        since = "since the database's clock was set back"
+    else:
+        since = f"for {format_duration(vitals.now - vitals.last_tick_at)}"
+    mend = "start 'sendlater run', or 'sendlater beat' and 'sendlater worker'"
+    return Finding("ticks", Health.WARNING, f"no worker has been woken {since}, so nothing is sent", mend)
+
+
+def _grants(holders: Sequence[HolderView], now: int, stations: Mapping[str, _Examined]) -> Iterator[Finding]:
+    def is_past(instant: int, holder: HolderView) -> bool:
+        """A grant lapses by its Station's clock."""
+        return instant <= now + stations[holder.station_url].skew
+
+    if damaged := [holder for holder in holders if holder.reason in DAMAGE_REASONS]:
+        mend = "give each one's bundle to 'sendlater holder add' again; see 'sendlater holder list --needs-action'"
+        yield Finding(
+            "grants", Health.FAILED, f"paused, since what is stored is damaged: {_some(damaged)}", mend
+        )
+    refused = [holder for holder in holders if holder.reason not in (None, PAUSED_BY_HAND, *DAMAGE_REASONS)]
+    signed_in = [holder for holder in holders if holder.reason in (None, PAUSED_BY_HAND)]
+    dead = refused + [holder for holder in signed_in if is_past(holder.grant_expires_at, holder)]
+    overdue = [
+        holder
+        for holder in signed_in
+        if is_past(last_quarter_at(holder.refresh_at, holder.grant_expires_at) + MINUTE, holder)
+        and not is_past(holder.grant_expires_at, holder)
+    ]
+    if dead:
+        yield Finding(
+            "grants",
+            Health.FAILED,
+            f"signed out: {_some(dead)}",
+            "each needs a fresh bundle; 'sendlater holder list --needs-action' says how",
+        )
+    if overdue:
+        mend = "keep a worker running, and look for refresh_failed in its log"
+        yield Finding("grants", Health.WARNING, f"near expiry and not refreshed: {_some(overdue)}", mend)
+    if not (damaged or dead or overdue):
+        yield Finding("grants", Health.OK, f"{len(holders)} live")
+
+
+def _entries(holders: Sequence[HolderView]) -> Iterator[Finding]:
+    for reason in (LIST_TOO_LARGE, TOO_MANY_ENTRIES):
+        if over := [each for each in holders if each.reason is None and each.checkpoint.reason == reason]:
+            found = f"some plans are not seen ({reason}): {_some(over)}"
+            yield Finding("entries", Health.WARNING, found, coverage_advice(reason))
+
+
+def _some(holders: Sequence[HolderView]) -> str:
+    names = ", ".join(holder.name for holder in holders[:5])
+    return names if len(holders) <= 5 else f"{names} and {len(holders) - 5} more"
+
+
+async def _stations(
+    store: SqlStore, settings: Settings, holders: Sequence[HolderView]
+) -> dict[str, _Examined]:
+    by_url = defaultdict(list)
+    for holder in holders:
+        by_url[holder.station_url].append(holder)
+    async with open_services(store, PrometheusMetrics(None), settings.policy) as services:
+        found = await asyncio.gather(*(_station(services, url, len(its)) for url, its in by_url.items()))
+    return dict(zip(by_url, found, strict=True))
+
+
+async def _station(services: Services, url: str, holder_count: int) -> _Examined:
+    link = services.new_link(url)
+    described = await link.describe()
+    if not isinstance(described, Setback) and described.identity != await asyncio.to_thread(
+        services.store.pinned_identity, url
+    ):
+        described = STATION_CHANGED
+    if isinstance(described, Setback):
+        return _Examined([_failure("station", station_error(url, described, "nothing is sent there"))])
+    identity = Finding("station", Health.OK, f"{url} is the one that was pinned")
+    station_id = await asyncio.to_thread(services.store.station_id, url)
+    learnt = None if station_id is None else await asyncio.to_thread(services.store.learnt_limit, station_id)
+    allowance = _allowance(url, described.rate_limit, learnt, holder_count)
+    return _Examined([identity, _skew(url, link.skew), allowance], link.station_clock.skew or 0)
+
+
+def _skew(url: str, skew: int | None) -> Finding:
+    if skew is None:
+        return Finding(
+            "clock", Health.WARNING, f"{url} does not tell its time", "make sure that both clocks follow NTP"
+        )
+    if abs(skew) < _SKEW_WARNING:
+        return Finding(
+            "clock", Health.OK, f"{url} agrees with the database to within {_SKEW_WARNING // SECOND} s"
+        )
+    found = f"{url} is {format_duration(abs(skew))} {'ahead of' if skew > 0 else 'behind'} the database"
+    mend = "have the database's machine and the Station follow NTP"
+    if abs(skew) <= TOLERATED_SKEW:
+        return Finding("clock", Health.WARNING, found, mend)
+    return Finding("clock", Health.FAILED, f"{found}, so its holders' messages wait and none expires", mend)
+
+
+def _allowance(
+    url: str, advertised: RateLimit | None, learnt: RateLimit | None, holder_count: int
+) -> Finding:
+    if not (limits := [limit for limit in (advertised, learnt) if limit]):
+        return Finding("rate limit", Health.OK, f"{url} advertises none, and none has been learnt from 429s")
+    limit = min(limits, key=lambda limit: limit.requests / limit.window)
+    per_minute = limit.requests * MINUTE // limit.window
+    source = "" if limit is advertised else " (not advertised, but learnt from its 429s)"
+    found = (
+        f"{url} allows {per_minute} requests a minute{source}; a message costs {REQUESTS_PER_MESSAGE} "
+        f"at a peak, so at most {per_minute // REQUESTS_PER_MESSAGE} leave in a minute"
+    )
+    needed = math.ceil(holder_count * MINUTE / _POLL / SHARES[Priority.SYNC])
+    if per_minute >= needed:
+        return Finding("rate limit", Health.OK, found)
+    found += f", and its {holder_count} holders are synced in turns"
+    return Finding(
+        "rate limit", Health.WARNING, found, f"ask its operator to allow this address {needed} or more"
+    )

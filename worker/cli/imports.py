@@ -1,0 +1,160 @@
+"""The `import` command."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dispatch.errors import BadInput, SendlaterError
+from worker.cli.common import AsJson, HolderName, Zone, command_group, open_client
+from worker.cli.terminal import print_json, print_table, say, warn
+
+if TYPE_CHECKING:
+    from dispatch.commands.imports.job import Import
+
+commands = command_group()
+
+_MOST_SHOWN = 20
+_TEXT_SHOWN = 50
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+@commands.command("import")
+def import_file(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx or JSON Lines, or - for standard input.")
+    ],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check every row, and write nothing.")] = False,
+    date_order: Annotated[
+        DateOrder | None, typer.Option(case_sensitive=False, help="How to read a date like 03/04/2030.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Such as cp1250, if the guess is wrong.")
+    ] = None,
+    tz: Zone = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Schedule a file of messages, with the columns strand, at and text, and optionally tz, holder and key.
+
+    Nothing is written unless every row is good, and running it again schedules nothing twice.
+    """
+    from dispatch.commands.imports.job import Import
+    from dispatch.commands.imports.rows import Defaults, Fate
+
+    job = Import(open_client(), file, encoding, Defaults(holder, tz, date_order and date_order.value))
+    job.check()
+    if job.problems:
+        raise _refusal(job, as_json)
+    try:
+        if not dry_run and (new := job.count(Fate.NEW)):
+            with _progress(new) as advance:
+                job.write(advance)
+    except BadInput:
+        raise
+    except (SendlaterError, KeyboardInterrupt):
+        _report(job, dry_run, as_json)
+        raise
+    _report(job, dry_run, as_json)
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = ("Importing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda: bar.advance(task)
+
+
+def _refusal(job: "Import", as_json: bool) -> BadInput:
+    for problem in job.problems[:_MOST_SHOWN]:
+        warn(f"Row {problem.row}: {problem.message}")
+    if as_json:
+        print_json(_document(job))
+    rest = (
+        f" (the first {_MOST_SHOWN} are above; --json lists all)" if len(job.problems) > _MOST_SHOWN else ""
+    )
+    return BadInput(f"Nothing was imported, since {_rows(len(job.problems))} must be corrected first{rest}.")
+
+
+def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
+    from dispatch.commands.imports.rows import Fate
+
+    new, created = job.count(Fate.NEW), job.count(Fate.CREATED)
+    if as_json:
+        print_json(_document(job))
+    else:
+        if dry_run and new:
+            _preview(job)
+        lead = f"Would schedule {new:,}" if dry_run else f"Scheduled {created:,}"
+        others = {
+            "imported before": job.count(Fate.EXISTING),
+            "repeated in the file": job.count(Fate.DUPLICATE),
+        }
+        rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
+        say(f"{lead} of {_rows(len(job.rows))}{rest}.")
+    if new and not dry_run:
+        warn(
+            f"To schedule the remaining {_rows(new)}, run the same command again; nothing is scheduled twice."
+        )
+
+
+def _preview(job: "Import") -> None:
+    from dispatch.commands.imports.rows import Fate
+    from dispatch.when.times import describe
+
+    new = [row for row in job.rows if row.fate is Fate.NEW]
+    print_table(
+        ("row", "holder", "due", "text"),
+        (
+            (
+                row.number,
+                row.holder.name,
+                describe(row.due_at or 0, job.began_at, row.zone),
+                row.text if len(row.text) <= _TEXT_SHOWN else row.text[: _TEXT_SHOWN - 3] + "...",
+            )
+            for row in new[:_MOST_SHOWN]
+        ),
+    )
+    if len(new) > _MOST_SHOWN:
+        say(f"... and {len(new) - _MOST_SHOWN:,} more.")
+
+
+def _document(job: "Import") -> dict[str, object]:
+    from dispatch.commands.imports.rows import Fate
+    from worker.documents import timestamp
+
+    rows = [] if job.problems else job.rows
+    return {
+        "counts": {fate: sum(row.fate is fate for row in rows) for fate in Fate},
+        "items": [
+            {
+                "row": row.number,
+                "result": row.fate,
+                "holder": row.holder.name,
+                "id": row.plan_id,
+                "due_at": timestamp(row.due_at),
+                "state": row.state,
+            }
+            for row in rows
+        ],
+        "problems": [{"row": problem.row, "message": problem.message} for problem in job.problems],
+    }
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""Celery, and the life of a worker process."""

@@ -1,0 +1,194 @@
+"""Prometheus metrics. No label names a holder, a Strand or a plan."""
+
+import os
+import time
+from collections.abc import Iterator
+from functools import cache
+from math import inf
+from pathlib import Path
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, values
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+from dispatch.errors import SendlaterError
+from dispatch.model.deliveries import Kind, State
+from dispatch.model.holders import Coverage, HolderState
+from dispatch.model.outcomes import Result
+from persistence.views.lists import Views, Vitals
+from worker.fleet.health import Probe
+
+log = structlog.get_logger()
+
+# Prometheus drops a scrape that takes too long, and the counters with it.
+_LONGEST_SCRAPE = 4.0
+_DURATION_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+_LATENESS_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300, 1800, 7200, 86400)
+_USUAL_REQUESTS = (
+    "describe",
+    "get_entry",
+    "list_entries",
+    "delete_entry",
+    "read_event",
+    "refresh_grant",
+    "scan",
+    "snapshot",
+    "subscribe",
+    "submit",
+)
+
+
+class PrometheusMetrics:
+    """Fills `dispatch.ports.store.Metrics`. Every known series exists from the start, so that a first error is a rise."""
+
+    def __init__(self, registry: CollectorRegistry | None) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+
+        def counter(name: str, about: str, *labels: str) -> Counter:
+            return Counter(f"sendlater_{name}", about, labels, registry=registry)
+
+        def by_kind(name: str, about: str, buckets: tuple[float, ...]) -> dict[Kind, Histogram]:
+            family = Histogram(f"sendlater_{name}", about, ["kind"], buckets=buckets, registry=registry)
+            return {kind: family.labels(kind) for kind in Kind}
+
+        attempts = counter("attempts", "Attempts, each counted once, by result.", "kind", "result")
+        finished = counter("deliveries", "Deliveries that reached a final state.", "kind", "state")
+        syncs = counter("syncs", "Reads of a holder's account data, by coverage.", "coverage")
+        self._attempts = {(kind, result): attempts.labels(kind, result) for kind in Kind for result in Result}
+        self._finished = {
+            (kind, state): finished.labels(kind, state) for kind in Kind for state in State if state.is_final
+        }
+        self._syncs = {coverage: syncs.labels(coverage) for coverage in Coverage}
+        self._duration = by_kind("attempt_duration_seconds", "From request to answer.", _DURATION_BUCKETS)
+        self._lateness = by_kind("lateness_seconds", "From due to accepted.", _LATENESS_BUCKETS)
+        self._leases_expired = counter(
+            "leases_expired", "Claims taken over from a worker that let them run out."
+        )
+        self._requests = cache(
+            counter("station_requests", "Requests to Stations, by HTTP status.", "operation", "code").labels
+        )
+        for operation in _USUAL_REQUESTS:
+            for code in ("200", "429", "error"):
+                self._requests(operation, code)
+
+    def attempt(self, kind: Kind, result: Result, seconds: float | None) -> None:
+        self._attempts[kind, result].inc()
+        if seconds is not None:
+            self._duration[kind].observe(seconds)
+
+    def lateness(self, kind: Kind, seconds: float) -> None:
+        self._lateness[kind].observe(seconds)
+
+    def finished(self, kind: Kind, state: State) -> None:
+        self._finished[kind, state].inc()
+
+    def station_request(self, operation: str, code: str) -> None:
+        self._requests(operation, code).inc()
+
+    def sync(self, coverage: Coverage) -> None:
+        self._syncs[coverage].inc()
+
+    def lease_expired(self) -> None:
+        self._leases_expired.inc()
+
+
+def shared_metrics(folder: Path, slot: str) -> PrometheusMetrics:
+    """Counters kept in `folder`, where another process adds them up.
+
+    Files are named by pool slot and not by process id. A replacement process counts on in the same
+    file, so recycling neither loses counts nor piles up files.
+    """
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
+    values.ValueClass = values.MultiProcessValue(lambda: slot)  # type: ignore[no-untyped-call]
+    return PrometheusMetrics(None)
+
+
+def scrape_registry(folder: Path, views: Views, broker: Probe[object] | None) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry, str(folder))  # type: ignore[no-untyped-call]
+    registry.register(FleetCollector(views, broker))
+    return registry
+
+
+class FleetCollector(Collector):
+    """Gauges read from the database at each scrape: alike on every replica, and moving when dispatch is not."""
+
+    def __init__(self, views: Views, broker: Probe[object] | None = None) -> None:
+        self._database = Probe("The database", views.vitals)
+        self._broker = broker
+
+    def collect(self) -> Iterator[Metric]:
+        deadline = time.monotonic() + _LONGEST_SCRAPE
+        reading = self._database.ask()
+        if self._broker is not None:
+            try:
+                is_up = self._broker.ask().exception(_LONGEST_SCRAPE) is None
+            except TimeoutError:
+                is_up = False
+            yield GaugeMetricFamily("sendlater_broker_up", "Whether this scrape reached Redis.", is_up)
+        try:
+            vitals = reading.result(deadline - time.monotonic())
+        except (SendlaterError, TimeoutError) as error:
+            log.warning("scrape_incomplete", why=str(error) or "The database did not answer in time.")
+            vitals = None
+        yield GaugeMetricFamily(
+            "sendlater_database_up", "Whether this scrape reached the database.", vitals is not None
+        )
+        if vitals is not None:
+            yield from _gauges(vitals)
+
+
+def _gauges(vitals: Vitals) -> Iterator[Metric]:
+    backlog = GaugeMetricFamily(
+        "sendlater_backlog", "Deliveries that are not final.", labels=["kind", "state"]
+    )
+    for kind in Kind:
+        for state in (State.SCHEDULED, State.FROZEN):
+            backlog.add_metric([kind, state], vitals.backlog.get((kind, state), 0))
+    yield backlog
+    holders = GaugeMetricFamily("sendlater_holders", "Holders, by state.", labels=["state"])
+    for holder_state in HolderState:
+        holders.add_metric([holder_state], vitals.holders.get(holder_state, 0))
+    yield holders
+    over_limit = GaugeMetricFamily(
+        "sendlater_holders_over_limit", "Holders with more entries than are read.", labels=["reason"]
+    )
+    for reason, count in vitals.over_limit.items():
+        over_limit.add_metric([reason], count)
+    yield over_limit
+
+    def age(instant: int | None) -> float:
+        return 0 if instant is None else max(0, vitals.now - instant) / 1000
+
+    expiry = vitals.first_grant_expiry
+    for name, about, value in (
+        (
+            "oldest_due_age_seconds",
+            "How long the most overdue delivery has been due.",
+            age(vitals.first_due_at),
+        ),
+        (
+            "oldest_sync_age_seconds",
+            "Since the stalest holder was last read in full.",
+            age(vitals.oldest_sync_at),
+        ),
+        (
+            "soonest_grant_expiry_seconds",
+            "Until the first grant expires.",
+            inf if expiry is None else (expiry - vitals.now) / 1000,
+        ),
+        ("grants_overdue", "Grants in the last quarter of their life.", vitals.overdue_grants),
+        (
+            "stations_clock_skewed",
+            "Stations whose clock disagrees with the database's.",
+            vitals.skewed_stations,
+        ),
+        (
+            "last_tick_timestamp_seconds",
+            "When a worker last handled a tick.",
+            (vitals.last_tick_at or 0) / 1000,
+        ),
+    ):
+        yield GaugeMetricFamily(f"sendlater_{name}", about, value)

@@ -1,0 +1,145 @@
+"""One Celery worker: what its main process sets up, and what each process that takes tasks adds."""
+
+import gc
+import os
+import resource
+import shutil
+import signal
+import stat
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import structlog
+from billiard.process import active_children, current_process
+
+from persistence.store.sql_store import SqlStore
+from persistence.views.lists import Views
+from worker.fleet.broker import broker_probe
+from worker.fleet.consumer import polled
+from worker.fleet.endpoint import Check, Endpoint
+from worker.fleet.health import Probe, Pulses, patience, why_not_ready
+from worker.fleet.host import EngineHost
+from worker.fleet.metrics import scrape_registry, shared_metrics
+from worker.settings import Settings
+from worker.storage import open_store
+
+log = structlog.get_logger()
+
+_OPEN_FILES = 65_536
+_MAIN_SLOT = "main"
+# After the engines have had their time, and before the ten seconds at which Docker kills.
+_LONGEST_EXIT = 8.5
+# A due message needs the interpreter back dozens of times, and by default a busy thread keeps it for 5 ms.
+_LONGEST_WAIT_FOR_A_THREAD = 0.0005
+
+
+class Node:
+    def __init__(self, settings: Settings, broker_url: str | None) -> None:
+        """Raises if the node cannot work. It has to, since Celery would swallow the error later."""
+        self.settings = settings
+        # No pool: a connection kept here would be inherited by every process forked later.
+        self._store = self._open_store(pooled=False)
+        self._folder = Path(tempfile.mkdtemp(prefix="sendlater-metrics-"))
+        self._main_pid = os.getpid()
+        self._host: EngineHost | None = None
+        self._starting = threading.Lock()
+        self._pulses = Pulses()
+        database: Probe[object] = Probe("The database", self._store.check_master_key)
+        broker = broker_probe(broker_url) if broker_url else None
+        try:
+            # Zeros for the first scrape, which may come before any process has started counting.
+            shared_metrics(self._folder, _MAIN_SLOT)
+            registry = scrape_registry(self._folder, Views(self._store.database), broker)
+            checks: dict[str, Check] = {
+                "/healthz": self._why_stuck,
+                "/readyz": partial(why_not_ready, *filter(None, (database, broker))),
+            }
+            self._endpoint = Endpoint(settings.metrics_addr, registry, checks)
+        except BaseException:
+            shutil.rmtree(self._folder)
+            raise
+        _allow_many_connections()
+        log.info(
+            "worker_started", metrics=f"{self._endpoint.url}/metrics", database=self._store.database.name
+        )
+
+    def host(self) -> EngineHost:
+        """This process's engine, started on first use so that none is ever inherited through a fork."""
+        with self._starting:
+            if self._host is None:
+                if os.getpid() != self._main_pid:
+                    _drop_inherited_sockets()
+                _collect_garbage_less_often()
+                sys.setswitchinterval(_LONGEST_WAIT_FOR_A_THREAD)
+                slot = getattr(current_process(), "index", None)
+                metrics = shared_metrics(self._folder, _MAIN_SLOT if slot is None else str(slot))
+                self._host = EngineHost(
+                    self._open_store, metrics, self.settings.policy, self._pulses.of(slot or 0)
+                )
+            return self._host
+
+    def begin_to_stop(self) -> None:
+        """Tell every engine to finish, and see to it that the node exits whatever hangs."""
+        if os.getpid() == self._main_pid and not self._pulses.is_stopping:
+            self._pulses.ask_to_stop()
+            timer = threading.Timer(_LONGEST_EXIT, self._exit_by_force)
+            timer.daemon = True
+            timer.start()
+
+    def stop(self) -> None:
+        """Finish or release this process's work."""
+        if self._host is not None:
+            self._host.stop()
+            self._host = None
+        if os.getpid() == self._main_pid:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _exit_by_force(self) -> None:
+        try:
+            for pid in filter(None, (child.pid for child in active_children())):
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            shutil.rmtree(self._folder, ignore_errors=True)
+            log.warning("stop_forced", why="Something did not answer; any lease still held will run out.")
+        finally:
+            os._exit(os.EX_OK)
+
+    def _open_store(self, pooled: bool = True) -> SqlStore:
+        store = open_store(self.settings, pooled)
+        store.database.deadlines.seconds = patience(self.settings)
+        return store
+
+    def _why_stuck(self) -> str | None:
+        limit = patience(self.settings)
+        return self._pulses.why_stuck(limit) or polled.why_stuck(limit)
+
+
+def _drop_inherited_sockets() -> None:
+    """A copy held here would keep the main process's port, or a connection that it has closed, open.
+
+    They are replaced and not closed, since the objects that own the numbers may yet close them.
+    """
+    with Path(os.devnull).open() as nothing:
+        for number in [int(path.name) for path in Path("/dev/fd").iterdir()]:
+            with suppress(OSError):
+                # Under systemd the standard streams are sockets.
+                if number > 2 and stat.S_ISSOCK(os.fstat(number).st_mode):
+                    os.dup2(nothing.fileno(), number, inheritable=False)
+
+
+def _collect_garbage_less_often() -> None:
+    """A burst keeps thousands of tasks alive, and by default they would be scanned over and over."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

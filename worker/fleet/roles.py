@@ -1,0 +1,100 @@
+"""The three ways to keep running: everything in one process, or a fleet's worker, or its beat."""
+
+import atexit
+import os
+import signal
+import socket
+import sys
+from functools import partial
+from importlib import import_module
+from typing import Any, NoReturn
+
+import structlog
+from celery.apps.worker import Worker
+from celery.beat import EmbeddedService
+from prometheus_client import CollectorRegistry
+from pydantic import ValidationError
+
+from dispatch.errors import BadInput
+from worker.app import app, start_fleet_node, start_node
+from worker.fleet.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
+from worker.fleet.endpoint import Endpoint
+from worker.fleet.health import patience, why_not_ready
+from worker.fleet.node import Node
+from worker.settings import Settings
+
+log = structlog.get_logger()
+
+_QUIET = {"quiet": True, "without_gossip": True, "without_heartbeat": True, "without_mingle": True}
+
+
+class _Worker(Worker):
+    def install_platform_tweaks(self, worker: Any) -> None:
+        """Celery's own signal handlers print to standard output, and take Ctrl-C for a failure."""
+
+
+def run_alone(settings: Settings) -> NoReturn:
+    _ignore_celery_variables()
+    app.conf.update(broker_url="memory://localhost/", broker_transport_options={"polling_interval": 0.1})
+    node = start_node(settings)
+    # On a thread: `worker --beat` forks, and an in-memory broker does not cross a fork.
+    beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)
+    beat.start()
+    _work(node, pool="solo")
+
+
+def run_worker(settings: Settings, processes: int, max_tasks_per_process: int | None) -> NoReturn:
+    _ignore_celery_variables()
+    node = start_fleet_node(settings)
+    _work(node, pool="prefork", concurrency=processes, max_tasks_per_child=max_tasks_per_process)
+
+
+def run_beat(settings: Settings, health_addr: str | None = None) -> None:
+    _ignore_celery_variables()
+    address = None if health_addr is None else _parse_health_addr(health_addr)
+    broker_url = require_broker(settings)
+    check_broker(broker_url)
+    checks = {
+        "/healthz": partial(tick_sent.why_stuck, patience(settings)),
+        "/readyz": partial(why_not_ready, broker_probe(broker_url)),
+    }
+    endpoint = Endpoint(address, CollectorRegistry(), checks, "--health-addr") if address else None
+    log.info("beat_started", health=f"{endpoint.url}/healthz" if endpoint else None)
+    app.Beat(quiet=True).run()
+
+
+def _parse_health_addr(text: str) -> tuple[str, int]:
+    try:
+        return Settings.model_validate({"metrics_addr": text}).metrics_addr
+    except ValidationError:
+        raise BadInput("--health-addr is not valid; write HOST:PORT, such as 127.0.0.1:9465.") from None
+
+
+def _work(node: Node, **options: Any) -> NoReturn:
+    _stop_on_signals(node)
+    worker = _Worker(app=app, hostname=f"sendlater-{os.getpid()}@{socket.gethostname()}", **_QUIET, **options)
+    worker.start()
+    log.info("worker_stopped")
+    # A thread that waits on a silent database would keep the interpreter from exiting, so we do its chores.
+    atexit._run_exitfuncs()
+    sys.stderr.flush()
+    os._exit(worker.exitcode or 0)
+
+
+def _stop_on_signals(node: Node) -> None:
+    state: Any = import_module("celery.worker.state")
+
+    def stop(*_: object) -> None:
+        state.should_stop = os.EX_OK
+        node.begin_to_stop()
+        # A second Ctrl-C does not wait.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+
+
+def _ignore_celery_variables() -> None:
+    """They outrank our settings, and on a shared machine they name another application's broker."""
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]

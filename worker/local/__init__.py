@@ -1,0 +1,1 @@
+"""Files on the machine that a command runs on."""
