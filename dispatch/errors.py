@@ -40,3 +40,11 @@ class DamagedHolder(BrokenSeal):
     def __init__(self, message: str, pause_reason: str) -> None:
         super().__init__(message)
         self.pause_reason = pause_reason
+
+
+class WriteUnknown(SendlaterError):
+    """The Station may or may not have the write."""
+
+
+class DoneInPart(WriteUnknown):
+    """Some of a command's writes took effect, so it stays in the audit."""

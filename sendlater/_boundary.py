@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 
 from dispatch import errors
-from dispatch.account.writer import WriteUnknown
+from dispatch.errors import WriteUnknown
 from sendlater._errors import BadInput, Conflict, Error, OutcomeUnknown
 
 _PUBLIC: dict[type[Exception], type[Error]] = {

@@ -14,12 +14,11 @@ from typing import TypeVar
 from uuid import uuid4
 
 from dispatch.account.sync import sync
-from dispatch.account.writer import WriteUnknown
 from dispatch.channels.send import channel_of, deliver
 from dispatch.commands.change import Changer, Edit
 from dispatch.commands.holders import add_holder
 from dispatch.commands.schedule import NewMessage, Planner, check_typed_id
-from dispatch.errors import BadInput, DamagedHolder, SendlaterError, StoreUnavailable
+from dispatch.errors import BadInput, DamagedHolder, SendlaterError, StoreUnavailable, WriteUnknown
 from dispatch.model.bundle import Bundle
 from dispatch.model.deliveries import DeliveryView
 from dispatch.model.holders import Checkpoint, Coverage, Holder, HolderView
@@ -32,7 +31,7 @@ from dispatch.station.pacing import Priority
 from dispatch.station.strands import StrandView, list_strands
 from dispatch.when.times import find_zone
 from persistence.store.sql_store import SqlStore
-from persistence.views.lists import Views
+from persistence.views.lists import SqlViews
 from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import Settings
 from worker.storage import open_store
@@ -54,8 +53,8 @@ class Client:
         return open_store(self.settings)
 
     @cached_property
-    def views(self) -> Views:
-        return Views(self.store.database)
+    def views(self) -> SqlViews:
+        return SqlViews(self.store.database)
 
     def holder_view(self, name: str | None) -> HolderView:
         """The holder of that name or, without one, the only holder."""

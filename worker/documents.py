@@ -6,11 +6,11 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.holder_actions import needed_action
 from dispatch.model.holders import Checkpoint, Coverage, HolderState, HolderView
 from dispatch.model.pins import PinPlan
+from dispatch.ports.views import Activity, Vitals
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.station.pins import Listing
 from dispatch.station.strands import StrandView
-from persistence.views.lists import Activity, Vitals
 
 
 def timestamp(instant: int | None) -> str | None:

@@ -1,12 +1,10 @@
 """Keeping a holder's mirror within `MOST_ENTRIES`. What is known stays current, and newcomers are left out."""
 
-import asyncio
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, cast
+from collections.abc import AsyncIterator, Iterable, Sequence
 
 from dispatch.model.entries import Entry, Sighting, is_mirrored, open_entry
 from dispatch.model.holders import Holder
+from dispatch.ports.calls import call_store
 from dispatch.ports.store import Store
 from dispatch.station.slices import walk
 
@@ -14,23 +12,11 @@ from dispatch.station.slices import walk
 ENTRIES_PER_COMMIT = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Vacancy:
-    # How many more entries the holder may have.
-    places: int
-    # Those of the keys asked about that have a place already.
-    present: Collection[str]
-
-
-class VacancyStore(Protocol):
-    def vacancy(self, holder_id: int, keys: Sequence[str]) -> Vacancy: ...
-
-
 class Intake:
     """Opens the entries of a list or a poll that the holder has places for."""
 
     def __init__(self, store: Store, holder: Holder) -> None:
-        self._store = cast(VacancyStore, store)
+        self._store = store
         self._holder = holder
         self.has_left_out = False
 
@@ -42,12 +28,12 @@ class Intake:
                 yield [open_entry(self._holder, entry) async for entry in walk(admitted)]
 
     async def has_a_place(self) -> bool:
-        return (await asyncio.to_thread(self._store.vacancy, self._holder.id, [])).places > 0
+        return (await call_store(self._store.vacancy, self._holder.id, [])).places > 0
 
     async def _admit(self, entries: Sequence[Entry]) -> Sequence[Entry]:
         if not (live := list(dict.fromkeys(entry.key for entry in entries if entry.live))):
             return entries
-        vacancy = await asyncio.to_thread(self._store.vacancy, self._holder.id, live)
+        vacancy = await call_store(self._store.vacancy, self._holder.id, live)
         left_out = set([key for key in live if key not in vacancy.present][vacancy.places :])
         self.has_left_out |= bool(left_out)
         return [entry for entry in entries if not (entry.live and entry.key in left_out)]

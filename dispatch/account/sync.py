@@ -1,18 +1,17 @@
 """Mirroring a holder's entries by listing them: often where no feed follows the holder, else to reconcile."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import structlog
-
 from dispatch.account.entry_limit import ENTRIES_PER_COMMIT, Intake
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES, Entry, EntryStatus, Sighting, open_entry
-from dispatch.model.holders import Checkpoint, Coverage, Holder
+from dispatch.model.holders import Checkpoint, Holder
 from dispatch.model.mirror import KnownEntry
 from dispatch.model.outcomes import Result, Setback
-from dispatch.ports.store import SyncReport
+from dispatch.ports.calls import call_store
+from dispatch.ports.mirror import SyncReport
 from dispatch.runtime.services import Services
 from dispatch.station.account_data import get_entry, list_entries
 from dispatch.station.pacing import Priority
@@ -20,11 +19,8 @@ from dispatch.station.room import in_hand
 from dispatch.station.session import Session
 from dispatch.station.slices import walk
 from dispatch.station.transport import REPLY_TOO_LARGE
-from dispatch.when.durations import HOUR, SECOND
+from dispatch.when.durations import SECOND
 
-log = structlog.get_logger()
-
-_RECONCILE_EVERY = HOUR
 # Longer than a poll can last, with a burst in its way.
 _FOLLOWED_FOR = 100 * SECOND
 _CLAIM_LOST = Setback(Result.RETRYABLE, "claim_lost")
@@ -38,35 +34,18 @@ class _Listed:
     has_left_out: bool
 
 
-async def sync_duty(services: Services, claim: Claim) -> int | None:
-    holder, now = claim.holder, services.clock.now()
-    if holder.is_paused:
-        return None
-    # A new secret may open entries that the feed has long moved past.
-    has_same_secrets = claim.memo.get("secrets") == len(holder.secrets)
-    is_reconciled = has_same_secrets and now - claim.memo.get("listed_at", 0) < _RECONCILE_EVERY
-    if not (_is_followed(holder, now) and is_reconciled):
-        synced = await sync(services, services.session(holder, Priority.SYNC), claim)
-        if isinstance(synced, Setback):
-            # Held back by the rate limit: it keeps its place in the queue.
-            return claim.due_at
-        if synced.coverage is not Coverage.PARTIAL:
-            claim.memo.update(listed_at=now, secrets=len(holder.secrets))
-    return services.clock.now() + services.policy.sync_interval
-
-
 async def sync(services: Services, session: Session, claim: Claim | None = None) -> Checkpoint | Setback:
     """Answers a setback only if no request was made."""
     holder, began_at = session.holder, services.clock.now()
-    known = await asyncio.to_thread(services.store.known_entries, holder.id)
+    known = await call_store(services.store.known_entries, holder.id)
     listed = await _mirror_list(services, session, claim, known)
     if isinstance(listed, Setback):
         if listed.held_back:
             return listed
         if listed.reason == REPLY_TOO_LARGE:
             # The feed may have caught up while the list was under way.
-            stored = await asyncio.to_thread(services.store.holder, holder.id)
-            if stored and _is_followed(stored, began_at):
+            stored = await call_store(services.store.holder, holder.id)
+            if stored and is_followed(stored, began_at):
                 return stored.checkpoint
             listed = replace(listed, reason=LIST_TOO_LARGE)
         return await record_sync(services, holder, claim, SyncReport(began_at, trouble=listed.reason))
@@ -128,7 +107,7 @@ async def mirror_entries(
 async def _store(
     services: Services, session: Session, claim: Claim | None, sightings: Sequence[Sighting]
 ) -> Setback | None:
-    if sightings and not await asyncio.to_thread(services.store.mirror, session.holder.id, sightings, claim):
+    if sightings and not await call_store(services.store.mirror, session.holder.id, sightings, claim):
         return _CLAIM_LOST
     return None
 
@@ -137,7 +116,7 @@ async def record_sync(
     services: Services, holder: Holder, claim: Claim | None, report: SyncReport
 ) -> Checkpoint:
     report = replace(report, longest_pause=services.policy.longest_sync_pause)
-    checkpoint = await asyncio.to_thread(services.store.checkpoint, holder.id, report, claim)
+    checkpoint = await call_store(services.store.checkpoint, holder.id, report, claim)
     assert checkpoint.coverage is not None
     services.metrics.sync(checkpoint.coverage)
     if checkpoint.coverage != holder.checkpoint.coverage:
@@ -147,7 +126,7 @@ async def record_sync(
     return checkpoint
 
 
-def _is_followed(holder: Holder, now: int) -> bool:
+def is_followed(holder: Holder, now: int) -> bool:
     return holder.followed_at is not None and now - holder.followed_at < _FOLLOWED_FOR
 
 

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from dispatch.account.writer import MOST_WRITES, Writer, WriteUnknown
-from dispatch.errors import Conflict, SendlaterError
+from dispatch.account.writer import MOST_WRITES, Writer
+from dispatch.errors import Conflict, DoneInPart, SendlaterError, WriteUnknown
 from dispatch.model.entries import Entry
 from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol import canonical
@@ -28,10 +28,6 @@ class Value(Protocol):
 
 T = TypeVar("T")
 V = TypeVar("V", bound=Value)
-
-
-class DoneInPart(WriteUnknown):
-    """Some of a command's writes took effect, so it stays in the audit."""
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Writing a holder's entries on a command's behalf, and mirroring what was written."""
 
-import asyncio
 import hmac
 
-from dispatch.errors import BadInput, SendlaterError
+from dispatch.errors import BadInput, SendlaterError, WriteUnknown
 from dispatch.model.entries import Entry, Sighting, open_entry
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Result, Setback
-from dispatch.ports.store import OwnPlan
+from dispatch.ports.calls import call_store
+from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.account_data import encrypt_value
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
@@ -19,10 +19,6 @@ from dispatch.station.pacing import Priority
 
 # As many as the reference client makes.
 MOST_WRITES = 4
-
-
-class WriteUnknown(SendlaterError):
-    """The Station may or may not have the write."""
 
 
 class Writer:
@@ -70,7 +66,7 @@ class Writer:
     async def mirror(self, entry: Entry, own: OwnPlan | None = None) -> Sighting:
         holder = self.session.holder
         sighting = open_entry(holder, entry)
-        await asyncio.to_thread(self._services.store.mirror, holder.id, [sighting], None, own)
+        await call_store(self._services.store.mirror, holder.id, [sighting], None, own)
         return sighting
 
     def error(self, setback: Setback, consequence: str) -> SendlaterError:

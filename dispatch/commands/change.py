@@ -1,23 +1,23 @@
 """Changing one's mind: cancelling and editing under a hold that blocks the freeze, retrying, abandoning."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from dispatch.account.siblings import find_sibling_message
 from dispatch.account.writer import MOST_WRITES, Writer
 from dispatch.commands.pin_changes import PinChanger
 from dispatch.commands.schedule import message_text, typed_text
 from dispatch.errors import BadInput, Conflict
 from dispatch.model.deliveries import ABANDONED, Delivery, Kind, State
-from dispatch.model.entries import Entry, open_entry, parse_value
+from dispatch.model.entries import Entry, open_entry, parse_value, plan_of
 from dispatch.model.holders import Holder
 from dispatch.model.mirror import RESCHEDULED, firing_id
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
-from dispatch.pipeline.message import find_sibling_message, plan_of
+from dispatch.ports.calls import call_store
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.reminders import Reminder
@@ -65,7 +65,7 @@ class Changer:
 
     async def cancel(self, pk: int) -> None:
         if (await self._read(pk)).kind is Kind.PIN:
-            pin = await asyncio.to_thread(self._store.cancel_pin, self._holder.id, pk)
+            pin = await call_store(self._store.cancel_pin, self._holder.id, pk)
             if pin.state is not State.CANCELLED:
                 raise _too_late("cancel", pin)
             return
@@ -124,14 +124,14 @@ class Changer:
         else:
             due_id = await self.edit(pk, Edit(at=now))
         if delivery.state is not State.SENT:
-            await asyncio.to_thread(self._store.end_wait, self._holder.id, pk)
+            await call_store(self._store.end_wait, self._holder.id, pk)
         self._warn_if_paused(delivery)
         return due_id
 
     async def retry(self, pk: int) -> None:
         if (delivery := await self._read(pk)).kind is Kind.PIN:
             await self._pins.check_retry(delivery)
-        delivery = await asyncio.to_thread(self._store.retry, self._holder.id, pk)
+        delivery = await call_store(self._store.retry, self._holder.id, pk)
         if delivery.state is State.CANCELLED:
             raise Conflict(f"{delivery.id} is cancelled, so it cannot be retried; schedule it anew.")
         if delivery.state.is_final and delivery.state is not State.SENT:
@@ -140,11 +140,11 @@ class Changer:
             )
         if delivery.state is not State.SENT and delivery.due_at <= self._clock.now():
             await self._end_station_hold(delivery)
-            await asyncio.to_thread(self._store.end_wait, self._holder.id, pk)
+            await call_store(self._store.end_wait, self._holder.id, pk)
         self._warn_if_paused(delivery)
 
     async def abandon(self, pk: int) -> None:
-        delivery = await asyncio.to_thread(self._store.abandon, self._holder.id, pk)
+        delivery = await call_store(self._store.abandon, self._holder.id, pk)
         if delivery.state is State.SCHEDULED:
             raise Conflict(f"{delivery.id} is scheduled and not yet frozen; use 'sendlater cancel'.")
         if delivery.reason != ABANDONED:
@@ -153,17 +153,17 @@ class Changer:
             self._warn("The plan stays at the Station, so one of the holder's apps may still send it.")
 
     async def _read(self, pk: int) -> Delivery:
-        return await asyncio.to_thread(self._store.delivery, self._holder.id, pk)
+        return await call_store(self._store.delivery, self._holder.id, pk)
 
     async def _end_station_hold(self, delivery: Delivery) -> None:
         """If the Station still means it, the next request draws another 429."""
         if delivery.kind is not Kind.NOTICE:
-            await asyncio.to_thread(self._store.end_station_hold, self._holder.station.id)
+            await call_store(self._store.end_station_hold, self._holder.station.id)
             self._writer.session.link.end_waits()
 
     async def _finish(self, pk: int, sent_as: str | None) -> Delivery:
         state = State.SENT if sent_as else State.CANCELLED
-        return await asyncio.to_thread(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
+        return await call_store(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
 
     async def _move_pin(self, pin: Delivery, edit: Edit) -> str:
         if edit.text is not None or edit.at is None:

@@ -1,6 +1,5 @@
 """Drafts, as the commands use them. The Station holds the winning text, and the database those that lost."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from dispatch.account.writer import Writer
 from dispatch.commands.schedule import NewMessage, Planner, message_text, typed_target
 from dispatch.errors import BadInput, Conflict, SendlaterError
 from dispatch.model.holders import Holder
+from dispatch.ports.calls import call_store
 from dispatch.ports.drafts import DraftCopy, DraftCopyStore
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.drafts import COMPOSE, DRAFT_PREFIX, Draft, Place
@@ -67,7 +67,7 @@ class Drafter:
         return await self._write(place, content, self._clock.now() + keep_for)
 
     async def restore(self, number: int, keep_for: int) -> DraftView:
-        copy = await asyncio.to_thread(self._copies.draft_copy, self._holder.id, number)
+        copy = await call_store(self._copies.draft_copy, self._holder.id, number)
         if copy is None:
             raise BadInput(
                 f"{self._holder.name} has no copy {number}, or it has expired; "
@@ -79,7 +79,7 @@ class Drafter:
         """The copies go too. Answers whether there was anything to discard."""
         listed = await self._shelf.everything(if_listable=True)
         deleted = await self._shelf.delete(await self._find(place, listed))
-        erased = await asyncio.to_thread(self._copies.erase_draft_copies, self._holder.id, place)
+        erased = await call_store(self._copies.erase_draft_copies, self._holder.id, place)
         if not (deleted or erased):
             typed_target(place.target_ref)
         await self._sweep(listed, place)
@@ -102,7 +102,7 @@ class Drafter:
                 number = await self._keep(draft)
                 self._warn(f"Only the draft's text is sent; all that it held is kept as copy {number}.")
             else:
-                await asyncio.to_thread(self._copies.erase_draft_copies, self._holder.id, place, draft)
+                await call_store(self._copies.erase_draft_copies, self._holder.id, place, draft)
             await self._shelf.delete(entries)
         except SendlaterError as error:
             self._warn(f"The message is scheduled, but the draft may still be there. {error}")
@@ -161,13 +161,13 @@ class Drafter:
             await self._shelf.delete(expired[:_MOST_SWEPT])
 
     async def _view(self, place: Place, draft: Draft | None) -> DraftView:
-        copies = await asyncio.to_thread(self._copies.draft_copies, self._holder.id, place)
+        copies = await call_store(self._copies.draft_copies, self._holder.id, place)
         return DraftView(
             draft, [copy for copy in copies if not (draft and copy.draft.says_the_same_as(draft))]
         )
 
     async def _keep(self, draft: Draft) -> int:
-        return await asyncio.to_thread(self._copies.keep_draft_copy, self._holder.id, draft)
+        return await call_store(self._copies.keep_draft_copy, self._holder.id, draft)
 
     async def _keep_others(self, drafts: Sequence[Draft], winner: Draft) -> None:
         for draft in drafts:

@@ -6,6 +6,7 @@ from dispatch.errors import BadInput, Conflict
 from dispatch.model.bundle import Bundle
 from dispatch.model.holders import Holder, PinnedStation
 from dispatch.model.outcomes import Result, Setback
+from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.station.account_data import control_realm
 from dispatch.station.errors import station_error
@@ -23,17 +24,14 @@ async def add_holder(services: Services, bundle: Bundle, accept_station_change: 
     if bundle.timezone is not None:
         find_zone(bundle.timezone)
     url, store = bundle.station_url, services.store
-    link = services.new_link(url, await asyncio.to_thread(store.station_id, url))
+    link = services.new_link(url, await call_store(store.station_id, url))
     if isinstance(described := await link.describe(), Setback):
         error = station_error(url, described, _NOT_ADDED)
         raise BadInput(*error.args) if described.reason == "http_not_allowed" else error
     identity = described.identity
     if identity.service_id != bundle.account_id.station_id:
         raise BadInput(f"The Station at {url} is not the one that this account lives on; check the bundle.")
-    if (
-        await asyncio.to_thread(store.pinned_identity, url) not in (None, identity)
-        and not accept_station_change
-    ):
+    if await call_store(store.pinned_identity, url) not in (None, identity) and not accept_station_change:
         raise Conflict(*station_error(url, STATION_CHANGED, _NOT_ADDED).args)
 
     candidate = Holder(
@@ -48,4 +46,4 @@ async def add_holder(services: Services, bundle: Bundle, accept_station_change: 
     if isinstance(realm_id, Setback):
         error = station_error(url, realm_id, _NOT_ADDED)
         raise BadInput(*error.args) if realm_id.result is Result.UNAUTHORIZED else error
-    return await asyncio.to_thread(store.save_holder, bundle, identity, realm_id)
+    return await call_store(store.save_holder, bundle, identity, realm_id)

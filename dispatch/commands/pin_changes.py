@@ -1,12 +1,12 @@
 """Changing one's mind about a pin. No entry is involved, so it all works while the Station is down."""
 
-import asyncio
 from collections.abc import Callable
 
 from dispatch.errors import BadInput, Conflict
 from dispatch.model.deliveries import Delivery, State
 from dispatch.model.pinned_message import MESSAGE_NOT_SENT, UNPIN_TIME_PASSED, PinnedMessage
 from dispatch.model.pins import PinPlan, action_of
+from dispatch.ports.calls import call_store
 from dispatch.protocol.pins import PinAction
 from dispatch.runtime.services import Services
 
@@ -27,7 +27,7 @@ class PinChanger:
                 raise BadInput(
                     f"{pin.id} would come before its message; choose a later time, or cancel {pinned.pin.id}."
                 )
-        after, is_moved = await asyncio.to_thread(self._store.move_pin, self._holder_id, pin.pk, due_at)
+        after, is_moved = await call_store(self._store.move_pin, self._holder_id, pin.pk, due_at)
         return after, is_moved or (after.due_at == due_at and after.state is not State.CANCELLED)
 
     async def check_retry(self, pin: Delivery) -> None:
@@ -42,7 +42,7 @@ class PinChanger:
             )
 
     async def warn_if_skipped(self, send_id: str) -> None:
-        pinned = await asyncio.to_thread(self._store.pinned_message, self._holder_id, send_id)
+        pinned = await call_store(self._store.pinned_message, self._holder_id, send_id)
         if pinned and pinned.unpin and pinned.pin.reason == UNPIN_TIME_PASSED:
             self._warn(
                 "It is now due after its unpin, so it will not be pinned; "
@@ -52,4 +52,4 @@ class PinChanger:
     async def _message_of(self, pin: Delivery) -> PinnedMessage | None:
         if (plan := PinPlan.of(pin)) is None or plan.send_id is None:
             return None
-        return await asyncio.to_thread(self._store.pinned_message, self._holder_id, plan.send_id)
+        return await call_store(self._store.pinned_message, self._holder_id, plan.send_id)

@@ -1,6 +1,5 @@
 """Scheduling pins and listing them, as the commands do it."""
 
-import asyncio
 from dataclasses import replace
 
 from dispatch.commands.schedule import check_typed_id
@@ -8,6 +7,7 @@ from dispatch.errors import BadInput, SendlaterError
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Setback
 from dispatch.model.pins import PinPlan
+from dispatch.ports.calls import call_store
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.protocol.pins import HOME_KINDS, TARGET_KINDS, PinAction, check_id_among, kind_of
@@ -35,7 +35,7 @@ class PinPlanner:
         home = plan.home or await self._own_strand(plan.target_ref or "")
         scope = await self._find(home, plan.realm_id, _NOT_SCHEDULED)
         plan = replace(plan, home=home, realm_id=scope.realm_id)
-        return (await asyncio.to_thread(self._store.schedule_pins, self._holder.id, [(plan, due_at)]))[0]
+        return (await call_store(self._store.schedule_pins, self._holder.id, [(plan, due_at)]))[0]
 
     async def attach(self, send_id: str, strand_id: str, send_at: int, unpin_at: int | None) -> str:
         """Pin a scheduled message once it is sent. Answers the pin's id."""
@@ -45,7 +45,7 @@ class PinPlanner:
             for action, due_at in times.items()
             if due_at is not None
         ]
-        return (await asyncio.to_thread(self._store.schedule_pins, self._holder.id, pins))[0]
+        return (await call_store(self._store.schedule_pins, self._holder.id, pins))[0]
 
     async def listing(self, home: str, realm_id: str | None) -> Listing:
         _check_id(home, HOME_KINDS, "HOME")

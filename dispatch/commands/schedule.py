@@ -1,6 +1,5 @@
 """Writing new plans, reminders and snoozes, as the commands do it."""
 
-import asyncio
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,12 +10,12 @@ from dispatch.account.writer import MOST_WRITES, Writer
 from dispatch.channels.send import channel_of
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
 from dispatch.model.deliveries import ScopeCheck
-from dispatch.model.entries import open_entry
+from dispatch.model.entries import open_entry, plan_of
 from dispatch.model.holders import Holder
 from dispatch.model.mirror import firing_id
 from dispatch.model.outcomes import Setback
-from dispatch.pipeline.message import plan_of
-from dispatch.ports.store import OwnPlan
+from dispatch.ports.calls import call_store
+from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_token_id, new_uuid_id
@@ -59,7 +58,7 @@ class Planner:
         plan = Plan(plan_id, message.send_at, _payload_of(message), self._writer.hlc())
         content = self._writer.encrypt(plan.key, plan.as_json(), "message")
         scope = await self._find_sendable_scope(message)
-        alongside = await asyncio.to_thread(
+        alongside = await call_store(
             self._store.scheduled_alongside, self._holder.id, plan.strand_id, plan.send_at
         )
 

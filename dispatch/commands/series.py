@@ -1,6 +1,5 @@
 """Starting a series, skipping one of its times, and stopping it, as the commands do it."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,13 +8,14 @@ from uuid6 import uuid7
 from dispatch.account.writer import Writer
 from dispatch.commands.change import Changer
 from dispatch.commands.schedule import NewMessage, Planner, message_text, typed_text
-from dispatch.duties.series import turn_length
 from dispatch.errors import Conflict, StoreUnavailable
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.entries import Entry
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Setback
+from dispatch.model.policy import turn_length
 from dispatch.model.series import SERIES_PREFIX, Occurrence, Series
+from dispatch.ports.calls import call_store
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.messages import text_payload
 from dispatch.runtime.services import Services
@@ -47,12 +47,12 @@ class SeriesManager:
         return await self._add(self._new(Kind.REMINDER, timetable, first_at, template), first_id)
 
     async def skip(self, series: Series, occurrence: Occurrence) -> None:
-        await self._cancel(await asyncio.to_thread(self._store.skip_occurrence, series, occurrence))
+        await self._cancel(await call_store(self._store.skip_occurrence, series, occurrence))
 
     async def stop(self, series: Series) -> list[str]:
         """Answers the ids of the occurrences that it was too late to cancel."""
         too_late = []
-        for occurrence in await asyncio.to_thread(self._store.stop_series, series):
+        for occurrence in await call_store(self._store.stop_series, series):
             try:
                 await self._cancel(occurrence)
             except Conflict:
@@ -74,7 +74,7 @@ class SeriesManager:
     async def _add(self, series: Series, first_id: str) -> str:
         wake_at = series.reached + turn_length(self._services.policy)
         try:
-            await asyncio.to_thread(self._store.add_series, series, first_id, wake_at)
+            await call_store(self._store.add_series, series, first_id, wake_at)
         except StoreUnavailable:
             raise StoreUnavailable(
                 f"The first occurrence is scheduled as {first_id}, but then the database stopped answering; "

@@ -8,16 +8,14 @@ import time
 from contextlib import suppress
 from math import inf
 
-import structlog
-
 from dispatch.errors import StoreUnavailable
+from dispatch.log import log
 from dispatch.model.policy import COMMAND_HOLD, LONGEST_NAMED_WAIT
 from dispatch.model.retries import longest_retry_wait
-from dispatch.ports.store import LongestWaits
+from dispatch.ports.calls import call_store
+from dispatch.ports.clock import LongestWaits
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
-
-log = structlog.get_logger()
 
 _SECONDS_BETWEEN_LOOKS = 1
 _SECONDS_BETWEEN_DESCRIBES = 10
@@ -60,7 +58,7 @@ class ClockWatch:
 
     async def look(self) -> None:
         """Read the database's clock, and tell the fleet which Stations disagree with it."""
-        self.observe(await asyncio.to_thread(self._services.store.now))
+        self.observe(await call_store(self._services.store.now))
         await self._record_skews()
 
     def _note_step(self, step: int) -> None:
@@ -108,7 +106,7 @@ class ClockWatch:
                 and abs(skew - self._recorded_skews.get(station_id, 0)) > _SAME_SKEW
             }
             if news:
-                await asyncio.to_thread(self._services.store.record_clock_skews, news)
+                await call_store(self._services.store.record_clock_skews, news)
                 self._recorded_skews |= news
         for station_id, skew in news.items():
             station = self._services.links[station_id].url
@@ -137,11 +135,11 @@ class ClockWatch:
         # Nothing renews the lease of a refresh that mends refused credentials, so it is the longest.
         waits = LongestWaits(longest, policy.lease, policy.lease + 3 * policy.request_timeout, COMMAND_HOLD)
         agreeing = [key for key, link in services.links.items() if link.station_clock.skew == 0]
-        await asyncio.to_thread(services.store.end_station_holds, waits)
-        holder_ids = await asyncio.to_thread(services.store.holders_waiting_too_long, waits, agreeing)
+        await call_store(services.store.end_station_holds, waits)
+        holder_ids = await call_store(services.store.holders_waiting_too_long, waits, agreeing)
         for start in range(0, len(holder_ids), _HOLDERS_PER_COMMIT):
             batch = holder_ids[start : start + _HOLDERS_PER_COMMIT]
-            if not await asyncio.to_thread(services.store.end_long_waits, batch, waits, agreeing):
+            if not await call_store(services.store.end_long_waits, batch, waits, agreeing):
                 # Some holders were locked.
                 self._routine_sweep_at = time.monotonic() + _SECONDS_BEFORE_SECOND_TRY
         if holder_ids:
@@ -151,7 +149,7 @@ class ClockWatch:
         """The process that recorded a skew may be gone, and somebody has to see it end."""
         services = self._services
         async with self._recording:
-            skewed = await asyncio.to_thread(services.store.skewed_stations)
+            skewed = await call_store(services.store.skewed_stations)
             self._recorded_skews = {station.id: station.skew for station in skewed}
         for station in skewed:
             if station.id not in services.links:

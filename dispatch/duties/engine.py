@@ -4,22 +4,22 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from dispatch.account.sync import sync_duty
 from dispatch.duties.clock_watch import ClockWatch
 from dispatch.duties.feed import feed_duty
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.prune import Retention
+from dispatch.duties.refresh import refresh_duty
 from dispatch.duties.retire import retire_duty
 from dispatch.duties.runner import DutyRunner, DutySpec
 from dispatch.duties.scopes import scopes_duty
-from dispatch.duties.series import series_duty, turn_length
+from dispatch.duties.series import series_duty
+from dispatch.duties.sync import sync_duty
 from dispatch.model.claims import Claim, Duty
-from dispatch.model.policy import LOOK_AHEAD
+from dispatch.model.policy import LOOK_AHEAD, turn_length
 from dispatch.pipeline.lanes import Lanes
 from dispatch.runtime.services import Services
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
-from dispatch.station.refresh import refresh_duty
 
 # Processes that are all busy would otherwise spend their time waking each other.
 _ASK_FOR_HELP_EVERY = 900

@@ -1,20 +1,19 @@
 """Mirroring a holder's entries as they change, one long poll to a claim."""
 
-import asyncio
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
-import structlog
-
 from dispatch.account.entry_limit import ENTRIES_PER_COMMIT, Intake
 from dispatch.account.sync import mirror_keys, record_sync
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.entries import TOO_MANY_ENTRIES, Sighting
 from dispatch.model.holders import FeedPosition
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.retries import RetryBudget
-from dispatch.ports.store import SyncReport
+from dispatch.ports.calls import call_store
+from dispatch.ports.mirror import SyncReport
 from dispatch.runtime.services import Services
 from dispatch.station.device_queue import acknowledge_when_due
 from dispatch.station.feed import LOST_PLACE, Frame, FrameKind, poll
@@ -22,8 +21,6 @@ from dispatch.station.pacing import Priority
 from dispatch.station.room import in_hand
 from dispatch.station.session import Session
 from dispatch.when.durations import HOUR, SECOND
-
-log = structlog.get_logger()
 
 # A Station may answer every poll at once, and that must not become a busy loop.
 _SHORTEST_IDLE_POLL = SECOND
@@ -59,7 +56,7 @@ class _Follower:
             polled_with, answered_at = self._session.holder, self._clock.now()
             if has_news := any(frame.entries for frame in frames):
                 # The poll was long, and a secret that opens these may have arrived meanwhile.
-                stored = await asyncio.to_thread(self._store.holder, polled_with.id)
+                stored = await call_store(self._store.holder, polled_with.id)
                 self._session.holder = stored or polled_with
                 if not await self._mirror(frames):
                     return answered_at
@@ -130,16 +127,16 @@ class _Follower:
 
     async def _mirror_without_cursor(self, frame: Frame, intake: Intake) -> bool:
         async for batch in intake.batches(frame.entries):
-            if not await asyncio.to_thread(self._store.mirror, self._claim.holder.id, batch, self._claim):
+            if not await call_store(self._store.mirror, self._claim.holder.id, batch, self._claim):
                 return False
         return True
 
     async def _follow(self, sightings: Sequence[Sighting]) -> bool:
-        return await asyncio.to_thread(self._store.follow, self._claim, sightings, self._position)
+        return await call_store(self._store.follow, self._claim, sightings, self._position)
 
     async def _record_caught_up(self, answered_at: int) -> None:
         # What the last baseline left out was probably deleted, but only the key itself can say so.
-        doubted = await asyncio.to_thread(self._store.doubted_keys, self._claim.holder.id)
+        doubted = await call_store(self._store.doubted_keys, self._claim.holder.id)
         setback = await mirror_keys(self._services, self._session, self._claim, doubted)
         # A key that cannot be read stays doubted, and is no reason to leave a feed that works.
         trouble = setback.reason if setback else TOO_MANY_ENTRIES if "left_out" in self._claim.memo else None
@@ -157,7 +154,7 @@ class _Follower:
 
     async def _start_over(self) -> None:
         log.info("feed_restarted", holder=self._claim.holder.name)
-        await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=True)
+        await call_store(self._store.leave_feed, self._claim, forget_cursor=True)
 
     async def _after_setback(self, setback: Setback) -> int:
         now = self._clock.now()
@@ -168,7 +165,7 @@ class _Follower:
             await self._start_over()
             # A Station may refuse every cursor that it gives out.
             return now + self._services.policy.retry_base
-        await asyncio.to_thread(self._store.leave_feed, self._claim, forget_cursor=False)
+        await call_store(self._store.leave_feed, self._claim, forget_cursor=False)
         if setback.result is Result.REJECTED:
             log.info("no_feed", holder=self._claim.holder.name, reason=setback.reason)
             return now + _LOOK_FOR_A_FEED_AGAIN

@@ -1,11 +1,11 @@
 """When to look a message's scope up, so that a peak finds it done and the Station's window clear."""
 
-import asyncio
 import math
 
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE
 from dispatch.model.holders import Holder
-from dispatch.ports.store import Crowd
+from dispatch.ports.allowance import Crowd
+from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
 
@@ -46,6 +46,6 @@ class Peaks:
         }
         if (kept := self._crowds.get((station_id, minute))) is None:
             since, until = minute - MINUTE // 2, minute + MINUTE + MINUTE // 2
-            crowd = await asyncio.to_thread(self._services.store.crowd, station_id, since, until)
+            crowd = await call_store(self._services.store.crowd, station_id, since, until)
             kept = self._crowds[station_id, minute] = now, crowd
         return kept[1]

@@ -6,14 +6,12 @@ The small record that says "this was done" stays, so that pruning never causes a
 import asyncio
 import time
 
-import structlog
-
 from dispatch.duties.clock_watch import ClockWatch
 from dispatch.errors import StoreUnavailable
+from dispatch.log import log
+from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
-
-log = structlog.get_logger()
 
 DELIVERIES_PER_BATCH = 500
 _BATCHES_PER_ROUND = 40
@@ -46,7 +44,7 @@ class Retention:
         for _ in range(_BATCHES_PER_ROUND):
             try:
                 await self._clock_watch.look()
-                pruned = await asyncio.to_thread(
+                pruned = await call_store(
                     services.store.prune, policy.keep_bodies, policy.keep_attempts, DELIVERIES_PER_BATCH
                 )
             except StoreUnavailable as error:

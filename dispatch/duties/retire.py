@@ -9,7 +9,7 @@ from dispatch.model.deliveries import Delivery, Kind, State
 from dispatch.model.entries import Entry
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.retries import RetryBudget
-from dispatch.ports.store import Retirement
+from dispatch.ports.upkeep import Retirement
 from dispatch.runtime.services import Services
 from dispatch.station.account_data import Overtaken, write_entry
 from dispatch.station.events import read_back

@@ -8,15 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from math import inf
 
-import structlog
-
 from dispatch.errors import StoreUnavailable
+from dispatch.log import log
 from dispatch.model.claims import Claim, Duty, Release
 from dispatch.pipeline.lanes import DELIVERIES_PER_HOLDER
 from dispatch.runtime.services import Services
 from dispatch.station.link import StationLink
-
-log = structlog.get_logger()
 
 _CLAIMS_PER_QUERY = 64
 _SECOND_LOOK_AFTER = 0.05

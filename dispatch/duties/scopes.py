@@ -1,18 +1,16 @@
 """Finding each plan's scope when it is first seen, and again ahead of its due time."""
 
-import asyncio
-
-import structlog
-
 from dispatch.duties.peaks import LONGEST_LEAD, USUAL_LEAD, Peaks
+from dispatch.log import log
 from dispatch.model.allowance import Priority
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, ScopeCheck
+from dispatch.model.entries import plan_of
 from dispatch.model.notices import Notice, at_risk
 from dispatch.model.outcomes import Setback
 from dispatch.model.retries import RetryBudget
-from dispatch.pipeline.message import plan_of
-from dispatch.ports.store import Rescope
+from dispatch.ports.calls import call_store
+from dispatch.ports.upkeep import Rescope
 from dispatch.protocol.messages import has_plaintext, is_likely_refused
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
@@ -21,8 +19,6 @@ from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_TOO_LARGE, SNAPSH
 from dispatch.station.realms import UNRESOLVED, Found, ScopeFinder
 from dispatch.station.stored_scopes import StoredScopes
 from dispatch.when.durations import HOUR, MINUTE, SECOND
-
-log = structlog.get_logger()
 
 PAYLOAD_UNSUPPORTED = "payload_unsupported"
 
@@ -45,7 +41,7 @@ async def scopes_duty(services: Services, peaks: Peaks, claim: Claim) -> int | N
     clock, store = services.clock, services.store
     scoper = _Scoper(services, peaks, claim)
     rescopes, setback = [], None
-    for delivery in await asyncio.to_thread(store.due_for_scope_check, claim, _PLANS_PER_CLAIM):
+    for delivery in await call_store(store.due_for_scope_check, claim, _PLANS_PER_CLAIM):
         if isinstance(rescope := await scoper.look_at(delivery), Setback):
             setback = rescope
             if not setback.held_back:
@@ -53,7 +49,7 @@ async def scopes_duty(services: Services, peaks: Peaks, claim: Claim) -> int | N
                 rescopes.append(Rescope(delivery, None, None, clock.now()))
             break
         rescopes.append(rescope)
-    await asyncio.to_thread(store.record_scopes, claim, rescopes)
+    await call_store(store.record_scopes, claim, rescopes)
     if setback and setback.held_back and not rescopes:
         # It keeps its place, so that a peak's scopes are looked up in the order in which its messages leave.
         return claim.due_at

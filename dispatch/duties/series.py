@@ -10,19 +10,19 @@ import asyncio
 from collections import deque
 from itertools import takewhile
 
-import structlog
-
 from dispatch.account.writer import Writer
 from dispatch.errors import StoreUnavailable
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Kind, ScopeCheck, State
 from dispatch.model.entries import Entry
 from dispatch.model.notices import Notice, NoticeType
 from dispatch.model.outcomes import Setback
-from dispatch.model.policy import Policy
+from dispatch.model.policy import turn_length
 from dispatch.model.retries import RetryBudget
 from dispatch.model.series import Advance, Occurrence, Series
-from dispatch.ports.store import OwnPlan
+from dispatch.ports.calls import call_store
+from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.events import Scope
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Reminder
@@ -31,9 +31,7 @@ from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.station.pacing import Priority
 from dispatch.station.realm_reads import NO_SNAPSHOT
 from dispatch.station.realms import ScopeFinder
-from dispatch.when.durations import HOUR, MINUTE, SECOND
-
-log = structlog.get_logger()
+from dispatch.when.durations import HOUR, MINUTE
 
 _SERIES_PER_CLAIM = 32
 
@@ -44,7 +42,7 @@ async def series_duty(services: Services, claim: Claim) -> int | None:
         return None
     store, clock = services.store, services.clock
     advancer, setback = _Advancer(services, claim), None
-    for series in await asyncio.to_thread(store.due_series, claim, _SERIES_PER_CLAIM):
+    for series in await call_store(store.due_series, claim, _SERIES_PER_CLAIM):
         try:
             step = await advancer.look_at(series)
         except StoreUnavailable:
@@ -55,18 +53,13 @@ async def series_duty(services: Services, claim: Claim) -> int | None:
         if isinstance(step, Setback):
             # Behind the holder's other series, so that one that is refused does not hide them.
             setback, step = step, Advance(series.reached, clock.now(), step.reason)
-        await asyncio.to_thread(store.advance_series, claim, series, step)
+        await call_store(store.advance_series, claim, series, step)
         if setback:
             log.warning("series_held_up", holder=series.holder, id=series.id, reason=setback.reason)
             break
     not_before = RetryBudget(claim.memo, services.policy.retry_base).next_round(setback, clock.now())
-    wake_at = await asyncio.to_thread(store.series_wake_at, claim.holder.id)
+    wake_at = await call_store(store.series_wake_at, claim.holder.id)
     return None if wake_at is None else max(wake_at, not_before)
-
-
-def turn_length(policy: Policy) -> int:
-    """How long an occurrence is given to go out. Waiting also keeps the writes out of a burst's way."""
-    return 10 * min(SECOND, policy.retry_base)
 
 
 class _Advancer:
@@ -152,9 +145,7 @@ class _Advancer:
                 scope = ScopeCheck.located(Scope(template["realm_id"]))
         if isinstance(scope, Setback):
             return scope
-        if not await asyncio.to_thread(
-            self._services.store.reserve_occurrence, self._claim, series, occurrence
-        ):
+        if not await call_store(self._services.store.reserve_occurrence, self._claim, series, occurrence):
             return None
         written = await writer.write(key, 0, writer.encrypt(key, value.as_json(), "occurrence"))
         if isinstance(written, Entry):

@@ -16,9 +16,9 @@ from dispatch.enrolment.record import Choices, Device, Handoff, Record, dpop_key
 from dispatch.enrolment.requests import AGAIN, Caller, CallFailed, Credentials
 from dispatch.enrolment.unlocking import have_recognised, open_with_typed_words
 from dispatch.errors import Conflict, SendlaterError
+from dispatch.model.outcomes import DEVICE_REFUSALS
 from dispatch.model.policy import Policy
 from dispatch.protocol.ids import did_core_of
-from dispatch.station.answers import DEVICE_REFUSALS
 from dispatch.when.durations import MINUTE, SECOND
 
 _TERMS = """\

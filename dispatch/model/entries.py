@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-import structlog
+import orjson
 
+from dispatch.log import log
+from dispatch.model.deliveries import Delivery
 from dispatch.model.holders import Holder
 from dispatch.model.notices import Notice, NoticeType
 from dispatch.protocol import canonical
@@ -13,8 +15,6 @@ from dispatch.protocol.account_data import MAX_CONTENT_BYTES, UNKNOWN_SECRET, de
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, SNOOZE_PREFIX, Reminder, Snooze
-
-log = structlog.get_logger()
 
 UNREADABLE = "entry_unreadable"
 TOO_MANY_ENTRIES = "too_many_entries"
@@ -95,3 +95,9 @@ def _unreadable(holder: Holder, entry: Entry, why: str, lacks_secret: bool) -> S
     else:
         notice = Notice(NoticeType.ENTRY_UNREADABLE, UNREADABLE, str(entry.revision), entry_key=entry.key)
     return Sighting(entry.key, entry.revision, EntryStatus.UNREADABLE, reason=notice.reason, notice=notice)
+
+
+def plan_of(delivery: Delivery) -> Plan:
+    assert delivery.plan is not None
+    assert delivery.entry_key is not None
+    return Plan.parse(orjson.loads(delivery.plan), delivery.entry_key)

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from dispatch.model.holders import CHANNEL_DAMAGED, PAUSED_BY_HAND, HolderView
-from dispatch.station.answers import DEVICE_REFUSALS
+from dispatch.model.outcomes import DEVICE_REFUSALS
 
 
 class Action(StrEnum):

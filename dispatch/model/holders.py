@@ -127,3 +127,8 @@ class HolderView:
     grant_has_expired: bool
     # Some entries are under an account secret that the bundle does not have.
     lacks_secret: bool
+
+
+def last_quarter_at(half_life_at: int, expires_at: int) -> int:
+    """Until the last quarter of a grant's life, its refresh can give way to messages that are due."""
+    return (half_life_at + expires_at) // 2

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+DEVICE_REFUSALS = frozenset(
+    {"device_generation_fenced", "device_revocation_pending", "device_revoked", "device_unauthorized"}
+)
+
 
 class Result(StrEnum):
     COMMITTED = "committed"

@@ -41,3 +41,8 @@ class Policy:
     def longest_sync_pause(self) -> int:
         """A holder that goes longer without a complete sync has a gap in its history."""
         return max(2 * MINUTE, 3 * self.sync_interval)
+
+
+def turn_length(policy: Policy) -> int:
+    """How long an occurrence is given to go out. Waiting also keeps the writes out of a burst's way."""
+    return 10 * min(SECOND, policy.retry_base)

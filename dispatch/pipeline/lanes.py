@@ -12,7 +12,7 @@ from dispatch.model.deliveries import Delivery
 from dispatch.model.policy import LOOK_AHEAD
 from dispatch.pipeline.registry import courier_for
 from dispatch.pipeline.steps import Pipeline
-from dispatch.ports.store import Load
+from dispatch.ports.pipeline import Load
 from dispatch.runtime.services import Services
 from dispatch.station.pacing import Priority
 

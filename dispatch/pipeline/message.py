@@ -6,26 +6,26 @@ from dataclasses import replace
 
 import orjson
 
+from dispatch.account.siblings import find_sibling_message
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Priority
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
-from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry
+from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry, plan_of
 from dispatch.model.holders import Holder
 from dispatch.model.mirror import PLAN_DELETED
-from dispatch.model.outcomes import Accepted, Outcome, Result, Setback, held_back
+from dispatch.model.outcomes import DEVICE_REFUSALS, Accepted, Outcome, Result, Setback, held_back
 from dispatch.model.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.model.retries import backoff
 from dispatch.pipeline.confirm import Confirmer
 from dispatch.pipeline.courier import Confirmed
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
-from dispatch.protocol.events import Scope, SignedEvent, derive_event_id, load_signed_event, sign_event
+from dispatch.protocol.events import Scope, SignedEvent, load_signed_event, sign_event
 from dispatch.protocol.messages import has_plaintext
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
 from dispatch.runtime.services import Services
 from dispatch.station import events
-from dispatch.station.answers import DEVICE_REFUSALS
 from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_TOO_LARGE
 from dispatch.station.realms import UNRESOLVED, USABLE_WHEN_SHORT, Found, ScopeFinder
 from dispatch.station.session import Session
@@ -221,23 +221,6 @@ def _unless_waited_on(delivery: Delivery) -> ScopeCheck | None:
     if delivery.scope and delivery.failures and delivery.reason == PLAINTEXT_NOT_ALLOWED:
         return replace(delivery.scope, checked_at=0)
     return delivery.scope
-
-
-def plan_of(delivery: Delivery) -> Plan:
-    assert delivery.plan is not None
-    assert delivery.entry_key is not None
-    return Plan.parse(orjson.loads(delivery.plan), delivery.entry_key)
-
-
-async def find_sibling_message(
-    session: Session, plan: Plan, scope: ScopeCheck | None
-) -> str | Setback | None:
-    """The id of the message that another device made of this due plan, if the Station shows one."""
-    if scope is None:
-        return None
-    event_id = derive_event_id(plan.as_event(session.holder.account, scope.strand.scope))
-    commit = await events.read_back(session, event_id)
-    return event_id if isinstance(commit, dict) else commit
 
 
 def _event_of(delivery: Delivery) -> SignedEvent:

@@ -13,9 +13,8 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
-import structlog
-
 from dispatch.errors import StoreUnavailable
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdict, Wait
 from dispatch.model.notices import notice_of
@@ -24,13 +23,11 @@ from dispatch.model.pinned_message import UNPIN_TIME_PASSED
 from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.model.retries import RetryBudget, backoff
 from dispatch.pipeline.courier import Confirmed, Courier
-from dispatch.ports.store import Freeze, Settlement
+from dispatch.ports.pipeline import Freeze, Settlement
 from dispatch.protocol.encoding import digest
 from dispatch.runtime.services import Services
 from dispatch.station.answers import CLOCK_SKEW
 from dispatch.station.session import Session
-
-log = structlog.get_logger()
 
 _TAKEOVERS_BEFORE_ALONE = 2
 _CRASHES_BEFORE_POISON = 3

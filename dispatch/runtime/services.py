@@ -9,8 +9,10 @@ from dispatch.model.claims import Claim
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.policy import Policy
+from dispatch.ports.calls import call_store
 from dispatch.ports.locks import LockWait, StoreThreads
-from dispatch.ports.store import Metrics, Store
+from dispatch.ports.metrics import Metrics
+from dispatch.ports.store import Store
 from dispatch.runtime.batcher import Batcher
 from dispatch.runtime.quarantine import Quarantine
 from dispatch.station.link import StationLink
@@ -103,7 +105,7 @@ class Services:
 
 @asynccontextmanager
 async def open_services(store: Store, metrics: Metrics, policy: Policy) -> AsyncIterator[Services]:
-    services = Services(store, metrics, policy, await asyncio.to_thread(store.now))
+    services = Services(store, metrics, policy, await call_store(store.now))
     try:
         yield services
     finally:

@@ -4,9 +4,8 @@ import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-import structlog
-
-from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.log import log
+from dispatch.model.outcomes import DEVICE_REFUSALS, Accepted, Outcome, Result, Setback
 from dispatch.model.policy import LONGEST_NAMED_WAIT
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.commits import check_commit, has_derived_id
@@ -14,14 +13,9 @@ from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.timestamps import from_datetime
 from dispatch.station.transport import Reply
 
-log = structlog.get_logger()
-
 MALFORMED = Setback(Result.UNKNOWN, "malformed_reply")
 CLOCK_SKEW = Setback(Result.RETRYABLE, "clock_skew")
 GRANT_REFUSALS = frozenset({"unauthenticated", "auth_expired"})
-DEVICE_REFUSALS = frozenset(
-    {"device_generation_fenced", "device_revocation_pending", "device_revoked", "device_unauthorized"}
-)
 
 _PROBLEM_PREFIX = "https://arkret.org/problems/"
 _CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")

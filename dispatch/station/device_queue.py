@@ -6,8 +6,7 @@ The queue repeats what the feed brings, so sendlater reads nothing from it.
 import re
 from dataclasses import dataclass, field
 
-import structlog
-
+from dispatch.log import log
 from dispatch.model.outcomes import Result
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
@@ -15,8 +14,6 @@ from dispatch.station.link import Operation
 from dispatch.station.session import Session
 from dispatch.station.transport import Reply
 from dispatch.when.durations import MINUTE
-
-log = structlog.get_logger()
 
 _ACKNOWLEDGE = Operation("acknowledge", "ak.self.device_messages.command.ack.v1", "POST")
 _ACKNOWLEDGE_EVERY = 10 * MINUTE

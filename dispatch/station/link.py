@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-import structlog
 from yarl import URL
 
+from dispatch.log import log
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.learning import Refusal
 from dispatch.model.outcomes import Result, Setback, held_back
 from dispatch.model.policy import Policy
 from dispatch.model.stations import Description, parse_description
-from dispatch.ports.store import Metrics
+from dispatch.ports.metrics import Metrics
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
@@ -24,8 +24,6 @@ from dispatch.station.station_clock import StationClock
 from dispatch.station.transport import MIB, Reply, Transport
 from dispatch.station.withdrawals import Withdrawals
 from dispatch.when.durations import MINUTE
-
-log = structlog.get_logger()
 
 # Deliveries between confirm and answer at once. More would only make confirms go stale in a queue.
 _DELIVERY_SLOTS = 256

@@ -5,11 +5,11 @@ from functools import partial
 
 from dispatch.model.claims import Claim, Duty, Release
 from dispatch.model.holders import Holder
-from dispatch.model.outcomes import Result, Setback
+from dispatch.model.outcomes import DEVICE_REFUSALS, Result, Setback
 from dispatch.model.policy import Policy
+from dispatch.ports.calls import call_store
 from dispatch.ports.store import Store
 from dispatch.station.account_data import control_realm
-from dispatch.station.answers import DEVICE_REFUSALS
 from dispatch.station.leases import borrowed
 from dispatch.station.pacing import Priority
 from dispatch.station.refresh import pause_refused, refresh_grant
@@ -82,7 +82,7 @@ class Recovery:
         return setback
 
     async def _reload(self, session: Session) -> bool:
-        stored = await asyncio.to_thread(self._store.holder, session.holder.id)
+        stored = await call_store(self._store.holder, session.holder.id)
         if stored is not None:
             session.holder = stored
         return stored is not None and not stored.is_refused

@@ -8,15 +8,12 @@ import asyncio
 from collections.abc import Awaitable
 from typing import Protocol
 
-import structlog
-
+from dispatch.log import log
 from dispatch.model.clock import Clock
 from dispatch.model.outcomes import Setback
 from dispatch.station.answers import may_lack_signature, problem_code
 from dispatch.station.transport import Reply
 from dispatch.when.durations import MINUTE, SECOND
-
-log = structlog.get_logger()
 
 _RECHECK_EVERY = 5 * MINUTE
 _SHORTEST_PATIENCE = SECOND // 4

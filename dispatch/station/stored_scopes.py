@@ -1,16 +1,13 @@
 """The answers that a holder's deliveries carry in the database, where every process finds them."""
 
-import asyncio
 from dataclasses import dataclass
 
-import structlog
-
 from dispatch.errors import StoreUnavailable
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import ScopeCheck
+from dispatch.ports.calls import call_store
 from dispatch.ports.store import Store
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +18,11 @@ class StoredScopes:
     claim: Claim | None = None
 
     async def latest(self, strand_id: str) -> ScopeCheck | None:
-        return await asyncio.to_thread(self.store.latest_scope, self.holder_id, strand_id)
+        return await call_store(self.store.latest_scope, self.holder_id, strand_id)
 
     async def overrule(self, strand_id: str, news: ScopeCheck, learnt_at: int) -> None:
         try:
-            await asyncio.to_thread(
+            await call_store(
                 self.store.overrule_scopes, self.holder_id, strand_id, news, learnt_at, self.claim
             )
         except StoreUnavailable:

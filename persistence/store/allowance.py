@@ -4,7 +4,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Demand, Ledger, Outlook, Report
 from dispatch.model.stations import RateLimit
-from dispatch.ports.store import Crowd
+from dispatch.ports.allowance import Crowd
 from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query

@@ -7,7 +7,7 @@ from sqlalchemy import delete, exists, func, insert, select, update
 
 from dispatch.errors import BadInput, DamagedHolder
 from dispatch.model.pinned_message import UNPIN_TIME_PASSED
-from dispatch.ports.store import Pruned
+from dispatch.ports.upkeep import Pruned
 from persistence.db.queries import Query
 from persistence.store.clock import CLOCKS_AGREE
 from persistence.store.drafts import EXPIRE_DRAFT_COPIES

@@ -83,7 +83,7 @@ _SCHEDULED_ALONGSIDE = Query(
 )
 
 
-class CommandStore(PinStore):
+class ChangeStore(PinStore):
     def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
         token = new_token()
         with self.database.transaction() as tx:

@@ -4,20 +4,17 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import structlog
-
 from dispatch.errors import BrokenSeal, DamagedHolder
+from dispatch.log import log
 from dispatch.model.claims import Claim, Duty, Release
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.holders import PAUSED_BY_HAND, Holder
-from dispatch.ports.store import Claimed, Tick
+from dispatch.ports.claims import Claimed, Tick
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.pipeline import FIRST_IN_LANE, may_wake
 from persistence.store.shared.base import StoreBase, new_token
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
-
-log = structlog.get_logger()
 
 _TICK = Query(
     """

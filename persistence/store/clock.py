@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from dispatch.model.clock import TOLERATED_SKEW
-from dispatch.ports.store import LongestWaits, SkewedStation
+from dispatch.ports.clock import LongestWaits, SkewedStation
 from persistence.db.queries import Query
 from persistence.store.shared.base import StoreBase
 

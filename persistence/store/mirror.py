@@ -22,7 +22,7 @@ from dispatch.model.mirror import (
     reminder_subject,
 )
 from dispatch.model.notices import Notice, NoticeType
-from dispatch.ports.store import OwnPlan
+from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Snooze
 from dispatch.when.durations import DAY

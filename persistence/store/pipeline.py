@@ -7,7 +7,7 @@ from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Kind
 from dispatch.model.holders import PAUSED_BY_HAND, Holder
 from dispatch.model.policy import CONFIRM_LIFETIME
-from dispatch.ports.store import Freeze, Load, Loaded
+from dispatch.ports.pipeline import Freeze, Load, Loaded
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.shared.base import StoreBase

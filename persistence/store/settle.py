@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Finish, Kind, State, Wait
-from dispatch.ports.store import Settled, Settlement
+from dispatch.ports.pipeline import Settled, Settlement
 from dispatch.protocol.ids import retype
 from persistence.db.database import Transaction
 from persistence.db.queries import Query

@@ -1,7 +1,7 @@
 from persistence.store.allowance import AllowanceStore
 from persistence.store.bulk import BulkStore
 from persistence.store.care import CareStore
-from persistence.store.changes import CommandStore
+from persistence.store.changes import ChangeStore
 from persistence.store.claims import ClaimStore
 from persistence.store.clock import ClockStore
 from persistence.store.drafts import DraftStore
@@ -20,7 +20,7 @@ class SqlStore(
     SettleStore,
     SyncStore,
     UpkeepStore,
-    CommandStore,
+    ChangeStore,
     SeriesStore,
     CareStore,
     BulkStore,

@@ -6,12 +6,11 @@ from typing import Any
 
 from sqlalchemy import func, update
 
-from dispatch.account.entry_limit import Vacancy
 from dispatch.model.claims import Claim, Duty
 from dispatch.model.entries import MOST_ENTRIES, TOO_MANY_ENTRIES, EntryStatus, Sighting
 from dispatch.model.holders import Checkpoint, Coverage, FeedPosition
 from dispatch.model.mirror import KnownEntry
-from dispatch.ports.store import SyncReport
+from dispatch.ports.mirror import SyncReport, Vacancy
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.mirror import MirrorStore

@@ -7,7 +7,8 @@ from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, ScopeCheck
 from dispatch.model.outcomes import Result
 from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
-from dispatch.ports.store import Rescope, Retirement, Settled
+from dispatch.ports.pipeline import Settled
+from dispatch.ports.upkeep import Rescope, Retirement
 from persistence.db.queries import Query
 from persistence.store.pins import PinStore
 from persistence.store.settle import END_ATTEMPTS

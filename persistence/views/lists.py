@@ -1,7 +1,7 @@
 """Read-only questions from commands and metrics. Nothing here opens a sealed value."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import Select, case, exists, select, tuple_
@@ -10,6 +10,7 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
 from dispatch.model.holders import Coverage, HolderState, HolderView
 from dispatch.model.outcomes import Result
+from dispatch.ports.views import Activity, Vitals
 from dispatch.protocol.account_data import UNKNOWN_SECRET
 from persistence.db.database import Database
 from persistence.db.queries import Query
@@ -73,36 +74,7 @@ _LACKS_SECRET = case((holders.c.unreadable_count > 0, _UNDER_UNKNOWN_SECRET)).la
 _LAST_TICK = Query("SELECT last_tick_at FROM fleet")
 
 
-@dataclass(frozen=True, slots=True)
-class Vitals:
-    """The state of the whole fleet. Paused holders count towards no age, since their waiting is intended."""
-
-    now: int
-    backlog: dict[tuple[Kind, State], int]
-    holders: dict[HolderState, int]
-    first_due_at: int | None
-    oldest_sync_at: int | None
-    first_grant_expiry: int | None
-    last_tick_at: int | None
-    # Stations whose clock disagrees with the database's.
-    skewed_stations: int
-    # Grants in the last quarter of their life, by when no refresh is put off any more.
-    overdue_grants: int
-    # Holders who have more at their Station than is read, by reason.
-    over_limit: dict[str, int]
-
-
-@dataclass(frozen=True, slots=True)
-class Activity:
-    outcomes: dict[State, int]
-    # Active holders, by the coverage of their last sync. None: not yet synced.
-    coverage: dict[Coverage | None, int]
-    next_due_at: int | None
-    claims: int
-    held_stations: int
-
-
-class Views:
+class SqlViews:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -142,7 +114,6 @@ class Views:
         limit: int | None = None,
         after: tuple[int, int] | None = None,
     ) -> list[DeliveryView]:
-        """Latest due first. `after` is the (due_at, pk) of the last one already seen."""
         query = (
             _deliveries_of(holder_id)
             .order_by(deliveries.c.due_at.desc(), deliveries.c.pk.desc())
@@ -157,7 +128,6 @@ class Views:
         return [_to_view(row) for row in self._all(query)]
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
-        """The deliveries with this id or, if there is none, those whose id ends so."""
         query = _deliveries_of(holder_id).limit(limit)
         rows = self._all(query.where(deliveries.c.id == ending))
         return [
@@ -183,7 +153,6 @@ class Views:
         ]
 
     def activity(self, span: int) -> Activity:
-        """What became of the deliveries that were due in the last `span`, and what comes next."""
         with self._database.transaction(writes=False) as tx:
             ahead = tx.run(_AHEAD)[0]
             outcomes = {State(row.state): row.deliveries for row in tx.run(_RECENT, span=span)}

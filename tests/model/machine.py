@@ -9,12 +9,12 @@ from contextlib import suppress
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from dispatch.account.sync import sync_duty
 from dispatch.commands.change import Edit
 from dispatch.commands.schedule import NewMessage
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.retire import retire_duty
 from dispatch.duties.scopes import scopes_duty
+from dispatch.duties.sync import sync_duty
 from dispatch.errors import StoreUnavailable
 from dispatch.model.bundle import parse_bundle
 from dispatch.model.claims import Duty, Release

@@ -7,14 +7,14 @@ from sqlalchemy import select, text, update
 from dispatch.model.claims import Duty, Release
 from dispatch.model.deliveries import AttemptEnd, Finish, State, Wait
 from dispatch.model.outcomes import Accepted, Result, Setback
-from dispatch.ports.store import Freeze, Load, Settlement
+from dispatch.ports.pipeline import Freeze, Load, Settlement
 from dispatch.when.durations import HOUR, MINUTE
 from persistence.db.database import Database
 from persistence.db.sealing import Keyring
 from persistence.store.shared.rows import to_delivery
 from persistence.store.sql_store import SqlStore
 from persistence.tables import deliveries, duties, holders, metadata
-from persistence.views.lists import Views
+from persistence.views.lists import SqlViews
 from tests.persistence import values
 
 # Longer than any test, so that a lease ends only when the test ends it.
@@ -30,7 +30,7 @@ class Desk:
         self.master_key = os.urandom(32)
         self.database = Database(url)
         self.store = SqlStore(self.database, Keyring([self.master_key]))
-        self.views = Views(self.database)
+        self.views = SqlViews(self.database)
         self.now = self.store.now()
         self.past, self.future = self.now - HOUR, self.now + HOUR
 

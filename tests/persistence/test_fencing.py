@@ -9,7 +9,9 @@ from dispatch.errors import SendlaterError
 from dispatch.model.deliveries import Delivery, Finish, State, Wait
 from dispatch.model.holders import Coverage
 from dispatch.model.outcomes import Accepted, Result
-from dispatch.ports.store import Rescope, Retirement, Settled, SyncReport
+from dispatch.ports.mirror import SyncReport
+from dispatch.ports.pipeline import Settled
+from dispatch.ports.upkeep import Rescope, Retirement
 from tests.persistence import values
 from tests.persistence.desk import LEASE
 

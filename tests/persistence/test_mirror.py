@@ -1,7 +1,8 @@
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Finish, Kind, State
 from dispatch.model.holders import Coverage
-from dispatch.ports.store import OwnPlan, Retirement, SyncReport
+from dispatch.ports.mirror import OwnPlan, SyncReport
+from dispatch.ports.upkeep import Retirement
 from dispatch.when.durations import HOUR
 from tests.persistence.desk import UNAVAILABLE
 from tests.persistence.values import SCOPE_CHECK, content_id, deleted, unreadable, written

@@ -5,7 +5,7 @@ import pytest
 
 from dispatch.errors import BrokenSeal
 from dispatch.model.claims import Duty
-from dispatch.ports.store import OwnPlan
+from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.encoding import b64u, from_b64u
 from persistence.db.sealing import Key, Keyring
 from persistence.store.sql_store import SqlStore

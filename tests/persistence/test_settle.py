@@ -6,7 +6,8 @@ from sqlalchemy.exc import IntegrityError
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Finish, State, Wait
 from dispatch.model.outcomes import Accepted, Result
-from dispatch.ports.store import Rescope, Retirement, Settled
+from dispatch.ports.pipeline import Settled
+from dispatch.ports.upkeep import Rescope, Retirement
 from dispatch.when.durations import HOUR
 from tests.persistence import values
 from tests.persistence.desk import MAX_LATE, TIMEOUT, UNAVAILABLE

@@ -13,18 +13,17 @@ from dispatch.errors import SendlaterError
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
 from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
-from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView
+from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView, last_quarter_at
 from dispatch.model.outcomes import Setback
 from dispatch.model.stations import RateLimit
 from dispatch.runtime.services import Services, open_services
 from dispatch.station.errors import coverage_advice, station_error
 from dispatch.station.link import STATION_CHANGED
-from dispatch.station.refresh import last_quarter_at
 from dispatch.when.durations import MINUTE, SECOND, format_duration
 from persistence import schema
 from persistence.db.database import Database
 from persistence.store.sql_store import SqlStore
-from persistence.views.lists import Views
+from persistence.views.lists import SqlViews
 from worker.fleet.broker import check_broker
 from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import Settings
@@ -72,7 +71,7 @@ def examine(settings: Settings) -> list[Finding]:
         store = open_store(settings)
         findings.append(_master_key(store))
         check = "database"
-        views = Views(store.database)
+        views = SqlViews(store.database)
         holders = views.holders()
         findings.append(_ticks(views))
         stations = asyncio.run(_stations(store, settings, holders))
@@ -134,7 +133,7 @@ def _master_key(store: SqlStore) -> Finding:
     return Finding("master key", Health.OK, "opens every holder")
 
 
-def _ticks(views: Views) -> Finding:
+def _ticks(views: SqlViews) -> Finding:
     vitals = views.vitals()
     if vitals.last_tick_at is not None and abs(vitals.now - vitals.last_tick_at) < _STALE_TICK:
         if vitals.first_due_at is not None and (late := vitals.now - vitals.first_due_at) > MINUTE:

@@ -86,9 +86,9 @@ def report(
 
 
 def _holder_id(database: "Database", name: str) -> int:
-    from persistence.views.lists import Views
+    from persistence.views.lists import SqlViews
 
-    if name.isprintable() and (found := Views(database).holders(name)):
+    if name.isprintable() and (found := SqlViews(database).holders(name)):
         return found[0].id
     raise BadInput(f"There is no holder named {name[:70]!r}; 'sendlater holder list' shows them all.")
 

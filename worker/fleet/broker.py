@@ -4,14 +4,12 @@ from functools import partial
 from typing import Any
 
 import redis
-import structlog
 from celery.beat import ScheduleEntry, Scheduler
 
 from dispatch.errors import BadInput, SendlaterError
+from dispatch.log import log
 from worker.fleet.health import Probe, Sign
 from worker.settings import Settings
-
-log = structlog.get_logger()
 
 QUEUE = "sendlater"
 SOCKET_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 3, "socket_keepalive": True}

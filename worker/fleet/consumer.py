@@ -4,12 +4,10 @@ from importlib import import_module
 from queue import Empty
 from typing import Any
 
-import structlog
 from celery.worker import consumer
 
+from dispatch.log import log
 from worker.fleet.health import Sign
-
-log = structlog.get_logger()
 
 polled = Sign("The consumer has not heard from the broker")
 

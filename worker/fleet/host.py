@@ -8,18 +8,17 @@ from concurrent.futures import Future
 from contextlib import suppress
 from math import inf
 
-import structlog
 import uvloop
 
 from dispatch.duties.engine import Engine
 from dispatch.errors import SendlaterError
+from dispatch.log import log
 from dispatch.model.policy import Policy
 from dispatch.ports.locks import StoreThreads
-from dispatch.ports.store import Metrics, Store
+from dispatch.ports.metrics import Metrics
+from dispatch.ports.store import Store
 from dispatch.runtime.services import Services
 from worker.fleet.health import Pulse
-
-log = structlog.get_logger()
 
 # Few, so that housekeeping cannot take the interpreter or the connections from the pipeline.
 _HOUSEKEEPING_THREADS = 3

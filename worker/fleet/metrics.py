@@ -7,20 +7,19 @@ from functools import cache
 from math import inf
 from pathlib import Path
 
-import structlog
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, values
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from dispatch.errors import SendlaterError
+from dispatch.log import log
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.holders import Coverage, HolderState
 from dispatch.model.outcomes import Result
-from persistence.views.lists import Views, Vitals
+from dispatch.ports.views import Vitals
+from persistence.views.lists import SqlViews
 from worker.fleet.health import Probe
-
-log = structlog.get_logger()
 
 # Prometheus drops a scrape that takes too long, and the counters with it.
 _LONGEST_SCRAPE = 4.0
@@ -41,7 +40,7 @@ _USUAL_REQUESTS = (
 
 
 class PrometheusMetrics:
-    """Fills `dispatch.ports.store.Metrics`. Every known series exists from the start, so that a first error is a rise."""
+    """Fills `dispatch.ports.metrics`. Every known series exists from the start, so that a first error is a rise."""
 
     def __init__(self, registry: CollectorRegistry | None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -105,7 +104,7 @@ def shared_metrics(folder: Path, slot: str) -> PrometheusMetrics:
     return PrometheusMetrics(None)
 
 
-def scrape_registry(folder: Path, views: Views, broker: Probe[object] | None) -> CollectorRegistry:
+def scrape_registry(folder: Path, views: SqlViews, broker: Probe[object] | None) -> CollectorRegistry:
     registry = CollectorRegistry()
     MultiProcessCollector(registry, str(folder))  # type: ignore[no-untyped-call]
     registry.register(FleetCollector(views, broker))
@@ -115,7 +114,7 @@ def scrape_registry(folder: Path, views: Views, broker: Probe[object] | None) ->
 class FleetCollector(Collector):
     """Gauges read from the database at each scrape: alike on every replica, and moving when dispatch is not."""
 
-    def __init__(self, views: Views, broker: Probe[object] | None = None) -> None:
+    def __init__(self, views: SqlViews, broker: Probe[object] | None = None) -> None:
         self._database = Probe("The database", views.vitals)
         self._broker = broker
 

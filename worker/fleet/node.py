@@ -13,11 +13,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import structlog
 from billiard.process import active_children, current_process
 
+from dispatch.log import log
 from persistence.store.sql_store import SqlStore
-from persistence.views.lists import Views
+from persistence.views.lists import SqlViews
 from worker.fleet.broker import broker_probe
 from worker.fleet.consumer import polled
 from worker.fleet.endpoint import Check, Endpoint
@@ -26,8 +26,6 @@ from worker.fleet.host import EngineHost
 from worker.fleet.metrics import scrape_registry, shared_metrics
 from worker.settings import Settings
 from worker.storage import open_store
-
-log = structlog.get_logger()
 
 _OPEN_FILES = 65_536
 _MAIN_SLOT = "main"
@@ -53,7 +51,7 @@ class Node:
         try:
             # Zeros for the first scrape, which may come before any process has started counting.
             shared_metrics(self._folder, _MAIN_SLOT)
-            registry = scrape_registry(self._folder, Views(self._store.database), broker)
+            registry = scrape_registry(self._folder, SqlViews(self._store.database), broker)
             checks: dict[str, Check] = {
                 "/healthz": self._why_stuck,
                 "/readyz": partial(why_not_ready, *filter(None, (database, broker))),

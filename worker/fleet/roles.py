@@ -9,21 +9,19 @@ from functools import partial
 from importlib import import_module
 from typing import Any, NoReturn
 
-import structlog
 from celery.apps.worker import Worker
 from celery.beat import EmbeddedService
 from prometheus_client import CollectorRegistry
 from pydantic import ValidationError
 
 from dispatch.errors import BadInput
+from dispatch.log import log
 from worker.app import app, start_fleet_node, start_node
 from worker.fleet.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
 from worker.fleet.endpoint import Endpoint
 from worker.fleet.health import patience, why_not_ready
 from worker.fleet.node import Node
 from worker.settings import Settings
-
-log = structlog.get_logger()
 
 _QUIET = {"quiet": True, "without_gossip": True, "without_heartbeat": True, "without_mingle": True}
 

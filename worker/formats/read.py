@@ -6,8 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 from dispatch.errors import BadInput
+from dispatch.model.records import Record
 from worker.formats.decode import decode
-from worker.formats.records import MOST_ROWS, Record
+from worker.formats.records import MOST_ROWS
 from worker.formats.text_formats import delimited_records, json_records
 from worker.local.files import read_file
 

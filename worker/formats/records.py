@@ -1,15 +1,15 @@
 """What every file format is read into, and the finding of a table's columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 
 from dispatch.errors import BadInput
+from dispatch.model.records import REQUIRED, Record
 from dispatch.when.durations import quote
 
 MOST_ROWS = 20_000
 HEADER_WITHIN = 50
-REQUIRED = ("strand", "at", "text")
 COLUMNS = (*REQUIRED, "tz", "holder", "key")
 NO_HEADER = (
     f"None of the first {HEADER_WITHIN} rows names the columns strand, at and text; add such a header row."
@@ -34,17 +34,6 @@ class Formatted:
 
 Cell = str | Formatted | Unusable
 NumberedRow = tuple[int, Sequence[Cell]]
-
-
-@dataclass(frozen=True, slots=True)
-class Record:
-    """One row of a file, by column. Empty cells are left out."""
-
-    number: int
-    cells: dict[str, str] = field(default_factory=dict, repr=False)
-    problem: str | None = None
-    # Columns in which it has something that is not read.
-    ignored: Sequence[str] = ()
 
 
 def column_named(heading: Cell) -> str | None:

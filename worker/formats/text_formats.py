@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from dispatch.errors import BadInput
+from dispatch.model.records import Record
 from worker.formats.records import (
     Cell,
     NumberedRow,
-    Record,
     Unusable,
     find_header,
     no_header,

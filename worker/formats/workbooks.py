@@ -14,6 +14,7 @@ from openpyxl.styles.numbers import is_datetime
 from openpyxl.utils.escape import unescape
 
 from dispatch.errors import BadInput
+from dispatch.model.records import Record
 from dispatch.when.durations import quote
 from worker.formats.records import (
     HEADER_WITHIN,
@@ -21,7 +22,6 @@ from worker.formats.records import (
     Cell,
     Formatted,
     NumberedRow,
-    Record,
     Unusable,
     find_header,
     no_header,

@@ -10,10 +10,10 @@ from dispatch.errors import BadInput
 from dispatch.model.deliveries import State
 from dispatch.model.fixed_ids import FixedId
 from dispatch.model.holders import Holder
+from dispatch.model.records import REQUIRED, Record
 from dispatch.protocol.canonical import JsonObject
 from dispatch.when.cells import When, read_when
 from worker.client import Client
-from worker.formats.records import REQUIRED, Record
 
 
 class Fate(StrEnum):

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from dispatch.account.writer import Writer, WriteUnknown
+from dispatch.account.writer import Writer
 from dispatch.commands.imports.rows import Fate, Row
 from dispatch.commands.imports.throttle import AT_ONCE, STOPPED, Allowance, Patience
-from dispatch.errors import SendlaterError
+from dispatch.errors import SendlaterError, WriteUnknown
 from dispatch.model.deliveries import State
 from dispatch.model.entries import Entry, open_entry
 from dispatch.model.holders import Holder

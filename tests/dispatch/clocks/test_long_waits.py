@@ -3,7 +3,7 @@
 import pytest
 
 from dispatch.model.deliveries import State
-from dispatch.ports.store import LongestWaits
+from dispatch.ports.clock import LongestWaits
 from dispatch.when.durations import DAY, HOUR, SECOND
 from tests.dispatch.pipeline.helpers import ago, wait_until_retired
 from tests.dispatch.series.helpers import begin

@@ -5,7 +5,7 @@ import time
 
 from dispatch.model.claims import Duty, Release
 from dispatch.model.deliveries import ScopeCheck, State
-from dispatch.ports.store import Rescope
+from dispatch.ports.upkeep import Rescope
 from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import FOREVER, StrandState
 from dispatch.when.durations import MINUTE, SECOND

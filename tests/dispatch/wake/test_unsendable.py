@@ -8,7 +8,7 @@ import pytest
 
 from dispatch.model.claims import Duty, Release
 from dispatch.model.deliveries import State
-from dispatch.ports.store import Rescope
+from dispatch.ports.upkeep import Rescope
 from dispatch.when.durations import MINUTE
 from persistence.store import upkeep as upkeep_store
 from sandbox import faults

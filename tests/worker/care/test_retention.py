@@ -1,7 +1,7 @@
 """Bodies go first and attempts later, and what is left still prevents a second send."""
 
 from dispatch.model.deliveries import State
-from dispatch.ports.store import Pruned
+from dispatch.ports.upkeep import Pruned
 from tests.dispatch.pipeline.helpers import REFUSED, ago, stop_while_frozen, texts, wait_until_retired
 from tests.dispatch.wake.helpers import HOUR, refuse, succeed
 from tests.support.waiting import wait_until

@@ -1,0 +1,75 @@
+"""The transitions of a delivery, in batches across holders."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from dispatch.model.claims import Claim
+from dispatch.model.deliveries import AttemptEnd, Delivery, Frozen, Verdict
+from dispatch.model.holders import Holder
+from dispatch.model.notices import Notice
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    claim: Claim
+    limit: int
+    ahead: int
+    busy_lanes: Collection[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    holder: Holder
+    station_held_until: int
+    deliveries: Sequence[Delivery]
+    # The earliest time of whatever was added or moved since this claim last loaded, in busy lanes too.
+    earliest_news: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Freeze:
+    claim: Claim
+    delivery: Delivery
+    frozen: Frozen
+    # When the read began that confirmed `delivery.revision`.
+    confirmed_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    claim: Claim
+    delivery: Delivery
+    # None closes the attempt and decides nothing.
+    verdict: Verdict | None
+    attempt: AttemptEnd | None
+    # For the deliveries behind this one that have no limit of their own: they wait no longer than this.
+    max_late: int
+    # Stored only if the verdict is.
+    notice: Notice | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    verdict_applied: bool
+    attempt_recorded: bool
+
+
+class PipelineStore(Protocol):
+    def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
+        """Each holder's deliveries that wake within `ahead`. None if the claim is lost."""
+
+    def mark_alone(self, claim: Claim, delivery: Delivery) -> bool: ...
+
+    def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
+        """Durably store the bytes and open the first attempt.
+
+        Refused unless the delivery is due, still at the confirmed revision, freshly confirmed, not
+        held by a command, first in its lane, and its holder is not paused.
+        """
+
+    def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
+        """Durably put a retry on record. Refused unless it is first in its lane, and its holder active."""
+
+    def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
+        """An attempt's result is written once, even under a lost claim. The verdict needs a live one."""

@@ -1,0 +1,62 @@
+"""Reads for commands and metrics. They take no lock, and open nothing sealed."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.holders import Coverage, HolderState, HolderView
+
+
+@dataclass(frozen=True, slots=True)
+class Vitals:
+    """The state of the whole fleet. Paused holders count towards no age, since their waiting is intended."""
+
+    now: int
+    backlog: dict[tuple[Kind, State], int]
+    holders: dict[HolderState, int]
+    first_due_at: int | None
+    oldest_sync_at: int | None
+    first_grant_expiry: int | None
+    last_tick_at: int | None
+    # Stations whose clock disagrees with the database's.
+    skewed_stations: int
+    # Grants in the last quarter of their life, by when no refresh is put off any more.
+    overdue_grants: int
+    # Holders who have more at their Station than is read, by reason.
+    over_limit: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    outcomes: dict[State, int]
+    # Active holders, by the coverage of their last sync. None: not yet synced.
+    coverage: dict[Coverage | None, int]
+    next_due_at: int | None
+    claims: int
+    held_stations: int
+
+
+class Views(Protocol):
+    def holders(self, name: str | None = None, limit: int | None = None) -> list[HolderView]: ...
+
+    def deliveries(
+        self,
+        holder_id: int | None = None,
+        state: State | None = None,
+        kind: Kind | None = None,
+        limit: int | None = None,
+        after: tuple[int, int] | None = None,
+    ) -> list[DeliveryView]:
+        """Latest due first. `after` is the (due_at, pk) of the last one already seen."""
+
+    def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
+        """The deliveries with this id or, if there is none, those whose id ends so."""
+
+    def attempts(self, delivery: DeliveryView) -> list[AttemptView]: ...
+
+    def audit(self, holder_id: int | None, limit: int) -> list[AuditView]: ...
+
+    def activity(self, span: int) -> Activity:
+        """What became of the deliveries that were due in the last `span`, and what comes next."""
+
+    def vitals(self) -> Vitals: ...
