@@ -21,10 +21,10 @@ from dispatch.model.holders import HolderState
 from persistence import schema
 from persistence.db.database import Database
 from sandbox import Sandbox, faults
+from tests.support.blocking import BlockingClient
 from tests.support.processes import Fleet
 from tests.support.servers import Postgres, Redis
 from tests.support.waiting import wait_until
-from worker.client import Client
 from worker.settings import load_settings
 from worker.storage import new_master_key
 
@@ -98,8 +98,8 @@ def bench(**station):
         for name in [name for name in os.environ if name.startswith("SENDLATER_")]:
             del os.environ[name]
         os.environ.update(env)
-        client = Client(load_settings(), print)
-        stack.callback(client.store.database.close)
+        client = BlockingClient(load_settings(), print)
+        stack.callback(client.close)
         box = stack.enter_context(Sandbox(**station))
         # The default lease, in place of the short one that tests use.
         fleet = Fleet(folder / "fleet", env, lease="15s")

@@ -25,9 +25,9 @@ from persistence import schema
 from persistence.db.database import Database
 from sandbox import Sandbox
 from sandbox.holder import Holder
+from tests.support.blocking import BlockingClient
 from tests.support.processes import Fleet
 from tests.support.servers import Postgres, Redis
-from worker.client import Client
 from worker.logs import configure_logs
 from worker.settings import load_settings
 from worker.storage import new_master_key
@@ -43,7 +43,7 @@ Line = tuple[str, bool | None]
 @dataclass
 class Morning:
     box: Sandbox
-    client: Client
+    client: BlockingClient
     holders: list[Holder]
     due: float
 
@@ -135,8 +135,8 @@ def morning(count: int, ahead: float, short_grants: int = 0, **station: bool) ->
         for name in [name for name in os.environ if name.startswith("SENDLATER_")]:
             del os.environ[name]
         os.environ.update(env)
-        client = Client(load_settings(), print)
-        stack.callback(client.store.database.close)
+        client = BlockingClient(load_settings(), print)
+        stack.callback(client.close)
         box = stack.enter_context(Sandbox(**station))
 
         holders = [_enrol(box, client, number) for number in range(count - short_grants)]
@@ -160,7 +160,7 @@ def morning(count: int, ahead: float, short_grants: int = 0, **station: bool) ->
         yield Morning(box, client, holders, due)
 
 
-def _enrol(box: Sandbox, client: Client, number: int) -> Holder:
+def _enrol(box: Sandbox, client: BlockingClient, number: int) -> Holder:
     holder = box.add_holder(f"holder{number}")
     client.add_holder(parse_bundle(json.dumps(holder.bundle).encode()))
     return holder

@@ -1,31 +1,103 @@
-"""Errors meant for a person. Each message is one sentence that names the cause and the way out."""
+"""Errors meant for a person: a code for programs, a cause, and a remedy.
 
-from collections.abc import Iterable
+A message names an argument or a command through `argument` and `command`, and each front door spells those
+in its own terms with `word`: the command line as `--reply-to`, the Python API as `reply_to=`.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+E = TypeVar("E", bound="SendlaterError")
+
+# Control characters, which never appear as they are in what a message quotes.
+_ARGUMENT = re.compile("\x02(\\w+)\x03")
+_COMMAND = re.compile("\x01([^\x01\x04]+)\x04")
+
+
+def argument(name: str) -> str:
+    return f"\x02{name}\x03"
+
+
+def command(words: str, *switches: str) -> str:
+    return f"\x01{' '.join([words, *map(argument, switches)])}\x04"
+
+
+class Wording(NamedTuple):
+    """How one front door spells the name of an argument, and a command whose arguments are already spelt."""
+
+    argument: Callable[[str], str]
+    command: Callable[[str], str]
+
+
+COMMAND_LINE = Wording(lambda name: f"--{name.replace('_', '-')}", lambda words: f"'sendlater {words}'")
+
+
+def word(message: str, wording: Wording = COMMAND_LINE) -> str:
+    """A command's own switches are always spelt as it is typed, since only the command line can run it."""
+    message = _COMMAND.sub(lambda found: wording.command(word(found[1])), message)
+    return _ARGUMENT.sub(lambda found: wording.argument(found[1]), message)
 
 
 class SendlaterError(Exception):
-    exit_status = 1
+    code = "failed"
+
+    def __init__(
+        self, cause: str, remedy: str = "", *, code: str | None = None, delivery_id: str | None = None
+    ) -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause.removesuffix(".")
+        self.remedy = remedy.removesuffix(".")
+        self.code = code or self.code
+        # Of the plan or delivery that a write with an unknown outcome was about.
+        self.delivery_id = delivery_id
+
+    def __str__(self) -> str:
+        """For logs, which operators read."""
+        return word(self.message)
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause}; {self.remedy}." if self.remedy else f"{self.cause}."
+
+    def as_kind(self, kind: type[E]) -> E:
+        return kind(self.cause, self.remedy, delivery_id=self.delivery_id)
+
+    def extend_remedy(self, sentence: str) -> None:
+        self.remedy = f"{self.remedy}. {sentence}".removeprefix(". ").removesuffix(".")
 
 
 class BadInput(SendlaterError):
-    exit_status = 2
+    code = "bad_input"
+
+
+class NotFound(BadInput):
+    code = "not_found"
 
 
 class Conflict(SendlaterError):
     """Too late, or someone else changed it first."""
 
-    exit_status = 3
+    code = "conflict"
+
+
+class WriteUnknown(SendlaterError):
+    """The write may or may not have taken effect."""
+
+    code = "outcome_unknown"
 
 
 class StoreUnavailable(SendlaterError):
     """The database did not answer. Whether the last write took effect is unknown."""
+
+    code = "database_unavailable"
 
 
 class RowLocked(StoreUnavailable):
     """Another transaction holds a row that this one needs. Nothing was written, so the call may be repeated."""
 
     def __init__(self, holder_ids: Iterable[int] = ()) -> None:
-        super().__init__("Another transaction holds a lock in the database; try again in a moment.")
+        super().__init__("Another transaction holds a lock in the database", "try again in a moment")
         # Empty if it is not known whose row that is.
         self.holder_ids = frozenset(holder_ids)
 
@@ -33,18 +105,12 @@ class RowLocked(StoreUnavailable):
 class BrokenSeal(SendlaterError):
     """Stored bytes were damaged, or sealed under another key."""
 
+    code = "damaged"
+
 
 class DamagedHolder(BrokenSeal):
     """The master key is at hand, and yet what is stored of the holder does not open or is not valid."""
 
-    def __init__(self, message: str, pause_reason: str) -> None:
-        super().__init__(message)
+    def __init__(self, cause: str, pause_reason: str) -> None:
+        super().__init__(cause)
         self.pause_reason = pause_reason
-
-
-class WriteUnknown(SendlaterError):
-    """The Station may or may not have the write."""
-
-
-class DoneInPart(WriteUnknown):
-    """Some of a command's writes took effect, so it stays in the audit."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import inspect, text
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, command
 from persistence.db.database import Database, Transaction
 
 # Revisions are numbered, so that telling older from newer needs no Alembic, which is slow to import.
@@ -21,7 +21,7 @@ def stored_revision(database: Database) -> str | None:
 def require_current(database: Database) -> None:
     if (revision := stored_revision(database)) != CURRENT_REVISION:
         state = "has no sendlater schema" if revision is None else "has an older schema"
-        raise BadInput(f"The database at {database.name} {state}; run 'sendlater migrate'.")
+        raise BadInput(f"The database at {database.name} {state}", f"run {command('migrate')}")
 
 
 def migrate(database: Database) -> str | None:
@@ -49,7 +49,7 @@ def _known_revision(tx: Transaction, database: Database) -> str | None:
     revision: str | None = tx.connection.scalar(text(f"SELECT version_num FROM {_VERSION_TABLE}"))
     if revision is not None and revision > CURRENT_REVISION:
         raise BadInput(
-            f"The database at {database.name} was written by a newer sendlater and is left as it is; "
-            "upgrade this program."
+            f"The database at {database.name} was written by a newer sendlater and is left as it is",
+            "upgrade this program",
         )
     return revision

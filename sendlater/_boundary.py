@@ -1,58 +1,35 @@
-"""Keeps the internal errors and logs from reaching an application as they are."""
+"""Words sendlater's errors and warnings for a Python program."""
 
 import logging
-import re
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
-
-import structlog
 
 from dispatch import errors
-from dispatch.errors import WriteUnknown
-from sendlater._errors import BadInput, Conflict, Error, OutcomeUnknown
+from sendlater._errors import BadInput, Conflict, Error, NotFound, OutcomeUnknown
 
+# The most specific comes first.
 _PUBLIC: dict[type[Exception], type[Error]] = {
+    errors.NotFound: NotFound,
     errors.BadInput: BadInput,
     errors.Conflict: Conflict,
     errors.StoreUnavailable: OutcomeUnknown,
-    WriteUnknown: OutcomeUnknown,
+    errors.WriteUnknown: OutcomeUnknown,
 }
-_OPTION = re.compile(r"--(holder|realm|reply-to|strand)(?: NAME)?")
-_is_in_a_call = ContextVar("is_in_a_call", default=False)
+_METHODS = {"show": "get()", "cancel": "cancel()", "edit": "edit()"}
+# What only an operator can do keeps its name on the command line.
+_PYTHON = errors.Wording(
+    lambda name: f"{name}=", lambda words: _METHODS.get(words) or errors.COMMAND_LINE.command(words)
+)
 
 
 @contextmanager
 def public_call() -> Iterator[None]:
-    if not structlog.is_configured():
-        # Left alone, structlog would print our events on the application's standard output.
-        structlog.configure(processors=[_divert, *structlog.get_config()["processors"]])
-    token = _is_in_a_call.set(True)
     try:
         yield
     except errors.SendlaterError as error:
-        message = _OPTION.sub(lambda option: f"{option[1].replace('-', '_')}=", str(error))
         public = next((ours for theirs, ours in _PUBLIC.items() if isinstance(error, theirs)), Error)
-        raise public(message) from None
-    finally:
-        _is_in_a_call.reset(token)
+        raise public(errors.word(error.message, _PYTHON)) from None
 
 
-def _divert(_logger: object, level: str, event: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
-    if not _is_in_a_call.get():
-        return event
-    details = " ".join(
-        f"{name}={value}" for name, value in event.items() if name not in ("event", "exc_info")
-    )
-    log(f"{event['event']} {details}", logging.getLevelNamesMapping().get(level.upper(), logging.ERROR))
-    raise structlog.DropEvent
-
-
-def log(message: str, level: int = logging.WARNING) -> None:
-    # The application's handler may pass the record on to structlog, from where it must not come back.
-    token = _is_in_a_call.set(False)
-    try:
-        logging.getLogger("sendlater").log(level, "%s", message)
-    finally:
-        _is_in_a_call.reset(token)
+def warn(message: str) -> None:
+    logging.getLogger("sendlater").warning("%s", errors.word(message, _PYTHON))

@@ -1,18 +1,17 @@
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from types import UnionType
 from typing import Self
 
 from dispatch import errors
+from dispatch.commands.api import Commands
 from dispatch.commands.change import Edit
-from dispatch.commands.keyed import Keyed
-from dispatch.commands.schedule import NewMessage
+from dispatch.commands.schedule import NewMessage, check_not_past
 from dispatch.model.deliveries import DeliveryView
+from dispatch.model.holders import Holder
 from dispatch.protocol.timestamps import from_datetime
-from sendlater._boundary import log, public_call
+from sendlater._boundary import public_call, warn
 from sendlater._delivery import Delivery, delivery_of
-from sendlater._errors import NotFound
-from worker.client import Client, may_end_an_id
+from worker.client import Client
 from worker.settings import load_settings
 
 _MILLISECOND = timedelta(milliseconds=1)
@@ -29,10 +28,10 @@ class Scheduler:
         """`holder` may be left out where there is only one."""
         with public_call():
             _check_types(str | None, holder=holder)
-            self._client = Client(load_settings(), log)
-            self._database = self._client.store.database
+            self._client = Client(load_settings(), warn)
+            self._run = self._client.run
             try:
-                self._holder = self._client.holder_view(holder).name
+                self._holder = self._run(self._commands.holder_view(holder)).name
             except errors.SendlaterError:
                 self.close()
                 raise
@@ -44,8 +43,8 @@ class Scheduler:
         self.close()
 
     def close(self) -> None:
-        """Close the database's connections."""
-        self._database.close()
+        """Close the connections to the database and the Station."""
+        self._client.close()
 
     def send(
         self,
@@ -70,14 +69,10 @@ class Scheduler:
             _check_types(timedelta | None, max_late=max_late)
             if max_late is not None and not timedelta(seconds=1) <= max_late <= timedelta(days=36_525):
                 raise errors.BadInput("max_late is a timedelta from one second to 100 years.")
-            holder, now = self._client.holder(self._holder), self._client.store.now()
+            holder, now = self._load_holder(), self._run(self._commands.now())
             late_limit = None if max_late is None else max_late // _MILLISECOND
             message = NewMessage(text, strand, _instant(at, now), markdown, reply_to, realm, late_limit)
-            check_time = partial(_refuse_past, message.send_at, now)
-            if key is not None:
-                return delivery_of(Keyed(self._client, holder, key).send(message, check_time))
-            check_time()
-            return delivery_of(self._client.send(holder, message))
+            return delivery_of(self._run(self._commands.send(holder, message, key=key, asked_at=now)))
 
     def remind(
         self, target: str, *, at: datetime | timedelta, note: str | None = None, key: str | None = None
@@ -86,13 +81,11 @@ class Scheduler:
         with public_call():
             _check_types(str, target=target)
             _check_types(str | None, note=note, key=key)
-            holder, now = self._client.holder(self._holder), self._client.store.now()
-            due_at, note = _instant(at, now), note or None
-            check_time = partial(_refuse_past, due_at, now)
-            if key is not None:
-                return delivery_of(Keyed(self._client, holder, key).remind(target, due_at, note, check_time))
-            check_time()
-            return delivery_of(self._client.remind(holder, target, due_at, note))
+            holder, now = self._load_holder(), self._run(self._commands.now())
+            remind = self._commands.remind(
+                holder, target, _instant(at, now), note or None, key=key, asked_at=now
+            )
+            return delivery_of(self._run(remind))
 
     def edit(
         self, delivery_id: str, *, text: str | None = None, at: datetime | timedelta | None = None
@@ -105,17 +98,17 @@ class Scheduler:
             _check_types(str | None, text=text)
             if text is None and at is None:
                 raise errors.BadInput("There is nothing to change; give text, at or both.")
-            found, now = self._view(delivery_id), self._client.store.now()
+            found, now = self._view(delivery_id), self._run(self._commands.now())
             due_at = None if at is None else _instant(at, now)
             # Repeating an edit succeeds, even once its time has come.
             if due_at is not None and due_at != found.due_at:
-                _refuse_past(due_at, now)
-            return delivery_of(self._client.edit(found, Edit(text, due_at)))
+                check_not_past(due_at, now)
+            return delivery_of(self._run(self._commands.edit(found, Edit(text, due_at))))
 
     def cancel(self, delivery_id: str) -> Delivery:
         """Once this returns, sendlater never sends it. Raises `Conflict` if it is too late."""
         with public_call():
-            return delivery_of(self._client.cancel(self._view(delivery_id)))
+            return delivery_of(self._run(self._commands.cancel(self._view(delivery_id))))
 
     def get(self, delivery_id: str) -> Delivery:
         """The delivery with this id, as it is now. Raises `NotFound` if there is none."""
@@ -126,17 +119,19 @@ class Scheduler:
         """The delivery that was created with this key, here or by `sendlater import`."""
         with public_call():
             _check_types(str, key=key)
-            found = Keyed(self._client, self._client.holder(self._holder), key).find()
+            found = self._run(self._commands.find_by_key(self._load_holder(), key))
             return None if found is None else delivery_of(found)
 
+    @property
+    def _commands(self) -> Commands:
+        return self._client.commands
+
+    def _load_holder(self) -> Holder:
+        return self._run(self._commands.holder(self._holder))
+
     def _view(self, delivery_id: str) -> DeliveryView:
-        """Only by its whole id: a program that passes a fragment has a fault."""
         _check_types(str, delivery_id=delivery_id)
-        holder_id, is_id = self._client.holder_view(self._holder).id, may_end_an_id(delivery_id)
-        for view in self._client.views.matching(delivery_id, holder_id, limit=1) if is_id else ():
-            if view.id == delivery_id:
-                return view
-        raise NotFound(f"{self._holder} has no delivery with the id {delivery_id[:80]!r}.")
+        return self._run(self._commands.get(self._run(self._commands.holder_view(self._holder)), delivery_id))
 
 
 def _check_types(expected: type | UnionType, **arguments: object) -> None:
@@ -158,8 +153,3 @@ def _instant(at: object, now: int) -> int:
     if instant > _LAST_INSTANT:
         raise errors.BadInput("at is after the year 9999; choose an earlier time.")
     return instant
-
-
-def _refuse_past(instant: int, now: int) -> None:
-    if instant < now:
-        raise errors.BadInput("at is in the past; choose a later time, or timedelta(0) for at once.")

@@ -12,6 +12,7 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 
 from dispatch.errors import BadInput, SendlaterError
+from worker.cli.terminal import exit_status
 from worker.fleet.broker import QUEUE, SOCKET_OPTIONS, check_broker, require_broker
 from worker.fleet.consumer import polled
 from worker.fleet.node import Node
@@ -67,7 +68,7 @@ def start_node(settings: Settings, broker_url: str | None = None) -> Node:
 def start_fleet_node(settings: Settings) -> Node:
     broker_url = require_broker(settings)
     if settings.database_url is None or not connect(settings, pooled=False).is_postgresql:
-        raise BadInput("A fleet needs PostgreSQL; set SENDLATER_DATABASE_URL, or use 'sendlater run'.")
+        raise BadInput("A fleet needs PostgreSQL", "set SENDLATER_DATABASE_URL, or use 'sendlater run'")
     check_broker(broker_url)
     return start_node(settings, broker_url)
 
@@ -140,4 +141,4 @@ def _exiting_on_error() -> Iterator[None]:
         yield
     except SendlaterError as error:
         print(error, file=sys.stderr)
-        raise SystemExit(error.exit_status) from None
+        raise SystemExit(exit_status(error)) from None

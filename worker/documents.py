@@ -6,10 +6,11 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.holder_actions import needed_action
 from dispatch.model.holders import Checkpoint, Coverage, HolderState, HolderView
 from dispatch.model.pins import PinPlan
+from dispatch.model.series import Occurrence, Series
 from dispatch.ports.views import Activity, Vitals
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
-from dispatch.station.pins import Listing
+from dispatch.station.pins import PinListing
 from dispatch.station.strands import StrandView
 
 
@@ -48,7 +49,7 @@ def pin_document(plan: PinPlan) -> JsonObject:
     return {"action": plan.action, "home": plan.home, "target_ref": plan.target_ref, "send_id": plan.send_id}
 
 
-def roster_document(listing: Listing) -> JsonObject:
+def roster_document(listing: PinListing) -> JsonObject:
     roster = listing.roster
     return {
         "items": [
@@ -148,4 +149,27 @@ def status_document(vitals: Vitals, activity: Activity) -> JsonObject:
         "oldest_sync_at": timestamp(vitals.oldest_sync_at),
         "soonest_grant_expiry": timestamp(vitals.first_grant_expiry),
         "held_stations": activity.held_stations,
+    }
+
+
+def series_document(series: Series, now: int) -> JsonObject:
+    timetable, firing = series.timetable, series.next_firing(now)
+    return {
+        "id": series.id,
+        "kind": series.kind,
+        "holder": series.holder,
+        "state": series.state,
+        "reason": series.reason,
+        "repeat": timetable.rule.text,
+        "tz": timetable.zone.key,
+        "until": timestamp(timetable.ends_at),
+        "next": firing and occurrence_document(firing),
+    }
+
+
+def occurrence_document(occurrence: Occurrence) -> JsonObject:
+    return {
+        "id": occurrence.delivery and occurrence.delivery.id,
+        "due_at": timestamp(occurrence.due_at),
+        "state": occurrence.state,
     }

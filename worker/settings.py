@@ -12,6 +12,7 @@ from dispatch.errors import BadInput
 from dispatch.model.addresses import http_url, is_private_in_transit
 from dispatch.model.channels import WebhookChannel, check_webhook_secret, check_webhook_url
 from dispatch.model.policy import Policy
+from dispatch.model.validation import Fault
 from dispatch.protocol.encoding import from_b64u
 from dispatch.when.durations import parse_duration
 from worker.local.files import read_text_file
@@ -118,7 +119,7 @@ class Settings(BaseSettings):
 
     def check_address(self, url: str, what: str) -> None:
         if not (self.allow_http or is_private_in_transit(http_url(url))):
-            raise BadInput(f"{what} is plain HTTP; use https:// or set {PREFIX}ALLOW_HTTP=true.")
+            raise BadInput(f"{what} is plain HTTP", f"use https:// or set {PREFIX}ALLOW_HTTP=true")
 
 
 def load_settings() -> Settings:
@@ -128,13 +129,12 @@ def load_settings() -> Settings:
     try:
         settings = Settings(**from_files)
     except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        advice = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise BadInput(f"{PREFIX}{str(fault['loc'][0]).upper()} is not valid; {advice}.") from None
+        fault = Fault.of(error)
+        raise BadInput(f"{PREFIX}{fault.path[0].upper()} is not valid", fault.why) from None
     if settings.webhook_url is not None:
         if settings.webhook_secret is None:
             raise BadInput(
-                f"{PREFIX}WEBHOOK_URL needs {PREFIX}WEBHOOK_SECRET; set it to the receiver's whsec_ secret."
+                f"{PREFIX}WEBHOOK_URL needs {PREFIX}WEBHOOK_SECRET", "set it to the receiver's whsec_ secret"
             )
         settings.check_address(settings.webhook_url, f"{PREFIX}WEBHOOK_URL")
     return settings
@@ -145,5 +145,5 @@ def _read_secret_file(name: str) -> str | None:
     if not (path := os.environ.get(f"{variable}_FILE")):
         return None
     if os.environ.get(variable):
-        raise BadInput(f"{variable} and {variable}_FILE are both set; keep one of them.")
+        raise BadInput(f"{variable} and {variable}_FILE are both set", "keep one of them")
     return read_text_file(Path(path), _LARGEST_SECRET_FILE, f"{variable}_FILE").strip()

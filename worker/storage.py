@@ -31,7 +31,7 @@ def connect(settings: Settings, pooled: bool = True) -> Database:
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise BadInput(
-            f"{str(settings.home)!r} cannot be made a folder ({error.strerror}); set SENDLATER_HOME."
+            f"{str(settings.home)!r} cannot be made a folder ({error.strerror})", "set SENDLATER_HOME"
         ) from None
     return Database(sqlite_url(settings.home / "sendlater.db"), pooled)
 
@@ -106,14 +106,14 @@ def _reread_keys(settings: Settings) -> tuple[bytes, ...]:
 
 def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]:
     if database.is_postgresql:
-        raise BadInput("PostgreSQL needs SENDLATER_MASTER_KEY; make one with 'sendlater keys generate'.")
+        raise BadInput("PostgreSQL needs SENDLATER_MASTER_KEY", "make one with 'sendlater keys generate'")
     path = _key_file(settings)
     with database.transaction(writes=False) as tx:
         is_sealed = tx.connection.scalar(select(fleet.c.master_key_id)) is not None
     if not path.exists():
         if is_sealed:
             raise BadInput(
-                f"The database is sealed, but {path} is missing; restore it or set SENDLATER_MASTER_KEY."
+                f"The database is sealed, but {path} is missing", "restore it or set SENDLATER_MASTER_KEY"
             )
         write_private_file(path, f"{new_master_key()}\n".encode(), replace=False)
     return _read_key_file(path)
@@ -124,5 +124,5 @@ def _read_key_file(path: Path) -> tuple[bytes, ...]:
         return parse_master_keys(read_text_file(path, 4096, "The master key"))
     except ValueError:
         raise BadInput(
-            f"{path} does not hold a master key; restore it or set SENDLATER_MASTER_KEY."
+            f"{path} does not hold a master key", "restore it or set SENDLATER_MASTER_KEY"
         ) from None

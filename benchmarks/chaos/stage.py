@@ -20,9 +20,9 @@ from benchmarks.chaos.scaling import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS, WIN
 from benchmarks.chaos.script import STATIONS, TIGHT_STATIONS
 from persistence import schema
 from sandbox import Sandbox
+from tests.support.blocking import BlockingClient
 from tests.support.processes import Fleet, Process
 from tests.support.servers import Redis, SteppingPostgres
-from worker.client import Client
 from worker.settings import Settings
 from worker.storage import connect, new_master_key
 
@@ -118,8 +118,8 @@ class Stage:
         with closing(connect(settings, pooled=False)) as database:
             schema.migrate(database)
         self.query(_NOTE_DISCOVERIES)
-        self.client = Client(settings, warn=lambda _: None)
-        stack.callback(self.client.store.database.close)
+        self.client = BlockingClient(settings, warn=lambda _: None)
+        stack.callback(self.client.close)
 
         self._fleet = fleet = Fleet(folder, {}, **chosen)
         stack.callback(self.stop_fleet)

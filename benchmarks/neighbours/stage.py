@@ -17,8 +17,8 @@ from persistence import schema
 from persistence.db.database import Database
 from sandbox import Sandbox, WebhookReceiver
 from sandbox.holder import Holder
+from tests.support.blocking import BlockingClient
 from tests.support.rig import HookedStore
-from worker.client import Client
 from worker.fleet.host import EngineHost
 from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import load_settings
@@ -35,10 +35,10 @@ class Stage:
     def __init__(self, stack: ExitStack) -> None:
         self.stack = stack
         self._settings = load_settings()
-        self.client = Client(self._settings, lambda _: None)
+        self.client = BlockingClient(self._settings, lambda _: None)
         engine_store = open_store(self._settings)
         self.hooks = HookedStore(engine_store)
-        stack.callback(self.client.store.database.close)
+        stack.callback(self.client.close)
         stack.callback(engine_store.database.close)
         self.neighbour = self.enrol(self.station(), "neighbour")
 

@@ -4,16 +4,16 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from dispatch.account.writer import MOST_WRITES, Writer
-from dispatch.errors import Conflict, DoneInPart, SendlaterError, WriteUnknown
+from dispatch.account.writer import Keep, Writer
+from dispatch.errors import Conflict, SendlaterError, command
 from dispatch.model.entries import Entry
-from dispatch.model.outcomes import Result, Setback
+from dispatch.model.outcomes import Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.hlc import Hlc
-from dispatch.station.account_data import Overtaken, get_entry, list_entries
+from dispatch.station.account_data import Overtaken, list_entries
 from dispatch.station.transport import REPLY_TOO_LARGE
 
 _LAST_HLC_INSTANT = 2**48 - 1
@@ -53,8 +53,8 @@ def values_of(entries: Iterable[Opened[V]]) -> list[V]:
     return [opened.value for opened in entries if opened.value is not None]
 
 
-class Shelf(Generic[V]):
-    """One family of keys. `noun` names its values in messages, and `command` is the one that manages them."""
+class EntryFamily(Generic[V]):
+    """One family of keys. `noun` names its values in messages, and `managed_by` is the command that manages them."""
 
     def __init__(
         self,
@@ -62,14 +62,14 @@ class Shelf(Generic[V]):
         prefix: str,
         parse: Callable[[object, str], V],
         noun: str,
-        command: str,
+        managed_by: str,
         warn: Callable[[str], None],
     ) -> None:
         self._writer = writer
         self._prefix = prefix
         self._parse = parse
         self._noun = noun
-        self._command = command
+        self._see_list = f"see {command(f'{managed_by} list')}"
         self._warn = warn
 
     async def everything(self, *, if_listable: bool = False) -> list[Opened[V]]:
@@ -84,7 +84,7 @@ class Shelf(Generic[V]):
         if locked := sum(opened.lacks_secret for opened in entries):
             self._warn(
                 f"{self._count(locked)} encrypted with an account secret that the bundle lacks; "
-                "have the holder make a fresh bundle with 'sendlater enrol --unlock'."
+                f"have the holder make a fresh bundle with {command('enrol', 'unlock')}."
             )
         if malformed := sum(opened.is_unreadable for opened in entries) - locked:
             self._warn(f"{self._count(malformed)} malformed, and cannot be shown.")
@@ -97,8 +97,7 @@ class Shelf(Generic[V]):
         found: dict[str, Opened[V]] = {}
         # A list can be stale, and it lacks the revisions of deleted keys.
         for key in dict.fromkeys(keys):
-            if isinstance(entry := await get_entry(self._writer.session, key), Setback):
-                raise self._writer.error(entry, f"the {self._noun} cannot be read")
+            entry = await self._writer.read(key, f"the {self._noun} cannot be read")
             opened = self._open(entry)
             found[key] = opened if opened.value is None or is_wanted(opened.value) else Opened(entry)
         for opened in listed:
@@ -110,58 +109,52 @@ class Shelf(Generic[V]):
         """Later than every version that was seen, whatever the clock of the device that wrote it."""
         hlc = self._writer.hlc(max((value.updated_hlc for value in seen), default=None))
         if hlc.instant > _LAST_HLC_INSTANT:
-            raise Conflict(f"The {self._noun} is dated so late that nothing can follow it; delete it first.")
+            raise Conflict(f"The {self._noun} is dated so late that nothing can follow it", "delete it first")
         return hlc
 
     def encrypt(self, key: str, value: V) -> JsonObject:
         return self._writer.encrypt(key, value.as_json(), self._noun)
 
     async def put(self, current: Opened[V], merge: Callable[[V | None], Awaitable[V]]) -> V:
-        """The compare-and-set loop. `merge` is given what is stored, and answers that or what replaces it."""
-        key = current.entry.key
-        for _ in range(MOST_WRITES):
-            if current.is_unreadable:
+        """`merge` is given what is stored, and returns that or what replaces it."""
+        merged: list[V] = []
+
+        async def decide(entry: Entry) -> JsonObject | Keep:
+            opened = current if entry is current.entry else self._open(entry)
+            if opened.is_unreadable:
                 raise Conflict(
-                    f"The {self._noun} at the Station cannot be read, so it was not overwritten; "
-                    "change it in the holder's app, or delete it first."
+                    f"The {self._noun} at the Station cannot be read, so it was not overwritten",
+                    "change it in the holder's app, or delete it first",
                 )
-            merged = await merge(current.value)
-            if merged is current.value:
-                return merged
-            written = await self._write(current.entry, self.encrypt(key, merged))
-            if not isinstance(written, Overtaken):
-                return merged
-            current = self._open(written.current)
-        raise Conflict(f"Another device keeps changing the {self._noun}; try again in a moment.")
+            merged.append(await merge(opened.value))
+            return Keep.IT if merged[-1] is opened.value else self.encrypt(entry.key, merged[-1])
+
+        if isinstance(written := await self._writer.update(current.entry, decide), Setback):
+            raise self._write_error(written)
+        return merged[-1]
 
     async def delete(self, entries: Iterable[Opened[V]]) -> int:
-        """Only at the revisions that were read, so never a version that nobody here has seen. Answers how many."""
+        """Only at the revisions that were read, so never a version that nobody here has seen. Returns how many."""
         deleted = 0
         try:
             for entry in (opened.entry for opened in entries if opened.entry.live):
-                written = await self._write(entry, None)
+                if isinstance(written := await self._writer.write(entry.key, entry.revision, None), Setback):
+                    raise self._write_error(written)
                 if isinstance(written, Overtaken) and written.current.live:
                     raise Conflict(
-                        f"Another device has just changed the {self._noun}, and its version stands; "
-                        f"see 'sendlater {self._command} list'."
+                        f"Another device has just changed the {self._noun}, and its version stands",
+                        self._see_list,
                     )
                 deleted += 1
         except SendlaterError as error:
-            if deleted:
-                raise DoneInPart(f"Only some of the {self._noun}'s entries were deleted. {error}") from None
-            raise
+            if not deleted:
+                raise
+            cause = f"Only some of the {self._noun}'s entries were deleted. {error.cause}"
+            raise SendlaterError(cause, error.remedy, code="done_in_part") from None
         return deleted
 
-    async def _write(self, entry: Entry, content: JsonObject | None) -> Entry | Overtaken:
-        written = await self._writer.write(entry.key, entry.revision, content)
-        if not isinstance(written, Setback):
-            return written
-        if written.result is Result.UNKNOWN:
-            raise WriteUnknown(
-                f"The Station at {self._writer.session.link.url} did not say whether it stored the change "
-                f"({written.reason}); see 'sendlater {self._command} list'."
-            )
-        raise self._writer.error(written, f"the {self._noun} was not changed")
+    def _write_error(self, setback: Setback) -> SendlaterError:
+        return self._writer.write_error(setback, f"the {self._noun} was not changed", remedy=self._see_list)
 
     def _open(self, entry: Entry) -> Opened[V]:
         if not entry.live:

@@ -26,12 +26,12 @@ def check_urls(urls: Sequence[str]) -> None:
         services = _library().Apprise()
     except ImportError:
         raise BadInput(
-            "Apprise is not installed; install sendlater with its extra, as '.[apprise]'."
+            "Apprise is not installed", "install sendlater with its extra, as '.[apprise]'"
         ) from None
     for position, url in enumerate(urls, 1):
         if not (url.isprintable() and services.add(url)):
             raise BadInput(
-                f"Apprise does not understand address {position}; see its manual for the service's form."
+                f"Apprise does not understand address {position}", "see its manual for the service's form"
             )
 
 

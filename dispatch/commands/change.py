@@ -1,28 +1,27 @@
 """Changing one's mind: cancelling and editing under a hold that blocks the freeze, retrying, abandoning."""
 
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from dispatch.account.siblings import find_sibling_message
-from dispatch.account.writer import MOST_WRITES, Writer
-from dispatch.commands.pin_changes import PinChanger
+from dispatch.account.writer import Keep, delete_if_live
+from dispatch.commands.call import Call
+from dispatch.commands.pin_changes import PinChanges
 from dispatch.commands.schedule import message_text, typed_text
-from dispatch.errors import BadInput, Conflict
+from dispatch.errors import BadInput, Conflict, argument, command
 from dispatch.model.deliveries import ABANDONED, Delivery, Kind, State
 from dispatch.model.entries import Entry, open_entry, parse_value, plan_of
-from dispatch.model.holders import Holder
 from dispatch.model.mirror import RESCHEDULED, firing_id
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
 from dispatch.ports.calls import call_store
+from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.reminders import Reminder
-from dispatch.runtime.services import Services
-from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.station.leases import borrowed
 from dispatch.station.realms import ScopeFinder
 
@@ -45,7 +44,8 @@ class Edit:
             old = payload.get("content", {})
             if old.get("kind") != "ak.content.text":
                 raise BadInput(
-                    "That message is not plain text, so its text cannot be edited here; use the holder's app."
+                    "That message is not plain text, so its text cannot be edited here",
+                    "use the holder's app",
                 )
             # The whole block is replaced: mentions and formatting belong to the old text.
             payload = payload | {
@@ -54,14 +54,15 @@ class Edit:
         return replace(value, payload=payload, send_at=value.send_at if self.at is None else self.at)
 
 
-class Changer:
-    def __init__(self, services: Services, holder: Holder, warn: Callable[[str], None]) -> None:
-        self._clock = services.clock
-        self._store = services.store
-        self._holder = holder
-        self._writer = Writer(services, holder)
-        self._pins = PinChanger(services, holder.id, warn)
-        self._warn = warn
+class Changes:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._clock = call.clock
+        self._store = call.store
+        self._holder = call.holder
+        self._writer = call.writer
+        self._pins = PinChanges(call)
+        self._warn = call.warn
 
     async def cancel(self, pk: int) -> None:
         if (await self._read(pk)).kind is Kind.PIN:
@@ -73,7 +74,7 @@ class Changer:
         async with self._hold(pk) as (delivery, _):
             if moved := await self._moved_reminder(delivery):
                 current = firing_id(delivery.entry_key or "", moved.due_at)
-                raise Conflict(f"{delivery.id} was set to another time and is now {current}; cancel that.")
+                raise Conflict(f"{delivery.id} was set to another time and is now {current}", "cancel that")
             if delivery.state is State.CANCELLED:
                 return
             if delivery.state not in (State.SCHEDULED, State.FAILED, State.EXPIRED):
@@ -98,11 +99,11 @@ class Changer:
             if not _is_editable(delivery):
                 return await self._repeated_edit(delivery, edit)
             if not is_held:
-                raise Conflict(f"Another command is changing {delivery.id}; try again in a moment.")
+                raise Conflict(f"Another command is changing {delivery.id}", "try again in a moment")
             if sent_as := await self._sent_by_sibling(delivery):
                 raise _too_late("edit", await self._finish(pk, sent_as))
             if delivery.state is State.EXPIRED and edit.at is None:
-                raise Conflict(f"{delivery.id} has expired; give it a new time too, with --at.")
+                raise Conflict(f"{delivery.id} has expired", f"give it a new time too, with {argument('at')}")
             written, value = await self._rewrite(delivery, edit)
             await self._writer.mirror(written)
         after = await self._read(pk)
@@ -133,10 +134,10 @@ class Changer:
             await self._pins.check_retry(delivery)
         delivery = await call_store(self._store.retry, self._holder.id, pk)
         if delivery.state is State.CANCELLED:
-            raise Conflict(f"{delivery.id} is cancelled, so it cannot be retried; schedule it anew.")
+            raise Conflict(f"{delivery.id} is cancelled, so it cannot be retried", "schedule it anew")
         if delivery.state.is_final and delivery.state is not State.SENT:
             raise Conflict(
-                f"The bytes of {delivery.id} have been erased, so it cannot be retried; schedule it anew."
+                f"The bytes of {delivery.id} have been erased, so it cannot be retried", "schedule it anew"
             )
         if delivery.state is not State.SENT and delivery.due_at <= self._clock.now():
             await self._end_station_hold(delivery)
@@ -146,7 +147,7 @@ class Changer:
     async def abandon(self, pk: int) -> None:
         delivery = await call_store(self._store.abandon, self._holder.id, pk)
         if delivery.state is State.SCHEDULED:
-            raise Conflict(f"{delivery.id} is scheduled and not yet frozen; use 'sendlater cancel'.")
+            raise Conflict(f"{delivery.id} is scheduled and not yet frozen", f"use {command('cancel')}")
         if delivery.reason != ABANDONED:
             raise _too_late("abandon", delivery)
         if delivery.kind is Kind.SEND:
@@ -167,7 +168,7 @@ class Changer:
 
     async def _move_pin(self, pin: Delivery, edit: Edit) -> str:
         if edit.text is not None or edit.at is None:
-            raise BadInput(f"{pin.id} is a pin, which has no text; give --at alone.")
+            raise BadInput(f"{pin.id} is a pin, which has no text", f"give {argument('at')} alone")
         pin, has_that_time = await self._pins.move(pin, edit.at)
         if not has_that_time:
             raise _too_late("edit", pin)
@@ -183,7 +184,7 @@ class Changer:
         async with borrowed(hold, release) as (delivery, token):
             if delivery.entry_key is None:
                 raise BadInput(
-                    f"{delivery.id} is a notice, which has no plan to change; it can only be abandoned."
+                    f"{delivery.id} is a notice, which has no plan to change", "it can only be abandoned"
                 )
             yield delivery, token is not None
 
@@ -205,67 +206,56 @@ class Changer:
         """The reminder as it is now, if this firing ended because it was set to another time."""
         if delivery.reason != RESCHEDULED or delivery.entry_key is None:
             return None
-        if isinstance(entry := await get_entry(self._writer.session, delivery.entry_key), Setback):
-            raise self._writer.error(entry, _UNCHANGED)
+        entry = await self._writer.read(delivery.entry_key, _UNCHANGED)
         # The answer names the new firing, which has to exist by then.
         moved = (await self._writer.mirror(entry)).value
         return moved if isinstance(moved, Reminder) else None
 
     def _warn_if_paused(self, delivery: Delivery) -> None:
-        if self._holder.is_paused and delivery.kind is not Kind.NOTICE and delivery.state is not State.SENT:
-            self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
+        if delivery.kind is not Kind.NOTICE and delivery.state is not State.SENT:
+            self._call.warn_if_paused()
 
     async def _rewrite(self, delivery: Delivery, edit: Edit) -> tuple[Entry, Plan | Reminder]:
-        """The compare-and-set loop: on a conflict decrypt, merge by HLC, and try again."""
+        """Another device's version is merged by HLC. Returns the entry and its value as they now are."""
         assert delivery.entry_key is not None
-        writer = self._writer
-        if isinstance(current := await get_entry(writer.session, delivery.entry_key), Setback):
-            raise writer.error(current, _UNCHANGED)
+        writer, versions = self._writer, list[Plan | Reminder]()
+
+        async def decide(entry: Entry) -> JsonObject | Keep:
+            theirs = open_entry(writer.session.holder, entry).value
+            if not isinstance(theirs, Plan | Reminder):
+                await writer.mirror(entry)
+                what = "replaced by a version that cannot be read" if entry.live else "deleted or sent"
+                raise Conflict(
+                    f"{delivery.id} was {what} by another device, so {_UNCHANGED}", "schedule it anew"
+                )
+            if edit.apply(theirs) == theirs:
+                versions.append(theirs)
+                return Keep.IT
+            if versions and _is_later(theirs, versions[-1]):
+                await writer.mirror(entry)
+                raise Conflict(
+                    f"Another device edited {delivery.id} just after you, and its version stands",
+                    "edit it again",
+                )
+            # Only what was asked for is changed, so an earlier edit of something else survives.
+            versions.append(replace(edit.apply(theirs), updated_hlc=writer.hlc(after=theirs.updated_hlc)))
+            return writer.encrypt(entry.key, versions[-1].as_json(), "edit")
+
+        current = await writer.read(delivery.entry_key, _UNCHANGED)
         if current.revision < delivery.revision:
             # The edit would get a revision that the mirror already has, and the old text would be sent.
             raise writer.error(Setback(Result.RETRYABLE, "revision_stale"), _UNCHANGED)
-        ours: Plan | Reminder | None = None
-        for _ in range(MOST_WRITES):
-            theirs = open_entry(writer.session.holder, current).value
-            if not isinstance(theirs, Plan | Reminder):
-                await writer.mirror(current)
-                what = "replaced by a version that cannot be read" if current.live else "deleted or sent"
-                raise Conflict(
-                    f"{delivery.id} was {what} by another device, so {_UNCHANGED}; schedule it anew."
-                )
-            if edit.apply(theirs) == theirs:
-                return current, theirs
-            if ours is not None and _is_later(theirs, ours):
-                await writer.mirror(current)
-                raise Conflict(
-                    f"Another device edited {delivery.id} just after you, and its version stands; edit it again."
-                )
-            # Only what was asked for is changed, so an earlier edit of something else survives.
-            ours = replace(edit.apply(theirs), updated_hlc=writer.hlc(after=theirs.updated_hlc))
-            written = await writer.write(
-                current.key, current.revision, writer.encrypt(current.key, ours.as_json(), "edit")
-            )
-            if isinstance(written, Setback):
-                raise writer.write_error(written, _UNCHANGED)
-            if isinstance(written, Entry):
-                return written, ours
-            current = written.current
-        raise Conflict(f"Other devices keep changing {delivery.id}, so {_UNCHANGED}; try again.")
+        if isinstance(written := await writer.update(current, decide), Setback):
+            raise writer.write_error(written, _UNCHANGED)
+        return written, versions[-1]
 
     async def _delete_plan(self, delivery: Delivery) -> tuple[Entry | Setback, str | None]:
-        """Answers what the Station now holds, and the message's id if a sibling device was faster."""
+        """Returns what the Station now holds, and the message's id if a sibling device was faster."""
         assert delivery.entry_key is not None
-        revision = delivery.revision
-        for _ in range(MOST_WRITES):
-            written = await self._writer.write(delivery.entry_key, revision, None)
-            if isinstance(written, Setback):
-                return written, None
-            if not isinstance(written, Overtaken):
-                return written, await self._sent_by_sibling(delivery)
-            if not written.current.live:
-                return written.current, await self._sent_by_sibling(delivery)
-            revision = written.current.revision
-        return Setback(Result.RETRYABLE, "cas_conflict"), None
+        seen = await self._writer.update(
+            Entry(delivery.entry_key, delivery.revision, live=True), delete_if_live
+        )
+        return seen, None if isinstance(seen, Setback) else await self._sent_by_sibling(delivery)
 
     async def _sent_by_sibling(self, delivery: Delivery) -> str | None:
         if delivery.kind is not Kind.SEND or delivery.plan is None:
@@ -293,5 +283,7 @@ def _is_later(theirs: Plan | Reminder, ours: Plan | Reminder) -> bool:
 def _too_late(action: str, delivery: Delivery) -> Conflict:
     state = "frozen and on its way" if delivery.state is State.FROZEN else delivery.state.value
     return Conflict(
-        f"It is too late to {action} {delivery.id}, which is {state}; 'sendlater show' has the details."
+        f"It is too late to {action} {delivery.id}, which is {state}",
+        f"{command('show')} has the details",
+        code="too_late",
     )

@@ -1,21 +1,19 @@
 """Drafts, as the commands use them. The Station holds the winning text, and the database those that lost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from dispatch.account.unmirrored import Listing, Opened, Shelf, values_of
-from dispatch.account.writer import Writer
+from dispatch.account.unmirrored import EntryFamily, Listing, Opened, values_of
+from dispatch.commands.call import Call
 from dispatch.commands.schedule import NewMessage, Planner, message_text, typed_target
-from dispatch.errors import BadInput, Conflict, SendlaterError
-from dispatch.model.holders import Holder
+from dispatch.errors import BadInput, Conflict, SendlaterError, command
 from dispatch.ports.calls import call_store
-from dispatch.ports.drafts import DraftCopy, DraftCopyStore
+from dispatch.ports.drafts import DraftCopy
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.drafts import COMPOSE, DRAFT_PREFIX, Draft, Place
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.reminders import is_target
-from dispatch.runtime.services import Services
 
 # Each is a request, under the rate limit that sending shares.
 _MOST_SWEPT = 10
@@ -31,20 +29,18 @@ class DraftView:
     copies: Sequence[DraftCopy]
 
 
-class Drafter:
-    def __init__(
-        self, services: Services, copies: DraftCopyStore, holder: Holder, warn: Callable[[str], None]
-    ) -> None:
-        self._clock = services.clock
-        self._copies = copies
-        self._holder = holder
-        self._planner = Planner(services, holder, warn)
-        self._shelf = Shelf(Writer(services, holder), DRAFT_PREFIX, Draft.parse, "draft", "draft", warn)
-        self._warn = warn
+class Drafts:
+    def __init__(self, call: Call) -> None:
+        self._clock = call.clock
+        self._copies = call.store
+        self._holder = call.holder
+        self._planner = Planner(call)
+        self._family = EntryFamily(call.writer, DRAFT_PREFIX, Draft.parse, "draft", "draft", call.warn)
+        self._warn = call.warn
 
     async def views(self) -> Listing[DraftView]:
         """The latest written comes first."""
-        entries = await self._shelf.everything()
+        entries = await self._family.everything()
         drafts = sorted(values_of(entries), key=lambda draft: draft.precedence)
         winners = {draft.place: draft for draft in drafts}
         current = [
@@ -54,7 +50,7 @@ class Drafter:
         return Listing(views, sum(opened.is_unreadable for opened in entries))
 
     async def show(self, place: Place) -> DraftView:
-        entries = await self._find(place, await self._shelf.everything(if_listable=True))
+        entries = await self._find(place, await self._family.everything(if_listable=True))
         view = await self._view(place, self._winner(entries))
         if view.draft is None and not view.copies:
             raise _no_draft(place, entries)
@@ -70,15 +66,15 @@ class Drafter:
         copy = await call_store(self._copies.draft_copy, self._holder.id, number)
         if copy is None:
             raise BadInput(
-                f"{self._holder.name} has no copy {number}, or it has expired; "
-                "'sendlater draft show TARGET' lists a draft's copies."
+                f"{self._holder.name} has no copy {number}, or it has expired",
+                f"{command('draft show TARGET')} lists a draft's copies",
             )
         return await self._write(copy.place, copy.content, self._clock.now() + keep_for)
 
     async def discard(self, place: Place) -> bool:
         """The copies go too. Answers whether there was anything to discard."""
-        listed = await self._shelf.everything(if_listable=True)
-        deleted = await self._shelf.delete(await self._find(place, listed))
+        listed = await self._family.everything(if_listable=True)
+        deleted = await self._family.delete(await self._find(place, listed))
         erased = await call_store(self._copies.erase_draft_copies, self._holder.id, place)
         if not (deleted or erased):
             typed_target(place.target_ref)
@@ -87,7 +83,7 @@ class Drafter:
 
     async def schedule(self, target_ref: str, envelope: NewMessage) -> str:
         """Make a plan of `envelope` with the draft's text in it, and delete the draft. Answers the plan's id."""
-        place, listed = Place(target_ref), await self._shelf.everything(if_listable=True)
+        place, listed = Place(target_ref), await self._family.everything(if_listable=True)
         entries = await self._find(place, listed)
         # A version that cannot be read may be the latest.
         if (draft := self._winner(entries)) is None or any(opened.is_unreadable for opened in entries):
@@ -103,30 +99,32 @@ class Drafter:
                 self._warn(f"Only the draft's text is sent; all that it held is kept as copy {number}.")
             else:
                 await call_store(self._copies.erase_draft_copies, self._holder.id, place, draft)
-            await self._shelf.delete(entries)
+            await self._family.delete(entries)
         except SendlaterError as error:
-            self._warn(f"The message is scheduled, but the draft may still be there. {error}")
+            self._warn(f"The message is scheduled, but the draft may still be there. {error.message}")
         else:
             await self._sweep(listed, place)
         return plan_id
 
     async def _write(self, place: Place, content: JsonObject, expires_at: int) -> DraftView:
-        ours = Draft(place, content, self._shelf.stamp([]), self._holder.bundle.device_id, expires_at)
-        self._shelf.encrypt(place.key(self._holder.secrets[0]), ours)
+        ours = Draft(place, content, self._family.stamp([]), self._holder.bundle.device_id, expires_at)
+        self._family.encrypt(place.key(self._holder.secrets[0]), ours)
         # Kept first, since it can lose to a failure here, or unseen to another device at any later time.
         number = await self._keep(ours)
         try:
-            listed = await self._shelf.everything(if_listable=True)
+            listed = await self._family.everything(if_listable=True)
             stored = await self._put(ours, listed)
         except SendlaterError as error:
-            way_back = f"The text is kept, and 'sendlater draft restore {number}' makes it the draft."
-            raise type(error)(f"{error} {way_back}") from None
+            error.extend_remedy(
+                f"The text is kept, and {command(f'draft restore {number}')} makes it the draft"
+            )
+            raise
         await self._sweep(listed, place)
         return await self._view(place, stored)
 
     async def _put(self, draft: Draft, listed: Sequence[Opened[Draft]]) -> Draft:
         home, *strays = await self._find(draft.place, listed, keyed=True)
-        ours = replace(draft, updated_hlc=self._shelf.stamp(values_of([home, *strays])))
+        ours = replace(draft, updated_hlc=self._family.stamp(values_of([home, *strays])))
 
         async def merge(theirs: Draft | None) -> Draft:
             if theirs is None or not self._is_current(theirs):
@@ -135,14 +133,14 @@ class Drafter:
                 await self._keep_others([theirs], ours)
                 return ours
             if not theirs.says_the_same_as(ours):
-                raise Conflict("Another device wrote the draft just after you, and its text stands.")
+                raise Conflict("Another device wrote the draft just after you, and its text stands")
             return theirs
 
         await self._keep_others(values_of(strays), ours)
-        stored = await self._shelf.put(home, merge)
+        stored = await self._family.put(home, merge)
         # Left there, they would come back once an app deletes the draft. Until then they only lose to it.
         with suppress(SendlaterError):
-            await self._shelf.delete(opened for opened in strays if not opened.is_unreadable)
+            await self._family.delete(opened for opened in strays if not opened.is_unreadable)
         return stored
 
     async def _find(
@@ -150,7 +148,7 @@ class Drafter:
     ) -> list[Opened[Draft]]:
         """The first is at the key that is written to. A key follows from a secret, so there may be older ones."""
         secrets = self._holder.secrets if keyed or is_target(place.target_ref) else ()
-        return await self._shelf.find(map(place.key, secrets), listed, lambda draft: draft.place == place)
+        return await self._family.find(map(place.key, secrets), listed, lambda draft: draft.place == place)
 
     async def _sweep(self, listed: Sequence[Opened[Draft]], handled: Place) -> None:
         """The Station cannot read when a draft expires, so deleting it falls to the holder's devices."""
@@ -158,7 +156,7 @@ class Drafter:
             o for o in listed if o.value and o.value.place != handled and not self._is_current(o.value)
         ]
         with suppress(SendlaterError):
-            await self._shelf.delete(expired[:_MOST_SWEPT])
+            await self._family.delete(expired[:_MOST_SWEPT])
 
     async def _view(self, place: Place, draft: Draft | None) -> DraftView:
         copies = await call_store(self._copies.draft_copies, self._holder.id, place)
@@ -190,14 +188,14 @@ def _with_text_of(draft: Draft, envelope: NewMessage) -> NewMessage:
         or draft.content.get("kind", _TEXT) != _TEXT
         or text_format not in ("plain", "markdown")
     ):
-        raise BadInput("That draft is neither plain text nor Markdown; send it from the holder's app.")
+        raise BadInput("That draft is neither plain text nor Markdown", "send it from the holder's app")
     return replace(envelope, text=draft.text, markdown=text_format == "markdown")
 
 
 def _no_draft(place: Place, entries: Sequence[Opened[Draft]]) -> SendlaterError:
     if any(opened.is_unreadable for opened in entries):
-        return SendlaterError("That draft cannot be read; open it in the holder's app, or discard it.")
+        return SendlaterError("That draft cannot be read", "open it in the holder's app, or discard it")
     if values_of(entries):
-        return BadInput("That draft has expired; write a new one with 'sendlater draft set'.")
+        return BadInput("That draft has expired", f"write a new one with {command('draft set')}")
     typed_target(place.target_ref)
-    return BadInput("There is no such draft; 'sendlater draft list' shows them all.")
+    return BadInput("There is no such draft", f"{command('draft list')} shows them all")

@@ -1,11 +1,17 @@
-"""Adding a holder: the bundle is checked against its Station before anything is stored."""
+"""The commands about a holder that need the network: adding one, syncing, and trying the channel."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from uuid import uuid4
 
-from dispatch.errors import BadInput, Conflict
+from dispatch.account.sync import sync
+from dispatch.channels.send import channel_of, deliver
+from dispatch.errors import BadInput, Conflict, DamagedHolder, command
 from dispatch.model.bundle import Bundle
-from dispatch.model.holders import Holder, PinnedStation
-from dispatch.model.outcomes import Result, Setback
+from dispatch.model.holders import Checkpoint, Coverage, Holder, HolderView, PinnedStation
+from dispatch.model.outcomes import Outcome, Result, Setback
+from dispatch.model.wakeup import CHANNEL_TEST, WakeUp
 from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.station.account_data import control_realm
@@ -17,22 +23,24 @@ from dispatch.when.durations import SECOND
 from dispatch.when.times import find_zone
 
 _LONGEST_WAIT = 90 * SECOND
+_SYNCED_AT_ONCE = 8
 _NOT_ADDED = "the holder was not added"
 
 
-async def add_holder(services: Services, bundle: Bundle, accept_station_change: bool = False) -> Holder:
+async def add(services: Services, bundle: Bundle, accept_station_change: bool = False) -> Holder:
+    """The bundle is checked against its Station before anything is stored."""
     if bundle.timezone is not None:
         find_zone(bundle.timezone)
     url, store = bundle.station_url, services.store
     link = services.new_link(url, await call_store(store.station_id, url))
     if isinstance(described := await link.describe(), Setback):
         error = station_error(url, described, _NOT_ADDED)
-        raise BadInput(*error.args) if described.reason == "http_not_allowed" else error
+        raise error.as_kind(BadInput) if described.reason == "http_not_allowed" else error
     identity = described.identity
     if identity.service_id != bundle.account_id.station_id:
-        raise BadInput(f"The Station at {url} is not the one that this account lives on; check the bundle.")
+        raise BadInput(f"The Station at {url} is not the one that this account lives on", "check the bundle")
     if await call_store(store.pinned_identity, url) not in (None, identity) and not accept_station_change:
-        raise Conflict(*station_error(url, STATION_CHANGED, _NOT_ADDED).args)
+        raise station_error(url, STATION_CHANGED, _NOT_ADDED).as_kind(Conflict)
 
     candidate = Holder(
         id=0, version=0, bundle=bundle, station=PinnedStation(0, identity), control_realm_id=""
@@ -45,5 +53,31 @@ async def add_holder(services: Services, bundle: Bundle, accept_station_change: 
         await asyncio.sleep(realm_id.retry_after / 1000)
     if isinstance(realm_id, Setback):
         error = station_error(url, realm_id, _NOT_ADDED)
-        raise BadInput(*error.args) if realm_id.result is Result.UNAUTHORIZED else error
+        raise error.as_kind(BadInput) if realm_id.result is Result.UNAUTHORIZED else error
     return await call_store(store.save_holder, bundle, identity, realm_id)
+
+
+async def sync_all(
+    services: Services, load: Callable[[int], Awaitable[Holder]], views: Sequence[HolderView]
+) -> list[Checkpoint]:
+    turns = asyncio.Semaphore(_SYNCED_AT_ONCE)
+
+    async def sync_one(view: HolderView) -> Checkpoint:
+        async with turns:
+            try:
+                holder = await load(view.id)
+            except DamagedHolder as error:
+                return replace(view.checkpoint, coverage=Coverage.PARTIAL, reason=error.pause_reason)
+            result = await sync(services, services.session(holder, Priority.UPKEEP))
+        if isinstance(result, Setback):
+            return replace(view.checkpoint, coverage=Coverage.PARTIAL, reason=result.reason)
+        return result
+
+    return await asyncio.gather(*map(sync_one, views))
+
+
+async def test_channel(services: Services, holder: Holder) -> Outcome:
+    if (channel := channel_of(services, holder)) is None:
+        raise BadInput(f"{holder.name} has no channel", f"set one with {command('channel set')}")
+    wakeup = WakeUp.of(holder, f"test:{uuid4().hex}", CHANNEL_TEST, services.clock.now(), {})
+    return await deliver(services, channel, wakeup)

@@ -1,88 +1,89 @@
-"""Scheduling under a caller's own key, so that a call which is repeated schedules nothing twice."""
+"""Scheduling under a caller's own key, so that a call which is repeated schedules nothing twice.
 
-from collections.abc import Callable
-from functools import partial
+One key of one holder names one message or one reminder, for good.
+"""
 
-from dispatch.account.writer import Writer
-from dispatch.commands.schedule import NewMessage, message_text, typed_text
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from dispatch.commands.call import Call
+from dispatch.commands.schedule import NewMessage, check_not_past, message_text, typed_text
 from dispatch.errors import BadInput, Conflict
-from dispatch.model.deliveries import Delivery, DeliveryView, Kind
+from dispatch.model.deliveries import Delivery, Kind
 from dispatch.model.fixed_ids import FixedId, is_unedited, subject_and_text
-from dispatch.model.holders import Holder
-from dispatch.model.outcomes import Setback
-from dispatch.runtime.services import Services
-from dispatch.station.account_data import get_entry
-from worker.client import Client
+from dispatch.ports.calls import call_store
+
+# Writes the plan under the given id or entry key, or else under a new one, and returns the delivery's id.
+Create = Callable[[str | None], Awaitable[str]]
 
 
-class Keyed:
-    """One key of one holder. It names one message or one reminder, for good."""
+@dataclass(frozen=True, slots=True)
+class _Asked:
+    kind: Kind
+    subject: str
+    text: str | None
+    due_at: int
 
-    def __init__(self, client: Client, holder: Holder, key: str) -> None:
-        self._client = client
-        self._holder = holder
-        self._id = FixedId.of_key(holder, key)
 
-    def find(self) -> DeliveryView | None:
-        known = self._known()
-        return None if known is None else self._client.view(self._holder.id, known.id)
+async def find(call: Call, key: str) -> Delivery | None:
+    fixed = FixedId.of_key(call.holder, key)
+    found = await call_store(
+        call.store.deliveries_of_entries, call.holder.id, fixed.plan_keys + fixed.reminder_keys
+    )
+    return next(iter(found.values()), None)
 
-    def send(self, message: NewMessage, check_time: Callable[[], None]) -> DeliveryView:
-        def create() -> DeliveryView:
-            return self._client.send(self._holder, message, plan_id=self._id.plan_id)
 
-        return self._once(Kind.SEND, (message.strand_id, message_text(message.text)), check_time, create)
+async def send_once(
+    call: Call, message: NewMessage, key: str | None, asked_at: int | None, create: Create
+) -> str:
+    asked = _Asked(Kind.SEND, message.strand_id, key and message_text(message.text), message.send_at)
+    return await _once(call, asked, key, asked_at, create)
 
-    def remind(
-        self, target_ref: str, due_at: int, note: str | None, check_time: Callable[[], None]
-    ) -> DeliveryView:
-        def create() -> DeliveryView:
-            return self._client.remind(
-                self._holder, target_ref, due_at, note, entry_key=self._id.reminder_keys[0]
-            )
 
-        return self._once(Kind.REMINDER, (target_ref, note and typed_text(note)), check_time, create)
+async def remind_once(
+    call: Call,
+    target_ref: str,
+    due_at: int,
+    note: str | None,
+    key: str | None,
+    asked_at: int | None,
+    create: Create,
+) -> str:
+    asked = _Asked(Kind.REMINDER, target_ref, note and typed_text(note), due_at)
+    return await _once(call, asked, key, asked_at, create)
 
-    def _once(
-        self,
-        kind: Kind,
-        asked: tuple[str, str | None],
-        check_time: Callable[[], None],
-        create: Callable[[], DeliveryView],
-    ) -> DeliveryView:
-        if (known := self._known()) is None:
-            # The first call may have reached the Station and not the database, and its time passed since.
+
+async def _once(call: Call, asked: _Asked, key: str | None, asked_at: int | None, create: Create) -> str:
+    if key is None:
+        check_not_past(asked.due_at, asked_at)
+        return await create(None)
+    if (known := await find(call, key)) is None:
+        fixed, is_send = FixedId.of_key(call.holder, key), asked.kind is Kind.SEND
+        entry_key = (fixed.plan_keys if is_send else fixed.reminder_keys)[0]
+        # The first call may have reached the Station and not the database, and its time passed since.
+        try:
+            check_not_past(asked.due_at, asked_at)
+        except BadInput:
+            if not await _mirror_if_written(call, entry_key):
+                raise
+        else:
             try:
-                check_time()
-            except BadInput:
-                if not self._client.with_services(partial(self._fetch, kind)):
-                    raise
-            else:
-                try:
-                    return create()
-                except Conflict:
-                    self._client.with_services(partial(self._fetch, kind))
-            if (known := self._known()) is None:
-                raise Conflict(
-                    "That key has been used, and its plan has since been sent or deleted; "
-                    "use another key if it is to go again."
-                )
-        if known.kind is not kind or (is_unedited(known) and subject_and_text(known) not in (None, asked)):
-            raise Conflict(f"That key already names {known.id}, which says something else; use another key.")
-        return self._client.view(self._holder.id, known.id)
+                return await create(fixed.plan_id if is_send else entry_key)
+            except Conflict:
+                await _mirror_if_written(call, entry_key)
+        if (known := await find(call, key)) is None:
+            raise Conflict(
+                "That key has been used, and its plan has since been sent or deleted",
+                "use another key if it is to go again",
+            )
+    says_otherwise = is_unedited(known) and subject_and_text(known) not in (None, (asked.subject, asked.text))
+    if known.kind is not asked.kind or says_otherwise:
+        raise Conflict(f"That key already names {known.id}, which says something else", "use another key")
+    return known.id
 
-    def _known(self) -> Delivery | None:
-        entry_keys = self._id.plan_keys + self._id.reminder_keys
-        return next(
-            iter(self._client.store.deliveries_of_entries(self._holder.id, entry_keys).values()), None
-        )
 
-    async def _fetch(self, kind: Kind, services: Services) -> bool:
-        """Answers whether the Station has ever had the entry."""
-        writer = Writer(services, self._holder)
-        entry_keys = self._id.plan_keys if kind is Kind.SEND else self._id.reminder_keys
-        if isinstance(entry := await get_entry(writer.session, entry_keys[0]), Setback):
-            raise writer.error(entry, "it is not known whether the key has been used")
-        if entry.revision:
-            await writer.mirror(entry)
-        return entry.revision > 0
+async def _mirror_if_written(call: Call, entry_key: str) -> bool:
+    entry = await call.writer.read(entry_key, "it is not known whether the key has been used")
+    if entry.revision:
+        await call.writer.mirror(entry)
+    return entry.revision > 0

@@ -1,17 +1,16 @@
 """Writing new plans, reminders and snoozes, as the commands do it."""
 
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from uuid6 import uuid7
 
-from dispatch.account.writer import MOST_WRITES, Writer
+from dispatch.account.writer import delete_if_live
 from dispatch.channels.send import channel_of
-from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable
+from dispatch.commands.call import Call
+from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable, argument, command
 from dispatch.model.deliveries import ScopeCheck
-from dispatch.model.entries import open_entry, plan_of
-from dispatch.model.holders import Holder
+from dispatch.model.entries import Entry, open_entry, plan_of
 from dispatch.model.mirror import firing_id
 from dispatch.model.outcomes import Setback
 from dispatch.ports.calls import call_store
@@ -23,14 +22,14 @@ from dispatch.protocol.messages import text_content, text_payload
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder, Snooze, check_target, snooze_key
 from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
-from dispatch.runtime.services import Services
-from dispatch.station.account_data import Overtaken, get_entry
-from dispatch.station.errors import why_unsendable
+from dispatch.station.account_data import Overtaken
+from dispatch.station.errors import unsendable
 from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_UNAVAILABLE
 from dispatch.station.realms import ScopeFinder
 from dispatch.station.stored_scopes import StoredScopes
 
 _NOT_SCHEDULED = "nothing was scheduled"
+_NOT_SNOOZED = "nothing was snoozed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +44,12 @@ class NewMessage:
 
 
 class Planner:
-    def __init__(self, services: Services, holder: Holder, warn: Callable[[str], None]) -> None:
-        self._services = services
-        self._store = services.store
-        self._holder = holder
-        self._writer = Writer(services, holder)
-        self._warn = warn
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._store = call.store
+        self._holder = call.holder
+        self._writer = call.writer
+        self._warn = call.warn
 
     async def schedule(self, message: NewMessage, *, plan_id: str | None = None) -> str:
         """Store the plan at the Station, where the holder's apps see it too. Answers its id."""
@@ -75,68 +74,77 @@ class Planner:
         reminder = Reminder(typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
         key = key or f"{REMINDER_PREFIX}{uuid7()}"
         await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))
-        if channel_of(self._services, self._holder) is None:
+        if channel_of(self._call.services, self._holder) is None:
             self._warn(
-                f"{self._holder.name} has no channel, so the reminder will fail; set one with 'sendlater channel set'."
+                f"{self._holder.name} has no channel, so the reminder will fail; set one with {command('channel set')}."
             )
         return firing_id(key, due_at)
 
     async def snooze(self, target_ref: str, until: int) -> None:
-        """A target has one snooze, so this replaces any earlier one."""
-        writer, key = self._writer, snooze_key(self._holder.secrets[0], typed_target(target_ref))
-        current, ours = await get_entry(writer.session, key), None
-        if isinstance(current, Setback):
-            raise writer.error(current, "nothing was snoozed")
-        for _ in range(MOST_WRITES):
-            theirs = open_entry(self._holder, current).value
-            if current.live and (
+        """A target has one snooze, so this replaces any earlier one, also under the key of an earlier secret."""
+        writer = self._writer
+        keys = [snooze_key(secret, typed_target(target_ref)) for secret in self._holder.secrets]
+        current, *under_older_secrets = [await writer.read(key, _NOT_SNOOZED) for key in keys]
+        ours: Snooze | None = None
+
+        async def decide(entry: Entry) -> JsonObject:
+            nonlocal ours
+            theirs = open_entry(self._holder, entry).value
+            if entry.live and (
                 theirs is None or (ours is not None and theirs.updated_hlc > ours.updated_hlc)
             ):
-                break
+                await writer.mirror(entry)
+                raise Conflict(
+                    "Another device's snooze of that target is later or cannot be read",
+                    "change it in the holder's app",
+                )
             ours = Snooze(target_ref, until, writer.hlc(theirs.updated_hlc if theirs else None))
-            written = await writer.write(key, current.revision, writer.encrypt(key, ours.as_json(), "snooze"))
-            if isinstance(written, Setback):
-                raise writer.write_error(written, "nothing was snoozed")
-            if not isinstance(written, Overtaken):
-                await writer.mirror(written)
-                return
-            current = written.current
-        await writer.mirror(current)
-        raise Conflict(
-            "Another device's snooze of that target is later or cannot be read; change it in the holder's app."
-        )
+            return writer.encrypt(entry.key, ours.as_json(), "snooze")
+
+        if isinstance(written := await writer.update(current, decide), Setback):
+            raise writer.write_error(written, _NOT_SNOOZED)
+        await writer.mirror(written)
+        for older in under_older_secrets:
+            if isinstance(deleted := await writer.update(older, delete_if_live), Setback):
+                raise writer.write_error(deleted, "an earlier snooze of that target still stands")
+            if deleted.revision:
+                await writer.mirror(deleted)
 
     async def _create(
         self, key: str, content: JsonObject, delivery_id: str, own: OwnPlan | None = None
     ) -> None:
         written = await self._writer.write(key, 0, content)
         if isinstance(written, Setback):
-            raise self._writer.write_error(written, _NOT_SCHEDULED)
+            raise self._writer.write_error(written, _NOT_SCHEDULED, delivery_id)
         if isinstance(written, Overtaken):
-            raise Conflict("Another device changed the new plan at once; run 'sendlater sync' to see it.")
+            raise Conflict("Another device changed the new plan at once", f"run {command('sync')} to see it")
         try:
             await self._writer.mirror(written, own)
         except StoreUnavailable:
             raise StoreUnavailable(
-                f"The Station has it as {delivery_id}, but the database could not be told; "
-                "do not schedule it again, since the next sync picks it up."
+                f"The Station has it as {delivery_id}, but the database could not be told",
+                "do not schedule it again, since the next sync picks it up",
+                delivery_id=delivery_id,
             ) from None
-        if self._holder.is_paused:
-            self._warn(f"{self._holder.name} is paused, so it waits until the holder is resumed.")
+        self._call.warn_if_paused()
 
     async def _find_sendable_scope(self, message: NewMessage) -> ScopeCheck:
-        finder = ScopeFinder(self._writer.session, StoredScopes(self._store, self._holder.id))
+        stored = StoredScopes(self._store, self._holder.id)
+        finder, known = ScopeFinder(self._writer.session, stored), await stored.latest(message.strand_id)
+        # A recent yes spares a run of messages their look-ups. A no may just have been mended.
+        if known and finder.is_usable(known) and not known.strand.refusal(True, message.send_at):
+            return known
         scope = await finder.find(message.strand_id, message.realm_id)
         if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
             raise self._writer.error(scope, _NOT_SCHEDULED)
         if scope is None:
             raise BadInput(
-                f"No Realm that {self._holder.name} has joined shows that Strand; "
-                "check the id, or name its Realm with --realm."
+                f"No Realm that {self._holder.name} has joined shows that Strand",
+                f"check the id, or name its Realm with {argument('realm')}",
             )
         if scope == SNAPSHOT_UNAVAILABLE:
-            raise SendlaterError(why_unsendable(SNAPSHOT_UNAVAILABLE.reason))
-        sendable = check_sendable(scope, self._services.clock.now())
+            raise unsendable(SNAPSHOT_UNAVAILABLE.reason).as_kind(SendlaterError)
+        sendable = check_sendable(scope, self._call.clock.now())
         if sendable.strand.plaintext_until <= message.send_at:
             self._warn(
                 f"The Realm will have stopped taking plaintext by then ({PLAINTEXT_NOT_ALLOWED}); "
@@ -147,15 +155,20 @@ class Planner:
 
 def check_sendable(scope: ScopeCheck | Setback, now: int) -> ScopeCheck:
     if isinstance(scope, Setback):
-        raise BadInput(why_unsendable(scope.reason))
+        raise unsendable(scope.reason)
     if refusal := scope.strand.refusal(True, now):
-        raise BadInput(why_unsendable(refusal))
+        raise unsendable(refusal)
     return scope
+
+
+def check_not_past(instant: int, now: int | None) -> None:
+    if now is not None and instant < now:
+        raise BadInput(f"{argument('at')} is in the past", "choose a later time, or now")
 
 
 def typed_text(text: str) -> str:
     if not text.strip():
-        raise BadInput("The text is empty; write something.")
+        raise BadInput("The text is empty", "write something")
     return unicodedata.normalize("NFC", text)
 
 
@@ -163,14 +176,14 @@ def message_text(text: str) -> str:
     try:
         return str(text_content(typed_text(text), markdown=False)["body"])
     except ProtocolError as error:
-        raise BadInput(f"The text cannot be sent: {error}; remove that character.") from None
+        raise BadInput(f"The text cannot be sent: {error}", "remove that character") from None
 
 
 def typed_target(target_ref: str) -> str:
     try:
         return check_target(target_ref)
     except ProtocolError as error:
-        raise BadInput(f"The target is malformed: {error}.") from None
+        raise BadInput(f"The target is malformed: {error}") from None
 
 
 def check_typed_id(value: str | None, kind: str, option: str) -> None:
@@ -178,11 +191,11 @@ def check_typed_id(value: str | None, kind: str, option: str) -> None:
         if value is not None:
             check_token_id(value, kind)
     except ProtocolError as error:
-        raise BadInput(f"The id given as {option} is malformed: {error}.") from None
+        raise BadInput(f"The id given as {option} is malformed: {error}") from None
 
 
 def _payload_of(message: NewMessage) -> JsonObject:
-    check_typed_id(message.strand_id, "strand", "--strand")
-    check_typed_id(message.reply_to, "message", "--reply-to")
-    check_typed_id(message.realm_id, "realm", "--realm")
+    check_typed_id(message.strand_id, "strand", argument("strand"))
+    check_typed_id(message.reply_to, "message", argument("reply_to"))
+    check_typed_id(message.realm_id, "realm", argument("realm"))
     return text_payload(message.strand_id, message_text(message.text), message.markdown, message.reply_to)

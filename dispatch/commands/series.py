@@ -1,38 +1,37 @@
 """Starting a series, skipping one of its times, and stopping it, as the commands do it."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice, takewhile
 
 from uuid6 import uuid7
 
-from dispatch.account.writer import Writer
-from dispatch.commands.change import Changer
+from dispatch.commands.call import Call
+from dispatch.commands.change import Changes
 from dispatch.commands.schedule import NewMessage, Planner, message_text, typed_text
-from dispatch.errors import Conflict, StoreUnavailable
+from dispatch.errors import BadInput, Conflict, StoreUnavailable, command
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.entries import Entry
-from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Setback
 from dispatch.model.policy import turn_length
 from dispatch.model.series import SERIES_PREFIX, Occurrence, Series
 from dispatch.ports.calls import call_store
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.messages import text_payload
-from dispatch.runtime.services import Services
 from dispatch.station.account_data import Overtaken, get_entry
+from dispatch.when.durations import quote
+from dispatch.when.times import parse_span
 from dispatch.when.timetable import Timetable
 
 
-class SeriesManager:
-    def __init__(self, services: Services, holder: Holder, warn: Callable[[str], None]) -> None:
-        self._services = services
-        self._store = services.store
-        self._holder = holder
-        self._warn = warn
+class SeriesChanges:
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._store = call.store
+        self._holder = call.holder
 
     async def repeat_message(self, first: NewMessage, timetable: Timetable) -> str:
         """The first occurrence is scheduled like any message, so what is refused leaves no series behind."""
-        first_id = await Planner(self._services, self._holder, self._warn).schedule(first)
+        first_id = await Planner(self._call).schedule(first)
         payload = text_payload(first.strand_id, message_text(first.text), first.markdown, first.reply_to)
         series = self._new(
             Kind.SEND, timetable, first.send_at, {"payload": payload, "realm_id": first.realm_id}
@@ -42,7 +41,7 @@ class SeriesManager:
     async def repeat_reminder(
         self, target_ref: str, first_at: int, note: str | None, timetable: Timetable
     ) -> str:
-        first_id = await Planner(self._services, self._holder, self._warn).remind(target_ref, first_at, note)
+        first_id = await Planner(self._call).remind(target_ref, first_at, note)
         template: JsonObject = {"target_ref": target_ref, "note": note and typed_text(note)}
         return await self._add(self._new(Kind.REMINDER, timetable, first_at, template), first_id)
 
@@ -72,13 +71,14 @@ class SeriesManager:
         )
 
     async def _add(self, series: Series, first_id: str) -> str:
-        wake_at = series.reached + turn_length(self._services.policy)
+        wake_at = series.reached + turn_length(self._call.services.policy)
         try:
             await call_store(self._store.add_series, series, first_id, wake_at)
         except StoreUnavailable:
             raise StoreUnavailable(
-                f"The first occurrence is scheduled as {first_id}, but then the database stopped answering; "
-                "if 'sendlater series list' lacks the series, cancel that occurrence and try again."
+                f"The first occurrence is scheduled as {first_id}, but then the database stopped answering",
+                f"if {command('series list')} lacks the series, cancel that occurrence and try again",
+                delivery_id=first_id,
             ) from None
         return series.id
 
@@ -86,18 +86,41 @@ class SeriesManager:
         if occurrence.delivery is None:
             await self._delete_if_written(occurrence.entry_key)
         elif occurrence.state is not State.CANCELLED:
-            await Changer(self._services, self._holder, self._warn).cancel(occurrence.delivery.pk)
+            await Changes(self._call).cancel(occurrence.delivery.pk)
 
     async def _delete_if_written(self, key: str) -> None:
         """A worker may have died in mid-write. What lands after this look is deleted when it is first seen."""
-        writer = Writer(self._services, self._holder)
+        writer = self._call.writer
         seen: Entry | Overtaken | Setback = await get_entry(writer.session, key)
         if isinstance(seen, Entry) and seen.live:
             seen = await writer.write(key, seen.revision, None)
         if isinstance(seen, Setback):
-            self._warn(
+            self._call.warn(
                 f"The Station could not be asked ({seen.reason}): sendlater will not send it, "
                 "but the holder's apps may have the plan until the Station is back."
             )
         else:
             await writer.mirror(seen.current if isinstance(seen, Overtaken) else seen)
+
+
+def occurrence_to_skip(series: Series, when: str | None, now: int) -> Occurrence:
+    if (occurrence := series.next_firing(now) if when is None else _named(series, when, now)) is None:
+        raise Conflict(f"{series.id} has nothing left to skip")
+    return occurrence
+
+
+def _named(series: Series, when: str, now: int) -> Occurrence | None:
+    if not series.is_active and series.next_firing(now) is None:
+        return None
+    first, last = parse_span(when, now, series.timetable.zone)
+    first = max(first, now)
+    found = {known.at for known in series.occurrences if first <= known.due_at <= last}
+    if series.is_active:
+        times = series.timetable.times_after(max(first - 1, series.reached))
+        found.update(islice(takewhile(lambda at: at <= last, times), 2))
+    if len(found) != 1:
+        cause = "several occurrences" if found else "no occurrence"
+        raise BadInput(
+            f"{series.id} has {cause} at {quote(when)}", f"{command('series show')} lists its times"
+        )
+    return series.occurrence(found.pop())

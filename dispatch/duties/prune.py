@@ -10,10 +10,10 @@ from dispatch.duties.clock_watch import ClockWatch
 from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.ports.calls import call_store
+from dispatch.ports.upkeep import DELIVERIES_PER_BATCH
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
 
-DELIVERIES_PER_BATCH = 500
 _BATCHES_PER_ROUND = 40
 # A multiple of the first retry's wait.
 _FIRST_ROUND = 45

@@ -1,5 +1,6 @@
 """Renewing each holder's grant before it lapses."""
 
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.holders import last_quarter_at
 from dispatch.model.outcomes import Result

@@ -57,8 +57,8 @@ class KeyBackup:
                 if any(item["item_kind"] == ACCOUNT_SECRET for item in envelope["contents"]):
                     return envelope
         raise SendlaterError(
-            f"Your key backup holds no account secret that a Recovery Key opens; "
-            f"back up again in your app, and {AGAIN}."
+            "Your key backup holds no account secret that a Recovery Key opens",
+            f"back up again in your app, and {AGAIN}",
         )
 
     def _list(self, query: dict[str, str]) -> JsonObject:
@@ -109,8 +109,8 @@ class KeyBackup:
             challenge[name] != value for name, value in expected.items()
         ):
             raise SendlaterError(
-                "The Station's challenge is about another account, device or backup, and was not signed; "
-                "tell the operator."
+                "The Station's challenge is about another account, device or backup, and was not signed",
+                "tell the operator",
             )
         signer = {"verification_method": record.verification_method, "signature_algorithm": "Ed25519"}
         proof = {

@@ -76,7 +76,7 @@ def _begin(request: Request, offer: Offer, caller: Caller, records: Records, per
     _require_pairing(offer)
     person.tell(_TERMS.format(url=request.station_url))
     if not person.confirm("Go on?"):
-        raise SendlaterError("Nothing was enrolled.")
+        raise SendlaterError("Nothing was enrolled")
     dpop_key = new_key()
     login = log_in(caller, person, offer, dpop_key, request.choices.client_id, request.paste)
     record = Record(
@@ -90,12 +90,12 @@ def _begin(request: Request, offer: Offer, caller: Caller, records: Records, per
     )
     for other in records.all():
         if other.account == record.account:
-            raise Conflict(f"That account is already enrolled from here; use --holder {other.name}.")
+            raise Conflict("That account is already enrolled from here", f"use --holder {other.name}")
         if other.name == record.name:
-            raise Conflict(f"Another account is enrolled from here as {other.name}; add --holder NAME.")
+            raise Conflict(f"Another account is enrolled from here as {other.name}", "add --holder NAME")
     if not person.confirm(f"You logged in as {login.handle} ({login.did}). Enrol this account?"):
         raise SendlaterError(
-            f"Nothing was enrolled; {AGAIN}, and log in to the right account in a new private window."
+            "Nothing was enrolled", f"{AGAIN}, and log in to the right account in a new private window"
         )
     return record
 
@@ -103,21 +103,21 @@ def _begin(request: Request, offer: Offer, caller: Caller, records: Records, per
 def _require_pairing(offer: Offer) -> None:
     if not offer.pairs_devices:
         raise SendlaterError(
-            f"The Station at {offer.identity.url} does not offer device pairing, and there is no other way in; "
-            "ask its operator to turn it on."
+            f"The Station at {offer.identity.url} does not offer device pairing, and there is no other way in",
+            "ask its operator to turn it on",
         )
 
 
 def _accept_change(request: Request, record: Record, offer: Offer) -> None:
     if offer.identity.service_id != record.station.service_id:
         raise Conflict(
-            f"Another Station than {record.name}'s now answers at {request.station_url}; if that is expected, "
-            f"run 'sendlater enrol --forget --holder {record.name}' and enrol again."
+            f"Another Station than {record.name}'s now answers at {request.station_url}",
+            f"if that is expected, run 'sendlater enrol --forget --holder {record.name}' and enrol again",
         )
     if not request.accept_station_change:
         raise Conflict(
-            "The Station's trust domain or login has changed since you enrolled; "
-            "if its operator confirms that, add --accept-station-change."
+            "The Station's trust domain or login has changed since you enrolled",
+            "if its operator confirms that, add --accept-station-change",
         )
     record.station, record.handoff = offer.identity, None
 
@@ -173,8 +173,8 @@ class _Enrolment:
         self.person.tell(f"Waiting for your approval, for up to {minutes} min.")
         if not pairing.await_approval(caller, record, device.pairing):
             raise SendlaterError(
-                f"The pairing code expired before it was approved; {AGAIN} for a new one, "
-                f"and check that your app is signed in as {record.handle}."
+                "The pairing code expired before it was approved",
+                f"{AGAIN} for a new one, and check that your app is signed in as {record.handle}",
             )
         self._save()
 
@@ -185,8 +185,9 @@ class _Enrolment:
             login = log_in(self.caller, self.person, self.offer, record.dpop_key, client_id, paste)
             if did_core_of(login.did) != record.account.principal_id:
                 raise Conflict(
-                    f"You logged in as {login.handle}, but this enrolment is {record.handle}'s; {AGAIN} in a new "
-                    "private window, or enrol the other account with 'sendlater enrol STATION_URL --holder NAME'."
+                    f"You logged in as {login.handle}, but this enrolment is {record.handle}'s",
+                    f"{AGAIN} in a new "
+                    "private window, or enrol the other account with 'sendlater enrol STATION_URL --holder NAME'",
                 )
             record.did, record.handoff = login.did, login.handoff
             self._save()
@@ -238,8 +239,8 @@ class _Enrolment:
             return
         if series_id is None:
             raise SendlaterError(
-                "This account has no key backup, which is the only source of its secret; "
-                f"turn backup on in your app and {AGAIN}, with no new pairing."
+                "This account has no key backup, which is the only source of its secret",
+                f"turn backup on in your app and {AGAIN}, with no new pairing",
             )
         secret = open_with_typed_words(self.person, backup.envelope(series_id))
         if record.secrets[:1] == [secret]:
@@ -254,11 +255,12 @@ class _Enrolment:
         refused = f"The Station no longer accepts this device ({reason})"
         if self.request.goal is not Goal.ENROL:
             raise SendlaterError(
-                f"{refused}; pair a new one with "
-                f"'sendlater enrol {self.request.station_url} --holder {self.record.name}'."
+                f"{refused}",
+                "pair a new one with "
+                f"'sendlater enrol {self.request.station_url} --holder {self.record.name}'",
             )
         if not self.person.confirm(f"{refused}. Pair a new one, with the same powers?"):
-            raise SendlaterError("No new device was paired.")
+            raise SendlaterError("No new device was paired")
         self.record.device, self.record.grant = Device(), None
 
     def _under(self, token: str) -> Credentials:

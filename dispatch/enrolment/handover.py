@@ -38,7 +38,7 @@ def parse_public_key(text: str) -> PublicKey:
     except ValueError:
         pass
     raise BadInput(
-        f"--to is not a whole public key; copy all of the {_PREFIX}… that 'sendlater keys public' prints."
+        "--to is not a whole public key", f"copy all of the {_PREFIX}… that 'sendlater keys public' prints"
     )
 
 
@@ -61,8 +61,8 @@ def unseal(data: bytes, master_keys: Sequence[bytes]) -> bytes:
                 sealed = from_b64u(lenient_object(data).get("sealed"), "it")
                 return SealedBox(_private_key(master_key)).decrypt(sealed)
             except (CryptoError, ValueError):
-                raise BadInput("The sealed bundle is damaged; get a fresh copy of it.") from None
+                raise BadInput("The sealed bundle is damaged", "get a fresh copy of it") from None
     raise BadInput(
-        "The bundle is sealed to another fleet, or to a master key that has been dropped; "
-        f"have its holder run 'sendlater enrol --login --to {public_key_of(master_keys[0])}'."
+        "The bundle is sealed to another fleet, or to a master key that has been dropped",
+        f"have its holder run 'sendlater enrol --login --to {public_key_of(master_keys[0])}'",
     )

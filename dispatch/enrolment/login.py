@@ -39,7 +39,9 @@ def log_in(
     caller: Caller, person: Person, offer: Offer, dpop_seed: str, client_id: str | None, paste: bool
 ) -> Login:
     if not (client_id := client_id or offer.client_id):
-        raise BadInput("The Station names no login client; ask the operator for one, and add --client-id ID.")
+        raise BadInput(
+            "The Station names no login client", "ask the operator for one, and add --client-id ID"
+        )
     page, verifier = _login_page(caller, offer), secrets.token_urlsafe(48)
     state, nonce = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     with (pasted if paste else listening)(person, state) as redirect:
@@ -76,20 +78,20 @@ def _login_page(caller: Caller, offer: Offer) -> URL:
         document = caller.call(_DISCOVER, str(http_url(offer.discovery_url)))
         page, issuer = http_url(document["authorization_endpoint"]), document["issuer"].rstrip("/")
     if issuer != offer.issuer.rstrip("/"):
-        raise SendlaterError("The login provider is not the one that the Station names; tell the operator.")
+        raise SendlaterError("The login provider is not the one that the Station names", "tell the operator")
     if not (caller.policy.allow_http or is_private_in_transit(page)):
-        raise SendlaterError("The login page would take your password over plain HTTP; tell the operator.")
+        raise SendlaterError("The login page would take your password over plain HTTP", "tell the operator")
     return page
 
 
 def _code_in(answer: dict[str, str], offer: Offer) -> str:
     if "error" in answer:
         raise SendlaterError(
-            f"The login was refused ({code_or(answer['error'], 'no reason')}); {AGAIN} and allow it, "
-            "or ask the operator which --client-id to use."
+            f"The login was refused ({code_or(answer['error'], 'no reason')})",
+            f"{AGAIN} and allow it, or ask the operator which --client-id to use",
         )
     if answer.get("iss", offer.issuer).rstrip("/") != offer.issuer.rstrip("/"):
-        raise SendlaterError(f"The answer came from another login provider than the Station's; {AGAIN}.")
+        raise SendlaterError("The answer came from another login provider than the Station's", AGAIN)
     return answer["code"]
 
 
@@ -103,7 +105,7 @@ def _signed(proof: JsonObject, dpop_seed: str) -> JsonObject:
 def _read_handoff(answer: JsonObject) -> Login:
     binding = answer["binding"]
     if binding["state"] != "bound":
-        raise SendlaterError(f"That account has no identity yet; set it up in an Arkret app, and {AGAIN}.")
+        raise SendlaterError("That account has no identity yet", f"set it up in an Arkret app, and {AGAIN}")
     if did_core_of(binding["did"]) != binding["principal_id"]:
         raise ValueError
     handoff = Handoff(

@@ -26,10 +26,10 @@ def read_offer(caller: Caller, url: str) -> Offer:
         document = caller.call(_DESCRIBE, f"{url}/_arkret/describe", query={"service_kind": "station"})
         identity = parse_description(document, url).identity
     except ProtocolError as error:
-        raise BadInput(f"{url} cannot be used, since {error}; check the Station's address.") from None
+        raise BadInput(f"{url} cannot be used, since {error}", "check the Station's address") from None
     except CallFailed as failure:
         if failure.status == 404:
-            raise BadInput(f"There is no Arkret Station at {url}; check the address.") from None
+            raise BadInput(f"There is no Arkret Station at {url}", "check the address") from None
         raise
     with reading("The Station's description"):
         for method in authentication_of(document).get("methods", []):
@@ -42,6 +42,6 @@ def read_offer(caller: Caller, url: str) -> Offer:
                     str(method.get("client_id") or "") or None,
                 )
     raise SendlaterError(
-        f"The Station at {url} offers no OpenID login, which is the only kind that sendlater can use; "
-        "ask its operator to turn one on."
+        f"The Station at {url} offers no OpenID login, which is the only kind that sendlater can use",
+        "ask its operator to turn one on",
     )

@@ -58,7 +58,7 @@ def request_pairing(caller: Caller, record: Record, login: Credentials) -> Pairi
     with reading("The answer to the pairing request"):
         if http_url(staged["gate_audience_uri"]).origin() != http_url(record.station.gate_url).origin():
             raise SendlaterError(
-                "The pairing is meant for another login gate than the Station's; tell the operator."
+                "The pairing is meant for another login gate than the Station's", "tell the operator"
             )
         transcript = {
             **{name: staged[name] for name in _FROM_STAGING},
@@ -121,8 +121,8 @@ def check_approval(caller: Caller, record: Record, pairing: Pairing, grant: Cred
         flaw = _flaw_in(answer, record, pairing)
     if flaw:
         raise SendlaterError(
-            f"The approval on record is not the one that was asked for ({flaw}), so enrolment has stopped; "
-            f"revoke the device '{DISPLAY_NAME}' in your app, run 'sendlater enrol --forget', and tell the operator."
+            f"The approval on record is not the one that was asked for ({flaw}), so enrolment has stopped",
+            f"revoke the device '{DISPLAY_NAME}' in your app, run 'sendlater enrol --forget', and tell the operator",
         )
 
 

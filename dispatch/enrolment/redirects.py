@@ -37,7 +37,7 @@ def pasted(person: Person, state: str) -> Iterator[Redirect]:
             if answer := _answer_in(person.ask("Paste that page's whole address:"), state):
                 return answer
             person.tell(f"That is not the answer to this login, which begins http://127.0.0.1{_PATH}?")
-        raise BadInput(f"No address with this login's answer was pasted; {AGAIN}.")
+        raise BadInput("No address with this login's answer was pasted", AGAIN)
 
     yield Redirect(f"http://127.0.0.1{_PATH}", wait)
 
@@ -74,12 +74,12 @@ def listening(person: Person, state: str) -> Iterator[Redirect]:
         try:
             return answers.get(timeout=_LOGIN_SECONDS)
         except queue.Empty:
-            raise SendlaterError(f"No login came within {_LOGIN_SECONDS // 60} minutes; {AGAIN}.") from None
+            raise SendlaterError(f"No login came within {_LOGIN_SECONDS // 60} minutes", AGAIN) from None
 
     try:
         server = ThreadingHTTPServer(("127.0.0.1", 0), Callback)
     except OSError as error:
-        raise SendlaterError(f"No loopback port can be opened ({error.strerror}); add --paste.") from None
+        raise SendlaterError(f"No loopback port can be opened ({error.strerror})", "add --paste") from None
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -44,8 +44,8 @@ class CallFailed(SendlaterError):
         self.is_passing = setback.result not in (Result.REJECTED, Result.UNAUTHORIZED)
         way_out = f"{AGAIN} later" if self.is_passing else f"{AGAIN}, and if it stays so tell the operator"
         super().__init__(
-            f"The request to {operation.name} at {url.origin()} failed ({setback.reason}); "
-            f"{_WAYS_OUT.get(setback.reason, way_out)}."
+            f"The request to {operation.name} at {url.origin()} failed ({setback.reason})",
+            _WAYS_OUT.get(setback.reason, way_out),
         )
 
     @property
@@ -59,7 +59,7 @@ def reading(what: str) -> Iterator[None]:
     try:
         yield
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
-        raise SendlaterError(f"{what} is not in a form that sendlater knows; tell the operator.") from None
+        raise SendlaterError(f"{what} is not in a form that sendlater knows", "tell the operator") from None
 
 
 @dataclass(frozen=True, slots=True)

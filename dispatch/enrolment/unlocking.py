@@ -73,8 +73,9 @@ def have_recognised(caller: Caller, person: Person, record: Record, grant: Crede
         )
         if not person.confirm("Have you done so, and shall sendlater look again?"):
             raise SendlaterError(
-                f"The secret opened nothing that you recognise, and was not kept; schedule a message in your app "
-                f"and {AGAIN}, and if that message is not shown, tell the operator."
+                "The secret opened nothing that you recognise, and was not kept",
+                "schedule a message in your app "
+                f"and {AGAIN}, and if that message is not shown, tell the operator",
             )
     known = [secret, *record.secrets]
     if shut := sum(_lacks_secret(record, known, key, content) for key, content in entries.items()):
@@ -89,7 +90,7 @@ def _secret_in(envelope: JsonObject, words: str) -> str:
             return account_secret(envelope, words)
         except ProtocolError as error:
             raise SendlaterError(
-                f"The key backup cannot be opened, since {error}; back up again in your app, and {AGAIN}."
+                f"The key backup cannot be opened, since {error}", f"back up again in your app, and {AGAIN}"
             ) from None
 
 

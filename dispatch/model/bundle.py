@@ -17,6 +17,7 @@ from pydantic import (
 
 from dispatch.errors import BadInput
 from dispatch.model.addresses import station_base_url
+from dispatch.model.validation import Fault
 from dispatch.protocol import canonical, ids
 from dispatch.protocol.encoding import from_b64u
 from dispatch.protocol.timestamps import from_datetime
@@ -134,22 +135,21 @@ def parse_bundle(data: bytes) -> Bundle:
     way_out = "get a fresh copy of the bundle"
     if len(data) > MAX_BUNDLE_BYTES:
         raise BadInput(
-            f"The bundle is larger than {MAX_BUNDLE_BYTES // 1024} KiB, so it is not one; {way_out}."
+            f"The bundle is larger than {MAX_BUNDLE_BYTES // 1024} KiB, so it is not one", f"{way_out}"
         )
     try:
         return Bundle.model_validate_json(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError:
-        raise BadInput(f"The bundle is not Unicode text; {way_out}.") from None
+        raise BadInput("The bundle is not Unicode text", way_out) from None
     except ValidationError as error:
-        raise BadInput(f"The bundle is not valid ({_first_fault(error)}); {way_out}.") from None
+        raise BadInput(f"The bundle is not valid ({_first_fault(error)})", way_out) from None
 
 
 def _first_fault(error: ValidationError) -> str:
-    fault = error.errors(include_input=False)[0]
-    where = ascii(".".join(str(part) for part in fault["loc"])[:60])
-    if fault["type"] == "missing":
+    fault = Fault.of(error)
+    where = ascii(".".join(fault.path)[:60])
+    if fault.kind == "missing":
         return f"{where} is missing"
-    if fault["type"] == "extra_forbidden":
+    if fault.kind == "extra_forbidden":
         return f"{where} is not a member of a bundle"
-    message = fault["msg"].removeprefix("Value error, ")
-    return f"{where}: {message}" if fault["loc"] else message
+    return f"{where}: {fault.why}" if fault.path else fault.why

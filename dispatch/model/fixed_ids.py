@@ -34,7 +34,7 @@ class FixedId:
     @classmethod
     def of_key(cls, holder: Holder, key: str) -> "FixedId":
         if not (key.strip() and len(key) <= LONGEST_KEY):
-            raise BadInput(f"A key is 1 to {LONGEST_KEY} characters, and not blank; choose another.")
+            raise BadInput(f"A key is 1 to {LONGEST_KEY} characters, and not blank", "choose another")
         return cls.of(holder, "key", unicodedata.normalize("NFC", key))
 
     @property

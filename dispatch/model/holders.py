@@ -1,6 +1,7 @@
 """A holder is the owner of an account for which sendlater acts as a device."""
 
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from enum import StrEnum
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from dispatch.protocol.encoding import from_b64u
 from dispatch.protocol.events import Signer
 from dispatch.protocol.ids import AccountId
 from dispatch.protocol.signing import SigningKey
+from dispatch.when.times import find_zone
 
 PAUSED_BY_HAND = "paused_by_hand"
 # What is stored of the holder does not open, or is not valid. Adding the bundle again mends either.
@@ -78,6 +80,10 @@ class Holder:
     refresh_at: int = 0
     # A refresh that was sent, or was about to be, and whose answer has not been stored.
     refresh_request: bytes | None = field(default=None, repr=False)
+
+    def zone(self, name: str | None) -> tzinfo:
+        """The zone of that name, or else the holder's own, or else this machine's."""
+        return find_zone(name or self.bundle.timezone)
 
     @property
     def name(self) -> str:

@@ -38,7 +38,7 @@ class Courier(Protocol):
 
     async def submit(self, delivery: Delivery) -> Outcome: ...
 
-    async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
+    async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         """The final state of a delivery that is given up on, although an attempt may have landed."""
 
     def close(self) -> None: ...

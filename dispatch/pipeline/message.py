@@ -136,7 +136,7 @@ class MessageCourier:
         is_mended = await self._session.mend(used, outcome) and self._session.holder.bundle != used.bundle
         return replace(outcome, mended=is_mended)
 
-    async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
+    async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         assert delivery.frozen is not None
         assert delivery.frozen.event_id is not None
         if not self._session.holder.is_refused and isinstance(

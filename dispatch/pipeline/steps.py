@@ -176,7 +176,7 @@ class Pipeline:
         answered_at, delivery = self._clock.now(), step.delivery
         verdict = self._judge(delivery, step.answer)
         if isinstance(verdict, Finish) and verdict.state is not State.SENT and delivery.may_have_landed:
-            verdict = await self._courier.second_opinion(delivery, verdict)
+            verdict = await self._courier.resolve_unknown(delivery, verdict)
         elif isinstance(verdict, Wait):
             verdict = self._timed(delivery, verdict)
 

@@ -94,7 +94,7 @@ class WakeCourier:
             return Setback(Result.REJECTED, "channel_changed")
         return await deliver(self._services, channel, wakeup)
 
-    async def second_opinion(self, delivery: Delivery, finish: Finish) -> Finish:
+    async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         return Finish(State.UNKNOWN, finish.reason)
 
     def close(self) -> None:

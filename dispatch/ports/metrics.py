@@ -19,3 +19,12 @@ class Metrics(Protocol):
     def sync(self, coverage: Coverage) -> None: ...
 
     def lease_expired(self) -> None: ...
+
+
+class NoMetrics:
+    """For commands, which nothing scrapes."""
+
+    def _ignore(self, *_: object, **__: object) -> None:
+        pass
+
+    attempt = lateness = finished = station_request = sync = lease_expired = _ignore

@@ -9,6 +9,8 @@ from dispatch.model.deliveries import Delivery, ScopeCheck
 from dispatch.model.notices import Notice
 from dispatch.ports.pipeline import Settled
 
+DELIVERIES_PER_BATCH = 500
+
 
 @dataclass(frozen=True, slots=True)
 class Rescope:

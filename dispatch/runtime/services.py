@@ -83,7 +83,8 @@ class Services:
 
     def link(self, holder: Holder) -> StationLink:
         station = holder.station
-        if (link := self.links.get(station.id)) is None:
+        # SQLite may give a removed Station's id to the next one.
+        if (link := self.links.get(station.id)) is None or link.url != station.identity.url:
             link = self.links[station.id] = self.new_link(station.identity.url, station.id)
         link.pacer.note_hold(station.held_until)
         return link

@@ -1,6 +1,6 @@
 """A setback, as one sentence for the person who ran a command."""
 
-from dispatch.errors import SendlaterError
+from dispatch.errors import BadInput, SendlaterError, command
 from dispatch.model.entries import LIST_TOO_LARGE, MOST_ENTRIES, TOO_MANY_ENTRIES
 from dispatch.model.outcomes import Result, Setback
 
@@ -22,7 +22,7 @@ _CAUSES = {
     "reply_too_large": ("gave a larger answer than sendlater reads", "tell its operator"),
     "station_changed": (
         "no longer has the identity that was pinned",
-        "if that is expected, run 'sendlater holder add BUNDLE --accept-station-change'",
+        f"if that is expected, run {command('holder add BUNDLE', 'accept_station_change')}",
     ),
     "station_url_mismatch": ("gives another address as its own", _CHECK_ADDRESS),
     "timeout": ("did not answer in time", _TRY_AGAIN),
@@ -64,9 +64,9 @@ _UNSENDABLE = {
 }
 
 
-def why_unsendable(reason: str, subject: str = "That Strand") -> str:
+def unsendable(reason: str, subject: str = "That Strand") -> BadInput:
     cause, way_out = _UNSENDABLE[reason]
-    return f"{subject} {cause} ({reason}); {way_out}."
+    return BadInput(f"{subject} {cause} ({reason})", way_out, code=reason)
 
 
 def coverage_advice(reason: str | None) -> str:
@@ -77,9 +77,9 @@ def coverage_advice(reason: str | None) -> str:
 def station_error(url: str, setback: Setback, consequence: str) -> SendlaterError:
     if setback.result is Result.UNAUTHORIZED:
         cause = f"refuses the holder's credentials ({setback.reason})"
-        way_out = "have the holder make a fresh bundle with 'sendlater enrol --login'"
+        way_out = f"have the holder make a fresh bundle with {command('enrol', 'login')}"
     elif setback.result is Result.REJECTED and setback.reason not in _CAUSES:
         cause, way_out = f"refused the request ({setback.reason})", "check the bundle and its dialect"
     else:
         cause, way_out = _CAUSES.get(setback.reason, (f"is not available ({setback.reason})", _TRY_AGAIN))
-    return SendlaterError(f"The Station at {url} {cause}, so {consequence}; {way_out}.")
+    return SendlaterError(f"The Station at {url} {cause}, so {consequence}", way_out, code="station_error")

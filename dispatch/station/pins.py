@@ -24,7 +24,7 @@ _MOST_NOTE_CHARACTERS = 16_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class PinListing:
     roster: Roster
     # False if the Station kept back some Events, any of which may have been a pin.
     is_complete: bool
@@ -67,7 +67,7 @@ class Homes:
         streams = [stream for stream in heads if stream.realm_id == scope.realm_id]
         return streams if scope in streams else NO_SUCH_HOME
 
-    async def listing(self, home: str, scope: Scope) -> Listing | Setback:
+    async def listing(self, home: str, scope: Scope) -> PinListing | Setback:
         # A Strand may have been pinned to while it was in another of its Realm's scopes.
         streams = await self.visible_streams(scope) if kind_of(home) == "strand" else [scope]
         if isinstance(streams, Setback):
@@ -88,4 +88,4 @@ class Homes:
                     is_complete = False
                 if len(assertions) > _MOST_ASSERTIONS or note_characters > _MOST_NOTE_CHARACTERS:
                     return HISTORY_TOO_LONG
-        return Listing(fold(assertions), is_complete)
+        return PinListing(fold(assertions), is_complete)

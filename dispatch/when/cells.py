@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, argument
 from dispatch.when.durations import HOUR, quote, tidy
 from dispatch.when.times import parse_when
 
@@ -38,7 +38,7 @@ def read_when(cell: str, now: int, zone: tzinfo, date_order: str | None) -> When
     try:
         return When(words, parse_when(words, now, zone))
     except BadInput as error:
-        return When(words, None, str(error))
+        return When(words, None, error.message)
 
 
 def _as_when(cell: str, date_order: str | None) -> str:
@@ -60,10 +60,12 @@ def _only_date(cell: str, found: re.Match[str], date_order: str | None) -> date:
                 readings[order] = date(_year(parts["y"]), int(parts["m"]), int(parts["d"]))
     if not readings:
         in_order = f" in the order {date_order}" if date_order else ""
-        raise BadInput(f"{quote(cell)} is not a date{in_order}; check the day and the month.")
+        raise BadInput(f"{quote(cell)} is not a date{in_order}", "check the day and the month")
     if len(set(readings.values())) > 1:
-        choices = " or ".join(f"--date-order {order} for {day}" for order, day in readings.items())
-        raise BadInput(f"{quote(cell)} is ambiguous; give {choices}.")
+        choices = " or ".join(
+            f"{argument('date_order')} {order} for {day}" for order, day in readings.items()
+        )
+        raise BadInput(f"{quote(cell)} is ambiguous", f"give {choices}")
     return readings.popitem()[1]
 
 

@@ -41,14 +41,14 @@ def read_dates(text: str, words: str, this_year: int) -> list[date]:
         with suppress(ValueError):
             dates.append(date(year, *month_and_day))
     if not dates:
-        raise BadInput(f"{quote(text)} names a date that does not exist; check the day and the month")
+        raise BadInput(f"{quote(text)} names a date that does not exist", "check the day and the month")
     if match["weekday"] is None:
         return dates
     if (weekday := name_position(match["weekday"], WEEKDAYS)) is None:
         return []
     if dates := [day for day in dates if day.weekday() == weekday]:
         return dates
-    raise BadInput(f"{quote(text)} is not a {WEEKDAYS[weekday].title()}; correct the date or the weekday")
+    raise BadInput(f"{quote(text)} is not a {WEEKDAYS[weekday].title()}", "correct the date or the weekday")
 
 
 def _month(word: str) -> int | None:

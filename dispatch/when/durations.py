@@ -35,21 +35,21 @@ def parse_duration(text: str, lead: str = "") -> int:
     """
     words = tidy(text)
     if re.fullmatch(_NUMBER, words):
-        raise BadInput(f"{quote(text)} has no unit; add one, as in '{lead}30s', '{lead}15m' or '{lead}2h'")
+        raise BadInput(f"{quote(text)} has no unit", f"add one, as in '{lead}30s', '{lead}15m' or '{lead}2h'")
     if words.startswith("-"):
-        raise BadInput(f"{quote(text)} is negative; write one like '{lead}30s'")
+        raise BadInput(f"{quote(text)} is negative", f"write one like '{lead}30s'")
     parts = _PART.findall(words)
     if any(re.fullmatch("mos?|months?|y|yrs?|years?", unit) for _, unit in parts):
-        raise BadInput(f"{quote(text)} has no fixed length; count in days or weeks, as in '{lead}30d'")
+        raise BadInput(f"{quote(text)} has no fixed length", f"count in days or weeks, as in '{lead}30d'")
     sizes = [_UNITS.get(unit, 0) for _, unit in parts]
     # A repeated or misplaced unit, as in `1m30m`, is more likely a slip than a sum.
     if not parts or _PART.sub("", words) or 0 in sizes or sizes != sorted(set(sizes), reverse=True):
-        raise BadInput(f"{quote(text)} is not a duration; write one like '{lead}30s' or '{lead}1h30m'")
+        raise BadInput(f"{quote(text)} is not a duration", f"write one like '{lead}30s' or '{lead}1h30m'")
     total = sum(Fraction(1 if number in ("a", "an") else number) * _UNITS[unit] for number, unit in parts)
     if total > _LONGEST:
-        raise BadInput(f"{quote(text)} is more than 100 years; write a shorter one, like '{lead}30d'")
+        raise BadInput(f"{quote(text)} is more than 100 years", f"write a shorter one, like '{lead}30d'")
     if total % 1:
-        raise BadInput(f"{quote(text)} splits a millisecond; round it, as in '{lead}{round(total)}ms'")
+        raise BadInput(f"{quote(text)} splits a millisecond", f"round it, as in '{lead}{round(total)}ms'")
     return int(total)
 
 
@@ -68,7 +68,7 @@ def tidy(text: str) -> str:
     """Lower case with single spaces, and short enough that no pattern can take long over it."""
     words = " ".join(text.lower().split())
     if len(words) > MAX_INPUT_LENGTH:
-        raise BadInput(f"{quote(text)} is too long; use at most {MAX_INPUT_LENGTH} characters")
+        raise BadInput(f"{quote(text)} is too long", f"use at most {MAX_INPUT_LENGTH} characters")
     return words
 
 

@@ -1,11 +1,11 @@
-"""Reading what follows `--repeat`: a word, or an RRULE of RFC 5545."""
+"""Reading what says how a series repeats: a word, or an RRULE of RFC 5545."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, argument
 from dispatch.when.durations import quote
 
 MOST_TIMES = 10_000
@@ -54,12 +54,12 @@ class Rule:
 
 def parse_rule(text: str) -> Rule:
     if len(text) > _LONGEST_RULE:
-        raise BadInput(f"The rule is too long; use at most {_LONGEST_RULE} characters.")
+        raise BadInput("The rule is too long", f"use at most {_LONGEST_RULE} characters")
     word = text.strip().lower()
     tidied = word if word in _WORDS else "".join(text.upper().split()).removeprefix("RRULE:").strip(";")
     parts = _split(_WORDS.get(tidied, tidied), text)
     if (frequency := parts.get("FREQ")) not in _FREQUENCIES:
-        raise BadInput(f"The rule needs a FREQ that is one of {', '.join(_FREQUENCIES)}.")
+        raise BadInput(f"The rule needs a FREQ that is one of {', '.join(_FREQUENCIES)}")
     rule = Rule(
         text=tidied,
         frequency=frequency,
@@ -80,23 +80,26 @@ def parse_rule(text: str) -> Rule:
 
 def _split(rule: str, typed: str) -> dict[str, str]:
     if rule.startswith("DTSTART") or ";DTSTART" in rule:
-        raise BadInput("The rule has a DTSTART; leave it out, and give the start with --at and --tz.")
+        raise BadInput(
+            "The rule has a DTSTART",
+            f"leave it out, and give the start with {argument('at')} and {argument('tz')}",
+        )
     if "=" not in rule:
         raise BadInput(
-            f"{quote(typed)} is not a rule; write daily, weekdays, weekly, monthly, "
-            "or an RRULE like 'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU'."
+            f"{quote(typed)} is not a rule",
+            "write daily, weekdays, weekly, monthly, or an RRULE like 'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU'",
         )
     parts: dict[str, str] = {}
     for part in rule.split(";"):
         name, _, value = part.partition("=")
         if part == "FREQ=SECONDLY" or (name == "BYSECOND" and "," in value):
             raise BadInput(
-                "A series repeats once a minute at most; use FREQ=MINUTELY, and one BYSECOND at most."
+                "A series repeats once a minute at most", "use FREQ=MINUTELY, and one BYSECOND at most"
             )
         if name not in _PARTS:
-            raise BadInput(f"The rule's part {quote(name)} is not one of {', '.join(_PARTS)}.")
+            raise BadInput(f"The rule's part {quote(name)} is not one of {', '.join(_PARTS)}")
         if name in parts:
-            raise BadInput(f"The rule has {name} twice; give it once.")
+            raise BadInput(f"The rule has {name} twice", "give it once")
         parts[name] = value
     return parts
 
@@ -109,18 +112,18 @@ def _number(name: str, text: str, least: int, most: int) -> int:
     ):
         return number
     but = " other than 0" if least < 0 else ""
-    raise BadInput(f"The rule's {name} is {quote(text)}; give a whole number from {least} to {most}{but}.")
+    raise BadInput(f"The rule's {name} is {quote(text)}", f"give a whole number from {least} to {most}{but}")
 
 
 def _week_start(text: str) -> int:
     if text not in WEEKDAYS:
-        raise BadInput(f"The rule's WKST is {quote(text)}; give one of {', '.join(WEEKDAYS)}.")
+        raise BadInput(f"The rule's WKST is {quote(text)}", f"give one of {', '.join(WEEKDAYS)}")
     return WEEKDAYS.index(text)
 
 
 def _weekday(text: str) -> tuple[int, int | None]:
     if not (match := _DAY.fullmatch(text)):
-        raise BadInput(f"The rule's BYDAY has {quote(text)}; write days like MO, 2TU or -1FR.")
+        raise BadInput(f"The rule's BYDAY has {quote(text)}", "write days like MO, 2TU or -1FR")
     return WEEKDAYS.index(match[2]), int(match[1]) if match[1] else None
 
 
@@ -130,23 +133,23 @@ def _until(text: str) -> datetime:
             return datetime.fromisoformat(text if "T" in text else f"{text}T235959")
     except ValueError:
         pass
-    raise BadInput(f"The rule's UNTIL is {quote(text)}; write one like 20301231 or 20301231T170000Z.")
+    raise BadInput(f"The rule's UNTIL is {quote(text)}", "write one like 20301231 or 20301231T170000Z")
 
 
 def _check_combination(rule: Rule) -> None:
     for name, frequencies in _ONLY_WITH.items():
         if name in rule.numbers and rule.frequency not in frequencies:
-            raise BadInput(f"The rule's {name} needs FREQ={' or FREQ='.join(frequencies)}.")
+            raise BadInput(f"The rule's {name} needs FREQ={' or FREQ='.join(frequencies)}")
     times_a_day = len(rule.numbers.get("BYHOUR", [0])) * len(rule.numbers.get("BYMINUTE", [0]))
     if "BYSETPOS" in rule.numbers and times_a_day > 1:
-        raise BadInput("The rule's BYSETPOS chooses among days, so give one BYHOUR and BYMINUTE at most.")
+        raise BadInput("The rule's BYSETPOS chooses among days, so give one BYHOUR and BYMINUTE at most")
     if not (positions := [abs(position) for _, position in rule.weekdays if position]):
         return
     if rule.frequency not in ("MONTHLY", "YEARLY"):
-        raise BadInput("A numbered day in the rule's BYDAY needs FREQ=MONTHLY or FREQ=YEARLY.")
+        raise BadInput("A numbered day in the rule's BYDAY needs FREQ=MONTHLY or FREQ=YEARLY")
     if len(positions) < len(rule.weekdays):
-        raise BadInput("The rule's BYDAY mixes numbered days with plain ones; make a series for each.")
+        raise BadInput("The rule's BYDAY mixes numbered days with plain ones", "make a series for each")
     # dateutil reads past the end of the year when it is asked for a 53rd weekday.
     most = 52 if rule.frequency == "YEARLY" and "BYMONTH" not in rule.numbers else 5
     if max(positions) > most:
-        raise BadInput(f"The rule's BYDAY counts too far; number a day from -{most} to {most}.")
+        raise BadInput("The rule's BYDAY counts too far", f"number a day from -{most} to {most}")

@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, argument
 from dispatch.protocol.timestamps import from_datetime, to_datetime
 from dispatch.when.dates import WEEKDAYS, name_position, read_dates
 from dispatch.when.durations import format_duration, parse_duration, quote, tidy
@@ -44,7 +44,8 @@ def find_zone(name: str | None) -> tzinfo:
             return tzlocal.reload_localzone()
         except (LookupError, OSError, ValueError):
             raise BadInput(
-                "this machine's time zone cannot be read; pass --tz or set TZ to a name like 'Europe/Berlin'"
+                "this machine's time zone cannot be read",
+                f"pass {argument('tz')} or set TZ to a name like 'Europe/Berlin'",
             ) from None
     # Looked up in the list rather than opened, because ZoneInfo treats a name as a path.
     zones, wanted = _zone_names(), tidy(name).replace(" ", "_")
@@ -52,13 +53,17 @@ def find_zone(name: str | None) -> tzinfo:
         return ZoneInfo(zones[wanted])
     spellings = {key.rpartition("/")[2]: zone for key, zone in sorted(zones.items(), reverse=True)} | zones
     close = [spellings[key] for key in difflib.get_close_matches(wanted, spellings, cutoff=0.75)]
-    raise BadInput(f"{quote(name)} is not a time zone; use a name like {_either(close or ['Europe/Berlin'])}")
+    raise BadInput(
+        f"{quote(name)} is not a time zone", f"use a name like {_either(close or ['Europe/Berlin'])}"
+    )
 
 
 def named_zone(zone: tzinfo) -> ZoneInfo:
     """For what is stored, and read again on other machines."""
     if (name := _zone_names().get(str(zone).lower())) is None:
-        raise BadInput("this machine's time zone has no name; pass --tz with one like 'Europe/Berlin'")
+        raise BadInput(
+            "this machine's time zone has no name", f"pass {argument('tz')} with one like 'Europe/Berlin'"
+        )
     return ZoneInfo(name)
 
 
@@ -100,7 +105,7 @@ def _read_within_calendar(text: str, now: int, zone: tzinfo, repeats: bool) -> t
     with suppress(OverflowError):
         if (found := _read(text, now, zone, repeats))[0] <= _LAST_INSTANT:
             return found
-    raise BadInput(f"{quote(text)} is after the year 9999; choose an earlier time")
+    raise BadInput(f"{quote(text)} is after the year 9999", "choose an earlier time")
 
 
 def _read(text: str, now: int, zone: tzinfo, repeats: bool) -> tuple[int, datetime | None]:
@@ -127,8 +132,8 @@ def _read(text: str, now: int, zone: tzinfo, repeats: bool) -> tuple[int, dateti
     try:
         parse_duration(words)
     except BadInput:
-        raise BadInput(f"{quote(text)} is not a time; {_EXAMPLES}") from None
-    raise BadInput(f"{quote(text)} is a delay that lacks 'in'; write {'in ' + words!r}")
+        raise BadInput(f"{quote(text)} is not a time", _EXAMPLES) from None
+    raise BadInput(f"{quote(text)} is a delay that lacks 'in'", f"write {'in ' + words!r}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +176,9 @@ class _Reading:
     def refusal(self, cause: str, walls: Iterable[datetime], *others: str) -> BadInput:
         instants = sorted({instant for wall in walls for instant in self._instants(wall)})
         choices = [self._spell(instant) for instant in instants if self.now <= instant <= _LAST_INSTANT]
-        return BadInput(f"{quote(self.text)} {cause}; write {_either([*choices, *others] or _ALWAYS_VALID)}")
+        return BadInput(
+            f"{quote(self.text)} {cause}", f"write {_either([*choices, *others] or _ALWAYS_VALID)}"
+        )
 
     def _next(self, wall: datetime, step_days: int) -> datetime:
         while max(self._instants(wall)) <= self.now:
@@ -221,7 +228,9 @@ def _clocks(text: str, match: re.Match[str]) -> list[time]:
     with suppress(ValueError):
         if clocks := [time(hour, *rest) for hour in hours]:
             return clocks
-    raise BadInput(f"{quote(text)} names a time of day that does not exist; write one like '21:30' or '9pm'")
+    raise BadInput(
+        f"{quote(text)} names a time of day that does not exist", "write one like '21:30' or '9pm'"
+    )
 
 
 def _offset_zone(text: str, offset: str | None) -> tzinfo | None:
@@ -230,7 +239,7 @@ def _offset_zone(text: str, offset: str | None) -> tzinfo | None:
     if offset.isalpha():
         return UTC
     if (hours := int(offset[1:3])) > 23:
-        raise BadInput(f"{quote(text)} has an impossible UTC offset; keep it between -23:59 and +23:59")
+        raise BadInput(f"{quote(text)} has an impossible UTC offset", "keep it between -23:59 and +23:59")
     size = timedelta(hours=hours, minutes=int(offset[3:].lstrip(":") or 0))
     return timezone(-size if offset[0] == "-" else size)
 

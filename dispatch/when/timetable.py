@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 from dateutil import rrule
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, argument
 from dispatch.protocol.timestamps import from_datetime, to_datetime
 from dispatch.when.durations import DAY
 from dispatch.when.rrule import MOST_TIMES, Rule
@@ -143,10 +143,12 @@ def lay_out(
     """Give a new timetable its end, and answer it with its first time. Refuses one that is of no use."""
     rule, zone = endless.rule, endless.zone
     if count is not None and not 1 <= count <= MOST_TIMES:
-        raise BadInput(f"--count must be from 1 to {MOST_TIMES}; leave it out for a series without an end.")
+        raise BadInput(
+            f"{argument('count')} must be from 1 to {MOST_TIMES}", "leave it out for a series without an end"
+        )
     for name, given, in_rule in (("until", until, rule.until), ("count", count, rule.count)):
         if given is not None and in_rule is not None:
-            raise BadInput(f"Both --{name} and the rule's {name.upper()} are given; leave one out.")
+            raise BadInput(f"Both --{name} and the rule's {name.upper()} are given", "leave one out")
     if rule.until is not None:
         until = from_datetime(rule.until.replace(tzinfo=rule.until.tzinfo or zone))
     count = count or rule.count
@@ -155,10 +157,11 @@ def lay_out(
     if len(times) < (1 if count == 1 else 2):
         how_often = "only one time" if times else "no time"
         raise BadInput(
-            f"The rule gives {how_often} within {_YEARS_SEARCHED} years; check its parts and --at."
+            f"The rule gives {how_often} within {_YEARS_SEARCHED} years",
+            f"check its parts and {argument('at')}",
         )
     if until is not None and until < times[0]:
-        raise BadInput("The series would end before its first time; give a later end.")
+        raise BadInput("The series would end before its first time", "give a later end")
     timetable = replace(endless, ends_at=until)
     if count is not None:
         timetable = replace(timetable, ends_at=_last_of(count, timetable, times[0]))
@@ -169,5 +172,5 @@ def _last_of(count: int, timetable: Timetable, first: int) -> int:
     horizon = first + _MOST_YEARS_COUNTED * 366 * DAY
     times = list(islice(takewhile(lambda at: at <= horizon, timetable.times_after(first - 1)), count))
     if len(times) < count and timetable.next_after(times[-1]) is not None:
-        raise BadInput(f"{count} times would take over {_MOST_YEARS_COUNTED} years; leave the count out.")
+        raise BadInput(f"{count} times would take over {_MOST_YEARS_COUNTED} years", "leave the count out")
     return times[-1]

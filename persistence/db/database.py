@@ -157,7 +157,7 @@ class Database:
     def _unavailable(self, cause: str) -> StoreUnavailable:
         cause = " ".join(cause.partition("\n")[0].rpartition("failed: ")[2].split())
         return StoreUnavailable(
-            f"The database at {self.name} is not available ({cause}); check it and SENDLATER_DATABASE_URL."
+            f"The database at {self.name} is not available ({cause})", "check it and SENDLATER_DATABASE_URL"
         )
 
 
@@ -176,7 +176,7 @@ def parse_url(text: str | URL) -> URL:
     if backend == "sqlite" and url.database and url.database != ":memory:":
         return url.set(drivername="sqlite+pysqlite")
     raise BadInput(
-        "SENDLATER_DATABASE_URL is not usable; write postgresql://USER@HOST/NAME or sqlite:///FILE."
+        "SENDLATER_DATABASE_URL is not usable", "write postgresql://USER@HOST/NAME or sqlite:///FILE"
     )
 
 
@@ -215,13 +215,13 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 
 def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise BadInput(f"SQLite {sqlite3.sqlite_version} is too old; use 3.35 or later, or PostgreSQL.")
+        raise BadInput(f"SQLite {sqlite3.sqlite_version} is too old", "use 3.35 or later, or PostgreSQL")
     try:
         with suppress(FileExistsError):
             Path(url.database or "").touch(mode=0o600, exist_ok=False)
     except OSError as error:
         raise StoreUnavailable(
-            f"The database {url.database} cannot be created ({error.strerror}); choose another place."
+            f"The database {url.database} cannot be created ({error.strerror})", "choose another place"
         ) from None
     engine = create_engine(url, connect_args={"timeout": 15}, hide_parameters=True, **pool)
 

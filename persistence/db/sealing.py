@@ -80,4 +80,4 @@ def _by_id(secrets: Sequence[bytes]) -> dict[str, Key]:
 
 
 def _unknown_key() -> BrokenSeal:
-    return BrokenSeal("No master key given opens the holder's data; check SENDLATER_MASTER_KEY.")
+    return BrokenSeal("No master key given opens the holder's data", "check SENDLATER_MASTER_KEY")

@@ -131,7 +131,8 @@ class CareStore(HolderStore):
                 map(self.keyring.has, tx.connection.scalars(select(holders.c.master_key_id).distinct()))
             ):
                 raise BadInput(
-                    "Some holders are sealed with a key that is not given; list the old keys after the new one."
+                    "Some holders are sealed with a key that is not given",
+                    "list the old keys after the new one",
                 )
             tx.connection.execute(update(fleet).values(master_key_id=newest))
         stale = (

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import insert, select, update
 
-from dispatch.errors import BadInput, Conflict, DamagedHolder
+from dispatch.errors import BadInput, Conflict, DamagedHolder, command
 from dispatch.model.bundle import Bundle, Grant
 from dispatch.model.channels import Channel
 from dispatch.model.claims import Claim, Duty
@@ -59,8 +59,8 @@ class HolderStore(StoreBase):
                 recorded = self._lock_fleet(tx)
         if not self.keyring.has(recorded):
             raise BadInput(
-                "The master key is not the one that this database is sealed with; "
-                "set SENDLATER_MASTER_KEY to the right one."
+                "The master key is not the one that this database is sealed with",
+                "set SENDLATER_MASTER_KEY to the right one",
             )
 
     def holder(self, holder_id: int) -> Holder | None:
@@ -263,10 +263,12 @@ def _find_known(tx: Transaction, bundle: Bundle) -> int | None:
     for row in rows:
         if row.name != bundle.name:
             raise Conflict(
-                f"That account is already held as {row.name}; use that name, with 'holder add --name'."
+                f"That account is already held as {row.name}",
+                f"use that name, with {command('holder add', 'name')}",
             )
         if not row.same_account:
             raise Conflict(
-                f"Another account is already held as {row.name}; choose another name, with 'holder add --name'."
+                f"Another account is already held as {row.name}",
+                f"choose another name, with {command('holder add', 'name')}",
             )
     return int(rows[0].id) if rows else None

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Select, func, insert, select, update
 
-from dispatch.errors import Conflict
+from dispatch.errors import Conflict, command
 from dispatch.model.claims import Claim, Duty
 from dispatch.model.deliveries import CANCELLED_BY_COMMAND, Kind, State
 from dispatch.model.series import Advance, Occurrence, Progress, Series, SeriesState
@@ -164,7 +164,7 @@ class SeriesStore(StoreBase):
                     _cancel_unseen(tx, series, known)
                 return known
             if occurrence.at <= current.reached or not current.is_active:
-                raise Conflict(f"{series.id} has moved on meanwhile; see 'sendlater series show'.")
+                raise Conflict(f"{series.id} has moved on meanwhile", f"see {command('series show')}")
             _reserve(tx, series, occurrence)
             _cancel_unseen(tx, series, occurrence)
             return _reread(tx, series).occurrence(occurrence.at)

@@ -206,7 +206,6 @@ def test_our_log_events_stay_off_standard_output_and_the_applications_do_not(
 ):
     before = structlog.get_config()
     structlog.reset_defaults()
-    monkeypatch.setattr("dispatch.station.link.log", structlog.get_logger())
     monkeypatch.setattr(logging.root, "handlers", [caplog.handler])
     box.describe_as(protocol_version="9.0")
     try:

@@ -9,6 +9,8 @@ from contextlib import suppress
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from dispatch.commands.api import Commands
+from dispatch.commands.call import Caller
 from dispatch.commands.change import Edit
 from dispatch.commands.schedule import NewMessage
 from dispatch.duties.peaks import Peaks
@@ -20,13 +22,13 @@ from dispatch.model.bundle import parse_bundle
 from dispatch.model.claims import Duty, Release
 from dispatch.model.policy import LOOK_AHEAD
 from dispatch.pipeline.lanes import Lanes
+from dispatch.ports.metrics import NoMetrics
 from dispatch.protocol.timestamps import parse_timestamp
 from dispatch.runtime.services import open_services
 from dispatch.when.durations import HOUR, MINUTE, SECOND
 from sandbox import Sandbox, faults
 from tests.model.witness import Plan, Witness
 from tests.model.world import SUBMIT, Mishap, Process
-from worker.client import Client
 from worker.fleet.metrics import PrometheusMetrics
 
 LONG = os.environ.get("SENDLATER_TEST_LONG") == "1"
@@ -76,6 +78,22 @@ submit_faults = st.sampled_from(
 )
 
 
+class CommandLine:
+    """Each command is a process of its own, on the caller's thread, so that it can be stalled or crashed."""
+
+    def __init__(self, world):
+        self._world = world
+
+    def __getattr__(self, name):
+        async def run(*arguments):
+            world = self._world
+            async with open_services(world.stepped_store, NoMetrics(), world.settings.policy) as services:
+                commands = Commands(services, world.views, Caller("model", lambda _warning: None))
+                return await getattr(commands, name)(*arguments)
+
+        return lambda *arguments: asyncio.run(run(*arguments))
+
+
 class Fleet(RuleBasedStateMachine):
     def __init__(self, world):
         super().__init__()
@@ -84,8 +102,7 @@ class Fleet(RuleBasedStateMachine):
         self.witness = world.witness = Witness(world, self.box)
         self.holder = self.witness.holder = self.box.add_holder("alice")
         self.strands = [self.holder.strand_id, self.holder.add_strand()]
-        self.client = Client(world.settings, lambda _warning: None)
-        self.client.store, self.client.views = world.stepped_store, world.views
+        self.client = CommandLine(world)
         self.holder_id = self.client.add_holder(parse_bundle(json.dumps(self.holder.bundle).encode())).id
         self.plans, self.stalled, self.injections = [], [], []
         self.takeovers = 0

@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from enum import Enum
 from types import SimpleNamespace
@@ -153,11 +154,6 @@ class _Inline(Executor):
         return future
 
 
-async def _inline(call, *arguments, **options):
-    await asyncio.sleep(0)
-    return call(*arguments, **options)
-
-
 class World:
     def __init__(self, rig, network):
         self.settings, self.store, self.views, self.sql = rig.settings, rig.store, rig.views, rig.sql
@@ -195,7 +191,7 @@ def stepped_world(rig):
             patch.setattr("dispatch.runtime.services.Transport", lambda *_: _SteppedTransport(world))
             patch.setattr("dispatch.runtime.services.StoreThreads", lambda *_: _Inline())
             patch.setattr("dispatch.model.retries.random", SimpleNamespace(uniform=max))
-            patch.setattr("asyncio.to_thread", _inline)
+            patch.setattr("dispatch.ports.calls.store_threads", ContextVar("inline", default=_Inline()))  # noqa: B039
             for name, module in list(sys.modules.items()):
                 if name.startswith("sandbox.") and getattr(module, "time", None) is time:
                     patch.setattr(module, "time", station_time)

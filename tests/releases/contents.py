@@ -5,8 +5,7 @@ import hashlib
 from sqlalchemy import text
 
 from dispatch.protocol.events import load_signed_event
-from worker.documents import audit_document, delivery_document, holder_document
-from worker.series import series_document
+from worker.documents import audit_document, delivery_document, holder_document, series_document
 
 # It seals nothing but the sandbox accounts in the recorded databases.
 MASTER_KEY = "c2VuZGxhdGVyIHJlY29yZGVkIHJlbGVhc2UgZGF0YS4"

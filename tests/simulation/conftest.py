@@ -4,7 +4,7 @@ import pytest
 
 from tests.simulation.morning import Morning
 from tests.simulation.virtual_time import VirtualTime
-from worker.client import Client
+from tests.support.blocking import BlockingClient
 from worker.settings import load_settings
 from worker.storage import new_master_key
 
@@ -14,7 +14,7 @@ def simulate(monkeypatch, sqlite_url):
     """Plays `story(morning)` on a virtual clock with default settings, and returns the morning."""
     monkeypatch.setenv("SENDLATER_DATABASE_URL", sqlite_url)
     monkeypatch.setenv("SENDLATER_MASTER_KEY", new_master_key())
-    client = Client(load_settings(), print)
+    client = BlockingClient(load_settings(), print)
 
     def run(load, story):
         async def play():
@@ -31,4 +31,4 @@ def simulate(monkeypatch, sqlite_url):
     with tempfile.TemporaryDirectory() as folder:
         socket_path = f"{folder}/station"
         yield run
-    client.store.database.close()
+    client.close()

@@ -11,21 +11,18 @@ from datetime import UTC
 
 from aiohttp import web
 
-from dispatch.account.sync import sync
-from dispatch.commands.holders import add_holder
-from dispatch.commands.pins import PinPlanner
+from dispatch.commands.api import Commands
+from dispatch.commands.call import Caller
 from dispatch.commands.schedule import NewMessage
-from dispatch.commands.series import SeriesManager
 from dispatch.duties.engine import Engine
-from dispatch.model.allowance import Priority
 from dispatch.model.bundle import parse_bundle
 from dispatch.model.pins import PinPlan
+from dispatch.ports.metrics import NoMetrics
 from dispatch.protocol.pins import PinAction
 from dispatch.runtime.services import open_services
+from dispatch.when.timetable_words import read_timetable
 from sandbox import Sandbox
 from sandbox.faults import Problem
-from worker.fleet.metrics import PrometheusMetrics
-from worker.series import read_timetable
 
 WINDOW = 60
 KINDS = ("message", "pin", "series", "retry")
@@ -73,8 +70,9 @@ class Morning:
         self._stack.push_async_callback(runner.cleanup)
         await web.UnixSite(runner, self._socket_path, backlog=4096).start()
         async with self._open_services() as services:
+            commands = Commands(services, self.client.views, Caller("simulation", print))
             for number in range(self.load.holders):
-                await self._enrol(services, number)
+                await self._enrol(commands, number)
         self.box.set_grant_lifetime(8 * 3600)
         # The Station's window begins wherever the first request falls.
         await self.until(self.due - self.load.known_for - self._random.uniform(0, 10))
@@ -108,7 +106,7 @@ class Morning:
         return Counter((each.operation, each.status) for each in made if each.operation != "describe")
 
     def _open_services(self):
-        return open_services(self.client.store, PrometheusMetrics(None), self.client.settings.policy)
+        return open_services(self.client.store, NoMetrics(), self.client.settings.policy)
 
     async def _beat(self, engines):
         """Any process may take a tick, and one that has too much asks for another."""
@@ -118,28 +116,29 @@ class Morning:
                     break
             await asyncio.sleep(1)
 
-    async def _enrol(self, services, number):
+    async def _enrol(self, commands, number):
         is_short = number < self.load.short_grants
         lapses_at = self.due + WINDOW * self._random.uniform(1, 4) if is_short else self.due + 8 * 3600
         self.box.set_grant_lifetime(lapses_at - time.time())
         self.people.append(person := self.box.add_holder(f"holder{number}"))
-        holder = await add_holder(services, parse_bundle(json.dumps(person.bundle).encode()), False)
+        view = await commands.add_holder(parse_bundle(json.dumps(person.bundle).encode()))
+        holder = await commands.holder_by_id(view.id)
         for turn in range(self.load.each):
             kind = self._random.choice(self.load.kinds)
             self.planned[kind] += 1
-            await self._plan(services, holder, person, kind, f"{kind} {number}.{turn}!")
-        await sync(services, services.session(holder, Priority.COMMAND))
+            await self._plan(commands, holder, person, kind, f"{kind} {number}.{turn}!")
+        await commands.sync([view])
 
-    async def _plan(self, services, holder, person, kind, text):
+    async def _plan(self, commands, holder, person, kind, text):
         due_at = self.due * 1000
         if kind == "pin":
             plan = PinPlan(action=PinAction.ADD, home=person.strand_id, target_ref=person.post(text))
-            await PinPlanner(services, holder).schedule(plan, due_at)
+            await commands.pin(holder, plan, due_at)
         elif kind == "series":
             at = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(self.due))
-            timetable, first_at = read_timetable("daily", at, None, None, services.clock.now(), UTC)
+            timetable, first_at = read_timetable("daily", at, None, None, await commands.now(), UTC)
             first = NewMessage(text, person.strand_id, first_at)
-            await SeriesManager(services, holder, print).repeat_message(first, timetable)
+            await commands.send_series(holder, first, timetable)
         else:
             person.app.schedule(text, self.due)
         if kind == "retry":

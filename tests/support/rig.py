@@ -10,9 +10,9 @@ from sqlalchemy import text
 
 from dispatch.model.bundle import parse_bundle
 from dispatch.model.deliveries import Kind
+from tests.support.blocking import BlockingClient
 from tests.support.waiting import wait_until
 from worker import cli
-from worker.client import Client
 from worker.fleet.host import EngineHost
 from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import load_settings
@@ -104,7 +104,7 @@ class Rig:
             monkeypatch.setenv(name, value)
         self.settings = load_settings()
         self.warnings = []
-        self.client = Client(self.settings, self.warnings.append)
+        self.client = BlockingClient(self.settings, self.warnings.append)
         self.store, self.views = self.client.store, self.client.views
         self._engine_store = open_store(self.settings)
         self.hooks = HookedStore(self._engine_store)
@@ -121,7 +121,7 @@ class Rig:
         for pause in self._pauses:
             pause.resume()
         self.stop()
-        self.store.database.close()
+        self.client.close()
         self._engine_store.database.close()
 
     def start(self):

@@ -4,43 +4,47 @@ import os
 import sys
 from collections.abc import Callable
 from functools import cache
+from itertools import takewhile
 from typing import Annotated, NoReturn
 
 import typer
 
-from dispatch.errors import SendlaterError
-from worker.cli import change as changing
-from worker.cli import channels, deliveries, drafts, holders, pins, saved, series
-from worker.cli import enrol as enrolling
-from worker.cli import imports as importing
-from worker.cli import report as reporting
-from worker.cli import run as running
-from worker.cli import schedule as scheduling
-from worker.cli import status as operations
-from worker.cli import upkeep as care
-from worker.cli.common import command_group
-from worker.cli.terminal import warn
+from dispatch.errors import BadInput, SendlaterError
+from worker.cli import (
+    change,
+    channels,
+    deliveries,
+    drafts,
+    enrol,
+    holders,
+    imports,
+    keys,
+    pins,
+    report,
+    roles,
+    saved,
+    schedule,
+    series,
+    status,
+    upkeep,
+)
+from worker.cli.common import command_group, open_until_exit
+from worker.cli.terminal import exit_status, output, print_error
 
 app = command_group("Sends Arkret scheduled messages on time and once, while their owners' apps are closed.")
-for group in (
-    running.commands,
-    scheduling.commands,
-    importing.commands,
-    changing.commands,
-    deliveries.commands,
-    operations.commands,
-    reporting.commands,
-    care.commands,
-    enrolling.commands,
-):
-    app.add_typer(group)
-app.add_typer(holders.commands, name="holder")
-app.add_typer(channels.commands, name="channel")
-app.add_typer(series.commands, name="series")
-app.add_typer(drafts.commands, name="draft")
-app.add_typer(saved.commands, name="saved")
-app.add_typer(pins.commands, name="pin")
-app.add_typer(care.keys, name="keys")
+for module in (roles, schedule, imports, change, deliveries, status, report, upkeep, enrol):
+    app.add_typer(module.group)
+_GROUPS = {
+    "holder": holders,
+    "channel": channels,
+    "series": series,
+    "draft": drafts,
+    "saved": saved,
+    "pin": pins,
+    "keys": keys,
+}
+for name, module in _GROUPS.items():
+    app.add_typer(module.group, name=name)
 
 
 def _print_version(wanted: bool) -> None:
@@ -66,26 +70,27 @@ def _command() -> Callable[..., object]:
 
 
 def run(arguments: list[str]) -> int:
-    """Run one command, and answer its exit status."""
+    """Run one command, and return its exit status."""
+    output.has_json = False
     try:
-        status = _command()(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
-    except SendlaterError as error:
-        warn(f"{str(error).removesuffix('.')}.")
-        return error.exit_status
-    except typer.TyperException as error:
-        command = getattr(getattr(error, "ctx", None), "command_path", "sendlater")
-        warn(f"{' '.join(error.format_message().split()).rstrip('.')}; see '{command} --help'.")
-        return 2
+        with open_until_exit:
+            answer = _command()(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
+        return answer if isinstance(answer, int) else 0
     except (typer.Abort, KeyboardInterrupt):
         return 130
+    except SendlaterError as error:
+        failure = error
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "sendlater")
+        failure = BadInput(" ".join(error.format_message().split()).rstrip("."), f"see '{command} --help'")
     except Exception as error:
         if os.environ.get("SENDLATER_LOG_LEVEL", "").lower() == "debug":
             raise
-        warn(
-            f"An unexpected {type(error).__name__} stopped the command; SENDLATER_LOG_LEVEL=debug shows where."
-        )
-        return 1
-    return status if isinstance(status, int) else 0
+        cause = f"An unexpected {type(error).__name__} stopped the command"
+        failure = SendlaterError(cause, "SENDLATER_LOG_LEVEL=debug shows where", code="internal_error")
+    # Read from the arguments, since they may be what could not be parsed.
+    print_error(failure, as_json="--json" in takewhile(lambda given: given != "--", arguments))
+    return exit_status(failure)
 
 
 def main() -> NoReturn:

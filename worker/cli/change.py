@@ -12,23 +12,23 @@ from worker.cli.common import (
     HolderName,
     Zone,
     command_group,
+    connect,
     given_text,
-    open_client,
     report,
 )
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command()
+@group.command()
 def cancel(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Cancel a delivery, and delete its plan. Exits 3 if it is too late."""
-    client = open_client()
-    delivery = client.cancel(client.find(delivery_id, holder))
+    run, commands = connect()
+    delivery = run(commands.cancel(run(commands.find(delivery_id, holder))))
     report(delivery, f"Cancelled {delivery.id}.", as_json)
 
 
-@commands.command()
+@group.command()
 def edit(
     delivery_id: DeliveryId,
     text: Annotated[
@@ -45,37 +45,37 @@ def edit(
     from dispatch.when.times import describe, parse_when
 
     if text is None and at is None:
-        raise BadInput("There is nothing to change; give --text, --at or both.")
-    client = open_client()
-    found = client.find(delivery_id, holder)
+        raise BadInput("There is nothing to change", "give --text, --at or both")
+    run, commands = connect()
+    found = run(commands.find(delivery_id, holder))
     text, zone, now = (
         text and given_text(text),
-        client.zone(client.holder(found.holder), tz),
-        client.store.now(),
+        run(commands.holder(found.holder)).zone(tz),
+        run(commands.now()),
     )
-    delivery = client.edit(found, Edit(text, None if at is None else parse_when(at, now, zone)))
+    delivery = run(commands.edit(found, Edit(text, None if at is None else parse_when(at, now, zone))))
     report(delivery, f"Edited {delivery.id}, due {describe(delivery.due_at, now, zone)}.", as_json)
 
 
-@commands.command("send-now")
+@group.command("send-now")
 def send_now(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Make a plan due at once."""
-    client = open_client()
-    delivery = client.send_now(client.find(delivery_id, holder))
+    run, commands = connect()
+    delivery = run(commands.send_now(run(commands.find(delivery_id, holder))))
     report(delivery, f"{delivery.id} is {'sent' if delivery.state == 'sent' else 'due now'}.", as_json)
 
 
-@commands.command()
+@group.command()
 def retry(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Try a failed, expired, unknown or waiting delivery again. What was frozen keeps its bytes."""
-    client = open_client()
-    delivery = client.retry(client.find(delivery_id, holder))
+    run, commands = connect()
+    delivery = run(commands.retry(run(commands.find(delivery_id, holder))))
     report(delivery, f"{delivery.id} is {delivery.state}.", as_json)
 
 
-@commands.command()
+@group.command()
 def abandon(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Stop retrying a frozen delivery."""
-    client = open_client()
-    delivery = client.abandon(client.find(delivery_id, holder))
+    run, commands = connect()
+    delivery = run(commands.abandon(run(commands.find(delivery_id, holder))))
     report(delivery, f"Abandoned {delivery.id}, which is now {delivery.state}.", as_json)

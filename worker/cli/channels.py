@@ -6,16 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dispatch.errors import BadInput, SendlaterError
-from worker.cli.common import AsJson, HolderName, command_group, given_text, open_client
+from worker.cli.common import AsJson, HolderName, command_group, connect, given_text, settings
 from worker.cli.terminal import print_json, say
 
 if TYPE_CHECKING:
     from dispatch.model.channels import Channel
-    from worker.client import Client
 
-commands = command_group("Choose how a holder's reminders and notices reach them.")
+group = command_group("Choose how a holder's reminders and notices reach them.")
 kinds = command_group("Set the holder's one channel, replacing any other.")
-commands.add_typer(kinds, name="set")
+group.add_typer(kinds, name="set")
 
 Reveal = Annotated[bool, typer.Option("--reveal", help="Let a reminder carry its target and note.")]
 
@@ -38,9 +37,8 @@ def webhook(
 
     made = new_webhook_secret() if secret is None else None
     channel = _checked("webhook", url=url, secret=made or (given_text(secret or "").strip()), reveal=reveal)
-    client = open_client()
-    client.settings.check_address(url, "The webhook's address")
-    _save(client, holder, channel, as_json, made)
+    settings().check_address(url, "The webhook's address")
+    _save(holder, channel, as_json, made)
 
 
 @kinds.command()
@@ -70,9 +68,8 @@ def push(
         target=target,
         devices=device,
     )
-    client = open_client()
-    client.settings.check_address(gateway_url, "The gateway's address")
-    _save(client, holder, channel, as_json)
+    settings().check_address(gateway_url, "The gateway's address")
+    _save(holder, channel, as_json)
 
 
 @kinds.command()
@@ -89,57 +86,58 @@ def apprise(
 
     channel = _checked("apprise", urls=urls, reveal=reveal)
     check_urls(urls)
-    _save(open_client(), holder, channel, as_json)
+    _save(holder, channel, as_json)
 
 
-@commands.command("test")
+@group.command("test")
 def try_channel(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Send one test wake-up now."""
     from dispatch.model.outcomes import Accepted
 
-    client = open_client()
-    owner = client.holder(holder)
-    outcome = client.test_channel(owner)
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    outcome = run(commands.test_channel(owner))
     if as_json:
         print_json({"holder": owner.name, "result": outcome.result, "reason": outcome.reason})
     if not isinstance(outcome, Accepted):
         raise SendlaterError(
-            f"The channel did not take the test ({outcome.reason}); check its address and secret."
+            f"The channel did not take the test ({outcome.reason})", "check its address and secret"
         )
     if not as_json:
         say(f"The channel of {owner.name} took the test.")
 
 
-@commands.command()
+@group.command()
 def clear(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Remove the holder's channel."""
-    _save(open_client(), holder, None, as_json)
+    _save(holder, None, as_json)
 
 
 def _checked(kind: str, **members: Any) -> "Channel":
     from pydantic import ValidationError
 
     from dispatch.model.channels import CHANNEL
+    from dispatch.model.validation import Fault
 
     try:
         return CHANNEL.validate_python({"type": kind, **members})
     except ValidationError as error:
-        fault = error.errors(include_input=False)[0]
-        name, why = str(fault["loc"][1]).replace("_", " "), fault["msg"].removeprefix("Value error, ")
+        fault = Fault.of(error)
+        name, why = fault.path[1].replace("_", " "), fault.why
         raise BadInput(
-            f"The {name} is not valid ({why}); see 'sendlater channel set {kind} --help'."
+            f"The {name} is not valid ({why})", f"see 'sendlater channel set {kind} --help'"
         ) from None
 
 
 def _save(
-    client: "Client",
     name: str | None,
     channel: "Channel | None",
     as_json: bool,
     new_secret: str | None = None,
 ) -> None:
-    holder = client.holder_view(name)
-    client.store.set_channel(holder.id, channel)
+    run, commands = connect()
+    holder = run(commands.holder_view(name))
+    run(commands.set_channel(holder, channel))
     if as_json:
         reveal = channel is not None and channel.reveal
         print_json(

@@ -1,16 +1,24 @@
 """Options and set-up that many commands share."""
 
+from collections.abc import Coroutine
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import typer
 
+from dispatch.errors import word
 from worker.cli.terminal import print_json, say, warn
 
 if TYPE_CHECKING:
+    from dispatch.commands.api import Commands
     from dispatch.model.deliveries import DeliveryView
-    from worker.client import Client
     from worker.settings import Settings
+
+T = TypeVar("T")
+
+# Closed when the running command ends.
+open_until_exit = ExitStack()
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 HolderName = Annotated[
@@ -48,10 +56,20 @@ def settings(keeps_running: bool = False) -> "Settings":
     return loaded
 
 
-def open_client() -> "Client":
+class Run(Protocol):
+    def __call__(self, command: Coroutine[Any, Any, T], /) -> T: ...
+
+
+def connect() -> tuple[Run, "Commands"]:
+    """The commands, and the function that waits for one."""
     from worker.client import Client
 
-    return Client(settings(), lambda message: warn(f"Warning: {message}"))
+    client = open_until_exit.enter_context(closing(Client(settings(), print_warning)))
+    return client.run, client.commands
+
+
+def print_warning(message: str) -> None:
+    warn(f"Warning: {word(message)}")
 
 
 def given_text(text: str) -> str:

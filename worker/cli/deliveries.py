@@ -7,13 +7,13 @@ import typer
 
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import DeliveryView, Kind, State
-from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, open_client
+from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, connect
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command("list")
+@group.command("list")
 def list_deliveries(
     state: Annotated[State | None, typer.Option(case_sensitive=False, help="Only this state.")] = None,
     kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Only this kind.")] = None,
@@ -25,8 +25,8 @@ def list_deliveries(
     """List deliveries, latest due first."""
     from worker.documents import delivery_document
 
-    client = open_client()
-    found = client.views.deliveries(client.holder_filter(holder), state, kind, limit + 1, _position(after))
+    run, commands = connect()
+    found = run(commands.deliveries(holder, state, kind, limit + 1, _position(after)))
     page = found[:limit]
     cursor = f"c{page[-1].due_at}.{page[-1].pk}" if len(found) > limit else None
     if as_json:
@@ -40,17 +40,16 @@ def list_deliveries(
         warn(f"There are more; add --after {cursor}")
 
 
-@commands.command()
+@group.command()
 def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Show one delivery, with its attempts."""
     from worker.documents import delivery_document, pin_document
-    from worker.pinning import Pins
 
-    client = open_client()
-    delivery = client.find(delivery_id, holder)
-    document = delivery_document(delivery, client.views.attempts(delivery))
-    plan = Pins(client).plan(delivery) if delivery.kind is Kind.PIN else None
-    pins = Pins(client).of_message(delivery) if delivery.kind is Kind.SEND else []
+    run, commands = connect()
+    delivery = run(commands.find(delivery_id, holder))
+    document = delivery_document(delivery, run(commands.attempts(delivery)))
+    plan = run(commands.pin_plan(delivery)) if delivery.kind is Kind.PIN else None
+    pins = run(commands.pins_of(delivery)) if delivery.kind is Kind.SEND else []
     if plan:
         document |= pin_document(plan)
     if as_json:
@@ -87,5 +86,5 @@ def _position(cursor: str | None) -> tuple[int, int] | None:
     if cursor is None:
         return None
     if not (match := re.fullmatch(r"c(-?[0-9]{1,16})\.([0-9]{1,18})", cursor)):
-        raise BadInput("The cursor is malformed; pass --after the next_cursor of an earlier list.")
+        raise BadInput("The cursor is malformed", "pass --after the next_cursor of an earlier list")
     return int(match[1]), int(match[2])

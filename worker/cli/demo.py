@@ -21,6 +21,7 @@ from dispatch.model.channels import WebhookChannel
 from dispatch.model.deliveries import DeliveryView, State
 from dispatch.protocol.plans import PLAN_PREFIX
 from sandbox import Holder, Sandbox, WebhookReceiver, faults
+from worker.cli.common import print_warning
 from worker.cli.terminal import print_json, say, warn
 from worker.client import Client
 from worker.documents import delivery_document
@@ -53,18 +54,19 @@ def run_demo(as_json: bool) -> None:
         WebhookReceiver() as receiver,
     ):
         os.environ[f"{PREFIX}HOME"] = home
-        client, alice = Client(load_settings(), warn), box.add_holder("alice")
-        client.add_holder(parse_bundle(json.dumps(alice.bundle).encode()))
-        client.store.set_channel(
-            client.holder(None).id, WebhookChannel(url=receiver.url, secret=receiver.secret, reveal=True)
+        client, alice = Client(load_settings(), print_warning), box.add_holder("alice")
+        run, commands = client.run, client.commands
+        added = run(commands.add_holder(parse_bundle(json.dumps(alice.bundle).encode())))
+        run(
+            commands.set_channel(added, WebhookChannel(url=receiver.url, secret=receiver.secret, reveal=True))
         )
         tell(f"A sandbox Station is at {box.url}, and sendlater is one of alice's devices.")
         with _worker(Path(home)) as metrics_url:
             tell("Celery beat and a Celery worker are running.")
             _Story(client, box, alice, receiver, tell).play()
             metrics = _scrape(metrics_url)
-        deliveries = client.views.deliveries()
-        client.store.database.close()
+        deliveries = run(commands.deliveries())
+        client.close()
     if as_json:
         print_json({"items": [delivery_document(delivery) for delivery in deliveries], "metrics": metrics})
         return
@@ -83,12 +85,13 @@ class _Story:
         receiver: WebhookReceiver,
         tell: Callable[[str], None],
     ) -> None:
-        self._client = client
+        self._run, self._commands = run, commands = client.run, client.commands
+        self._holder = run(commands.holder(None))
         self._box = box
         self._alice = alice
         self._receiver = receiver
         self._tell = tell
-        self._start = client.store.now()
+        self._start = run(commands.now())
 
     def play(self) -> None:
         tell, alice = self._tell, self._alice
@@ -99,12 +102,12 @@ class _Story:
         regretted = self._schedule("I quit!", 3000)
         unlucky = self._schedule(_LOST_REPLY, 3500)
         self._box.inject(faults.DropReply(), match=_LOST_REPLY)
-        self._client.cancel(regretted)
+        self._run(self._commands.cancel(regretted))
         tell("  cancelled          I quit!")
         alice.app.edit(mistaken.id, text="Stand-up in five minutes")
         tell("  edited             Stand-up in five minutes   (on her phone)")
-        self._client.remind(
-            self._client.holder(None), alice.strand_id, self._start + 4000, "Water the plants"
+        self._run(
+            self._commands.remind(self._holder, alice.strand_id, self._start + 4000, "Water the plants")
         )
         tell("  reminder   +4.0 s  Water the plants")
 
@@ -125,23 +128,24 @@ class _Story:
 
     def _schedule(self, text: str, delay: int) -> DeliveryView:
         message = NewMessage(text, self._alice.strand_id, self._start + delay)
-        delivery = self._client.send(self._client.holder(None), message)
+        delivery = self._run(self._commands.send(self._holder, message))
         self._tell(f"  scheduled  +{delay / 1000:.1f} s  {text}")
         return delivery
 
     def _explain_retry(self, delivery: DeliveryView) -> None:
-        views = self._client.views
-        _wait_for(lambda: views.matching(delivery.id, None)[0].state is State.SENT, "the retry")
+        _wait_for(
+            lambda: self._run(self._commands.get(self._holder, delivery.id)).state is State.SENT, "the retry"
+        )
         bodies = [submit.body for submit in self._box.submits if submit.text == _LOST_REPLY]
         self._tell("")
         self._tell(f"{_LOST_REPLY}:")
-        for attempt, body in zip(views.attempts(delivery), bodies, strict=True):
+        for attempt, body in zip(self._run(self._commands.attempts(delivery)), bodies, strict=True):
             why = f" ({attempt.reason})" if attempt.reason else ""
             self._tell(
                 f"  attempt {attempt.number}  sha256 {sha256(body).hexdigest()[:16]}  {attempt.result}{why}"
             )
         if len(set(bodies)) != 1:
-            raise SendlaterError("The retry did not send the same bytes; please report this as a bug.")
+            raise SendlaterError("The retry did not send the same bytes", "please report this as a bug")
         self._tell("  The same bytes both times, and one message.")
 
 
@@ -192,7 +196,7 @@ def _wait_for(probe: Callable[[], T | None], what: str) -> T:
     while not (found := probe()):
         if time.monotonic() > deadline:
             raise SendlaterError(
-                f"The demo waited {_PATIENCE} s in vain for {what}; try it on a less busy machine."
+                f"The demo waited {_PATIENCE} s in vain for {what}", "try it on a less busy machine"
             )
         time.sleep(0.05)
     return found

@@ -9,13 +9,14 @@ from enum import StrEnum
 
 from sqlalchemy import text
 
-from dispatch.errors import SendlaterError
+from dispatch.errors import SendlaterError, word
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
 from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
 from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView, last_quarter_at
 from dispatch.model.outcomes import Setback
 from dispatch.model.stations import RateLimit
+from dispatch.ports.metrics import NoMetrics
 from dispatch.runtime.services import Services, open_services
 from dispatch.station.errors import coverage_advice, station_error
 from dispatch.station.link import STATION_CHANGED
@@ -25,7 +26,6 @@ from persistence.db.database import Database
 from persistence.store.sql_store import SqlStore
 from persistence.views.lists import SqlViews
 from worker.fleet.broker import check_broker
-from worker.fleet.metrics import PrometheusMetrics
 from worker.settings import Settings
 from worker.storage import connect, open_store
 
@@ -83,8 +83,7 @@ def examine(settings: Settings) -> list[Finding]:
 
 
 def _failure(check: str, error: SendlaterError) -> Finding:
-    found, _, mend = str(error).rstrip(".").rpartition("; ")
-    return Finding(check, Health.FAILED, found or mend, mend if found else None)
+    return Finding(check, Health.FAILED, word(error.cause), word(error.remedy) or None)
 
 
 def _broker(settings: Settings) -> Finding:
@@ -114,7 +113,7 @@ def _durability(database: Database) -> Finding:
         }
     if shown["transaction_read_only"] == "on":
         # Raised, because the later checks may write.
-        raise SendlaterError(f"{database.name} is read-only; point SENDLATER_DATABASE_URL at the primary.")
+        raise SendlaterError(f"{database.name} is read-only", "point SENDLATER_DATABASE_URL at the primary")
     if shown["fsync"] != "on":
         found = f"PostgreSQL at {database.name} has fsync off, so a power cut could undo a freeze"
         return Finding("database", Health.FAILED, found, "set fsync = on in postgresql.conf")
@@ -201,7 +200,7 @@ async def _stations(
     by_url = defaultdict(list)
     for holder in holders:
         by_url[holder.station_url].append(holder)
-    async with open_services(store, PrometheusMetrics(None), settings.policy) as services:
+    async with open_services(store, NoMetrics(), settings.policy) as services:
         found = await asyncio.gather(*(_station(services, url, len(its)) for url, its in by_url.items()))
     return dict(zip(by_url, found, strict=True))
 

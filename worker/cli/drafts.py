@@ -1,26 +1,21 @@
 """Commands for drafts."""
 
 import unicodedata
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dispatch.errors import BadInput
-from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, given_text, open_client, report
+from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, connect, given_text, report
 from worker.cli.terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from dispatch.commands.drafts import Drafter, DraftView
+    from dispatch.commands.drafts import DraftView
     from dispatch.model.holders import Holder
     from dispatch.protocol.canonical import JsonObject
     from dispatch.protocol.drafts import Draft, Place
-    from dispatch.runtime.services import Services
-    from worker.client import Client
 
-T = TypeVar("T")
-
-commands = command_group("Drafts, shared with the holder's apps.")
+group = command_group("Drafts, shared with the holder's apps.")
 
 Target = Annotated[str, typer.Argument(metavar="TARGET", help="What it is for, usually a Strand's id.")]
 Field = Annotated[
@@ -32,7 +27,7 @@ _KEEP = "30d"
 _PREVIEW_LENGTH = 40
 
 
-@commands.command("set")
+@group.command("set")
 def set_draft(
     target: Target,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - for standard input.")],
@@ -44,19 +39,21 @@ def set_draft(
 ) -> None:
     """Write a draft. The text that it replaces is kept as a copy."""
     if markdown and field is not None:
-        raise BadInput("Only a message can be Markdown; leave out --markdown or --field.")
-    place, keep_for, client = _place(target, field), _keep_for(keep), open_client()
-    owner, text = client.holder(holder), given_text(text)
-    view = _run(client, owner, lambda drafter: drafter.set(place, text, markdown, keep_for), "draft set")
+        raise BadInput("Only a message can be Markdown", "leave out --markdown or --field")
+    place, keep_for = _place(target, field), _keep_for(keep)
+    run, commands = connect()
+    owner, text = run(commands.holder(holder)), given_text(text)
+    view = run(commands.set_draft(owner, place, text, markdown, keep_for))
     _report_written(owner, view, "Saved the draft", as_json)
 
 
-@commands.command()
+@group.command()
 def show(target: Target, field: Field = None, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Show a draft, and the copies of the texts that lost to it."""
-    place, client = _place(target, field), open_client()
-    owner = client.holder(holder)
-    view = _run(client, owner, lambda drafter: drafter.show(place))
+    place = _place(target, field)
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    view = run(commands.show_draft(owner, place))
     if as_json:
         print_json(_document(owner, view))
         return
@@ -69,12 +66,12 @@ def show(target: Target, field: Field = None, holder: HolderName = None, as_json
         _print_version(f"Copy {copy.number}", copy.draft, owner)
 
 
-@commands.command("list")
+@group.command("list")
 def list_drafts(holder: HolderName = None, as_json: AsJson = False) -> None:
     """List the holder's drafts, latest first."""
-    client = open_client()
-    owner = client.holder(holder)
-    found = _run(client, owner, lambda drafter: drafter.views())
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    found = run(commands.list_drafts(owner))
     if as_json:
         print_json(
             {"items": [_document(owner, view) for view in found.items], "unreadable": found.unreadable}
@@ -90,7 +87,7 @@ def list_drafts(holder: HolderName = None, as_json: AsJson = False) -> None:
         say("There are no drafts to show.")
 
 
-@commands.command()
+@group.command()
 def restore(
     copy: Annotated[
         int, typer.Argument(metavar="COPY", min=1, max=2**63 - 1, help="A number from 'draft show'.")
@@ -100,25 +97,27 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Make a copy the draft again. The text that it replaces becomes a copy."""
-    keep_for, client = _keep_for(keep), open_client()
-    owner = client.holder(holder)
-    view = _run(client, owner, lambda drafter: drafter.restore(copy, keep_for), "draft restore")
+    keep_for = _keep_for(keep)
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    view = run(commands.restore_draft(owner, copy, keep_for))
     _report_written(owner, view, f"Restored copy {copy}", as_json)
 
 
-@commands.command()
+@group.command()
 def discard(target: Target, field: Field = None, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Delete a draft and its copies for good."""
-    place, client = _place(target, field), open_client()
-    owner = client.holder(holder)
-    was_there = _run(client, owner, lambda drafter: drafter.discard(place), "draft discard")
+    place = _place(target, field)
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    was_there = run(commands.discard_draft(owner, place))
     if as_json:
         print_json({**_place_document(owner, place), "discarded": was_there})
     else:
         say("Discarded the draft and its copies." if was_there else "There was no such draft.")
 
 
-@commands.command()
+@group.command()
 def schedule(
     target: Target,
     at: Annotated[str, WHEN],
@@ -136,30 +135,15 @@ def schedule(
     from dispatch.when.times import describe, parse_when
 
     if strand is None and not target.startswith("ak:strand:"):
-        raise BadInput("The target is not a Strand; say where to send the draft with --strand.")
-    client = open_client()
-    owner = client.holder(holder)
-    zone, now = client.zone(owner, tz), client.store.now()
+        raise BadInput("The target is not a Strand", "say where to send the draft with --strand")
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    zone, now = owner.zone(tz), run(commands.now())
     envelope = NewMessage(
         "", target if strand is None else strand, parse_when(at, now, zone), reply_to=reply_to, realm_id=realm
     )
-    plan_id = _run(client, owner, lambda drafter: drafter.schedule(target, envelope), "draft schedule")
-    delivery = client.view(owner.id, plan_id)
+    delivery = run(commands.schedule_draft(owner, target, envelope))
     report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
-
-
-def _run(
-    client: "Client",
-    owner: "Holder",
-    action: Callable[["Drafter"], Awaitable[T]],
-    audit_as: str | None = None,
-) -> T:
-    from dispatch.commands.drafts import Drafter
-
-    def act(services: "Services") -> Awaitable[T]:
-        return action(Drafter(services, client.store, owner, client.warn))
-
-    return client.audited(owner, audit_as, None, act) if audit_as else client.with_services(act)
 
 
 def _place(target: str, field: str | None) -> "Place":
@@ -171,7 +155,7 @@ def _place(target: str, field: str | None) -> "Place":
     if FIELD_SLOT.fullmatch(field):
         return Place(target, field)
     if not (field.isprintable() and all(name and name == name.strip() for name in field.split("."))):
-        raise BadInput("A field's path is names joined by dots; write one like 'metadata.title'.")
+        raise BadInput("A field's path is names joined by dots", "write one like 'metadata.title'")
     return Place(target, field_slot(unicodedata.normalize("NFC", field)))
 
 
@@ -179,7 +163,7 @@ def _keep_for(keep: str) -> int:
     from dispatch.when.durations import parse_duration
 
     if (duration := parse_duration(keep)) < 1000:
-        raise BadInput("With --keep under a second the draft would be gone at once; give 1s or more.")
+        raise BadInput("With --keep under a second the draft would be gone at once", "give 1s or more")
     return duration
 
 

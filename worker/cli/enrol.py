@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput, SendlaterError
-from worker.cli.common import AsJson, command_group, open_client, settings
+from worker.cli.common import AsJson, Run, command_group, connect, settings
 from worker.cli.terminal import local_time, print_json, say, warn
 
 if TYPE_CHECKING:
+    from dispatch.commands.api import Commands
     from dispatch.enrolment.record import Choices, Record
-    from worker.client import Client
     from worker.local.enrolments import Enrolments
 
-commands = command_group()
+group = command_group()
 
 
 class SetEvent(StrEnum):
@@ -34,11 +34,11 @@ class TitleRule(StrEnum):
 def require_enrol_extra(what: str) -> None:
     if not all(map(find_spec, ("base58", "mnemonic", "pyhpke", "segno"))):
         raise SendlaterError(
-            f"{what} needs the enrol extra; in sendlater's checkout, run: pip install '.[enrol]'"
+            f"{what} needs the enrol extra", "in sendlater's checkout, run: pip install '.[enrol]'"
         )
 
 
-@commands.command()
+@group.command()
 def enrol(
     station_url: Annotated[
         str | None, typer.Argument(metavar="[STATION_URL]", help="Such as https://station.example.")
@@ -81,11 +81,11 @@ def enrol(
 ) -> None:
     """Make sendlater a device of your Arkret account. Run it on your own machine; run it again to resume."""
     if login + unlock + forget > 1 or not (station_url or login or unlock or forget):
-        raise BadInput("Give a STATION_URL to enrol, or one of --login, --unlock and --forget.")
+        raise BadInput("Give a STATION_URL to enrol, or one of --login, --unlock and --forget")
     if add and (to is not None or out is not None):
-        raise BadInput("--add writes no file; leave out either it, or --to and --out.")
+        raise BadInput("--add writes no file", "leave out either it, or --to and --out")
     if out in ("", "-"):
-        raise BadInput("A bundle is not printed; give --out a file's name.")
+        raise BadInput("A bundle is not printed", "give --out a file's name")
     from dispatch.enrolment.record import Choices
     from worker.local.enrolments import Enrolments
 
@@ -94,8 +94,8 @@ def enrol(
     known = enrolments.find(url, _checked_name(holder))
     if known is None and (url is None or login or unlock or forget):
         raise BadInput(
-            "No such enrolment was made from this machine; use the one that you enrolled from, "
-            "or start with 'sendlater enrol STATION_URL'."
+            "No such enrolment was made from this machine",
+            "use the one that you enrolled from, or start with 'sendlater enrol STATION_URL'",
         )
     if known and forget:
         _forget(enrolments, known, as_json)
@@ -108,13 +108,12 @@ def enrol(
     loaded.check_address(url, "The Station's address")
     dialect = {"set_event": set_event, "collection_title": collection_title}
     choices = _updated(known.choices if known else Choices(), to, add, out, client_id, dialect)
-    if client := open_client() if choices.add else None:
-        # A database that cannot be used should show before the holder has done anything.
-        client.store.check_master_key()
+    # A database that cannot be used should show before the holder has done anything.
+    connection = connect() if choices.add else None
     goal = enrolling.Goal.LOGIN if login else enrolling.Goal.UNLOCK if unlock else enrolling.Goal.ENROL
     request = enrolling.Request(goal, url, holder, choices, paste, accept_station_change)
     record = enrolling.enrol(request, known, enrolments, Terminal(), loaded.policy)
-    _hand_over(enrolments, record, client, out, accept_station_change, as_json)
+    _hand_over(enrolments, record, connection, out, accept_station_change, as_json)
 
 
 def _checked_url(text: str | None) -> str | None:
@@ -124,7 +123,7 @@ def _checked_url(text: str | None) -> str | None:
         return station_base_url(text if "://" in text else f"https://{text}") if text else None
     except ValueError as error:
         raise BadInput(
-            f"STATION_URL is not valid ({error}); write it like https://station.example."
+            f"STATION_URL is not valid ({error})", "write it like https://station.example"
         ) from None
 
 
@@ -134,7 +133,7 @@ def _checked_name(name: str | None) -> str | None:
     try:
         return None if name is None else check_name(name)
     except ValueError as error:
-        raise BadInput(f"--holder is not valid; {error}.") from None
+        raise BadInput("--holder is not valid", f"{error}") from None
 
 
 def _updated(
@@ -156,7 +155,7 @@ def _updated(
         choices.add = add
     if client_id is not None:
         if not (0 < len(client_id) <= 512 and client_id.isascii() and client_id.isprintable()):
-            raise BadInput("--client-id is 1 to 512 ASCII characters; copy it from the operator again.")
+            raise BadInput("--client-id is 1 to 512 ASCII characters", "copy it from the operator again")
         choices.client_id = client_id
     choices.dialect = choices.dialect.model_copy(
         update={name: rule.value for name, rule in dialect.items() if rule}
@@ -167,7 +166,7 @@ def _updated(
 def _hand_over(
     enrolments: "Enrolments",
     record: "Record",
-    client: "Client | None",
+    connection: tuple[Run, "Commands"] | None,
     out: str | None,
     accept_station_change: bool,
     as_json: bool,
@@ -177,9 +176,10 @@ def _hand_over(
     from worker.local.files import write_private_file
 
     bundle, to, path = record.bundle(_own_zone()), record.choices.to, None
-    if client:
+    if connection:
+        run, commands = connection
         try:
-            client.add_holder(bundle, accept_station_change)
+            run(commands.add_holder(bundle, accept_station_change))
         except SendlaterError:
             warn(
                 f"For a file to add instead, with no new pairing: sendlater enrol {record.station.url} --out FILE"

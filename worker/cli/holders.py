@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput, SendlaterError, StoreUnavailable
-from worker.cli.common import AsJson, command_group, open_client
+from worker.cli.common import AsJson, Run, command_group, connect, print_warning, settings
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
 if TYPE_CHECKING:
+    from dispatch.commands.api import Commands
     from dispatch.model.holders import HolderView
-    from worker.client import Client
     from worker.local.bundles import BundleReader
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
-commands = command_group("Add and manage the accounts that sendlater sends for.")
+group = command_group("Add and manage the accounts that sendlater sends for.")
 
 
-@commands.command()
+@group.command()
 def add(
     bundle: Annotated[
         Path,
@@ -45,23 +45,28 @@ def add(
     from worker.local.bundles import BundleReader
     from worker.local.files import STANDARD_INPUT
 
-    client = open_client()
-    reader = BundleReader(client.settings, client.warn)
+    run, commands = connect()
+    reader = BundleReader(settings(), print_warning)
     if bundle != STANDARD_INPUT and os.path.isdir(bundle):  # noqa: PTH112 - Path.is_dir raises on a long name
         if name is not None:
-            raise BadInput("--name is for one bundle; add that one by itself.")
-        _add_folder(client, reader, bundle, accept_station_change, as_json)
+            raise BadInput("--name is for one bundle", "add that one by itself")
+        _add_folder(run, commands, reader, bundle, accept_station_change, as_json)
         return
     try:
         renamed = {} if name is None else {"name": check_name(name)}
     except ValueError as error:
-        raise BadInput(f"--name is not valid; {error}.") from None
-    holder = client.add_holder(reader.read(bundle).model_copy(update=renamed), accept_station_change)
+        raise BadInput("--name is not valid", f"{error}") from None
+    holder = run(commands.add_holder(reader.read(bundle).model_copy(update=renamed), accept_station_change))
     _report(holder, _added(holder), as_json)
 
 
 def _add_folder(
-    client: "Client", reader: "BundleReader", folder: Path, accept_station_change: bool, as_json: bool
+    run: Run,
+    commands: "Commands",
+    reader: "BundleReader",
+    folder: Path,
+    accept_station_change: bool,
+    as_json: bool,
 ) -> None:
     from worker.documents import holder_document
     from worker.local.bundles import bundles_in
@@ -78,7 +83,6 @@ def _add_folder(
             failed.append({"file": str(path), "error": str(error)})
             warn(f"{path}: {error}")
 
-    client.store.check_master_key()
     bundles = {}
     for path in paths:
         with apart_from_the_rest(path):
@@ -86,21 +90,21 @@ def _add_folder(
     # Where a holder has sent two, the later login is the one that stays.
     for path in sorted(bundles, key=lambda path: bundles[path].grant.expiry):
         with apart_from_the_rest(path):
-            holder = client.add_holder(bundles[path], accept_station_change)
+            holder = run(commands.add_holder(bundles[path], accept_station_change))
             added[holder.name] = holder
             if not as_json:
                 say(_added(holder))
     if as_json:
         print_json({"items": [holder_document(holder) for holder in added.values()], "failed": failed})
     if failed:
-        raise SendlaterError(f"{len(failed)} of {len(paths)} bundles were not added; see above for each.")
+        raise SendlaterError(f"{len(failed)} of {len(paths)} bundles were not added", "see above for each")
 
 
 def _added(holder: "HolderView") -> str:
     return f"Added {holder.name} at {holder.station_url}."
 
 
-@commands.command("list")
+@group.command("list")
 def list_holders(
     needs_action: Annotated[
         bool, typer.Option("--needs-action", help="Only those for whom someone must act, and how.")
@@ -111,9 +115,8 @@ def list_holders(
     from dispatch.model.holder_actions import instructions, needed_action
     from worker.documents import holder_document
 
-    holders = [
-        holder for holder in open_client().views.holders() if not needs_action or needed_action(holder)
-    ]
+    run, commands = connect()
+    holders = [holder for holder in run(commands.holders()) if not needs_action or needed_action(holder)]
     if as_json:
         print_json({"items": [holder_document(holder) for holder in holders]})
     elif needs_action and not holders:
@@ -153,33 +156,23 @@ def list_holders(
         )
 
 
-@commands.command()
+@group.command()
 def pause(name: Name, as_json: AsJson = False) -> None:
     """Make a holder's messages and reminders wait. Its grant is kept fresh."""
-    from dispatch.model.holders import PAUSED_BY_HAND
 
-    client = open_client()
-    client.store.pause(client.holder_view(name).id, PAUSED_BY_HAND)
-    _report(client.holder_view(name), f"{name} is paused.", as_json)
+    run, commands = connect()
+    _report(run(commands.pause_holder(name)), f"{name} is paused.", as_json)
 
 
-@commands.command()
+@group.command()
 def resume(name: Name, as_json: AsJson = False) -> None:
     """Let a paused holder go on."""
-    from dispatch.model.holders import PAUSED_BY_HAND
 
-    client = open_client()
-    holder = client.holder_view(name)
-    client.store.resume(holder.id)
-    if holder.reason not in (None, PAUSED_BY_HAND):
-        warn(
-            f"Warning: {name} was not paused by hand ({holder.reason}), and is paused again if the Station "
-            "still refuses it; add a fresh bundle with 'sendlater holder add'."
-        )
-    _report(client.holder_view(name), f"{name} is active.", as_json)
+    run, commands = connect()
+    _report(run(commands.resume_holder(name)), f"{name} is active.", as_json)
 
 
-@commands.command()
+@group.command()
 def remove(
     name: Name,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
@@ -188,21 +181,21 @@ def remove(
     """Purge everything that is stored about a holder."""
     from worker.local.enrolments import Enrolments
 
-    client = open_client()
-    holder = client.holder_view(name)
+    run, commands = connect()
+    holder = run(commands.holder_view(name))
     question = (
         f"Purge {name}'s keys, history, series, scheduled pins and draft copies? "
         "Plans stay at the Station, but sendlater will not send them."
     )
     if not yes and sys.stdin.isatty() and not typer.confirm(question, err=True):
-        raise SendlaterError(f"{name} was not removed.")
-    counts = client.store.remove_holder(holder.id)
+        raise SendlaterError(f"{name} was not removed")
+    counts = run(commands.remove_holder(holder))
     if as_json:
         print_json({"name": name, "removed": counts})
     else:
         say(f"Removed {name}: " + ", ".join(f"{table} {count}" for table, count in counts.items()) + ".")
     warn(f"The device stays authorised on the account until {name} revokes it in an Arkret app.")
-    if Enrolments(client.settings.home).path(holder.name).exists():
+    if Enrolments(settings().home).path(holder.name).exists():
         warn(f"Its keys are still on this machine; run 'sendlater enrol --forget --holder {name}'.")
 
 

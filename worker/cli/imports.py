@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dispatch.errors import BadInput, SendlaterError
-from worker.cli.common import AsJson, HolderName, Zone, command_group, open_client
+from dispatch.errors import BadInput, SendlaterError, word
+from worker.cli.common import AsJson, HolderName, Zone, command_group, connect, print_warning
 from worker.cli.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from dispatch.commands.imports.job import Import
 
-commands = command_group()
+group = command_group()
 
 _MOST_SHOWN = 20
 _TEXT_SHOWN = 50
@@ -28,7 +28,7 @@ class DateOrder(StrEnum):
     YMD = "ymd"
 
 
-@commands.command("import")
+@group.command("import")
 def import_file(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx or JSON Lines, or - for standard input.")
@@ -48,17 +48,18 @@ def import_file(
 
     Nothing is written unless every row is good, and running it again schedules nothing twice.
     """
-    from dispatch.commands.imports.job import Import
-    from dispatch.commands.imports.rows import Defaults, Fate
+    from dispatch.commands.imports.rows import Defaults, RowResult
+    from worker.formats.read import read_records
 
-    job = Import(open_client(), file, encoding, Defaults(holder, tz, date_order and date_order.value))
-    job.check()
+    run, commands = connect()
+    records = read_records(file, encoding, print_warning)
+    job = run(commands.check_import(records, Defaults(holder, tz, date_order and date_order.value)))
     if job.problems:
         raise _refusal(job, as_json)
     try:
-        if not dry_run and (new := job.count(Fate.NEW)):
+        if not dry_run and (new := job.count(RowResult.NEW)):
             with _progress(new) as advance:
-                job.write(advance)
+                run(job.write(advance))
     except BadInput:
         raise
     except (SendlaterError, KeyboardInterrupt):
@@ -82,19 +83,19 @@ def _progress(total: int) -> Iterator[Callable[[], None]]:
 
 def _refusal(job: "Import", as_json: bool) -> BadInput:
     for problem in job.problems[:_MOST_SHOWN]:
-        warn(f"Row {problem.row}: {problem.message}")
+        warn(f"Row {problem.row}: {word(problem.message)}")
     if as_json:
         print_json(_document(job))
     rest = (
         f" (the first {_MOST_SHOWN} are above; --json lists all)" if len(job.problems) > _MOST_SHOWN else ""
     )
-    return BadInput(f"Nothing was imported, since {_rows(len(job.problems))} must be corrected first{rest}.")
+    return BadInput(f"Nothing was imported, since {_rows(len(job.problems))} must be corrected first{rest}")
 
 
 def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
-    from dispatch.commands.imports.rows import Fate
+    from dispatch.commands.imports.rows import RowResult
 
-    new, created = job.count(Fate.NEW), job.count(Fate.CREATED)
+    new, created = job.count(RowResult.NEW), job.count(RowResult.CREATED)
     if as_json:
         print_json(_document(job))
     else:
@@ -102,8 +103,8 @@ def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
             _preview(job)
         lead = f"Would schedule {new:,}" if dry_run else f"Scheduled {created:,}"
         others = {
-            "imported before": job.count(Fate.EXISTING),
-            "repeated in the file": job.count(Fate.DUPLICATE),
+            "imported before": job.count(RowResult.EXISTING),
+            "repeated in the file": job.count(RowResult.DUPLICATE),
         }
         rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
         say(f"{lead} of {_rows(len(job.rows))}{rest}.")
@@ -114,10 +115,10 @@ def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
 
 
 def _preview(job: "Import") -> None:
-    from dispatch.commands.imports.rows import Fate
+    from dispatch.commands.imports.rows import RowResult
     from dispatch.when.times import describe
 
-    new = [row for row in job.rows if row.fate is Fate.NEW]
+    new = [row for row in job.rows if row.result is RowResult.NEW]
     print_table(
         ("row", "holder", "due", "text"),
         (
@@ -135,16 +136,16 @@ def _preview(job: "Import") -> None:
 
 
 def _document(job: "Import") -> dict[str, object]:
-    from dispatch.commands.imports.rows import Fate
+    from dispatch.commands.imports.rows import RowResult
     from worker.documents import timestamp
 
     rows = [] if job.problems else job.rows
     return {
-        "counts": {fate: sum(row.fate is fate for row in rows) for fate in Fate},
+        "counts": {result: sum(row.result is result for row in rows) for result in RowResult},
         "items": [
             {
                 "row": row.number,
-                "result": row.fate,
+                "result": row.result,
                 "holder": row.holder.name,
                 "id": row.plan_id,
                 "due_at": timestamp(row.due_at),
@@ -152,7 +153,7 @@ def _document(job: "Import") -> dict[str, object]:
             }
             for row in rows
         ],
-        "problems": [{"row": problem.row, "message": problem.message} for problem in job.problems],
+        "problems": [{"row": problem.row, "message": word(problem.message)} for problem in job.problems],
     }
 
 

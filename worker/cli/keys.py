@@ -3,10 +3,10 @@
 from worker.cli.common import AsJson, command_group, settings
 from worker.cli.terminal import print_json, say
 
-keys = command_group("Manage the master key that seals the database.")
+group = command_group("Manage the master key that seals the database.")
 
 
-@keys.command()
+@group.command()
 def generate(as_json: AsJson = False) -> None:
     """Print a new key for SENDLATER_MASTER_KEY."""
     from worker.storage import new_master_key
@@ -17,7 +17,7 @@ def generate(as_json: AsJson = False) -> None:
         say(new_master_key())
 
 
-@keys.command()
+@group.command()
 def public(as_json: AsJson = False) -> None:
     """Print the key that holders seal their bundles to, with 'enrol --to'. It is no secret."""
     from dispatch.enrolment.handover import public_key_of
@@ -30,7 +30,7 @@ def public(as_json: AsJson = False) -> None:
         say(public_key)
 
 
-@keys.command()
+@group.command()
 def rotate(as_json: AsJson = False) -> None:
     """Move every holder to the first key in SENDLATER_MASTER_KEY, or to a new generated one."""
     from worker.storage import retired_keys_file, rotate_master_key

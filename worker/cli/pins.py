@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dispatch.errors import BadInput
-from worker.cli.common import WHEN, AsJson, HolderName, Target, Zone, command_group, open_client, report
+from worker.cli.common import WHEN, AsJson, HolderName, Run, Target, Zone, command_group, connect, report
 from worker.cli.terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
+    from dispatch.commands.api import Commands
     from dispatch.commands.schedule import NewMessage
     from dispatch.model.holders import Holder
-    from worker.client import Client
 
-commands = command_group("Pin things for everyone to see, now or later.")
+group = command_group("Pin things for everyone to see, now or later.")
 
 Home = Annotated[
     str | None,
@@ -35,7 +35,7 @@ UnpinAt = Annotated[str | None, typer.Option(metavar="WHEN", help="With --pin: w
 _DONE = {"add": "Pinned", "remove": "Unpinned", "reorder": "Moved"}
 
 
-@commands.command()
+@group.command()
 def add(
     target: Target,
     home: Home = None,
@@ -54,7 +54,7 @@ def add(
     _schedule("add", target, home, realm, at, tz, holder, as_json, place)
 
 
-@commands.command()
+@group.command()
 def remove(
     target: Target,
     home: Home = None,
@@ -69,7 +69,7 @@ def remove(
     _schedule("remove", target, home, realm, at, tz, holder, as_json, {"expected_rank": expected_rank})
 
 
-@commands.command()
+@group.command()
 def reorder(
     target: Target,
     home: Home = None,
@@ -89,7 +89,7 @@ def reorder(
     _schedule("reorder", target, home, realm, at, tz, holder, as_json, place)
 
 
-@commands.command("list")
+@group.command("list")
 def list_pins(
     home: Annotated[str, typer.Argument(metavar="HOME", help="The id of a Strand, Circle or Realm.")],
     realm: Realm = None,
@@ -98,10 +98,9 @@ def list_pins(
 ) -> None:
     """List what is pinned, in order, as the Station has it now."""
     from worker.documents import roster_document
-    from worker.pinning import Pins
 
-    client = open_client()
-    listing = Pins(client).listing(client.holder(holder), home, realm)
+    run, commands = connect()
+    listing = run(commands.list_pins(run(commands.holder(holder)), home, realm))
     roster = listing.roster
     if not listing.is_complete:
         warn("Warning: Part of the history is withheld or unreadable, so this list may be wrong.")
@@ -126,7 +125,8 @@ def list_pins(
 
 
 def send_pinned(
-    client: "Client",
+    run: Run,
+    commands: "Commands",
     sender: "Holder",
     message: "NewMessage",
     pin: bool,
@@ -137,12 +137,12 @@ def send_pinned(
 ) -> None:
     from dispatch.when.times import describe, parse_when
     from worker.documents import delivery_document
-    from worker.pinning import Pins
 
     if not pin:
-        raise BadInput("With --unpin-at alone there is nothing to unpin; add --pin.")
+        raise BadInput("With --unpin-at alone there is nothing to unpin", "add --pin")
     until = None if unpin_at is None else parse_when(unpin_at, now, zone)
-    delivery, pins = Pins(client).send(sender, message, until)
+    delivery = run(commands.send_pinned(sender, message, until))
+    pins = run(commands.pins_of(delivery))
     if as_json:
         print_json(delivery_document(delivery) | {"pins": [delivery_document(each) for each in pins]})
         return
@@ -163,21 +163,21 @@ def _schedule(
     as_json: bool,
     ranks: dict[str, Any],
 ) -> None:
+    from dispatch.commands.pins import failure_of
     from dispatch.model.pins import PinPlan
     from dispatch.protocol.pins import PinAction
     from dispatch.when.times import describe, parse_when
-    from worker.pinning import Pins, failure_of
 
     if home == "":
-        raise BadInput("The id given as --in is empty; name a Strand, Circle or Realm.")
-    client = open_client()
-    owner, pins = client.holder(holder), Pins(client)
-    zone, now = client.zone(owner, tz), client.store.now()
+        raise BadInput("The id given as --in is empty", "name a Strand, Circle or Realm")
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    zone, now = owner.zone(tz), run(commands.now())
     due_at = now if at is None else parse_when(at, now, zone)
     plan = PinPlan(action=PinAction(action), home=home or "", realm_id=realm, target_ref=target, **ranks)
-    delivery = pins.schedule(owner, plan, due_at)
+    delivery = run(commands.pin(owner, plan, due_at))
     if due_at == now and not owner.is_paused:
-        delivery = pins.await_outcome(delivery)
+        delivery = run(commands.await_outcome(owner, delivery))
     if failure := failure_of(delivery):
         if as_json:
             report(delivery, "", as_json)

@@ -47,13 +47,13 @@ class Terminal:
         try:
             line = sys.stdin.readline(_LONGEST_ANSWER + 1)
         except UnicodeDecodeError:
-            raise BadInput(f"That answer is not text in this terminal's encoding; {AGAIN}.") from None
+            raise BadInput("That answer is not text in this terminal's encoding", f"{AGAIN}") from None
         if not (line and sys.stdin.isatty()):
             warn("")
         if not line:
-            raise SendlaterError(f"The input ended before the question was answered; {AGAIN} in a terminal.")
+            raise SendlaterError("The input ended before the question was answered", f"{AGAIN} in a terminal")
         if len(line) > _LONGEST_ANSWER:
-            raise BadInput(f"An answer has at most {_LONGEST_ANSWER} characters; {AGAIN}.")
+            raise BadInput(f"An answer has at most {_LONGEST_ANSWER} characters", f"{AGAIN}")
         return line.strip()
 
     def ask_recovery_key(self) -> str:

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from worker.report.counting import Report, Tally
     from worker.report.documents import Heading
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command()
+@group.command()
 def report(
     since: Annotated[
         str, typer.Option(metavar="PAST", help="'24h', '7d ago', 'yesterday', a date, or RFC 3339.")
@@ -49,9 +49,9 @@ def report(
 
     to_stdout = out == Path("-")
     if to_stdout and as_json:
-        raise BadInput("--out - and --json both write to standard output; keep one of them.")
+        raise BadInput("--out - and --json both write to standard output", "keep one of them")
     if out is not None and not to_stdout and out.suffix.lower() not in (".html", ".htm"):
-        raise BadInput("--out writes a web page; name a file that ends in .html, or use --json.")
+        raise BadInput("--out writes a web page", "name a file that ends in .html, or use --json")
     loaded, zone = settings(), find_zone(tz)
     # Nothing sealed is opened, so whoever reports needs no master key.
     database, pause = open_database(loaded, pooled=False), loaded.policy.longest_sync_pause
@@ -60,7 +60,7 @@ def report(
         start = periods.parse_past(since, snapshot.now, zone, "--since")
         end = periods.parse_past(until, snapshot.now, zone, "--until")
         if start >= end:
-            raise BadInput("--since is not before both --until and now; choose an earlier --since.")
+            raise BadInput("--since is not before both --until and now", "choose an earlier --since")
         heading = Heading(by or periods.suitable_unit(end - start), zone, holder, kind)
         selection = Selection(start, end, holder_id, kind)
         made = counting.count(snapshot, selection, periods.cut(start, end, heading.by, zone), pause)
@@ -80,8 +80,8 @@ def report(
     if made.differences:
         differences = ", ".join(f"{outcome} {rest:+}" for outcome, rest in made.differences.items())
         raise SendlaterError(
-            f"The report does not add up to the database's totals ({differences}), so do not rely on it; "
-            "look for rows that were changed by hand, or report this as a fault."
+            f"The report does not add up to the database's totals ({differences}), so do not rely on it",
+            "look for rows that were changed by hand, or report this as a fault",
         )
 
 
@@ -90,7 +90,7 @@ def _holder_id(database: "Database", name: str) -> int:
 
     if name.isprintable() and (found := SqlViews(database).holders(name)):
         return found[0].id
-    raise BadInput(f"There is no holder named {name[:70]!r}; 'sendlater holder list' shows them all.")
+    raise BadInput(f"There is no holder named {name[:70]!r}", "'sendlater holder list' shows them all")
 
 
 def _print_periods(made: "Report", heading: "Heading") -> None:

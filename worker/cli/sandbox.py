@@ -38,11 +38,11 @@ def run_sandbox(
         newcomers = list(dict.fromkeys(map(check_name, newcomers)))
         public_url = public_url and station_base_url(public_url)
     except ValueError as error:
-        raise BadInput(f"A holder's name or --public-url is not valid: {error}.") from None
+        raise BadInput(f"A holder's name or --public-url is not valid: {error}") from None
     if both := sorted({*names} & {*newcomers}):
-        raise BadInput(f"{both[0]} cannot be both a --holder and a --newcomer; choose one.")
+        raise BadInput(f"{both[0]} cannot be both a --holder and a --newcomer", "choose one")
     if hide_limit and rate_limit is None:
-        raise BadInput("--hide-limit has no limit to hide; add --rate-limit.")
+        raise BadInput("--hide-limit has no limit to hide", "add --rate-limit")
     if newcomers:
         require_enrol_extra("--newcomer")
     try:
@@ -57,7 +57,7 @@ def run_sandbox(
         )
     except OSError as error:
         raise SendlaterError(
-            f"The sandbox cannot listen on {host}:{port} ({error.strerror}); choose another."
+            f"The sandbox cannot listen on {host}:{port} ({error.strerror})", "choose another"
         ) from None
     stopped = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput
-from worker.cli.common import AsJson, HolderName, Target, command_group, given_text, open_client
+from worker.cli.common import AsJson, HolderName, Target, command_group, connect, given_text
 from worker.cli.terminal import local_time, print_json, print_table, say
 
 if TYPE_CHECKING:
     from dispatch.protocol.canonical import JsonObject
     from dispatch.protocol.saved import SavedItem
 
-commands = command_group("Saved items: private collections, shared with the holder's apps.")
+group = command_group("Saved items: private collections, shared with the holder's apps.")
 
 Collection = Annotated[str, typer.Option(metavar="TITLE", help="The collection, in any letter case.")]
 # The reference app's built-in one.
 _DEFAULT_COLLECTION = "Saved"
 
 
-@commands.command()
+@group.command()
 def add(
     target: Target,
     collection: Collection = _DEFAULT_COLLECTION,
@@ -31,37 +31,30 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Save something in a collection, or change its note."""
-    from dispatch.commands.saved import Saver
 
-    client = open_client()
-    owner = client.holder(holder)
+    run, commands = connect()
+    owner = run(commands.holder(holder))
     # An empty input is more likely a broken pipeline than a wish to lose the note.
     if note == "-" and not (note := given_text(note)).strip():
-        raise BadInput("The note on standard input is empty; to clear a note, give --note ''.")
-    item = client.audited(
-        owner,
-        "saved add",
-        None,
-        lambda services: Saver(services, owner, client.warn).add(collection, target, note),
-    )
+        raise BadInput("The note on standard input is empty", "to clear a note, give --note ''")
+    item = run(commands.save(owner, collection, target, note))
     if as_json:
         print_json(_document(owner.name, item))
     else:
         say(f"Saved in '{item.title}'.")
 
 
-@commands.command("list")
+@group.command("list")
 def list_items(
     collection: Annotated[str | None, typer.Option(metavar="TITLE", help="Only this collection.")] = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
     """List the holder's saved items, by collection."""
-    from dispatch.commands.saved import Saver
 
-    client = open_client()
-    owner = client.holder(holder)
-    found = client.with_services(lambda services: Saver(services, owner, client.warn).items(collection))
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    found = run(commands.list_saved(owner, collection))
     if as_json:
         print_json(
             {"items": [_document(owner.name, item) for item in found.items], "unreadable": found.unreadable}
@@ -73,7 +66,7 @@ def list_items(
         say("There are no saved items to show.")
 
 
-@commands.command()
+@group.command()
 def remove(
     target: Target,
     collection: Collection = _DEFAULT_COLLECTION,
@@ -81,16 +74,10 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Take something out of one collection."""
-    from dispatch.commands.saved import Saver
 
-    client = open_client()
-    owner = client.holder(holder)
-    was_there = client.audited(
-        owner,
-        "saved remove",
-        None,
-        lambda services: Saver(services, owner, client.warn).remove(collection, target),
-    )
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    was_there = run(commands.unsave(owner, collection, target))
     if as_json:
         print_json(
             {"holder": owner.name, "collection": collection, "target_ref": target, "removed": was_there}

@@ -12,18 +12,18 @@ from worker.cli.common import (
     Target,
     Zone,
     command_group,
+    connect,
     given_text,
-    open_client,
     report,
 )
 from worker.cli.pins import PinIt, UnpinAt, send_pinned
 from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command()
+@group.command()
 def send(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, or - for standard input.")],
     strand: Annotated[str, typer.Option(metavar="ID", help="Where to send it: ak:strand:…")],
@@ -49,32 +49,32 @@ def send(
     from dispatch.commands.schedule import NewMessage
     from dispatch.when.durations import parse_duration
     from dispatch.when.times import describe, parse_when
-    from worker.series import SeriesClient, read_timetable
+    from dispatch.when.timetable_words import read_timetable
 
     refuse_end_without_repeat(repeat, until, count)
     wants_pin = pin or unpin_at is not None
     if wants_pin and repeat is not None:
-        raise BadInput("A series cannot be pinned; leave out --repeat, or --pin and --unpin-at.")
-    client = open_client()
-    sender = client.holder(holder)
-    text, zone, now = given_text(text), client.zone(sender, tz), client.store.now()
+        raise BadInput("A series cannot be pinned", "leave out --repeat, or --pin and --unpin-at")
+    run, commands = connect()
+    sender = run(commands.holder(holder))
+    text, zone, now = given_text(text), sender.zone(tz), run(commands.now())
     late_limit = None if max_late is None else parse_duration(max_late)
     if late_limit is not None and late_limit < 1000:
-        raise BadInput("With --max-late under a second the message could hardly go; give 1s or more.")
+        raise BadInput("With --max-late under a second the message could hardly go", "give 1s or more")
     if repeat is not None:
         timetable, first_at = read_timetable(repeat, at, until, count, now, zone)
         first = NewMessage(text, strand, first_at, markdown, reply_to, realm, late_limit)
-        report_start(SeriesClient(client).send(sender, first, timetable), now, as_json)
+        report_start(run(commands.send_series(sender, first, timetable)), now, as_json)
         return
     message = NewMessage(text, strand, parse_when(at, now, zone), markdown, reply_to, realm, late_limit)
     if wants_pin:
-        send_pinned(client, sender, message, pin, unpin_at, now, zone, as_json)
+        send_pinned(run, commands, sender, message, pin, unpin_at, now, zone, as_json)
         return
-    delivery = client.send(sender, message)
+    delivery = run(commands.send(sender, message))
     report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
 
 
-@commands.command()
+@group.command()
 def remind(
     target: Target,
     at: Annotated[str, WHEN],
@@ -90,23 +90,23 @@ def remind(
 ) -> None:
     """Have the holder woken about something, through their channel."""
     from dispatch.when.times import describe, parse_when
-    from worker.series import SeriesClient, read_timetable
+    from dispatch.when.timetable_words import read_timetable
 
     refuse_end_without_repeat(repeat, until, count)
-    client = open_client()
-    owner = client.holder(holder)
-    note, zone, now = note and given_text(note), client.zone(owner, tz), client.store.now()
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    note, zone, now = note and given_text(note), owner.zone(tz), run(commands.now())
     if repeat is not None:
         timetable, first_at = read_timetable(repeat, at, until, count, now, zone)
         report_start(
-            SeriesClient(client).remind(owner, target, first_at, note or None, timetable), now, as_json
+            run(commands.remind_series(owner, target, first_at, note or None, timetable)), now, as_json
         )
         return
-    delivery = client.remind(owner, target, parse_when(at, now, zone), note or None)
+    delivery = run(commands.remind(owner, target, parse_when(at, now, zone), note or None))
     report(delivery, f"Set {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
 
 
-@commands.command()
+@group.command()
 def snooze(
     target: Target,
     until: Annotated[str, WHEN],
@@ -118,18 +118,18 @@ def snooze(
     from dispatch.when.times import describe, parse_when
     from worker.documents import timestamp
 
-    client = open_client()
-    owner = client.holder(holder)
-    zone, now = client.zone(owner, tz), client.store.now()
+    run, commands = connect()
+    owner = run(commands.holder(holder))
+    zone, now = owner.zone(tz), run(commands.now())
     end = parse_when(until, now, zone)
-    client.snooze(owner, target, end)
+    run(commands.snooze(owner, target, end))
     if as_json:
         print_json({"holder": owner.name, "target_ref": target, "until": timestamp(end)})
     else:
         say(f"Snoozed until {describe(end, now, zone)}.")
 
 
-@commands.command()
+@group.command()
 def strands(
     realm: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Only this Realm. May be repeated.")
@@ -138,11 +138,11 @@ def strands(
     as_json: AsJson = False,
 ) -> None:
     """List the holder's Strands, and whether each can be sent to."""
-    from dispatch.station.errors import why_unsendable
+    from dispatch.station.errors import unsendable
     from worker.documents import strand_document
 
-    client = open_client()
-    found = client.strands(client.holder(holder), realm or [])
+    run, commands = connect()
+    found = run(commands.strands(run(commands.holder(holder)), realm or []))
     if as_json:
         print_json({"items": [strand_document(strand) for strand in found]})
     elif found:
@@ -151,6 +151,6 @@ def strands(
         if reasons := sorted({strand.refusal for strand in found if strand.refusal}):
             say()
             for reason in reasons:
-                say(why_unsendable(reason, "At least one Strand"))
+                say(str(unsendable(reason, "At least one Strand")))
     else:
         say("The Station lists no Strands for this holder; if you know a Realm's id, name it with --realm.")

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput
-from worker.cli.common import AsJson, HolderName, command_group, open_client
+from worker.cli.common import AsJson, HolderName, command_group, connect
 from worker.cli.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
     from dispatch.model.series import Occurrence, Series
 
-commands = command_group("Recurring sends and reminders.")
+group = command_group("Recurring sends and reminders.")
 
 Repeat = Annotated[
     str | None, typer.Option(metavar="RULE", help="daily, weekdays, weekly, monthly or an RRULE.")
@@ -23,13 +23,13 @@ SeriesId = Annotated[str, typer.Argument(metavar="ID", help="A series' id, or an
 _FIRINGS_SHOWN = 10
 
 
-@commands.command("list")
+@group.command("list")
 def list_series(holder: HolderName = None, as_json: AsJson = False) -> None:
     """List series, oldest first."""
-    from worker.series import series_document
+    from worker.documents import series_document
 
-    client = open_client()
-    found, now = client.store.find_series(client.holder_filter(holder)), client.store.now()
+    run, commands = connect()
+    found, now = run(commands.all_series(holder)), run(commands.now())
     if as_json:
         print_json({"items": [series_document(series, now) for series in found]})
     elif found:
@@ -39,13 +39,13 @@ def list_series(holder: HolderName = None, as_json: AsJson = False) -> None:
         say("There are no series; start one with 'sendlater send --repeat' or 'sendlater remind --repeat'.")
 
 
-@commands.command()
+@group.command()
 def show(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Show one series, with its next firings."""
-    from worker.series import SeriesClient, occurrence_document, series_document
+    from worker.documents import occurrence_document, series_document
 
-    client = open_client()
-    series, now = SeriesClient(client).find(series_id, holder), client.store.now()
+    run, commands = connect()
+    series, now = run(commands.find_series(series_id, holder)), run(commands.now())
     document, upcoming = series_document(series, now), series.upcoming(now, _FIRINGS_SHOWN)
     if as_json:
         print_json(document | {"upcoming": [occurrence_document(occurrence) for occurrence in upcoming]})
@@ -60,7 +60,7 @@ def show(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False
         )
 
 
-@commands.command()
+@group.command()
 def skip(
     series_id: SeriesId,
     at: Annotated[
@@ -70,13 +70,13 @@ def skip(
     as_json: AsJson = False,
 ) -> None:
     """Leave out one occurrence. Exits 3 if it is too late."""
-    from worker.series import SeriesClient, occurrence_document, series_document
+    from worker.documents import occurrence_document, series_document
 
-    client = open_client()
-    desk, now = SeriesClient(client), client.store.now()
-    series = desk.find(series_id, holder)
-    skipped = desk.skip(series, at, now)
-    series = desk.find(series.id, holder)
+    run, commands = connect()
+    now = run(commands.now())
+    series = run(commands.find_series(series_id, holder))
+    skipped = run(commands.skip_occurrence(series, at, now))
+    series = run(commands.find_series(series.id, holder))
     if as_json:
         print_json(
             series_document(series, now) | {"skipped": occurrence_document(series.occurrence(skipped.at))}
@@ -89,29 +89,28 @@ def skip(
         )
 
 
-@commands.command()
+@group.command()
 def stop(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """End a series, and cancel what it has written. Exits 3 if that is too late."""
-    from worker.series import SeriesClient, series_document
+    from worker.documents import series_document
 
-    client = open_client()
-    desk = SeriesClient(client)
-    series = desk.find(series_id, holder)
-    desk.stop(series)
+    run, commands = connect()
+    series = run(commands.find_series(series_id, holder))
+    run(commands.stop_series(series))
     if as_json:
-        print_json(series_document(desk.find(series.id, holder), client.store.now()))
+        print_json(series_document(run(commands.find_series(series.id, holder)), run(commands.now())))
     else:
         say(f"Stopped {series.id}.")
 
 
 def refuse_end_without_repeat(repeat: str | None, until: str | None, count: int | None) -> None:
     if repeat is None and (until is not None or count is not None):
-        raise BadInput("--until and --count end a series; add --repeat, or leave them out.")
+        raise BadInput("--until and --count end a series", "add --repeat, or leave them out")
 
 
 def report_start(series: "Series", now: int, as_json: bool) -> None:
     from dispatch.when.times import describe
-    from worker.series import series_document
+    from worker.documents import series_document
 
     if as_json:
         print_json(series_document(series, now))

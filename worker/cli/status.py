@@ -2,21 +2,21 @@
 
 import typer
 
-from worker.cli.common import AsJson, HolderName, command_group, open_client, settings
+from worker.cli.common import AsJson, HolderName, command_group, connect, settings
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command()
+@group.command()
 def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Read the holders' plans from their Stations now. Exits 1 if a read broke off."""
     from dispatch.model.holders import DAMAGE_REASONS, Coverage
     from worker.documents import checkpoint_document
 
-    client = open_client()
-    holders = (holder is None and client.views.holders()) or [client.holder_view(holder)]
-    synced = list(zip(holders, client.sync(holders), strict=True))
+    run, commands = connect()
+    holders = (holder is None and run(commands.holders())) or [run(commands.holder_view(holder))]
+    synced = list(zip(holders, run(commands.sync(holders)), strict=True))
     if as_json:
         print_json({"items": [{"holder": view.name, **checkpoint_document(done)} for view, done in synced]})
     else:
@@ -44,13 +44,13 @@ def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
         raise typer.Exit(1)
 
 
-@commands.command()
+@group.command()
 def migrate(as_json: AsJson = False) -> None:
     """Create or upgrade the database's schema."""
     from persistence import schema
-    from worker.storage import connect
+    from worker.storage import connect as connect_to_database
 
-    database = connect(settings())
+    database = connect_to_database(settings())
     found = schema.migrate(database)
     if as_json:
         print_json({"from": found, "to": schema.CURRENT_REVISION})
@@ -59,14 +59,14 @@ def migrate(as_json: AsJson = False) -> None:
         say(f"The schema at {database.name} {done} at revision {schema.CURRENT_REVISION}.")
 
 
-@commands.command()
+@group.command()
 def status(as_json: AsJson = False) -> None:
     """Show the fleet on one screen."""
     from dispatch.when.durations import HOUR, format_duration
     from worker.documents import status_document
 
-    views = open_client().views
-    vitals, activity = views.vitals(), views.activity(24 * HOUR)
+    run, commands = connect()
+    vitals, activity = run(commands.vitals()), run(commands.activity(24 * HOUR))
     document = status_document(vitals, activity)
     if as_json:
         print_json(document)
@@ -108,7 +108,7 @@ def status(as_json: AsJson = False) -> None:
     )
 
 
-@commands.command()
+@group.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check what sendlater depends on, and say how to mend it. Exits 1 if a check fails."""
     from dataclasses import asdict

@@ -4,6 +4,12 @@ import json
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+from dispatch.errors import BadInput, Conflict, SendlaterError, word
+
+# What the running command has printed so far.
+output = SimpleNamespace(has_json=False)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -21,7 +27,20 @@ def warn(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
+def print_error(error: SendlaterError, as_json: bool) -> None:
+    """Standard output holds at most one document, so an error adds none after a command's own."""
+    warn(message := word(error.message))
+    if as_json and not output.has_json:
+        about = {"id": error.delivery_id} if error.delivery_id else {}
+        print_json({"error": {"code": error.code, "message": message, **about}})
+
+
+def exit_status(error: SendlaterError) -> int:
+    return 2 if isinstance(error, BadInput) else 3 if isinstance(error, Conflict) else 1
+
+
 def print_json(document: object) -> None:
+    output.has_json = True
     print(json.dumps(document, indent=2), flush=True)
 
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.common import AsJson, HolderName, command_group, open_client
+from worker.cli.common import AsJson, HolderName, command_group, connect, settings
 from worker.cli.terminal import local_time, print_json, print_table, say
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command()
+@group.command()
 def prune(
     bodies: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Instead of SENDLATER_KEEP_BODIES.")
@@ -21,20 +21,14 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Erase old deliveries' bodies and attempts now. Workers also do so by themselves."""
-    from dispatch.duties.prune import DELIVERIES_PER_BATCH
     from dispatch.when.durations import parse_duration
 
-    client = open_client()
-    keep_bodies = client.settings.keep_bodies if bodies is None else parse_duration(bodies)
-    keep_attempts = client.settings.keep_attempts if attempts is None else parse_duration(attempts)
-    batches = [client.store.prune(keep_bodies, keep_attempts, DELIVERIES_PER_BATCH)]
-    while batches[-1].has_more:
-        batches.append(client.store.prune(keep_bodies, keep_attempts, DELIVERIES_PER_BATCH))
-    counts = {
-        "bodies": sum(batch.bodies for batch in batches),
-        "attempts": sum(batch.attempts for batch in batches),
-        "draft_copies": sum(batch.draft_copies for batch in batches),
-    }
+    run, commands = connect()
+    loaded = settings()
+    keep_bodies = loaded.keep_bodies if bodies is None else parse_duration(bodies)
+    keep_attempts = loaded.keep_attempts if attempts is None else parse_duration(attempts)
+    pruned = run(commands.prune(keep_bodies, keep_attempts))
+    counts = {"bodies": pruned.bodies, "attempts": pruned.attempts, "draft_copies": pruned.draft_copies}
     if as_json:
         print_json(counts)
     else:
@@ -43,7 +37,7 @@ def prune(
             say(f"Expired copies of drafts erased: {counts['draft_copies']}.")
 
 
-@commands.command()
+@group.command()
 def audit(
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="At most this many.")] = 100,
     holder: HolderName = None,
@@ -52,8 +46,8 @@ def audit(
     """List who wrote or changed plans by command, latest first."""
     from worker.documents import audit_document
 
-    client = open_client()
-    found = client.views.audit(client.holder_filter(holder), limit)
+    run, commands = connect()
+    found = run(commands.audit(holder, limit))
     if as_json:
         print_json({"items": [audit_document(entry) for entry in found]})
     elif found:

@@ -8,19 +8,19 @@ from celery.beat import ScheduleEntry, Scheduler
 
 from dispatch.errors import BadInput, SendlaterError
 from dispatch.log import log
-from worker.fleet.health import Probe, Sign
+from worker.fleet.health import LastSeen, Probe
 from worker.settings import Settings
 
 QUEUE = "sendlater"
 SOCKET_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 3, "socket_keepalive": True}
 _LONGEST_QUEUE = 20
 
-tick_sent = Sign("No tick has been sent")
+tick_sent = LastSeen("No tick has been sent")
 
 
 def require_broker(settings: Settings) -> str:
     if settings.broker_url is None:
-        raise BadInput("A fleet needs SENDLATER_BROKER_URL; set it to redis://HOST, or use 'sendlater run'.")
+        raise BadInput("A fleet needs SENDLATER_BROKER_URL", "set it to redis://HOST, or use 'sendlater run'")
     return settings.broker_url
 
 
@@ -29,11 +29,11 @@ def check_broker(url: str) -> None:
         with redis.Redis.from_url(url, retry=None, **SOCKET_OPTIONS) as client:
             client.ping()
     except (TypeError, ValueError):
-        raise BadInput("SENDLATER_BROKER_URL is not valid; write redis://HOST:PORT/0.") from None
+        raise BadInput("SENDLATER_BROKER_URL is not valid", "write redis://HOST:PORT/0") from None
     except (redis.RedisError, OSError) as error:
         cause = str(error).rstrip(".").replace(". ", ": ")
         raise SendlaterError(
-            f"Redis is not available ({cause}); check it and SENDLATER_BROKER_URL."
+            f"Redis is not available ({cause})", "check it and SENDLATER_BROKER_URL"
         ) from None
 
 

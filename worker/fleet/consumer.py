@@ -7,9 +7,9 @@ from typing import Any
 from celery.worker import consumer
 
 from dispatch.log import log
-from worker.fleet.health import Sign
+from worker.fleet.health import LastSeen
 
-polled = Sign("The consumer has not heard from the broker")
+polled = LastSeen("The consumer has not heard from the broker")
 
 
 class Consumer(consumer.Consumer):

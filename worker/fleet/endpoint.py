@@ -35,8 +35,8 @@ class Endpoint(ThreadingTCPServer):
             super().__init__(address, _Handler)
         except OSError as error:
             raise SendlaterError(
-                f"Metrics cannot be served on {address[0]}:{address[1]} ({error.strerror}); "
-                f"choose another address with {chosen_by}."
+                f"Metrics cannot be served on {address[0]}:{address[1]} ({error.strerror})",
+                f"choose another address with {chosen_by}",
             ) from None
         threading.Thread(target=self.serve_forever, name="endpoint", daemon=True).start()
 

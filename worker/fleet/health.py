@@ -22,7 +22,7 @@ def patience(settings: Settings) -> float:
     return min(max(settings.lease / 1000, 5.0), 15.0)
 
 
-class Sign:
+class LastSeen:
     """When something that happens every second or so last did."""
 
     def __init__(self, complaint: str) -> None:

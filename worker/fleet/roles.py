@@ -65,7 +65,7 @@ def _parse_health_addr(text: str) -> tuple[str, int]:
     try:
         return Settings.model_validate({"metrics_addr": text}).metrics_addr
     except ValidationError:
-        raise BadInput("--health-addr is not valid; write HOST:PORT, such as 127.0.0.1:9465.") from None
+        raise BadInput("--health-addr is not valid", "write HOST:PORT, such as 127.0.0.1:9465") from None
 
 
 def _work(node: Node, **options: Any) -> NoReturn:

@@ -27,9 +27,9 @@ def _named(data: bytes, encoding: str) -> str:
     try:
         return data.decode(encoding)
     except UnicodeError:
-        raise BadInput(f"The file is not {quote(encoding)} text; check --encoding.") from None
+        raise BadInput(f"The file is not {quote(encoding)} text", "check --encoding") from None
     except (LookupError, ValueError):
-        raise BadInput(f"{quote(encoding)} is not an encoding; give --encoding one like cp1252.") from None
+        raise BadInput(f"{quote(encoding)} is not an encoding", "give --encoding one like cp1252") from None
 
 
 def _detected(data: bytes, warn: Callable[[str], None]) -> str:
@@ -62,4 +62,4 @@ def _refuse_damaged_utf8(data: bytes) -> None:
     damaged = text.count("\ufffd")
     if len(text) - len(text.encode("ascii", "ignore")) - damaged >= 2 * damaged:
         line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise BadInput(f"The file seems to be UTF-8, but line {line} is not; mend it, or give --encoding.")
+        raise BadInput(f"The file seems to be UTF-8, but line {line} is not", "mend it, or give --encoding")

@@ -23,7 +23,7 @@ _JSON_LINES = re.compile(r"(?:\s*+(?:#|//|```).*+)*+\s*\{")
 def read_records(path: Path, encoding: str | None, warn: Callable[[str], None]) -> list[Record]:
     records = list(islice(_records(read_file(path, LARGEST_FILE, "The file"), encoding, warn), MOST_ROWS + 1))
     if len(records) > MOST_ROWS:
-        raise BadInput(f"The file has more than the limit of {MOST_ROWS:,} rows; split it.")
+        raise BadInput(f"The file has more than the limit of {MOST_ROWS:,} rows", "split it")
     if ignored := list(dict.fromkeys(heading for record in records for heading in record.ignored)):
         warn(f"These columns are ignored: {', '.join(ignored[:10])}{' and more' * (len(ignored) > 10)}.")
     return records
@@ -35,11 +35,13 @@ def _records(data: bytes, encoding: str | None, warn: Callable[[str], None]) -> 
 
         return workbook_records(data)
     if data.startswith(_OLD_OFFICE):
-        raise BadInput("The file is an old .xls workbook or has a password; save it as a plain .xlsx or CSV.")
+        raise BadInput(
+            "The file is an old .xls workbook or has a password", "save it as a plain .xlsx or CSV"
+        )
     # Some programs end a file with Ctrl-Z.
     text = decode(data, encoding, warn).removesuffix("\x1a")
     if not text.strip():
-        raise BadInput("The file is empty; check that it is the right one.")
+        raise BadInput("The file is empty", "check that it is the right one")
     if re.match(r"\s*\[\s*\{", text):
-        raise BadInput("The file is one JSON array; write JSON Lines, with one object on each line.")
+        raise BadInput("The file is one JSON array", "write JSON Lines, with one object on each line")
     return json_records(text) if _JSON_LINES.match(text) else delimited_records(text)

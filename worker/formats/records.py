@@ -50,7 +50,7 @@ def find_header(rows: Iterator[NumberedRow]) -> Sequence[Cell] | None:
 def no_header(rows: Iterable[NumberedRow]) -> BadInput:
     for number, row in islice(rows, HEADER_WITHIN):
         if len(missing := [name for name in REQUIRED if name not in map(column_named, row)]) == 1:
-            return BadInput(f"The header in row {number} lacks the column {missing[0]!r}; add it.")
+            return BadInput(f"The header in row {number} lacks the column {missing[0]!r}", "add it")
     return BadInput(NO_HEADER)
 
 
@@ -59,7 +59,7 @@ def table_records(header: Sequence[Cell], rows: Iterable[NumberedRow]) -> Iterat
     while not headings[-1]:
         headings.pop()
     if name := _named_twice(headings):
-        raise BadInput(f"The header has the column {name!r} twice; remove one.")
+        raise BadInput(f"The header has the column {name!r} twice", "remove one")
     columns = list(map(column_named, headings))
     for number, row in rows:
         if all(map(_is_empty, row)) or _is_header(row):

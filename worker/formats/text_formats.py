@@ -80,4 +80,4 @@ def _rows(text: str, separator: str) -> Iterator[NumberedRow]:
             cause = "has a cell that is far too long for a message; shorten it, or close its double quote"
         else:
             cause = 'has a stray double quote; put such a cell in double quotes, and write each " in it twice'
-        raise BadInput(f"Row {number + 1} {cause}.") from None
+        raise BadInput(f"Row {number + 1} {cause}") from None

@@ -53,7 +53,7 @@ def workbook_records(data: bytes) -> Iterator[Record]:
     except Exception:
         # The zip, XML and workbook parsers have errors of a dozen kinds between them.
         raise BadInput(
-            "The file is damaged or is not an xlsx workbook; save it again as .xlsx or CSV."
+            "The file is damaged or is not an xlsx workbook", "save it again as .xlsx or CSV"
         ) from None
 
 
@@ -68,7 +68,7 @@ def _records(data: bytes) -> Iterator[Record]:
             tables[title] = table_records(header, rows)
     if len(tables) > 1:
         first, second, *_ = map(quote, tables)
-        raise BadInput(f"The sheets {first} and {second} both have the columns; hide all but one.")
+        raise BadInput(f"The sheets {first} and {second} both have the columns", "hide all but one")
     if not tables:
         raise no_header(row for sheet in values.values() for row in islice(_rows(sheet, None), HEADER_WITHIN))
     return tables.popitem()[1]
@@ -88,7 +88,7 @@ def _inspect(data: bytes) -> bool:
                 # One more than it claims, so that a part which lies about its size fails its checksum here.
                 content = file.read(part.file_size + 1)
             if _has_too_many_rows(content):
-                raise BadInput(f"A sheet has more than the limit of {MOST_ROWS:,} rows; split it.")
+                raise BadInput(f"A sheet has more than the limit of {MOST_ROWS:,} rows", "split it")
             tags += content.count(b"<")
             has_formulas = has_formulas or _FORMULA.search(content) is not None
     if tags > _MOST_TAGS:

@@ -17,10 +17,10 @@ def bundles_in(folder: Path) -> list[Path]:
     try:
         paths = [path for path in folder.iterdir() if path.suffix.lower() == ".json" and path.is_file()]
     except OSError as error:
-        raise BadInput(f"{str(folder)!r} cannot be listed ({error.strerror}); check the path.") from None
+        raise BadInput(f"{str(folder)!r} cannot be listed ({error.strerror})", "check the path") from None
     if found := sorted(path for path in paths if not path.name.startswith(".")):
         return found
-    raise BadInput(f"{str(folder)!r} holds no .json file; check the path.")
+    raise BadInput(f"{str(folder)!r} holds no .json file", "check the path")
 
 
 class BundleReader:

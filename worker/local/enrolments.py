@@ -24,14 +24,14 @@ class Enrolments:
             record = _read(path) if (path := self.path(name)).exists() else None
             if record and station_url not in (None, record.station.url):
                 raise BadInput(
-                    f"{name} is enrolled at {record.station.url}; choose another name with --holder."
+                    f"{name} is enrolled at {record.station.url}", "choose another name with --holder"
                 )
             return record
         found = [record for record in self.all() if station_url in (None, record.station.url)]
         if len(found) > 1:
             names = ", ".join(record.name for record in found)
             raise BadInput(
-                f"Several accounts are enrolled from here ({names}); choose one with --holder NAME."
+                f"Several accounts are enrolled from here ({names})", "choose one with --holder NAME"
             )
         return found[0] if found else None
 
@@ -44,7 +44,7 @@ class Enrolments:
             path.unlink()
         except OSError as error:
             raise SendlaterError(
-                f"{str(path)!r} cannot be deleted ({error.strerror}); delete it by hand."
+                f"{str(path)!r} cannot be deleted ({error.strerror})", "delete it by hand"
             ) from None
 
     def path(self, name: str) -> Path:
@@ -56,5 +56,5 @@ def _read(path: Path) -> Record:
         return Record.model_validate_json(read_file(path, _LARGEST_RECORD, "The enrolment"))
     except ValidationError:
         raise BadInput(
-            f"{str(path)!r} is damaged or from a later release; restore it, or delete it and enrol again."
+            f"{str(path)!r} is damaged or from a later release", "restore it, or delete it and enrol again"
         ) from None

@@ -26,11 +26,11 @@ def read_file(path: Path, limit: int, what: str) -> bytes:
                 data = file.read(limit + 1)
     except OSError as error:
         raise BadInput(
-            f"{what} cannot be read from {str(path)!r} ({error.strerror}); check the path."
+            f"{what} cannot be read from {str(path)!r} ({error.strerror})", "check the path"
         ) from None
     if len(data) > limit:
         raise BadInput(
-            f"{what} is larger than the limit of {limit // 1024} KiB; check that it is the right input."
+            f"{what} is larger than the limit of {limit // 1024} KiB", "check that it is the right input"
         )
     return data
 
@@ -41,7 +41,7 @@ def read_text_file(path: Path, limit: int, what: str) -> str:
     try:
         return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
-        raise BadInput(f"{what} is not UTF-8 text; save it as UTF-8.") from None
+        raise BadInput(f"{what} is not UTF-8 text", "save it as UTF-8") from None
 
 
 def write_private_file(path: Path, data: bytes, *, replace: bool = True) -> None:
@@ -66,5 +66,5 @@ def write_private_file(path: Path, data: bytes, *, replace: bool = True) -> None
             os.close(folder)
     except OSError as error:
         raise SendlaterError(
-            f"{str(path)!r} cannot be written ({error.strerror}); choose another place."
+            f"{str(path)!r} cannot be written ({error.strerror})", "choose another place"
         ) from None

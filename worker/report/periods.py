@@ -40,11 +40,11 @@ def parse_past(text: str, now: int, zone: tzinfo, option: str) -> int:
             instant = now - parse_duration(words.removesuffix(" ago"))
     except (BadInput, OverflowError, ValueError):
         raise BadInput(
-            f"{option} {quote(text)} is not a time; write one like '24h', '7d ago', 'yesterday', "
-            "YYYY-MM-DD, 'YYYY-MM-DD HH:MM' or RFC 3339."
+            f"{option} {quote(text)} is not a time",
+            "write one like '24h', '7d ago', 'yesterday', YYYY-MM-DD, 'YYYY-MM-DD HH:MM' or RFC 3339",
         ) from None
     if instant < -DAY:
-        raise BadInput(f"{option} {quote(text)} is before 1970; choose a later time.")
+        raise BadInput(f"{option} {quote(text)} is before 1970", "choose a later time")
     return min(instant, now)
 
 
@@ -58,7 +58,7 @@ def cut(since: int, until: int, unit: Unit, zone: tzinfo) -> list[int]:
     while edges[-1] < until:
         if len(edges) > MOST_PERIODS:
             raise BadInput(
-                f"That is more than {MOST_PERIODS} {unit}s; choose a longer --by, or a later --since."
+                f"That is more than {MOST_PERIODS} {unit}s", "choose a longer --by, or a later --since"
             )
         edges.append(min(until, _next_edge(edges[-1], unit, zone)))
     return edges

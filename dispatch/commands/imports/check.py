@@ -5,18 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from dispatch.account.writer import Writer
-from dispatch.commands.imports.rows import Fate, Problem, Row
-from dispatch.commands.imports.throttle import AT_ONCE, SHARE_OF_LIMIT, Allowance, Patience
+from dispatch.commands.call import Call
+from dispatch.commands.imports.rows import Problem, Row, RowResult
+from dispatch.commands.imports.throttle import AT_ONCE, SHARE_OF_LIMIT, Allowance, Throttle
 from dispatch.commands.schedule import check_sendable
-from dispatch.errors import BadInput
-from dispatch.model.holders import Holder
+from dispatch.errors import BadInput, command
 from dispatch.model.outcomes import Setback
 from dispatch.protocol.messages import text_payload
 from dispatch.protocol.plans import Plan
-from dispatch.runtime.services import Services
 from dispatch.station.account_data import get_entry
-from dispatch.station.pacing import Priority
 from dispatch.station.realm_reads import NO_SNAPSHOT
 from dispatch.station.realms import ScopeFinder
 from dispatch.station.stored_scopes import StoredScopes
@@ -28,17 +25,17 @@ _MOST_UNKNOWN_STRANDS = 20
 
 
 class Checker:
-    def __init__(self, services: Services, holder: Holder, allowance: Allowance) -> None:
-        self._holder = holder
-        self._stored_scopes = StoredScopes(services.store, holder.id)
-        self._writer = Writer(services, holder, Priority.UPKEEP)
-        self._session = self._writer.session
-        self._patience = Patience(services, self._session, allowance)
+    def __init__(self, call: Call, allowance: Allowance) -> None:
+        self._holder = call.holder
+        self._stored_scopes = StoredScopes(call.store, call.holder.id)
+        self._writer = call.writer
+        self._session = call.writer.session
+        self._throttle = Throttle(call.services, self._session, allowance)
 
     async def check(self, rows: Sequence[Row]) -> list[Problem]:
         """Gives each new row that passes its encrypted plan."""
-        await self._look_for_past([row for row in rows if row.fate is Fate.NEW and row.when.refusal])
-        new = [row for row in rows if row.fate is Fate.NEW]
+        await self._look_for_past([row for row in rows if row.result is RowResult.NEW and row.when.refusal])
+        new = [row for row in rows if row.result is RowResult.NEW]
         problems = [problem for row in new if (problem := self._encrypt(row))]
         return problems + await self._check_strands([row for row in new if row.content])
 
@@ -61,11 +58,11 @@ class Checker:
                 return
 
     async def _was_written(self, row: Row) -> bool:
-        entry = await self._patience.ask(partial(get_entry, self._session, row.fixed_id.plan_keys[0]))
+        entry = await self._throttle.ask(partial(get_entry, self._session, row.fixed_id.plan_keys[0]))
         if isinstance(entry, Setback):
             raise self._writer.error(entry, _NOTHING_IMPORTED)
         if entry.revision:
-            row.fate = Fate.EXISTING
+            row.result = RowResult.EXISTING
         return entry.revision > 0
 
     def _encrypt(self, row: Row) -> Problem | None:
@@ -85,15 +82,15 @@ class Checker:
             by_strand[row.strand_id].append(row.number)
         finder, problems, unknown = ScopeFinder(self._session, self._stored_scopes), [], 0
         for strand_id, numbers in by_strand.items():
-            scope = await self._patience.ask(partial(finder.find, strand_id))
+            scope = await self._throttle.ask(partial(finder.find, strand_id))
             if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
                 raise self._writer.error(scope, _NOTHING_IMPORTED)
             try:
                 if scope is None:
                     unknown += 1
                     raise BadInput(
-                        f"No Realm that {self._holder.name} has joined shows that Strand; "
-                        "'sendlater strands' lists the ids."
+                        f"No Realm that {self._holder.name} has joined shows that Strand",
+                        f"{command('strands')} lists the ids",
                     )
                 check_sendable(scope, self._session.link.clock.now())
             except BadInput as error:

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Sequence
 
-from dispatch.commands.imports.rows import Fate, Problem, Row
+from dispatch.commands.imports.rows import Problem, Row, RowResult
+from dispatch.errors import command
 from dispatch.model.deliveries import Delivery
 from dispatch.model.fixed_ids import is_unedited, subject_and_text
 from dispatch.model.holders import Holder
+from dispatch.ports.calls import call_store
+from dispatch.ports.store import Store
 from dispatch.when.durations import MINUTE, SECOND
-from persistence.store.sql_store import SqlStore
 
 
 class Comparer:
-    def __init__(self, store: SqlStore, holder: Holder, remark: Callable[[int, str], None]) -> None:
+    def __init__(self, store: Store, holder: Holder, remark: Callable[[int, str], None]) -> None:
         self._store = store
         self._holder = holder
         self._remark = remark
 
-    def compare(self, rows: Sequence[Row]) -> list[Problem]:
+    async def compare(self, rows: Sequence[Row]) -> list[Problem]:
         """Gives each row its due time, and marks those that need no writing."""
         first_of: dict[str, Row] = {}
         repeats = [
@@ -24,9 +26,9 @@ class Comparer:
         ]
         distinct = list(first_of.values())
         _space_out(distinct)
-        problems = self._recognise(distinct)
+        problems = await self._recognise(distinct)
         for row, first in repeats:
-            row.fate, row.plan_id, row.due_at = Fate.DUPLICATE, first.plan_id, first.due_at
+            row.result, row.plan_id, row.due_at = RowResult.DUPLICATE, first.plan_id, first.due_at
             if row.asks_for == first.asks_for:
                 self._remark(row.number, f"repeats row {first.number}, so the two make one message.")
             else:
@@ -35,12 +37,14 @@ class Comparer:
                 )
         return problems
 
-    def remark_on_lookalikes(self, rows: Sequence[Row]) -> None:
+    async def remark_on_lookalikes(self, rows: Sequence[Row]) -> None:
         """A row without a key becomes another message when it is edited, and the first one still waits."""
-        new = [row for row in rows if row.fate is Fate.NEW and row.due_at is not None]
+        new = [row for row in rows if row.result is RowResult.NEW and row.due_at is not None]
         in_file = {row.plan_id for row in rows}
         by_time, by_text = {}, {}
-        for other in self._store.waiting_for_strands(self._holder.id, {row.strand_id for row in new}):
+        for other in await call_store(
+            self._store.waiting_for_strands, self._holder.id, {row.strand_id for row in new}
+        ):
             if other.id not in in_file and (said := subject_and_text(other)):
                 by_time[said[0], other.due_at // SECOND] = by_text[said] = other.id
         for row in new:
@@ -52,9 +56,9 @@ class Comparer:
                     "if the row is meant to replace it, cancel that one.",
                 )
 
-    def _recognise(self, rows: Sequence[Row]) -> list[Problem]:
+    async def _recognise(self, rows: Sequence[Row]) -> list[Problem]:
         keys = [key for row in rows for key in row.fixed_id.plan_keys]
-        known, problems = self._store.deliveries_of_entries(self._holder.id, keys), []
+        known, problems = await call_store(self._store.deliveries_of_entries, self._holder.id, keys), []
         for row in rows:
             if (earlier := next(filter(None, map(known.get, row.fixed_id.plan_keys)), None)) is None:
                 continue
@@ -63,7 +67,7 @@ class Comparer:
                 way_out = (
                     "give the row a new key, or remove it"
                     if earlier.state.is_final
-                    else "change that with 'sendlater edit', or give the row a new key"
+                    else f"change that with {command('edit')}, or give the row a new key"
                 )
                 cause = f"Its key already names {earlier.id}, which is {earlier.state} and has another {what}"
                 problems.append(Problem(row.number, f"{cause}; {way_out}."))
@@ -73,7 +77,7 @@ class Comparer:
                 )
             elif row.has_key and not earlier.state.is_final and _now_means_another_time(row, earlier):
                 self._remark(row.number, f"now means another time, but {earlier.id} keeps the one it has.")
-            row.fate, row.plan_id = Fate.EXISTING, earlier.id
+            row.result, row.plan_id = RowResult.EXISTING, earlier.id
             row.due_at, row.state = earlier.due_at, earlier.state
         return problems
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import StrEnum
 
+from dispatch.commands.lookups import Lookups
 from dispatch.commands.schedule import check_typed_id, message_text
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import State
@@ -13,10 +14,9 @@ from dispatch.model.holders import Holder
 from dispatch.model.records import REQUIRED, Record
 from dispatch.protocol.canonical import JsonObject
 from dispatch.when.cells import When, read_when
-from worker.client import Client
 
 
-class Fate(StrEnum):
+class RowResult(StrEnum):
     # Not written, or not yet.
     NEW = "new"
     CREATED = "created"
@@ -33,7 +33,7 @@ class Problem:
 
     @classmethod
     def of(cls, row: int, cause: BadInput | str) -> "Problem":
-        sentence = str(cause).removesuffix(".")
+        sentence = (cause if isinstance(cause, str) else cause.message).removesuffix(".")
         return cls(row, f"{sentence[:1].upper()}{sentence[1:]}.")
 
 
@@ -50,7 +50,7 @@ class Row:
     has_key: bool
     fixed_id: FixedId
     plan_id: str
-    fate: Fate = Fate.NEW
+    result: RowResult = RowResult.NEW
     due_at: int | None = None
     state: State | None = None
     # The encrypted plan, once the row has passed its checks.
@@ -69,30 +69,30 @@ class Defaults:
 
 
 class RowReader:
-    def __init__(self, client: Client, defaults: Defaults, now: int) -> None:
-        self._client = client
+    def __init__(self, lookups: Lookups, defaults: Defaults, now: int) -> None:
+        self._lookups = lookups
         self._defaults = defaults
         self._now = now
         # Refusals are remembered too, since a wrong name tends to fill its whole column.
         self._senders: dict[tuple[str | None, str | None], tuple[Holder, tzinfo] | str] = {}
 
-    def read(self, records: Iterable[Record]) -> tuple[list[Row], list[Problem]]:
+    async def read(self, records: Iterable[Record]) -> tuple[list[Row], list[Problem]]:
         rows, problems = [], []
         for record in records:
             try:
-                rows.append(self._row(record))
+                rows.append(await self._row(record))
             except BadInput as error:
                 problems.append(Problem.of(record.number, error))
         return rows, problems
 
-    def _row(self, record: Record) -> Row:
+    async def _row(self, record: Record) -> Row:
         if record.problem:
             raise BadInput(record.problem)
         cells = record.cells
         if missing := [repr(name) for name in REQUIRED if name not in cells]:
-            raise BadInput(f"It has no {' and no '.join(missing)}; fill that in or remove the row.")
+            raise BadInput(f"It has no {' and no '.join(missing)}", "fill that in or remove the row")
         check_typed_id(cells["strand"], "strand", "'strand'")
-        holder, zone = self._sender(
+        holder, zone = await self._sender(
             cells.get("holder", self._defaults.holder), cells.get("tz", self._defaults.tz)
         )
         text, when = (
@@ -117,13 +117,13 @@ class RowReader:
             plan_id=fixed_id.plan_id,
         )
 
-    def _sender(self, name: str | None, tz: str | None) -> tuple[Holder, tzinfo]:
+    async def _sender(self, name: str | None, tz: str | None) -> tuple[Holder, tzinfo]:
         if (name, tz) not in self._senders:
             try:
-                holder = self._client.holder(name)
-                self._senders[name, tz] = holder, self._client.zone(holder, tz)
+                holder = await self._lookups.holder(name)
+                self._senders[name, tz] = holder, holder.zone(tz)
             except BadInput as error:
-                self._senders[name, tz] = str(error)
+                self._senders[name, tz] = error.message
         if isinstance(sender := self._senders[name, tz], str):
             raise BadInput(sender)
         return sender

@@ -43,7 +43,7 @@ class Allowance:
         return 0
 
 
-class Patience:
+class Throttle:
     def __init__(self, services: Services, session: Session, allowance: Allowance) -> None:
         self.stopping = asyncio.Event()
         self._session = session

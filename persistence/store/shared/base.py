@@ -104,7 +104,7 @@ class StoreBase:
 
     def _holder_row(self, tx: Transaction, holder_id: int) -> Any:
         if not (rows := tx.run(_READ_HOLDER, holder_id=holder_id)):
-            raise BadInput("The holder has been removed; add its bundle again.")
+            raise BadInput("The holder has been removed", "add its bundle again")
         return rows[0]
 
     def _read_key(self, tx: Transaction, holder_id: int) -> Key:

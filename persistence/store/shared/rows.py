@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from dispatch.errors import DamagedHolder
+from dispatch.errors import DamagedHolder, command
 from dispatch.model.bundle import Bundle
 from dispatch.model.channels import Channel, load_channel
 from dispatch.model.deliveries import Delivery, Frozen, Kind, ScopeCheck, State
@@ -62,7 +62,7 @@ def to_channel(row: Any, key: Key) -> Channel | None:
     with suppress(ValueError):
         return load_channel(key.open(row.channel, "channel") or b"")
     raise DamagedHolder(
-        f"The stored channel of {row.name} is damaged; set it again with 'sendlater channel set'.",
+        f"The stored channel of {row.name} is damaged; set it again with {command('channel set')}.",
         CHANNEL_DAMAGED,
     )
 

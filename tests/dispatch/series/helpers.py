@@ -9,7 +9,6 @@ from dispatch.when.rrule import parse_rule
 from dispatch.when.timetable import Timetable, lay_out
 from tests.dispatch.wake.helpers import TARGET
 from tests.support.waiting import wait_until
-from worker.series import SeriesClient
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
@@ -20,10 +19,10 @@ def begin(rig, holder, ago, rule="daily", kind="send", count=None, text="stand-u
     first = (rig.store.now() - ago) // 1000 * 1000
     start = to_datetime(first).astimezone(UTC).replace(tzinfo=None)
     timetable, _ = lay_out(Timetable(parse_rule(rule), ZoneInfo("UTC"), start), first, count=count)
-    client, owner = SeriesClient(rig.client), rig.client.holder(holder.name)
+    client, owner = rig.client, rig.client.holder(holder.name)
     if kind == "send":
-        return client.send(owner, NewMessage(text, holder.strand_id, first, **options), timetable)
-    return client.remind(owner, TARGET, first, text, timetable)
+        return client.send_series(owner, NewMessage(text, holder.strand_id, first, **options), timetable)
+    return client.remind_series(owner, TARGET, first, text, timetable)
 
 
 def reread(rig, series):

@@ -10,7 +10,7 @@ from dateutil.rrule import rrulestr
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import format_timestamp, from_datetime
 from dispatch.when.times import parse_span
-from worker.series import read_timetable
+from dispatch.when.timetable_words import read_timetable
 
 NOW = from_datetime(datetime(2027, 1, 1, 12, 0, 7, 250_000, tzinfo=UTC))
 

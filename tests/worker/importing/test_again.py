@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from dispatch.commands.imports.job import Import
-from dispatch.commands.imports.rows import Defaults, Fate
+from dispatch.commands.imports.rows import Defaults, RowResult
 from dispatch.errors import StoreUnavailable
 from dispatch.model.fixed_ids import FixedId
 from dispatch.protocol.timestamps import format_timestamp
 from persistence.store.sql_store import SqlStore
 from sandbox import faults
 from tests.support.waiting import wait_until
+from worker.formats.read import read_records
 
 KEYED = {"header": "strand,at,text,key"}
 AT = "2040-03-01 09:00"
@@ -192,14 +192,13 @@ def test_a_passing_fault_is_ridden_out(rig, box, alice, run_import, fault):
 
 
 def test_two_runs_at_once_write_each_row_once(rig, alice, write_csv):
-    jobs = [Import(rig.client, write_csv(many(alice, 20)), None, Defaults()) for _ in range(2)]
-    for job in jobs:
-        job.check()
+    records = read_records(write_csv(many(alice, 20)), None, print)
+    jobs = [rig.client.check_import(records, Defaults()) for _ in range(2)]
 
     with ThreadPoolExecutor() as threads:
-        list(threads.map(lambda job: job.write(lambda: None), jobs))
+        list(threads.map(lambda job: rig.client.run(job.write(lambda: None)), jobs))
 
-    assert sum(job.count(Fate.CREATED) for job in jobs) == 20
+    assert sum(job.count(RowResult.CREATED) for job in jobs) == 20
     assert_each_written_once(rig, alice, 20)
 
 

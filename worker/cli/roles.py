@@ -8,10 +8,10 @@ import typer
 
 from worker.cli.common import AsJson, command_group, settings
 
-commands = command_group()
+group = command_group()
 
 
-@commands.command()
+@group.command()
 def demo(as_json: AsJson = False) -> None:
     """Show the whole story on a throwaway sandbox, then exit."""
     from worker.cli.demo import run_demo
@@ -19,7 +19,7 @@ def demo(as_json: AsJson = False) -> None:
     run_demo(as_json)
 
 
-@commands.command()
+@group.command()
 def run() -> None:
     """Run beat, a worker and metrics in one process, with no broker."""
     from worker.fleet.roles import run_alone
@@ -27,7 +27,7 @@ def run() -> None:
     run_alone(settings(keeps_running=True))
 
 
-@commands.command()
+@group.command()
 def worker(
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="How many processes send.")] = min(
         os.cpu_count() or 1, 4
@@ -42,7 +42,7 @@ def worker(
     run_worker(settings(keeps_running=True), concurrency, max_tasks_per_child)
 
 
-@commands.command()
+@group.command()
 def beat(
     health_addr: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Serve /healthz and /readyz here.")
@@ -54,7 +54,7 @@ def beat(
     run_beat(settings(keeps_running=True), health_addr)
 
 
-@commands.command()
+@group.command()
 def sandbox(
     holder: Annotated[
         list[str] | None,

@@ -1,0 +1,286 @@
+"""Every command, for every front door. Each says here whether it is audited; its rules are beside this file."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from dispatch.account.unmirrored import Listing
+from dispatch.commands import holders, keyed
+from dispatch.commands.call import Call, Caller
+from dispatch.commands.change import Changes, Edit
+from dispatch.commands.drafts import Drafts, DraftView
+from dispatch.commands.imports.job import Import
+from dispatch.commands.imports.rows import Defaults
+from dispatch.commands.lookups import Lookups
+from dispatch.commands.pins import Pins
+from dispatch.commands.saved import SavedItems
+from dispatch.commands.schedule import NewMessage, Planner, check_typed_id
+from dispatch.commands.series import SeriesChanges, occurrence_to_skip
+from dispatch.errors import BadInput, Conflict, StoreUnavailable, WriteUnknown, argument, command
+from dispatch.model.allowance import Priority
+from dispatch.model.bundle import Bundle
+from dispatch.model.channels import Channel
+from dispatch.model.deliveries import DeliveryView, Kind
+from dispatch.model.holders import PAUSED_BY_HAND, Checkpoint, Holder, HolderView
+from dispatch.model.outcomes import Outcome, Setback
+from dispatch.model.pins import PinPlan
+from dispatch.model.records import Record
+from dispatch.model.series import Occurrence, Series
+from dispatch.ports.calls import call_store
+from dispatch.ports.upkeep import DELIVERIES_PER_BATCH, Pruned
+from dispatch.ports.views import Views
+from dispatch.protocol.drafts import Place
+from dispatch.protocol.saved import SavedItem
+from dispatch.runtime.services import Services
+from dispatch.station.errors import station_error
+from dispatch.station.pins import PinListing
+from dispatch.station.strands import StrandView, list_strands
+from dispatch.when.durations import SECOND
+from dispatch.when.timetable import Timetable
+
+_LONGEST_WAIT_FOR_A_WORKER = 10 * SECOND
+_SECONDS_BETWEEN_LOOKS = 0.05
+_TICKS_HAVE_STOPPED = 5 * SECOND
+
+
+class Commands(Lookups):
+    """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
+
+    def __init__(self, services: Services, views: Views, caller: Caller) -> None:
+        super().__init__(services, views)
+        self._caller = caller
+
+    async def send(
+        self, holder: Holder, message: NewMessage, *, key: str | None = None, asked_at: int | None = None
+    ) -> DeliveryView:
+        """A `key` that has been used returns its delivery. Otherwise a time before `asked_at` is refused."""
+        call = self._call(holder)
+
+        def create(plan_id: str | None) -> Awaitable[str]:
+            return call.audited("send", partial(Planner(call).schedule, message, plan_id=plan_id))
+
+        return await self.get(holder, await keyed.send_once(call, message, key, asked_at, create))
+
+    async def remind(
+        self,
+        holder: Holder,
+        target_ref: str,
+        due_at: int,
+        note: str | None = None,
+        *,
+        key: str | None = None,
+        asked_at: int | None = None,
+    ) -> DeliveryView:
+        call = self._call(holder)
+
+        def create(entry_key: str | None) -> Awaitable[str]:
+            return call.audited(
+                "remind", partial(Planner(call).remind, target_ref, due_at, note, key=entry_key)
+            )
+
+        return await self.get(
+            holder, await keyed.remind_once(call, target_ref, due_at, note, key, asked_at, create)
+        )
+
+    async def find_by_key(self, holder: Holder, key: str) -> DeliveryView | None:
+        known = await keyed.find(self._call(holder), key)
+        return None if known is None else await self.get(holder, known.id)
+
+    async def snooze(self, holder: Holder, target_ref: str, until: int) -> None:
+        call = self._call(holder)
+        await call.audited("snooze", partial(Planner(call).snooze, target_ref, until))
+
+    async def strands(self, holder: Holder, realm_ids: Sequence[str]) -> list[StrandView]:
+        for realm_id in realm_ids:
+            check_typed_id(realm_id, "realm", argument("realm"))
+        if isinstance(found := await list_strands(self._call(holder).writer.session, realm_ids), Setback):
+            raise station_error(holder.station.identity.url, found, "its Strands cannot be listed")
+        return found
+
+    async def cancel(self, delivery: DeliveryView) -> DeliveryView:
+        # No app can see a scheduled pin, so there is no other place to call one off.
+        return await self._change(
+            delivery, "cancel", Changes.cancel, writes_plans=delivery.kind is not Kind.PIN
+        )
+
+    async def edit(self, delivery: DeliveryView, edit: Edit) -> DeliveryView:
+        return await self._change(delivery, "edit", partial(Changes.edit, edit=edit))
+
+    async def send_now(self, delivery: DeliveryView) -> DeliveryView:
+        return await self._change(delivery, "send-now", Changes.send_now)
+
+    async def retry(self, delivery: DeliveryView) -> DeliveryView:
+        return await self._change(delivery, "retry", Changes.retry, writes_plans=False)
+
+    async def abandon(self, delivery: DeliveryView) -> DeliveryView:
+        return await self._change(delivery, "abandon", Changes.abandon, writes_plans=False)
+
+    async def send_series(self, holder: Holder, first: NewMessage, timetable: Timetable) -> Series:
+        call = self._call(holder)
+        start = partial(SeriesChanges(call).repeat_message, first, timetable)
+        return await self.find_series(await call.audited("send --repeat", start), holder.name)
+
+    async def remind_series(
+        self, holder: Holder, target_ref: str, first_at: int, note: str | None, timetable: Timetable
+    ) -> Series:
+        call = self._call(holder)
+        start = partial(SeriesChanges(call).repeat_reminder, target_ref, first_at, note, timetable)
+        return await self.find_series(await call.audited("remind --repeat", start), holder.name)
+
+    async def skip_occurrence(self, series: Series, when: str | None, now: int) -> Occurrence:
+        """The next occurrence, or the one that `when` names in the series' zone."""
+        occurrence = occurrence_to_skip(series, when, now)
+        call = self._call(await self.holder_by_id(series.holder_id))
+        await call.audited("series skip", partial(SeriesChanges(call).skip, series, occurrence), series.id)
+        return occurrence
+
+    async def stop_series(self, series: Series) -> None:
+        call = self._call(await self.holder_by_id(series.holder_id))
+        if too_late := await call.audited(
+            "series stop", partial(SeriesChanges(call).stop, series), series.id
+        ):
+            raise Conflict(
+                f"{series.id} is stopped, but it was too late to cancel {' and '.join(too_late)}",
+                f"{command('show')} has the details",
+                code="too_late",
+            )
+
+    async def pin(self, holder: Holder, plan: PinPlan, due_at: int) -> DeliveryView:
+        call = self._call(holder)
+        pin_id = await call.audited(f"pin {plan.action}", partial(Pins(call).schedule, plan, due_at))
+        return await self.get(holder, pin_id)
+
+    async def send_pinned(self, holder: Holder, message: NewMessage, unpin_at: int | None) -> DeliveryView:
+        if unpin_at is not None and unpin_at <= message.send_at:
+            remedy = f"give {argument('unpin_at')} a later time"
+            raise BadInput("The message would be unpinned before it is sent", remedy)
+        sent, call = await self.send(holder, message), self._call(holder)
+        try:
+            await call.audited("send --pin", partial(Pins(call).attach, sent.id, message, unpin_at))
+        except (StoreUnavailable, WriteUnknown):
+            raise WriteUnknown(
+                f"The message is scheduled as {sent.id}, but the database stopped answering, so it may have no pin",
+                f"do not repeat the command, and see {command('show')} once the database is back",
+                delivery_id=sent.id,
+            ) from None
+        return sent
+
+    async def list_pins(self, holder: Holder, home: str, realm_id: str | None) -> PinListing:
+        return await Pins(self._call(holder)).listing(home, realm_id)
+
+    async def await_outcome(self, holder: Holder, delivery: DeliveryView) -> DeliveryView:
+        """Give a running worker a few seconds, so that a refusal reaches whoever asked."""
+        vitals, warn = await self.vitals(), self._caller.warn
+        if vitals.now - (vitals.last_tick_at or 0) > _TICKS_HAVE_STOPPED:
+            warn(f"No worker is running, so it waits for one; start one with {command('run')}.")
+            return delivery
+        clock = self._services.clock
+        deadline = clock.now() + _LONGEST_WAIT_FOR_A_WORKER
+        while not (delivery.state.is_final or delivery.reason) and clock.now() < deadline:
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            delivery = await self.get(holder, delivery.id)
+        if not delivery.state.is_final:
+            why = f" ({delivery.reason})" if delivery.reason else ""
+            warn(f"It is not done yet{why}, and is still being tried; see {command(f'show {delivery.id}')}.")
+        return delivery
+
+    async def list_drafts(self, holder: Holder) -> Listing[DraftView]:
+        return await Drafts(self._call(holder)).views()
+
+    async def show_draft(self, holder: Holder, place: Place) -> DraftView:
+        return await Drafts(self._call(holder)).show(place)
+
+    async def set_draft(
+        self, holder: Holder, place: Place, text: str, markdown: bool, keep_for: int
+    ) -> DraftView:
+        call = self._call(holder)
+        return await call.audited("draft set", partial(Drafts(call).set, place, text, markdown, keep_for))
+
+    async def restore_draft(self, holder: Holder, number: int, keep_for: int) -> DraftView:
+        call = self._call(holder)
+        return await call.audited("draft restore", partial(Drafts(call).restore, number, keep_for))
+
+    async def discard_draft(self, holder: Holder, place: Place) -> bool:
+        call = self._call(holder)
+        return await call.audited("draft discard", partial(Drafts(call).discard, place))
+
+    async def schedule_draft(self, holder: Holder, target_ref: str, envelope: NewMessage) -> DeliveryView:
+        call = self._call(holder)
+        plan_id = await call.audited("draft schedule", partial(Drafts(call).schedule, target_ref, envelope))
+        return await self.get(holder, plan_id)
+
+    async def list_saved(self, holder: Holder, title: str | None) -> Listing[SavedItem]:
+        return await SavedItems(self._call(holder)).items(title)
+
+    async def save(self, holder: Holder, title: str, target_ref: str, note: str | None) -> SavedItem:
+        call = self._call(holder)
+        return await call.audited("saved add", partial(SavedItems(call).add, title, target_ref, note))
+
+    async def unsave(self, holder: Holder, title: str, target_ref: str) -> bool:
+        call = self._call(holder)
+        return await call.audited("saved remove", partial(SavedItems(call).remove, title, target_ref))
+
+    async def check_import(self, records: Sequence[Record], defaults: Defaults) -> Import:
+        """Writes nothing. If the import has no `problems`, its own `write` does, and is audited."""
+        job = Import(partial(self._call, priority=Priority.UPKEEP), self._caller.warn, await self.now())
+        await job.check(self, records, defaults)
+        return job
+
+    async def add_holder(self, bundle: Bundle, accept_station_change: bool = False) -> HolderView:
+        await self.now()
+        return await self.holder_view((await holders.add(self._services, bundle, accept_station_change)).name)
+
+    async def pause_holder(self, name: str) -> HolderView:
+        await call_store(self._store.pause, (await self.holder_view(name)).id, PAUSED_BY_HAND)
+        return await self.holder_view(name)
+
+    async def resume_holder(self, name: str) -> HolderView:
+        holder = await self.holder_view(name)
+        await call_store(self._store.resume, holder.id)
+        if holder.reason not in (None, PAUSED_BY_HAND):
+            self._caller.warn(
+                f"{name} was not paused by hand ({holder.reason}), and is paused again if the Station "
+                f"still refuses it; add a fresh bundle with {command('holder add')}."
+            )
+        return await self.holder_view(name)
+
+    async def remove_holder(self, holder: HolderView) -> dict[str, int]:
+        return await call_store(self._store.remove_holder, holder.id)
+
+    async def set_channel(self, holder: HolderView, channel: Channel | None) -> None:
+        await call_store(self._store.set_channel, holder.id, channel)
+
+    async def test_channel(self, holder: Holder) -> Outcome:
+        return await holders.test_channel(self._services, holder)
+
+    async def sync(self, views: Sequence[HolderView]) -> list[Checkpoint]:
+        return await holders.sync_all(self._services, self.holder_by_id, views)
+
+    async def prune(self, keep_bodies: int, keep_attempts: int) -> Pruned:
+        total = Pruned(0, 0, has_more=True)
+        while total.has_more:
+            batch = await call_store(self._store.prune, keep_bodies, keep_attempts, DELIVERIES_PER_BATCH)
+            total = replace(
+                batch,
+                bodies=total.bodies + batch.bodies,
+                attempts=total.attempts + batch.attempts,
+                draft_copies=total.draft_copies + batch.draft_copies,
+            )
+        return total
+
+    def _call(self, holder: Holder, priority: Priority = Priority.COMMAND) -> Call:
+        return Call(self._services, self._caller, holder, priority)
+
+    async def _change(
+        self,
+        delivery: DeliveryView,
+        name: str,
+        change: Callable[[Changes, int], Awaitable[str | None]],
+        writes_plans: bool = True,
+    ) -> DeliveryView:
+        call = self._call(await self.holder_by_id(delivery.holder_id))
+        new_id = await call.audited(
+            name, partial(change, Changes(call), delivery.pk), delivery.id, writes_plans
+        )
+        return await self.get(call.holder, new_id or delivery.id)

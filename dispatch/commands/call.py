@@ -1,0 +1,77 @@
+"""One command for one holder, and the audit of those that change something."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from dispatch.account.writer import Writer
+from dispatch.errors import BadInput, SendlaterError, StoreUnavailable, WriteUnknown, command
+from dispatch.model.allowance import Priority
+from dispatch.model.holders import Holder
+from dispatch.ports.calls import call_store
+from dispatch.runtime.services import Services
+
+T = TypeVar("T")
+
+# Takes a sentence that may name arguments and commands, as an error's message does.
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    # Who the audit says it was.
+    actor: str
+    warn: Warn
+
+
+class Call:
+    def __init__(
+        self, services: Services, caller: Caller, holder: Holder, priority: Priority = Priority.COMMAND
+    ) -> None:
+        self.services = services
+        self.store = services.store
+        self.clock = services.clock
+        self.actor = caller.actor
+        self.warn = caller.warn
+        self.holder = holder
+        self.writer = Writer(services, holder, priority)
+
+    def warn_if_paused(self) -> None:
+        if self.holder.is_paused:
+            self.warn(f"{self.holder.name} is paused, so it waits until the holder is resumed.")
+
+    async def audited(
+        self,
+        name: str,
+        work: Callable[[], Awaitable[T]],
+        delivery_id: str | None = None,
+        writes_plans: bool = True,
+    ) -> T:
+        """If `work` returns a string, that is the id which the audit records."""
+        if writes_plans and self.services.policy.relay_only:
+            raise BadInput(
+                "SENDLATER_RELAY_ONLY forbids writing plans here",
+                "use one of the holder's own apps",
+                code="relay_only",
+            )
+        entry = await call_store(self.store.begin_audit, self.holder.id, self.actor, name, delivery_id)
+        try:
+            answer = await work()
+        except (WriteUnknown, StoreUnavailable) as error:
+            error.code, error.delivery_id = WriteUnknown.code, error.delivery_id or delivery_id
+            raise
+        except SendlaterError:
+            if not self.writer.has_written:
+                await call_store(self.store.withdraw_audit, self.holder.id, entry)
+            raise
+        new_id = answer if isinstance(answer, str) else None
+        try:
+            await call_store(self.store.confirm_audit, self.holder.id, entry, new_id)
+        except StoreUnavailable:
+            # Whoever took this for a failure would schedule the message a second time.
+            raise WriteUnknown(
+                f"The {name} took effect, but then the database stopped answering",
+                f"do not repeat it, and see {command('list')} once the database is back",
+                delivery_id=new_id or delivery_id,
+            ) from None
+        return answer

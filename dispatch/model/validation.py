@@ -1,0 +1,19 @@
+"""From a validation error to words."""
+
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+
+class Fault(NamedTuple):
+    """The first thing that pydantic refused, without the value, which may be a secret."""
+
+    path: tuple[str, ...]
+    kind: str
+    why: str
+
+    @classmethod
+    def of(cls, error: ValidationError) -> "Fault":
+        first = error.errors(include_input=False)[0]
+        why = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        return cls(tuple(map(str, first["loc"])), first["type"], why)
