@@ -15,8 +15,8 @@ from dispatch.protocol.grants import refresh_request
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.when.durations import parse_duration
 from dispatch.when.times import describe, find_zone, parse_when
-from tests.dispatch.protocol.samples import ACCOUNT, PLAN, SECRET, SIGNER, STRAND
 from tests.fuzz.mutating import TOO_DEEP, crashes, dump, mutants
+from tests.support.samples import ACCOUNT, PLAN, SECRET, SIGNER, STRAND
 
 NOW = 1_800_000_000_000
 FAR_ZONES = [ZoneInfo("Pacific/Kiritimati"), ZoneInfo("Etc/GMT+12")]

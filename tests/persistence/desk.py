@@ -15,7 +15,7 @@ from persistence.store.shared.rows import to_delivery
 from persistence.store.sql_store import SqlStore
 from persistence.tables import deliveries, duties, holders, metadata
 from persistence.views.lists import SqlViews
-from tests.persistence import values
+from tests.support import values
 
 # Longer than any test, so that a lease ends only when the test ends it.
 LEASE = 10 * MINUTE

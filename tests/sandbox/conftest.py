@@ -5,7 +5,7 @@ from typing import Any
 import pytest
 
 from sandbox import Holder, Sandbox
-from tests.sandbox.client import Client
+from tests.support.bare_client import Client
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox import Holder, Sandbox
-from tests.sandbox.client import Client, Json, jcs, stamp
+from tests.support.bare_client import Client, Json, jcs, stamp
 
 KEY = "ak.reminders.v1:r1"
 

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from nacl.secret import Aead
 
 from sandbox import Holder, Refusal, sealing
-from tests.sandbox.client import Client, digest, jcs
+from tests.support.bare_client import Client, digest, jcs
 
 AT = 1767225600.123
 

@@ -19,7 +19,7 @@ from sandbox.events import check_envelope, check_proof, preimage, proof_verifies
 from sandbox.options import Dialect
 from sandbox.shapes import check_id, content_id, retype
 from sandbox.store import Store
-from tests.sandbox.client import Client, Json
+from tests.support.bare_client import Client, Json
 
 
 def vectors(name: str) -> Any:

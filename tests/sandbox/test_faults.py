@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from sandbox import Holder, Sandbox, faults
-from tests.sandbox.client import Client, until
+from tests.support.bare_client import Client, until
 
 
 @pytest.mark.parametrize(

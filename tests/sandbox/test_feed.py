@@ -3,7 +3,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import pytest
 
 from sandbox import Holder, Sandbox
-from tests.sandbox.client import Answer, Client, Json, jcs, until
+from tests.support.bare_client import Answer, Client, Json, jcs, until
 
 
 def payloads(frames: list[Json]) -> list[Json]:

@@ -5,7 +5,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from sandbox import Holder, Sandbox, faults
-from tests.sandbox.client import EVENTS, Answer, Client, Json, b64, digest, jcs, sha, stamp, until
+from tests.support.bare_client import EVENTS, Answer, Client, Json, b64, digest, jcs, sha, stamp, until
 
 REFRESH = "/_arkret/gate/account/session-grants/refresh"
 CONTEXT = "ak.session_grant_accepted_device_possession_proof.v1"

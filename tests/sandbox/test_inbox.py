@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sandbox.client import Client
+from tests.support.bare_client import Client
 
 
 def pages(answer):

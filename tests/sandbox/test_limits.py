@@ -2,7 +2,7 @@ import pytest
 
 from sandbox import faults
 from sandbox.limits import RateLimiter
-from tests.sandbox.client import send
+from tests.support.bare_client import send
 
 GRANTS = "/_arkret/gate/account/session-grants"
 

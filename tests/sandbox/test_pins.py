@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sandbox.client import Client, changed
+from tests.support.bare_client import Client, changed
 
 UNKNOWN = "ak:message:AdkQ-RmB1a8zyc52yl9GWAsodQ_EUle1WAVZqbO7pc19"
 

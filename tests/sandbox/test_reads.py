@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox import Holder, Sandbox
-from tests.sandbox.client import Client, Json
+from tests.support.bare_client import Client, Json
 
 
 def rows(client: Client, realm_id: str, kind: str) -> list[Json]:

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tests.sandbox.client import EVENTS, SUBMIT, b64, changed, jcs, sha
+from tests.support.bare_client import EVENTS, SUBMIT, b64, changed, jcs, sha
 
 REFUSED = (401, "unauthenticated")
 LIST = "ak.self.keys.backups.read.list.v1"

@@ -4,7 +4,7 @@ from typing import Any
 import pytest
 
 from sandbox import Holder, Sandbox
-from tests.sandbox.client import EVENTS, SUBMIT, Client, Json, b64, digest, jcs, send, sha, stamp
+from tests.support.bare_client import EVENTS, SUBMIT, Client, Json, b64, digest, jcs, send, sha, stamp
 
 OTHER_REALM = "ak:realm:" + b64(b"\x01" + sha(b"another Realm"))
 

@@ -9,7 +9,7 @@ import standardwebhooks
 from uuid6 import uuid7
 
 from sandbox import Holder, Sandbox, WebhookReceiver, faults
-from tests.sandbox.client import Answer, Json, changed, jcs, private_key, send, sha
+from tests.support.bare_client import Answer, Json, changed, jcs, private_key, send, sha
 
 
 class Notifier:

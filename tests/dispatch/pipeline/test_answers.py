@@ -4,7 +4,7 @@ import pytest
 
 from dispatch.model.deliveries import State
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import REFUSED, UNAVAILABLE, ago, stop_while_frozen, texts
+from tests.support.pipeline import REFUSED, UNAVAILABLE, ago, stop_while_frozen, texts
 from tests.support.waiting import wait_until
 
 NOT_COMMITS = {

@@ -9,7 +9,7 @@ from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.pipeline import confirm as confirming
 from dispatch.when.durations import MINUTE
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import (
+from tests.support.pipeline import (
     ago,
     gate,
     reach,

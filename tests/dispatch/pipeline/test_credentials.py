@@ -5,7 +5,7 @@ import pytest
 from dispatch.model.deliveries import State
 from dispatch.model.holders import HolderState
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import ago, texts, wait_for_reason
+from tests.support.pipeline import ago, texts, wait_for_reason
 
 
 def test_a_401_reloads_a_grant_that_was_replaced_meanwhile(rig, box):

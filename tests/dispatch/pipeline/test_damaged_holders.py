@@ -8,7 +8,7 @@ from dispatch.model.channels import WebhookChannel
 from dispatch.model.deliveries import State
 from dispatch.model.holders import BUNDLE_DAMAGED, CHANNEL_DAMAGED, HolderState
 from sandbox import WebhookReceiver
-from tests.dispatch.pipeline.helpers import ago, stop_while_frozen, texts
+from tests.support.pipeline import ago, stop_while_frozen, texts
 from tests.support.waiting import wait_until
 
 

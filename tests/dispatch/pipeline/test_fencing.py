@@ -6,7 +6,7 @@ from dispatch.model.claims import Duty
 from dispatch.model.deliveries import State
 from dispatch.pipeline import lanes
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import after_call, after_release, ago, gate, reach, texts
+from tests.support.pipeline import after_call, after_release, ago, gate, reach, texts
 
 _PROGRESS = """
     SELECT state, event_id, finished_at, attempt_count, attempt_open, failures, wake_at

@@ -10,7 +10,7 @@ from dispatch.model.deliveries import State
 from dispatch.pipeline import message as sending
 from dispatch.protocol.encoding import digest
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import ago, gate, raising_once, reach, stop_while_frozen, texts
+from tests.support.pipeline import ago, gate, raising_once, reach, stop_while_frozen, texts
 
 
 def drop_the_trigger(rig):

@@ -6,7 +6,7 @@ from dispatch.model.deliveries import State
 from dispatch.model.holders import HolderState
 from dispatch.pipeline.lanes import DELIVERIES_PER_HOLDER
 from dispatch.station import link
-from tests.dispatch.pipeline.helpers import ago, gate, reach, texts
+from tests.support.pipeline import ago, gate, reach, texts
 from tests.support.waiting import wait_until
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import State
-from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, texts
+from tests.support.pipeline import UNAVAILABLE, ago, gate, reach, texts
 from tests.support.waiting import wait_until
 
 # Less than the 15 s after which PostgreSQL would end a statement that waits for the lock.

@@ -3,7 +3,7 @@ from collections import Counter
 from dispatch.model.deliveries import State
 from dispatch.model.outcomes import Result
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import REFUSED, UNAVAILABLE, ago, gate, reach, wait_until_retired
+from tests.support.pipeline import REFUSED, UNAVAILABLE, ago, gate, reach, wait_until_retired
 from tests.support.waiting import wait_until
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from dispatch.errors import StoreUnavailable
 from dispatch.model.deliveries import State
-from tests.dispatch.pipeline.helpers import (
+from tests.support.pipeline import (
     ago,
     raising_once,
     stop_while_frozen,

@@ -8,7 +8,7 @@ from dispatch.commands.change import Edit
 from dispatch.model.deliveries import State
 from dispatch.when.durations import HOUR
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, gate, reach, submitted, texts
+from tests.support.pipeline import UNAVAILABLE, ago, gate, reach, submitted, texts
 from tests.support.waiting import wait_until
 
 FOR_AN_HOUR = faults.Problem(503, "temporarily_unavailable", retry_after=3600)

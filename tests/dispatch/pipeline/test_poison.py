@@ -6,7 +6,7 @@ from dispatch.model import entries
 from dispatch.model.deliveries import State
 from dispatch.model.holders import Coverage
 from dispatch.pipeline.message import MessageCourier
-from tests.dispatch.pipeline.helpers import ago, submitted
+from tests.support.pipeline import ago, submitted
 
 OTHERS = [f"message {n}" for n in range(1, 101) if n != 50]
 

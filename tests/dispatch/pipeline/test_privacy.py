@@ -13,7 +13,7 @@ from dispatch.model.deliveries import State
 from dispatch.pipeline.message import MessageCourier
 from dispatch.protocol.encoding import from_b64u
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import ago
+from tests.support.pipeline import ago
 from worker.logs import configure_logs
 
 MARKER = "marmalade-kestrel"

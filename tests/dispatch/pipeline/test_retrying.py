@@ -6,7 +6,7 @@ import pytest
 
 from dispatch.model.deliveries import State
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import UNAVAILABLE, ago, submitted, texts
+from tests.support.pipeline import UNAVAILABLE, ago, submitted, texts
 from tests.support.waiting import wait_until
 
 

@@ -13,7 +13,7 @@ from dispatch.protocol.account_data import (
 )
 from dispatch.protocol.encoding import b64u, from_b64u
 from dispatch.protocol.ids import AccountId
-from tests.dispatch.protocol.samples import ACCOUNT, REALM, SECRET, damaged, json_objects, refusal, seeded
+from tests.support.samples import ACCOUNT, REALM, SECRET, damaged, json_objects, refusal, seeded
 
 KEY = "ak.reminders.v1:r1"
 OTHER_SECRET = bytes(32)

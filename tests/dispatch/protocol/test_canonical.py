@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dispatch.protocol import canonical
 from dispatch.protocol.errors import ProtocolError
-from tests.dispatch.protocol.samples import json_values, refusal, seeded
+from tests.support.samples import json_values, refusal, seeded
 
 FRAGMENTS = [b"{", b"}", b"[", b"]", b":", b",", b'"', b'"a"', b"\\ud800", b"-", b"0", b"9e9", b"\xff", b" "]
 

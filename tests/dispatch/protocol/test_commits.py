@@ -6,7 +6,7 @@ import rfc8785
 
 from dispatch.protocol.commits import check_commit, has_derived_id
 from dispatch.protocol.events import Scope
-from tests.dispatch.protocol.samples import CIRCLE, REALM, damaged, refusal, some_id, without
+from tests.support.samples import CIRCLE, REALM, damaged, refusal, some_id, without
 
 EVENT = some_id("event")
 SCOPE = Scope(REALM).as_json()

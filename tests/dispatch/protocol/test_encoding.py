@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dispatch.protocol.encoding import b64u, from_b64u
-from tests.dispatch.protocol.samples import refusal, seeded
+from tests.support.samples import refusal, seeded
 
 
 @seeded

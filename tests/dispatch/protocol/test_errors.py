@@ -16,7 +16,7 @@ from dispatch.protocol.messages import check_payload, text_payload
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.snapshots import Snapshot
 from dispatch.protocol.timestamps import parse_timestamp
-from tests.dispatch.protocol.samples import ACCOUNT, PLAN, REALM, SECRET, SIGNER, STRAND, refusal, some_id
+from tests.support.samples import ACCOUNT, PLAN, REALM, SECRET, SIGNER, STRAND, refusal, some_id
 
 PRIVATE = "surprise party"
 PRIVATE_PLAN = replace(PLAN, payload=text_payload(STRAND, PRIVATE))

@@ -19,7 +19,7 @@ from dispatch.protocol.ids import AccountId
 from dispatch.protocol.messages import text_payload
 from dispatch.protocol.signing import SigningKey
 from dispatch.protocol.timestamps import parse_timestamp
-from tests.dispatch.protocol.samples import (
+from tests.support.samples import (
     ACCOUNT,
     CIRCLE,
     PLAN,

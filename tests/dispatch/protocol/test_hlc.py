@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dispatch.protocol.hlc import Hlc, next_hlc
-from tests.dispatch.protocol.samples import hlcs, refusal, seeded
+from tests.support.samples import hlcs, refusal, seeded
 
 
 @seeded

@@ -14,7 +14,7 @@ from dispatch.protocol.ids import (
     retype,
     token_id,
 )
-from tests.dispatch.protocol.samples import STRAND, refusal, seeded
+from tests.support.samples import STRAND, refusal, seeded
 
 UUID = "019a0000-0000-7000-8000-00000000000b"
 

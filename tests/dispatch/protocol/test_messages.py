@@ -1,7 +1,7 @@
 import pytest
 
 from dispatch.protocol.messages import check_payload, has_plaintext, is_likely_refused, text_payload
-from tests.dispatch.protocol.samples import REALM, STRAND, refusal, some_id, without
+from tests.support.samples import REALM, STRAND, refusal, some_id, without
 
 PLAIN = text_payload(STRAND, "hello")
 SEALED = {**without(PLAIN, "content"), "encrypted_content": {"ciphertext": "AA"}}

@@ -9,7 +9,7 @@ from dispatch.protocol import canonical
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, derive_event_id
 from dispatch.protocol.plans import Plan, merge_plans
-from tests.dispatch.protocol.samples import (
+from tests.support.samples import (
     ACCOUNT,
     PLAN,
     REALM,

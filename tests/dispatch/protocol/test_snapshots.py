@@ -6,7 +6,7 @@ from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.protocol.snapshots import FOREVER, Snapshot, StrandState
 from dispatch.protocol.timestamps import parse_timestamp
-from tests.dispatch.protocol.samples import CIRCLE, REALM, STRAND, damaged, refusal, some_id
+from tests.support.samples import CIRCLE, REALM, STRAND, damaged, refusal, some_id
 
 IN_REALM, IN_CIRCLE = Scope(REALM), Scope(REALM, CIRCLE)
 CIRCLE_STRAND = some_id("strand", "in the circle")

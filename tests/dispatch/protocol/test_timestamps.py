@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dispatch.protocol.timestamps import format_timestamp, from_datetime, parse_timestamp, to_datetime
-from tests.dispatch.protocol.samples import instants, refusal, seeded
+from tests.support.samples import instants, refusal, seeded
 
 
 @seeded

@@ -23,7 +23,7 @@ from dispatch.protocol.ids import AccountId, check_token_id, did_core_of, retype
 from dispatch.protocol.plans import PLAN_PREFIX, Plan, merge_plans
 from dispatch.protocol.signing import SigningKey
 from dispatch.protocol.timestamps import format_timestamp, from_datetime, parse_timestamp
-from tests.dispatch.protocol.samples import PLAN, refusal, without
+from tests.support.samples import PLAN, refusal, without
 from tests.support.vectors import load_vector, vector_folder
 
 CLAIMED_ELSEWHERE = {"account-data-cas-convergence": "tests/dispatch/station/test_account_data.py"}

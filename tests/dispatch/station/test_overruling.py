@@ -7,7 +7,7 @@ from dataclasses import replace
 from dispatch.station.realms import ScopeFinder
 from dispatch.when.durations import HOUR
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import gate, reach
+from tests.support.pipeline import gate, reach
 
 
 async def test_a_slow_snapshot_overrules_an_answer_that_overtook_it(box, alice, client, session):

@@ -12,8 +12,8 @@ from dispatch.station.feed import poll
 from dispatch.station.pacing import Pacer
 from dispatch.when.durations import MINUTE
 from sandbox import faults
-from tests.dispatch.pipeline.helpers import gate, reach
 from tests.dispatch.station.client import Client
+from tests.support.pipeline import gate, reach
 from tests.support.sovereign import refusals
 
 REFUSED, SIGNED, UNSIGNED = ("unsigned", 401), ("signed", 200), ("unsigned", 200)

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
-from tests.dispatch.wake.helpers import refuse, succeed
+from tests.support.commands import refuse, succeed
 
 
 def test_a_role_that_does_not_own_the_database_is_told_so(rig, postgres_url, monkeypatch):

@@ -1,0 +1,32 @@
+import time
+
+import psycopg
+from prometheus_client import CollectorRegistry
+
+from dispatch.model.claims import Duty
+from tests.support.pipeline import ago, texts
+from tests.support.waiting import wait_until
+from worker.fleet.host import EngineHost
+from worker.fleet.metrics import PrometheusMetrics
+
+
+def test_a_holder_who_stays_locked_is_looked_for_less_often_and_still_found_without_a_tick(
+    make_rig, postgres_url, box
+):
+    rig = make_rig(postgres_url)
+    alice = rig.enrol(box)
+    alice.app.schedule("locked", ago(1))
+    rig.sync()
+    looks = []
+    rig.hooks.before["claim"].append(lambda duty, *_: duty is Duty.SEND and looks.append(time.monotonic()))
+    host = EngineHost(lambda: rig.hooks, PrometheusMetrics(CollectorRegistry()), rig.settings.policy)
+    try:
+        with psycopg.connect(postgres_url) as locker:
+            locker.execute("SELECT 1 FROM holders FOR UPDATE")
+            host.tick()
+            wait_until(lambda: len(looks) >= 6, what="six looks")
+        wait_until(lambda: texts(alice) == ["locked"], what="the message")
+    finally:
+        host.stop()
+
+    assert looks[5] - looks[4] > 0.3
