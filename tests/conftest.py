@@ -8,7 +8,8 @@ import pytest
 
 from persistence import schema
 from persistence.db.database import Database
-from sandbox import Sandbox
+from sandbox import Sandbox, WebhookReceiver
+from tests.support.proxy import Proxy
 from tests.support.rig import Rig
 from tests.support.servers import Postgres, Redis
 from worker.logs import configure_logs
@@ -83,6 +84,18 @@ def redis_server():
 
 
 @pytest.fixture
+def proxy_to():
+    with ExitStack() as stack:
+        yield lambda url: stack.enter_context(Proxy(url))
+
+
+@pytest.fixture
+def receiver():
+    with WebhookReceiver() as started:
+        yield started
+
+
+@pytest.fixture
 def make_box():
     """A Station with the usual limit of 300 requests a minute. A test that wants none says why."""
 
@@ -120,3 +133,8 @@ def rig(make_rig, sqlite_url):
 @pytest.fixture
 def any_rig(make_rig, any_url):
     return make_rig(any_url)
+
+
+@pytest.fixture
+def alice(rig, box):
+    return rig.enrol(box)

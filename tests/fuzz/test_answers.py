@@ -1,23 +1,21 @@
 """Whatever a Station answers, the client gives a value or a clear refusal, and the store takes it."""
 
 import json
-import re
 
 import pytest
 
-from dispatch.errors import SendlaterError, StoreUnavailable
-from dispatch.model.outcomes import Accepted, Setback
+from dispatch.errors import SendlaterError
+from dispatch.model.outcomes import Accepted
 from dispatch.station.answers import read_refusal
 from dispatch.station.transport import Reply
 from tests.fuzz.mutating import LONG, Mutant, crashes, dump, dump_lines, mutants
+from tests.fuzz.recording import DESCRIBE, SUBSCRIBE, check_setback, record
 
 pytestmark = pytest.mark.timeout(1800 if LONG else 180)
 
-DESCRIBE = "ak.server.read.describe.v1"
 SUBMIT = "ak.self.events.command.submit.v1"
 GET = "ak.self.account_data.resource.get.v1"
 DELETE = "ak.self.account_data.resource.delete.v1"
-SUBSCRIBE = "ak.self.account.stream.subscribe.v1"
 STRANDS = "ak.self.strand.read.list.v1"
 REFRESH = "ak.gate.account.command.refresh_session_grant.v1"
 
@@ -41,31 +39,6 @@ ANSWERS = {
     "refresh": ("refresh", REFRESH),
     "push": ("push", "ak.edge.push.command.notify.v1"),
 }
-
-
-def check_setback(answer):
-    """Its reason goes to logs, metrics and the database, and its wait is added to an instant."""
-    if isinstance(answer, Setback):
-        assert re.fullmatch(r"[a-z][a-z0-9_]{0,63}", answer.reason)
-        assert 0 <= answer.retry_after < 2**40
-
-
-def record(calls, run, call, operation):
-    """The valid answer, and a function that makes the call again with another in its place."""
-    run(getattr(calls, call)())
-    calls.tape.is_recording = False
-
-    def attempt(body):
-        calls.tape.swap(operation, body)
-        try:
-            check_setback(answer := run(getattr(calls, call)()))
-        except StoreUnavailable as error:
-            raise AssertionError(f"the database refused it: {error}") from None
-        assert calls.tape.was_played
-        return answer
-
-    valid = calls.tape.replies[operation].body
-    return [*map(json.loads, valid.splitlines())] if operation == SUBSCRIBE else json.loads(valid), attempt
 
 
 @pytest.mark.parametrize(("call", "operation"), ANSWERS.values(), ids=ANSWERS)

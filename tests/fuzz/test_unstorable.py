@@ -9,7 +9,7 @@ from dispatch.model.bundle import parse_bundle
 from dispatch.model.stations import parse_description
 from dispatch.protocol.errors import ProtocolError
 from tests.fuzz.mutating import dump
-from tests.fuzz.test_answers import DESCRIBE, record
+from tests.fuzz.recording import DESCRIBE, record
 
 
 @pytest.mark.parametrize("text", ["a\x00", "a\ud800"], ids=["nul", "surrogate"])

@@ -2,13 +2,9 @@
 
 import pytest
 
-from tests.support.bare_client import Client, changed
+from tests.support.bare_client import Client, pin, scan, scope_of
 
 UNKNOWN = "ak:message:AdkQ-RmB1a8zyc52yl9GWAsodQ_EUle1WAVZqbO7pc19"
-
-
-def scope_of(client, strand_id):
-    return client.read_event(strand_id.replace(":strand:", ":event:")).json["commit"]["stream_ref"]
 
 
 def post(client, strand_id):
@@ -16,18 +12,6 @@ def post(client, strand_id):
     event = client.message(payload={"strand_id": strand_id}, scope_ref=scope, realm_id=scope["realm_id"])
     assert client.submit(event).status == 200
     return event["event_id"].replace(":event:", ":message:")
-
-
-def pin(client, action, target, home=None, scope=None, **members):
-    home = home or client.holder.strand_id
-    payload = {"pin_scope": {"kind": home.split(":")[1], "id": home}, "target_ref": target}
-    unsigned = client.unsigned(kind=f"ak.pin.{action}", **({"scope_ref": scope} if scope else {}))
-    return client.submit(client.sign(unsigned | {"payload": changed(payload, members)}))
-
-
-def scan(client, stream, **members):
-    body = {"realm_id": stream["realm_id"], "stream_ref": stream, "limit": 2, **members}
-    return client.call("POST", "/_arkret/self/streams/scan", "ak.self.committed_event.read.scan.v1", body)
 
 
 def test_a_hidden_target_gets_the_very_answer_that_a_missing_one_does(box, alice, client):

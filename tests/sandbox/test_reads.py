@@ -1,12 +1,7 @@
 import pytest
 
 from sandbox import Holder, Sandbox
-from tests.support.bare_client import Client, Json
-
-
-def rows(client: Client, realm_id: str, kind: str) -> list[Json]:
-    entries = client.snapshot(realm_id).json["current_state_entries"]
-    return [row["value"] for row in entries if row["selector"]["kind"] == kind]
+from tests.support.bare_client import Client, rows
 
 
 @pytest.mark.parametrize(

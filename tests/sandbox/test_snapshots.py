@@ -1,7 +1,6 @@
 import pytest
 
-from tests.sandbox.test_reads import rows
-from tests.support.bare_client import b64, digest, jcs, sha
+from tests.support.bare_client import b64, digest, jcs, rows, sha
 
 
 def test_a_snapshot_holds_the_readable_messages_under_its_id_and_signature(alice, client):

@@ -235,3 +235,24 @@ class Client:
     def poll(self, **query: Any) -> Answer:
         path, operation = "/_arkret/self/account/subscribe", "ak.self.account.stream.subscribe.v1"
         return self.call("GET", path, operation, **{"catchup": "true", **query})
+
+
+def scope_of(client, strand_id):
+    return client.read_event(strand_id.replace(":strand:", ":event:")).json["commit"]["stream_ref"]
+
+
+def pin(client, action, target, home=None, scope=None, **members):
+    home = home or client.holder.strand_id
+    payload = {"pin_scope": {"kind": home.split(":")[1], "id": home}, "target_ref": target}
+    unsigned = client.unsigned(kind=f"ak.pin.{action}", **({"scope_ref": scope} if scope else {}))
+    return client.submit(client.sign(unsigned | {"payload": changed(payload, members)}))
+
+
+def scan(client, stream, **members):
+    body = {"realm_id": stream["realm_id"], "stream_ref": stream, "limit": 2, **members}
+    return client.call("POST", "/_arkret/self/streams/scan", "ak.self.committed_event.read.scan.v1", body)
+
+
+def rows(client: Client, realm_id: str, kind: str) -> list[Json]:
+    entries = client.snapshot(realm_id).json["current_state_entries"]
+    return [row["value"] for row in entries if row["selector"]["kind"] == kind]

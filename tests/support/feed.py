@@ -55,3 +55,8 @@ def baselines(rig):
     stored = []
     rig.hooks.after["follow"].append(lambda claim, *_: claim.holder.feed.cursor or stored.append(claim))
     return stored
+
+
+def write_a_page(holder):
+    for n in range(100):
+        holder.app.schedule(str(n), in_an_hour())

@@ -47,3 +47,7 @@ def stored_requests(rig):
 def notices(rig):
     """The holder of each notice."""
     return [notice.holder for notice in rig.deliveries(Kind.NOTICE)]
+
+
+def refusals(box):
+    return [request.operation for request in box.requests if request.status == 401]

@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+from dispatch.enrolment.requests import Caller
 from tests.support.rig import Ran
 from worker import cli
 
@@ -133,3 +134,15 @@ class Laptop:
         elif code := re.search(r"Pairing code: (\w+)", text):
             self.codes.append(code[1])
             self.approve(code[1])
+
+
+def alter_answers(monkeypatch, url_part, alter):
+    call = Caller.call
+
+    def altered(caller, operation, url, *rest, **named):
+        answer = call(caller, operation, url, *rest, **named)
+        if url_part in url:
+            alter(answer)
+        return answer
+
+    monkeypatch.setattr(Caller, "call", altered)

@@ -2,8 +2,11 @@
 
 import threading
 import time
+from dataclasses import replace
 
-from dispatch.model.claims import Duty
+from dispatch.model.claims import Duty, Release
+from dispatch.ports.upkeep import Rescope
+from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.support.waiting import wait_until
 
@@ -90,3 +93,21 @@ def stop_while_frozen(rig, box, *plan_ids):
     )
     engine.stop()
     outage.clear()
+
+
+def age_answers(rig, age=2 * MINUTE):
+    """Make the stored answers older, and have the scopes duty leave them alone."""
+    rig.sql("UPDATE deliveries SET scope_due_at = 0 WHERE state = 'scheduled'")
+    rig.sql("UPDATE duties SET due_at = 0 WHERE duty = 'scopes'")
+    [claim] = rig.store.claim(Duty.SCOPES, 1, 0, MINUTE).claims
+    rescopes = [
+        Rescope(d, replace(d.scope, checked_at=d.scope.checked_at - age), None, None)
+        for d in rig.store.due_for_scope_check(claim, 100)
+    ]
+    rig.store.record_scopes(claim, rescopes)
+    rig.store.release([Release(claim, None)])
+
+
+def make_due(rig, holder, plan_id):
+    holder.app.edit(plan_id, at=ago(1))
+    rig.sync()

@@ -9,8 +9,8 @@ import pytest
 from dispatch.protocol.timestamps import parse_timestamp
 from sandbox import faults
 from tests.dispatch.commands.app_entries import app_drafts, app_sees, copies, draft_key, meanwhile
-from tests.dispatch.pipeline.test_privacy import MARKER, everything_stored
 from tests.support.commands import HOUR, OTHER_TARGET, TARGET, refuse, said, succeed
+from tests.support.privacy import MARKER, everything_stored
 from tests.support.waiting import wait_until
 
 TITLE_SLOT = "field_" + hashlib.sha256(b'"metadata.title"').hexdigest()

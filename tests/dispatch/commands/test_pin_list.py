@@ -7,8 +7,7 @@ import pytest
 
 from dispatch.station import events
 from sandbox import faults
-from tests.sandbox.test_pins import pin, scan, scope_of
-from tests.support.bare_client import Client
+from tests.support.bare_client import Client, pin, scan, scope_of
 from tests.support.commands import refuse, said, succeed
 from tests.support.pins import pinned, post
 from tests.support.pipeline import requests

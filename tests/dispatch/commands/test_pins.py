@@ -7,10 +7,10 @@ from dispatch.model.deliveries import Kind
 from dispatch.model.notices import NoticeType
 from dispatch.model.wakeup import WakeUp
 from sandbox import faults
-from tests.dispatch.pipeline.test_privacy import everything_stored
 from tests.support.commands import TARGET, heard, refuse, said, succeed, use_webhook
 from tests.support.pins import announce, kinds_submitted, pinned, post, standing, start
 from tests.support.pipeline import REFUSED, UNAVAILABLE, wait_for_reason
+from tests.support.privacy import everything_stored
 from tests.support.waiting import wait_until
 
 

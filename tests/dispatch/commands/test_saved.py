@@ -6,8 +6,8 @@ import pytest
 
 from sandbox import faults
 from tests.dispatch.commands.app_entries import app_saves, meanwhile, saved_key
-from tests.dispatch.pipeline.test_privacy import MARKER, everything_stored
 from tests.support.commands import HOUR, OTHER_TARGET, TARGET, refuse, said, succeed
+from tests.support.privacy import MARKER, everything_stored
 
 
 def listed(rig, *options):

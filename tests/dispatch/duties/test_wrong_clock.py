@@ -10,6 +10,7 @@ from dispatch.model.holders import HolderState
 from dispatch.model.series import SeriesState
 from sandbox import faults
 from tests.support.commands import HOUR, TARGET, succeed, use_webhook
+from tests.support.doctor import assert_finds, gauge
 from tests.support.grants import reach_half_life, state_of, wait_for_successor
 from tests.support.pins import announce
 from tests.support.pipeline import (
@@ -22,7 +23,6 @@ from tests.support.pipeline import (
 )
 from tests.support.series import begin, reread
 from tests.support.waiting import wait_until
-from tests.worker.cli.test_doctor import assert_finds, gauge
 
 DAY = 24 * HOUR
 

@@ -5,21 +5,8 @@ import time
 
 import pytest
 
-from dispatch.enrolment.requests import Caller
 from sandbox import faults
-from tests.support.laptop import LATER, Laptop, put
-
-
-def alter_answers(monkeypatch, url_part, alter):
-    call = Caller.call
-
-    def altered(caller, operation, url, *rest, **named):
-        answer = call(caller, operation, url, *rest, **named)
-        if url_part in url:
-            alter(answer)
-        return answer
-
-    monkeypatch.setattr(Caller, "call", altered)
+from tests.support.laptop import LATER, Laptop, alter_answers, put
 
 
 def test_declining_the_terms_or_the_account_enrols_nothing(box, laptop):

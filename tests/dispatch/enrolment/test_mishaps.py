@@ -6,8 +6,7 @@ import time
 import pytest
 
 from sandbox import faults
-from tests.dispatch.enrolment.test_dead_ends import alter_answers
-from tests.support.laptop import LATER, put
+from tests.support.laptop import LATER, alter_answers, put
 
 
 def test_an_old_bundle_does_not_bring_back_a_rotated_secret(rig, box, laptop, alice):

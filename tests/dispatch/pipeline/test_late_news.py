@@ -3,9 +3,17 @@
 import pytest
 
 from dispatch.model.deliveries import State
-from tests.dispatch.pipeline.test_unsendable import age_answers, make_due
 from tests.support.commands import HOUR, refuse, send, succeed
-from tests.support.pipeline import ago, gate, reach, stop_while_frozen, submitted, wait_for_reason
+from tests.support.pipeline import (
+    age_answers,
+    ago,
+    gate,
+    make_due,
+    reach,
+    stop_while_frozen,
+    submitted,
+    wait_for_reason,
+)
 
 CHANGES = {
     "plaintext_not_allowed": lambda holder: holder.set_plaintext(service_ids=[]),

@@ -2,21 +2,18 @@
 
 import logging
 import sys
-from pathlib import Path
 
 import pytest
 import structlog
 from prometheus_client import generate_latest
-from sqlalchemy import inspect
 
 from dispatch.model.deliveries import State
 from dispatch.pipeline.message import MessageCourier
 from dispatch.protocol.encoding import from_b64u
 from sandbox import faults
 from tests.support.pipeline import ago
+from tests.support.privacy import MARKER, everything_stored
 from worker.logs import configure_logs
-
-MARKER = "marmalade-kestrel"
 
 
 @pytest.fixture
@@ -30,17 +27,6 @@ def _debug_logs(monkeypatch):
             monkeypatch.setattr(module, "log", structlog.get_logger())
     yield
     structlog.configure(**earlier)
-
-
-def everything_stored(rig):
-    with rig.store.database.transaction() as tx:
-        tables = inspect(tx.connection).get_table_names()
-    values = [value for table in tables for row in rig.sql(f"SELECT * FROM {table}") for value in row]
-    stored = [bytes(v) if isinstance(v, bytes | memoryview) else str(v).encode() for v in values]
-    if (url := rig.settings.database_url).startswith("sqlite"):
-        file = Path(url.removeprefix("sqlite:///"))
-        stored += [path.read_bytes() for path in (file, file.with_name(f"{file.name}-wal")) if path.exists()]
-    return b"\n".join(stored)
 
 
 @pytest.mark.usefixtures("_debug_logs")

@@ -2,20 +2,18 @@
 
 import json
 import time
-from dataclasses import replace
 
 import pytest
 
-from dispatch.model.claims import Duty, Release
 from dispatch.model.deliveries import State
-from dispatch.ports.upkeep import Rescope
-from dispatch.when.durations import MINUTE
 from persistence.store import upkeep as upkeep_store
 from sandbox import faults
 from tests.support.commands import HOUR, heard, refuse, said, send, succeed, use_webhook
 from tests.support.pipeline import (
+    age_answers,
     ago,
     gate,
+    make_due,
     reach,
     requests,
     stop_while_frozen,
@@ -42,24 +40,6 @@ def withdraw(holder):
 def warnings(rig, receiver, count=1):
     wait_until(lambda: len(heard(rig, receiver)) >= count, what="the warnings")
     return sorted((kind, data["reason"], data["id"]) for kind, data in heard(rig, receiver))
-
-
-def age_answers(rig, age=2 * MINUTE):
-    """Make the stored answers older, and have the scopes duty leave them alone."""
-    rig.sql("UPDATE deliveries SET scope_due_at = 0 WHERE state = 'scheduled'")
-    rig.sql("UPDATE duties SET due_at = 0 WHERE duty = 'scopes'")
-    [claim] = rig.store.claim(Duty.SCOPES, 1, 0, MINUTE).claims
-    rescopes = [
-        Rescope(d, replace(d.scope, checked_at=d.scope.checked_at - age), None, None)
-        for d in rig.store.due_for_scope_check(claim, 100)
-    ]
-    rig.store.record_scopes(claim, rescopes)
-    rig.store.release([Release(claim, None)])
-
-
-def make_due(rig, holder, plan_id):
-    holder.app.edit(plan_id, at=ago(1))
-    rig.sync()
 
 
 def test_text_waits_until_its_realm_names_the_station_and_holds_up_no_other(rig, box, alice, receiver):

@@ -13,8 +13,8 @@ from dispatch.station.pacing import Pacer
 from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.dispatch.station.client import Client
+from tests.support.grants import refusals
 from tests.support.pipeline import gate, reach
-from tests.support.sovereign import refusals
 
 REFUSED, SIGNED, UNSIGNED = ("unsigned", 401), ("signed", 200), ("unsigned", 200)
 

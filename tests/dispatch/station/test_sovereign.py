@@ -4,13 +4,13 @@ import time
 
 from dispatch.model.deliveries import State
 from dispatch.model.holders import HolderState
-from tests.dispatch.duties.feed.test_device_queue import write_a_page
 from tests.support.commands import succeed
-from tests.support.feed import in_an_hour, wait_until_idle
+from tests.support.feed import in_an_hour, wait_until_idle, write_a_page
 from tests.support.grants import (
     notices,
     reach_half_life,
     refreshes,
+    refusals,
     state_of,
     wait_for_pause,
     wait_for_successor,
@@ -18,7 +18,6 @@ from tests.support.grants import (
 from tests.support.laptop import Laptop, newcomer
 from tests.support.pins import announce, pinned
 from tests.support.pipeline import ago, texts, wait_until_retired
-from tests.support.sovereign import refusals
 from tests.support.waiting import wait_until
 
 

@@ -6,36 +6,15 @@ import urllib.request
 from email.utils import formatdate
 
 import pytest
-from prometheus_client import CollectorRegistry
 
 from dispatch.model.deliveries import State
 from sandbox import faults
 from sandbox.limits import DESCRIBE_PATH
 from tests.support.commands import HOUR, TARGET, succeed
+from tests.support.doctor import assert_finds, examine, gauge
 from tests.support.pipeline import ago
 from tests.support.servers import Postgres
-from worker.fleet.metrics import FleetCollector
 from worker.storage import new_master_key
-
-
-def examine(rig):
-    """The findings by check. The exit status is 1 just if one has failed."""
-    ran = rig.cli("doctor", "--json")
-    findings = ran.json["items"]
-    assert ran.status == any(finding["health"] == "failed" for finding in findings)
-    return {finding["check"]: finding for finding in findings}
-
-
-def gauge(rig, name, **labels):
-    registry = CollectorRegistry()
-    registry.register(FleetCollector(rig.views))
-    return registry.get_sample_value(f"sendlater_{name}", labels)
-
-
-def assert_finds(rig, check, health, words):
-    finding = examine(rig)[check]
-    assert (finding["health"], bool(finding["mend"])) == (health, health != "ok"), finding
-    assert words in f"{finding['found']}; {finding['mend']}"
 
 
 def test_status_counts_what_waits_and_what_was_done(any_rig, box):

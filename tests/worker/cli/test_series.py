@@ -3,9 +3,9 @@
 import pytest
 
 from dispatch.model.deliveries import Kind, State
-from tests.dispatch.pipeline.test_privacy import MARKER, everything_stored
 from tests.support.commands import TARGET, refuse, said, succeed
 from tests.support.pipeline import stop_while_frozen
+from tests.support.privacy import MARKER, everything_stored
 from tests.support.series import DAY, begin, history, planned, wait_until_reached
 from worker.storage import new_master_key
 

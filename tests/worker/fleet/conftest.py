@@ -1,18 +1,9 @@
-from contextlib import ExitStack
-
 import pytest
 import redis
 from celery import Celery
 
 from tests.support.processes import PATIENCE
-from tests.support.proxy import Proxy
 from worker.fleet.broker import QUEUE, TickScheduler
-
-
-@pytest.fixture
-def proxy_to():
-    with ExitStack() as stack:
-        yield lambda url: stack.enter_context(Proxy(url))
 
 
 @pytest.fixture

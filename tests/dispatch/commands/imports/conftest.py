@@ -4,11 +4,6 @@ import pytest
 
 
 @pytest.fixture
-def alice(rig, box):
-    return rig.enrol(box)
-
-
-@pytest.fixture
 def write_csv(tmp_path):
     def write(rows, header="strand,at,text"):
         with (path := tmp_path / "rows.csv").open("w", newline="", encoding="utf-8") as file:

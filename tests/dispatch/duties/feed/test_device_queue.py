@@ -7,14 +7,9 @@ import pytest
 from dispatch.model.deliveries import State
 from dispatch.when.durations import MINUTE
 from sandbox import faults
-from tests.support.feed import follow, in_an_hour, wait_until_idle
+from tests.support.feed import follow, in_an_hour, wait_until_idle, write_a_page
 from tests.support.pipeline import UNAVAILABLE, requests
 from tests.support.waiting import wait_until
-
-
-def write_a_page(holder):
-    for n in range(100):
-        holder.app.schedule(str(n), in_an_hour())
 
 
 def follow_a_plan(rig, box, holder):

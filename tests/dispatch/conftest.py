@@ -1,11 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from persistence import schema
 from persistence.db.database import Database
-from tests.dispatch.wake.conftest import receiver
 from tests.support.servers import SteppingPostgres
-
-__all__ = ["receiver"]
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +27,10 @@ def set_clock(_stepping_server):
 def stepping_rig(_stepping_server, set_clock, make_rig):
     server, template = _stepping_server
     return make_rig(server.create_database(template), sync_interval="200ms")
+
+
+@pytest.fixture
+def background():
+    """For a command that has to be under way while the test does something else."""
+    with ThreadPoolExecutor(1) as executor:
+        yield executor

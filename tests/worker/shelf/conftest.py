@@ -1,6 +1,0 @@
-import pytest
-
-
-@pytest.fixture
-def alice(rig, box):
-    return rig.enrol(box)
