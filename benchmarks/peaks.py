@@ -24,7 +24,7 @@ from dispatch.model.holders import HolderState
 from persistence import schema
 from persistence.db.database import Database
 from sandbox import Sandbox
-from sandbox.holder import Holder
+from sandbox.app.holder import Holder
 from tests.support.blocking import BlockingClient
 from tests.support.processes import Fleet
 from tests.support.servers import Postgres, Redis

@@ -11,13 +11,13 @@ It shares no code with the worker, so a mistake in encoding or signing cannot ca
 """
 
 from sandbox import faults
-from sandbox.app import App
+from sandbox.app.client import App
+from sandbox.app.holder import Holder
 from sandbox.box import Sandbox
 from sandbox.faults import Injection
-from sandbox.holder import Holder
-from sandbox.problems import Refusal
-from sandbox.records import Message, Push, Request, Submit
+from sandbox.state.records import Message, Push, Request, Submit
 from sandbox.webhooks import Webhook, WebhookReceiver
+from sandbox.wire.problems import Refusal
 
 __all__ = [
     "App",

@@ -7,17 +7,17 @@ from typing import Any, Self
 
 from nacl.signing import SigningKey
 
-from sandbox import keys
+from sandbox.app.holder import Holder
 from sandbox.faults import Fault, Injection
-from sandbox.feed import MAX_FRAMES
-from sandbox.front import Front
-from sandbox.holder import Holder
-from sandbox.limits import RateLimiter
-from sandbox.options import Dialect, Options, SetEvent
-from sandbox.records import Push, Request, Submit
-from sandbox.routes import ROUTES
-from sandbox.server import Handler, Server
-from sandbox.station import Station
+from sandbox.routes.feed import MAX_FRAMES
+from sandbox.routes.table import ROUTES
+from sandbox.serving.front import Front
+from sandbox.serving.server import Handler, Server
+from sandbox.state.limits import RateLimiter
+from sandbox.state.options import Dialect, Options, SetEvent
+from sandbox.state.records import Push, Request, Submit
+from sandbox.state.station import Station
+from sandbox.wire import keys
 
 
 class Sandbox:

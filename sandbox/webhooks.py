@@ -11,8 +11,8 @@ from typing import Any, Self
 
 from aiohttp import web
 
-from sandbox.forgery import peek
-from sandbox.server import Server, read_body
+from sandbox.serving.forgery import peek
+from sandbox.serving.server import Server, read_body
 
 _MAX_BODY_BYTES = 1 << 20
 

@@ -16,7 +16,7 @@ from dispatch.model.channels import Channel
 from persistence import schema
 from persistence.db.database import Database
 from sandbox import Sandbox, WebhookReceiver
-from sandbox.holder import Holder
+from sandbox.app.holder import Holder
 from tests.support.blocking import BlockingClient
 from tests.support.rig import HookedStore
 from worker.fleet.host import EngineHost

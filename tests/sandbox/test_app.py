@@ -7,7 +7,8 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from nacl.secret import Aead
 
-from sandbox import Holder, Refusal, sealing
+from sandbox import Holder, Refusal
+from sandbox.wire import sealing
 from tests.support.bare_client import Client, digest, jcs
 
 AT = 1767225600.123

@@ -11,14 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nacl.signing import SigningKey
 
-from sandbox import Refusal, keys, sealing
-from sandbox.commits import COMMIT_CONTEXT, Authority
-from sandbox.dpop import DpopVerifier
-from sandbox.encoding import canonical, digest, parse_canonical, parse_timestamp, timestamp
-from sandbox.events import check_envelope, check_proof, preimage, proof_verifies, sign_event
-from sandbox.options import Dialect
-from sandbox.shapes import check_id, content_id, retype
-from sandbox.store import Store
+from sandbox import Refusal
+from sandbox.state.commits import COMMIT_CONTEXT, Authority
+from sandbox.state.entries import Store
+from sandbox.state.options import Dialect
+from sandbox.wire import keys, sealing
+from sandbox.wire.dpop import DpopVerifier
+from sandbox.wire.encoding import canonical, digest, parse_canonical, parse_timestamp, timestamp
+from sandbox.wire.events import check_envelope, check_proof, preimage, proof_verifies, sign_event
+from sandbox.wire.shapes import check_id, content_id, retype
 from tests.support.bare_client import Client, Json
 
 

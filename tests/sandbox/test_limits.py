@@ -1,7 +1,7 @@
 import pytest
 
 from sandbox import faults
-from sandbox.limits import RateLimiter
+from sandbox.state.limits import RateLimiter
 from tests.support.bare_client import send
 
 GRANTS = "/_arkret/gate/account/session-grants"

@@ -5,8 +5,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from sandbox import faults, sealing
-from sandbox.encoding import b64, timestamp, unb64
+from sandbox import faults
+from sandbox.wire import sealing
+from sandbox.wire.encoding import b64, timestamp, unb64
 from tests.support.commands import HOUR, TARGET, succeed
 
 

@@ -9,9 +9,9 @@ from dispatch.enrolment.pairing import x25519_multikey
 from dispatch.enrolment.recovery_key import WrongWords, backup_key_material, backup_key_pair, normalise
 from dispatch.protocol.encoding import b64u
 from dispatch.protocol.errors import ProtocolError
-from sandbox.accounts import Account
-from sandbox.options import Dialect
-from sandbox.vault import Vault
+from sandbox.app.vault import Vault
+from sandbox.state.accounts import Account
+from sandbox.state.options import Dialect
 from tests.support.laptop import put
 
 WORDS = "abandon " * 23 + "art"

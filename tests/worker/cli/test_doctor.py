@@ -9,7 +9,7 @@ import pytest
 
 from dispatch.model.deliveries import State
 from sandbox import faults
-from sandbox.limits import DESCRIBE_PATH
+from sandbox.state.limits import DESCRIBE_PATH
 from tests.support.commands import HOUR, TARGET, succeed
 from tests.support.doctor import assert_finds, examine, gauge
 from tests.support.pipeline import ago

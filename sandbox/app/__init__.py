@@ -1,0 +1,1 @@
+"""A holder, and the holder's own app."""

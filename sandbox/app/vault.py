@@ -1,0 +1,150 @@
+"""Key backup as an app writes it: envelopes that only the Recovery Key opens.
+
+HPKE is spelled out here, so that the library on the worker's side is checked against something else.
+"""
+
+import hashlib
+import hmac
+import secrets
+import time
+
+from nacl import bindings as sodium
+from nacl.pwhash import argon2id
+from uuid6 import uuid7
+
+from sandbox.state.accounts import Account, Device
+from sandbox.state.options import Dialect
+from sandbox.wire import keys
+from sandbox.wire.encoding import Json, b64, canonical, digest, timestamp
+from sandbox.wire.sealing import hkdf
+
+_KEM = b"KEM\x00\x20"
+_SUITE = b"HPKE\x00\x20\x00\x01\x00\x03"
+_SCHEMA = "ak.schema.key_backup.v1"
+_CONTENT_ROOT = "content_epoch_root"
+_SPELLINGS = {
+    Dialect.A: ("series_seq", "auth_data", "params", "secret_b64u"),
+    Dialect.B: ("series_sequence", "signature_proof", "parameters", "secret_base64url"),
+}
+
+
+def new_recovery_key() -> str:
+    # Imported here, because only a sandbox with a newcomer needs the enrol extra.
+    from mnemonic import Mnemonic
+
+    return Mnemonic("english").generate(256)
+
+
+class Vault:
+    """`method` is `recovery_public_key`, or `argon2id` or `pbkdf2` for the two kinds of `passphrase_kdf`."""
+
+    def __init__(self, account: Account, device: Device, dialect: Dialect, words: str, method: str) -> None:
+        if method not in ("recovery_public_key", "argon2id", "pbkdf2"):
+            raise ValueError("method must be recovery_public_key, argon2id or pbkdf2")
+        self._account, self._device, self._words, self._method = account, device, words.encode(), method
+        self._sequence, self._signer, self._parameters, self._secret = _SPELLINGS[dialect]
+
+    def write_series(self, account_secret: bytes) -> None:
+        """The account secret lies between two other items, as it can in an app's series."""
+        series_id = f"ak:backup_series:{uuid7()}"
+        other = ("mls_group_secrets_backup_key", "mls_group_secrets_backup_key", secrets.token_bytes(32))
+        ours = ("mls_account_secret", "inkson_mls_account_secret", b64(account_secret).encode())
+        for sequence, item in enumerate((other, ours, other)):
+            method = self._method if item is ours else "recovery_public_key"
+            self._account.backups.append(self._envelope(series_id, sequence, method, *item))
+
+    def append_content_roots(self, count: int) -> None:
+        latest = self._account.backups[-1]
+        for sequence in range(latest[self._sequence] + 1, latest[self._sequence] + 1 + count):
+            root = (_CONTENT_ROOT, f"root_{sequence}", secrets.token_bytes(32))
+            self._account.backups.append(
+                self._envelope(latest["series_id"], sequence, "recovery_public_key", *root)
+            )
+
+    def _envelope(
+        self, series_id: str, sequence: int, method: str, kind: str, secret_id: str, secret: bytes
+    ) -> Json:
+        common = {
+            "actor_id": self._account.actor_id,
+            "backup_kind": "secret_storage",
+            "backup_version": "kb_content_roots" if kind == _CONTENT_ROOT else "kb_1",
+            "created_at": timestamp(time.time()),
+        }
+        ids = {"backup_id": f"ak:backup:{uuid7()}", "series_id": series_id, self._sequence: sequence}
+        item = {"item_kind": kind, "secret_id": secret_id}
+        plaintext = canonical(
+            {"backup_kind": "secret_storage", "items": [{**item, self._secret: b64(secret)}]}
+        )
+        extensions, author = {"x_client": "sandbox"}, {"device_id": self._device.id}
+        aad = {**common, **author, **extensions, "schema": _SCHEMA, "item_kinds": [kind]}
+        encryption: Json
+        if method == "recovery_public_key":
+            recipient = {"recipient_method": method, "recipient_key_ref": f"{self._account.did}#backup"}
+            enc, ciphertext = self._to_public_key(
+                plaintext, canonical(aad | recipient), canonical(common | ids)
+            )
+            encryption = {**recipient, "aead": {"name": "chacha20_poly1305", "enc": b64(enc)}}
+        else:
+            binding = {**common, **author, "backup_id": ids["backup_id"]}
+            encryption, ciphertext = self._to_passphrase(plaintext, aad, binding)
+        envelope = {
+            **common,
+            **ids,
+            **author,
+            "schema": _SCHEMA,
+            "encryption": encryption,
+            "domain_separation": {"subdomain": "account", "aead_aad_extensions": extensions},
+            "contents": [item],
+            "ciphertext": b64(ciphertext),
+            "ciphertext_digest": digest(ciphertext),
+        }
+        signer = {"verification_method": self._device.method, "signature_algorithm": "Ed25519"}
+        signature = keys.sign(self._device.key, canonical({**envelope, self._signer: signer}))
+        return {**envelope, self._signer: {**signer, "signature": signature}}
+
+    def _to_public_key(self, plaintext: bytes, aad: bytes, info: bytes) -> tuple[bytes, bytes]:
+        seed = hashlib.pbkdf2_hmac("sha512", self._words, b"mnemonic", 2048)
+        ikm = hkdf(seed, b"arkret-identity-recovery-kdf-v1", b"arkret/backup-hpke/v1")
+        recipient = sodium.crypto_scalarmult_base(_expand(_KEM, _extract(_KEM, b"dkp_prk", ikm), b"sk", b""))
+        ephemeral = secrets.token_bytes(32)
+        enc, agreed = sodium.crypto_scalarmult_base(ephemeral), sodium.crypto_scalarmult(ephemeral, recipient)
+        shared = _expand(_KEM, _extract(_KEM, b"eae_prk", agreed), b"shared_secret", enc + recipient)
+        context = b"\x00" + _extract(_SUITE, b"psk_id_hash", b"") + _extract(_SUITE, b"info_hash", info)
+        secret = _extract(_SUITE, b"secret", b"", salt=shared)
+        key, nonce = (
+            _expand(_SUITE, secret, b"key", context),
+            _expand(_SUITE, secret, b"base_nonce", context, 12),
+        )
+        return enc, sodium.crypto_aead_chacha20poly1305_ietf_encrypt(plaintext, aad, nonce, key)
+
+    def _to_passphrase(self, plaintext: bytes, aad: Json, binding: Json) -> tuple[Json, bytes]:
+        salt, nonce_salt = secrets.token_bytes(16), b64(secrets.token_bytes(16))
+        parameters: Json
+        if self._method == "argon2id":
+            parameters = {"memory_kib": 65536, "iterations": 3, "parallelism": 1}
+            root = argon2id.kdf(32, self._words, salt, opslimit=3, memlimit=65536 * 1024)
+        else:
+            parameters = {"iterations": 600_000, "digest_algorithm": "sha256"}
+            root = hashlib.pbkdf2_hmac("sha256", self._words, salt, 600_000)
+        cipher, profile = "xchacha20_poly1305", "ak.aead.xchacha20_poly1305.v1"
+        transcript = canonical({**binding, "nonce_salt": nonce_salt, "aead": cipher, "aead_profile": profile})
+        nonce = hmac.digest(hkdf(root, b"", b"arkret-key-backup-aead-nonce-v1"), transcript, "sha256")[:24]
+        encryption = {
+            "recipient_method": "passphrase_kdf",
+            "kdf": {"name": self._method, "salt": b64(salt), self._parameters: parameters},
+            "aead": {"name": cipher, "aead_profile": profile, "nonce": b64(nonce), "nonce_salt": nonce_salt},
+            "key_commitment": digest(hkdf(root, b"", b"arkret-key-backup/secret_storage/commitment/v1")),
+        }
+        key = hkdf(root, b"", b"arkret-key-backup/secret_storage/account/v1")
+        bound = canonical({**aad, "recipient_method": "passphrase_kdf"})
+        return encryption, sodium.crypto_aead_xchacha20poly1305_ietf_encrypt(plaintext, bound, nonce, key)
+
+
+def _extract(suite: bytes, label: bytes, ikm: bytes, salt: bytes = b"") -> bytes:
+    return hmac.digest(salt, b"HPKE-v1" + suite + label + ikm, "sha256")
+
+
+def _expand(suite: bytes, key: bytes, label: bytes, info: bytes, length: int = 32) -> bytes:
+    return hmac.digest(key, length.to_bytes(2) + b"HPKE-v1" + suite + label + info + b"\x01", "sha256")[
+        :length
+    ]

@@ -1,0 +1,1 @@
+"""The Account Authority: login, pairing and session grants."""

@@ -1,0 +1,1 @@
+"""The Station's operations, and the table that leads to them."""

@@ -1,0 +1,108 @@
+"""Key backup as the Station serves it: a list, and each envelope against a device's fresh proof."""
+
+import secrets
+import time
+
+from sandbox.state.accounts import Account
+from sandbox.state.options import Dialect
+from sandbox.state.station import Station
+from sandbox.wire import keys
+from sandbox.wire.calls import Call, Reply, reply
+from sandbox.wire.encoding import Json, canonical, parse_timestamp, timestamp
+from sandbox.wire.problems import Refusal
+from sandbox.wire.shapes import closed, matches, require
+
+_CHALLENGE_SECONDS = 300
+_PROOF_MEMBER = {Dialect.A: "auth_data", Dialect.B: "signature_proof"}
+_LISTED = (
+    "backup_id",
+    "backup_kind",
+    "backup_version",
+    "series_id",
+    "series_seq",
+    "series_sequence",
+    "ciphertext_digest",
+)
+
+
+def list_backups(station: Station, call: Call) -> Reply:
+    account = station.authenticate(call).account
+    limit, cursor = call.query.get("limit", "50"), call.query.get("cursor", "ak:cursor:0")
+    if not (
+        matches("[0-9]{1,3}", limit) and 1 <= int(limit) <= 200 and matches("ak:cursor:[0-9]{1,9}", cursor)
+    ):
+        raise Refusal(400, "param_invalid", "limit is 1 to 200, and cursor one that this list gave")
+    rows = [
+        {name: envelope[name] for name in _LISTED if name in envelope}
+        | {"encryption": {"recipient_method": envelope["encryption"]["recipient_method"]}}
+        for envelope in account.backups
+        if all(
+            call.query.get(name, envelope[name]) == envelope[name] for name in ("series_id", "backup_kind")
+        )
+    ]
+    start = int(cursor.removeprefix("ak:cursor:"))
+    end = start + min(int(limit), station.options.page_size)
+    series = {"state": "absent"}
+    if account.backups:
+        series = {"state": "active", "active_series_id": account.backups[-1]["series_id"]}
+    page = {
+        "backups": rows[start:end],
+        "active_series": {"secret_storage": series},
+        "has_more": end < len(rows),
+    }
+    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if end < len(rows) else page)
+
+
+def challenge(station: Station, call: Call) -> Reply:
+    grant = station.authenticate(call)
+    envelope = _find(grant.account, call.argument)
+    request_id = closed(call.json, "the body", "request_id")["request_id"]
+    require(matches("[A-Za-z0-9_-]{22,128}", request_id), "request_id has 22 to 128 base64url characters")
+    issued = {
+        **{name: envelope[name] for name in ("backup_id", "series_id", "ciphertext_digest")},
+        "challenge_id": secrets.token_urlsafe(16),
+        "challenge": secrets.token_urlsafe(32),
+        "account_id": grant.account.id,
+        "requesting_device_id": grant.device.id,
+        "audience": station.url,
+        "service_id": station.service_id,
+        "issued_at": timestamp(call.received_at),
+        "expires_at": timestamp(call.received_at + _CHALLENGE_SECONDS),
+    }
+    if station.options.dialect is Dialect.A:
+        issued["nonce"] = secrets.token_urlsafe(16)
+    station.gate.challenges[issued["challenge_id"]] = issued
+    return reply({**issued, "operation": "ak.self.keys.backups.command.unlock.v1", "request_id": request_id})
+
+
+def unlock(station: Station, call: Call) -> Reply:
+    grant = station.authenticate(call)
+    envelope, proof = _find(grant.account, call.argument), closed(call.json, "the body", "proof")["proof"]
+    require(isinstance(proof, dict), "proof must be an object")
+    issued = station.gate.challenges.pop(str(proof.get("challenge_id")), None)
+    if issued is None or time.time() >= parse_timestamp(issued["expires_at"]):
+        raise Refusal(409, "failed_precondition", "the challenge is unknown, spent or too old")
+    member = _PROOF_MEMBER[station.options.unlock_dialect]
+    expected = {
+        **issued,
+        "schema": "ak.schema.key_backup_unlock_proof.v1",
+        "kind": "current_device",
+        "backup_kind": "secret_storage",
+        member: {"verification_method": grant.device.method, "signature_algorithm": "Ed25519"},
+    }
+    closed(proof, "proof", " ".join(expected))
+    signer = dict(closed(proof[member], member, "verification_method signature_algorithm signature"))
+    signature = signer.pop("signature")
+    is_its_own = (issued["backup_id"], issued["requesting_device_id"]) == (call.argument, grant.device.id)
+    if not is_its_own or {**proof, member: signer} != expected:
+        raise Refusal(403, "recovery_evidence_unbound", "the proof does not repeat its challenge")
+    if not keys.verifies(grant.device.verify_key, canonical(expected), signature):
+        raise Refusal(401, "signature_invalid", "the device's signature does not verify")
+    return reply(envelope)
+
+
+def _find(account: Account, backup_id: str) -> Json:
+    for envelope in account.backups:
+        if envelope["backup_id"] == backup_id:
+            return envelope
+    raise Refusal(404, "not_found")

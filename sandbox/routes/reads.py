@@ -1,0 +1,80 @@
+"""Describe, and reading back Events, Realms and the account."""
+
+from sandbox.authority import login, pairing
+from sandbox.state.options import Dialect
+from sandbox.state.station import Station
+from sandbox.wire.calls import Call, Reply, reply
+from sandbox.wire.problems import Refusal
+from sandbox.wire.shapes import UUID7, closed, matches, require
+
+GATE_PATH = "/_arkret/gate/account"
+
+
+def describe(station: Station, call: Call) -> Reply:
+    if call.query.get("service_kind", "station") != "station":
+        raise Refusal(400, "param_invalid", "this service is a station")
+    auth_member = "auth_metadata" if station.options.dialect is Dialect.A else "authentication_metadata"
+    limits = station.limiter.entries(station.options.dialect) if station.options.advertise_limit else []
+    document = {
+        "protocol_version": "1.0",
+        "service_kind": "station",
+        "service_id": station.service_id,
+        "trust_domain": "ak:trust_domain:sandbox.example",
+        "transport_bindings": [
+            {"kind": "http_json", "base_url": station.url + "/", "extension_profile_required": None}
+        ],
+        "supported_operation_bundles": [
+            "ak.operation_bundle.station.describe.v1",
+            "ak.operation_bundle.station.http_core.v1",
+            pairing.BUNDLE,
+        ],
+        auth_member: {
+            "account_authority": {"origin": station.url, "gate_account_base_url": station.url + GATE_PATH},
+            "methods": [
+                {"method": "passkey", "grant_exchange": {"kind": "account_handoff"}},
+                login.method(station),
+            ],
+            "did_binding_methods": ["session_dpop"],
+        },
+        "supported_profiles": [],
+        "supported_features": [],
+        "limits": {},
+        "rate_limit_policy": {"policy_version": "1", "entries": limits},
+        "development_mode": False,
+    }
+    return reply(document | station.described_as)
+
+
+def current_principal(station: Station, call: Call) -> Reply:
+    account = station.authenticate(call).account
+    body = closed(call.json, "the body", "request_id account_id")
+    require(matches(f"ak:request:{UUID7}", body["request_id"]), "request_id must be ak:request:<uuidv7>")
+    if body["account_id"] != account.id:
+        raise Refusal(403, "capability_denied", "account_id must be the grant's own account")
+    return reply({**body, "principal_control_realm_id": account.control_realm_id})
+
+
+def read_event(station: Station, call: Call) -> Reply:
+    account = station.authenticate(call).account
+    found = station.ledger.events.get(call.argument)
+    if not (found and found.visible and station.ledger.joined(account, found.commit["realm_id"])):
+        raise Refusal(404, "not_found")
+    return reply({"commit": found.commit, "event": found.event})
+
+
+def list_strands(station: Station, call: Call) -> Reply:
+    realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
+    cursor = call.query.get("cursor", "ak:cursor:0")
+    if not matches("ak:cursor:[0-9]{1,9}", cursor):
+        raise Refusal(400, "param_invalid", "cursor is not one that this list gave")
+    start = int(cursor.removeprefix("ak:cursor:"))
+    end = start + station.options.page_size
+    rows = [
+        {"strand_id": strand.id, "realm_id": realm.id, "state": strand.state}
+        | {"is_default": strand is realm.strands[0]}
+        | ({} if strand.title is None else {"title": strand.title})
+        for strand in realm.strands[start:end]
+    ]
+    total = len(realm.strands)
+    page = {"realm_id": realm.id, "strands": rows, "total": total, "has_more": end < total}
+    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if end < total else page)

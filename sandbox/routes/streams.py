@@ -1,0 +1,57 @@
+"""Listing a Realm's streams, and reading a stream's commits page by page."""
+
+from sandbox.state.station import Station
+from sandbox.wire.calls import Call, Reply, reply
+from sandbox.wire.problems import Refusal
+from sandbox.wire.shapes import check_id, closed, matches, require
+
+_BOUNDS = ("after_position", "before_position")
+
+
+def list_streams(station: Station, call: Call) -> Reply:
+    realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
+    limit, cursor = call.query.get("limit", "100"), call.query.get("cursor", "ak:cursor:0")
+    if not (
+        matches("[0-9]{1,3}", limit) and 1 <= int(limit) <= 500 and matches("ak:cursor:[0-9]{1,9}", cursor)
+    ):
+        raise Refusal(400, "param_invalid", "limit is 1 to 500, and cursor one that this list gave")
+    start = int(cursor.removeprefix("ak:cursor:"))
+    end = start + min(int(limit), station.options.page_size)
+    rows = [
+        {"stream_ref": stream.ref, "next_position": len(stream.event_ids)}
+        | ({"head_commit_ref": stream.head["commit_id"]} if stream.head else {})
+        for stream in realm.streams[start:end]
+    ]
+    page = {"realm_id": realm.id, "streams": rows, "has_more": end < len(realm.streams)}
+    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if page["has_more"] else page)
+
+
+def scan(station: Station, call: Call) -> Reply:
+    account = station.authenticate(call).account
+    require(isinstance(call.json, dict), "the body must be an object")
+    # A bound is the one member that may be null, which stands for that end of the stream.
+    bounds = {name: call.json[name] for name in _BOUNDS if name in call.json}
+    rest = {name: value for name, value in call.json.items() if name not in bounds}
+    body = closed(rest, "the body", "realm_id stream_ref limit")
+    check_id(body["realm_id"], "realm")
+    require(type(body["limit"]) is int and 1 <= body["limit"] <= 1000, "limit must be 1 to 1000")
+    require(len(bounds) == 1, "the body takes exactly one of after_position and before_position")
+    [(side, bound)] = bounds.items()
+    require(bound is None or (type(bound) is int and bound >= 0), f"{side} must be a position or null")
+
+    realm = station.ledger.joined(account, body["realm_id"])
+    stream = next((s for s in realm.streams if s.ref == body["stream_ref"]), None) if realm else None
+    if stream is None:
+        raise Refusal(404, "not_found")
+
+    if side == "after_position":
+        event_ids = stream.event_ids[0 if bound is None else bound + 1 :]
+    else:
+        event_ids = stream.event_ids[:bound][::-1]
+    page = [station.ledger.events[event_id] for event_id in event_ids[: body["limit"]]]
+    views = [
+        {"commit": found.commit}
+        | ({"event": found.event} if found.visible else {"event_disclosure": {"status": "withheld"}})
+        for found in page
+    ]
+    return reply({"committed_events": views, "truncated": len(page) < len(event_ids)})

@@ -1,0 +1,129 @@
+"""What the Station keeps for each account: devices, session grants, entries and messages."""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from nacl.signing import SigningKey, VerifyKey
+from uuid6 import uuid7
+
+from sandbox.state.entries import Store
+from sandbox.state.inbox import Inbox
+from sandbox.state.records import Message
+from sandbox.wire.calls import Reply
+from sandbox.wire.encoding import Json, timestamp
+from sandbox.wire.events import check_proof, sign_event
+from sandbox.wire.problems import Refusal
+from sandbox.wire.shapes import content_id
+
+
+@dataclass
+class Device:
+    id: str
+    method: str
+    verify_key: VerifyKey
+    # None for a paired device, whose key the sandbox never sees.
+    signing_key: SigningKey | None = None
+    revoked: bool = False
+    inbox: Inbox = field(default_factory=Inbox)
+
+    @property
+    def key(self) -> SigningKey:
+        if self.signing_key is None:
+            raise ValueError("the sandbox cannot sign for a paired device")
+        return self.signing_key
+
+
+@dataclass
+class Feed:
+    """The change feed's open polls, and what it has been told to do to the next one."""
+
+    watchers: set[Callable[[], object]] = field(default_factory=set)
+    generation: int = 0  # cursors of an earlier generation have expired
+    interruption: Json | None = None
+    closed_until: float = 0
+
+    def wake(self) -> None:
+        for watcher in self.watchers:
+            watcher()
+
+
+class Account:
+    def __init__(self, name: str, station_id: str) -> None:
+        scid = "z" + secrets.token_hex(16)
+        self.name = name
+        self.did = f"did:webvh:{scid}:holder.example"
+        self.id = {"principal_id": f"ak:did_core:webvh:{scid}", "station_id": station_id}
+        self.actor_id = {"kind": "account", "account_id": self.id}
+        self.control_realm_id = content_id("realm", self.did.encode())
+        self.push_target_id = "ak:pseudonym:push:" + secrets.token_urlsafe(32)
+        self.devices: dict[str, Device] = {}  # by verification method
+        self.grants: list[Grant] = []
+        self.realm_ids: list[str] = []
+        self.messages: list[Message] = []
+        self.store = Store()
+        self.writes: dict[str, tuple[bytes, Reply]] = {}  # by Event id, to answer replays
+        self.feed = Feed()
+        self.backups: list[Json] = []  # the last one's series is the active one
+
+    def add_device(self) -> Device:
+        key = SigningKey.generate()
+        return self.admit_device(f"ak:device:{uuid7()}", key.verify_key, key)
+
+    def admit_device(self, device_id: str, verify_key: VerifyKey, key: SigningKey | None = None) -> Device:
+        device = Device(device_id, f"{self.did}#{device_id}", verify_key, key)
+        self.devices[device.method] = device
+        return device
+
+    def author(self, device: Device, kind: str, scope: Json, payload: Json, at: str | None = None) -> Json:
+        unsigned = {
+            "kind": kind,
+            "scope_ref": scope,
+            "actor_id": self.actor_id,
+            "created_at": at or timestamp(time.time()),
+            "payload": payload,
+        }
+        if "realm_id" in scope:
+            unsigned["realm_id"] = scope["realm_id"]
+        return sign_event(unsigned, device.key, device.method)
+
+    def check_signer(self, event: Json) -> Device:
+        """Any active device of the account may sign, not only the one that holds the grant."""
+        device = self.devices.get(event["producer_proof"]["verification_method"])
+        if device is None:
+            raise Refusal(403, "device_unauthorized", "the signer is not a device of this account")
+        if device.revoked:
+            raise Refusal(409, "device_revoked", "the signer has been revoked")
+        check_proof(event, device.verify_key)
+        return device
+
+
+class GrantState(StrEnum):
+    ACTIVE = "active"
+    SUPERSEDED = "superseded"
+    REVOKED = "revoked"
+    LOGGED_OUT = "logged_out"
+
+
+@dataclass(frozen=True)
+class Rotation:
+    request: bytes
+    successor: "Grant"
+
+
+@dataclass
+class Grant:
+    id: str
+    token: str
+    account: Account
+    device: Device
+    dpop_key: VerifyKey
+    expires_at: float
+    state: GrantState = GrantState.ACTIVE
+    rotation: Rotation | None = None
+
+    @property
+    def expired(self) -> bool:
+        return time.time() >= self.expires_at

@@ -1,0 +1,182 @@
+"""Realms, their Strands, and every Event committed in them."""
+
+import secrets
+import time
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from sandbox.state.accounts import Account, Device
+from sandbox.state.commits import Authority, Stream
+from sandbox.wire.encoding import Json, timestamp
+from sandbox.wire.problems import Refusal
+from sandbox.wire.shapes import retype
+
+
+class Purpose(StrEnum):
+    COLLABORATION = "collaboration"
+    DIRECT_CONVERSATION = "direct_conversation"
+
+
+@dataclass
+class Strand:
+    id: str
+    stream: Stream
+    title: str | None
+    revision: Json  # the commit that last changed it
+    tracks: Json
+    state: str = "active"
+
+
+@dataclass
+class Circle:
+    id: str
+    revision: Json
+    state: str = "active"
+
+
+@dataclass(frozen=True)
+class Committed:
+    event: Json
+    commit: Json
+    visible: bool
+
+
+@dataclass
+class Realm:
+    id: str
+    member: Account
+    purpose: Purpose
+    governor: Authority
+    streams: list[Stream]  # its own, then its Circles'
+    genesis: Json = field(default_factory=dict)
+    profile: Committed | None = None
+    plaintext: Committed | None = None  # the Event that names the services that may read plaintext
+    strands: list[Strand] = field(default_factory=list)
+    circles: dict[str, Circle] = field(default_factory=dict)
+    # The messages that the member can read, by id, each with its snapshot row once that has been encoded.
+    message_rows: dict[str, bytes | None] = field(default_factory=dict)
+    snapshot_failures: float = 0  # how many more requests for the snapshot get 503
+
+
+class Ledger:
+    """Every change to a Realm is an Event in one of its streams, so a scan misses none."""
+
+    def __init__(self) -> None:
+        self.realms: dict[str, Realm] = {}
+        self.strands: dict[str, Strand] = {}
+        self.events: dict[str, Committed] = {}
+
+    def append(self, stream: Stream, event: Json, visible: bool = True) -> Json:
+        commit = stream.head = self.realm_of(stream).governor.next_commit(stream, event["event_id"])
+        stream.event_ids.append(event["event_id"])
+        self.events[event["event_id"]] = Committed(event, commit, visible)
+        return commit
+
+    def realm_of(self, stream: Stream) -> Realm:
+        return self.realms[stream.ref["realm_id"]]
+
+    def joined(self, account: Account, realm_id: str) -> Realm | None:
+        realm = self.realms.get(realm_id)
+        return realm if realm and realm.member is account else None
+
+    def require_joined(self, account: Account, realm_id: str) -> Realm:
+        if realm := self.joined(account, realm_id):
+            return realm
+        raise Refusal(404, "not_found")
+
+    def create_realm(self, account: Account, device: Device, purpose: Purpose, governor: Authority) -> Realm:
+        payload = _new(purpose=purpose, governance_station_id=governor.service_id)
+        event = account.author(device, "ak.realm.create", {"kind": "realm_genesis"}, payload)
+        realm_id = retype(event["event_id"], "realm")
+        stream = Stream({"kind": "realm", "realm_id": realm_id}, event["event_id"])
+        realm = self.realms[realm_id] = Realm(realm_id, account, purpose, governor, [stream])
+        realm.genesis = self.append(stream, event)
+        account.realm_ids.append(realm_id)
+        return realm
+
+    def set_title(self, realm: Realm, device: Device, title: str) -> None:
+        realm.profile = self._record(realm.streams[0], device, "ak.realm.profile", title=title)
+
+    def set_plaintext(self, realm: Realm, device: Device, services: list[Json]) -> None:
+        kind = "ak.realm.plaintext_visible_services"
+        realm.plaintext = self._record(realm.streams[0], device, kind, services=services)
+
+    def create_circle(self, realm: Realm, device: Device) -> Stream:
+        parent = realm.streams[0]
+        created = self._record(parent, device, "ak.circle.create", **_new(realm_id=realm.id))
+        circle_id = retype(created.event["event_id"], "circle")
+        realm.circles[circle_id] = Circle(circle_id, created.commit)
+        ref = {"kind": "circle", "realm_id": realm.id, "circle_id": circle_id}
+        realm.streams.append(Stream(ref, parent.authority_ref))
+        return realm.streams[-1]
+
+    def set_circle_active(self, stream: Stream, device: Device, active: bool) -> None:
+        realm = self.realm_of(stream)
+        circle = realm.circles[stream.ref["circle_id"]]
+        kind, circle.state = ("ak.circle.restore", "active") if active else ("ak.circle.archive", "archived")
+        circle.revision = self._record(realm.streams[0], device, kind, target_ref=circle.id).commit
+
+    def create_strand(
+        self, stream: Stream, device: Device, title: str | None, visible: bool, discussion: bool
+    ) -> Strand:
+        realm = self.realm_of(stream)
+        tracks: Json = {"discussion" if discussion else "synthesis": {}}
+        payload = _new(schema="ak.schema.strand.v1", realm_id=realm.id, tracks=tracks)
+        event = realm.member.author(device, "ak.strand.create", stream.ref, payload)
+        commit = self.append(stream, event, visible)
+        strand = Strand(retype(event["event_id"], "strand"), stream, title, commit, tracks)
+        self.strands[strand.id] = strand
+        realm.strands.append(strand)
+        return strand
+
+    def set_strand_active(self, strand: Strand, device: Device, active: bool) -> None:
+        kind, state = ("ak.strand.restore", "active") if active else ("ak.strand.archive", "archived")
+        if strand.state != state:
+            strand.revision = self._record(strand.stream, device, kind, target_ref=strand.id).commit
+            strand.state = state
+
+    def set_discussion(self, strand: Strand, device: Device, enabled: bool) -> None:
+        patch = {"tracks.discussion.enabled": {"$op": "set", "value": enabled}}
+        kind = "ak.strand.tracks.update"
+        strand.revision = self._record(strand.stream, device, kind, target_ref=strand.id, patch=patch).commit
+        strand.tracks = {**strand.tracks, "discussion": {"enabled": enabled}}
+
+    def move(self, strand: Strand, stream: Stream, device: Device) -> None:
+        strand.revision = self._record(stream, device, "ak.strand.update", target_ref=strand.id).commit
+        strand.stream = stream
+
+    def encrypt(self, stream: Stream, device: Device) -> None:
+        if stream.mls_genesis is None:
+            genesis = self._record(stream, device, "ak.mls.genesis", effective_scope=stream.ref)
+            stream.mls_genesis = genesis.commit
+
+    def add_message(self, strand: Strand, event: Json, visible: bool = True) -> Json:
+        if visible:
+            self.realm_of(strand.stream).message_rows[retype(event["event_id"], "message")] = None
+        return self.append(strand.stream, event, visible)
+
+    def redact(self, message_id: str, device: Device) -> None:
+        message = self.events[retype(message_id, "event")]
+        stream = self.strands[message.event["payload"]["strand_id"]].stream
+        self._record(stream, device, "ak.message.redact", message_id=message_id)
+        self.realm_of(stream).message_rows.pop(message_id, None)
+        self.events[message.event["event_id"]] = replace(message, visible=False)
+
+    def author(self, stream: Stream, device: Device, kind: str, payload: Json) -> Json:
+        """Ids are content hashes, so an Event that repeats another within a millisecond is dated later."""
+        account, at = self.realm_of(stream).member, time.time()
+        while True:
+            event = account.author(device, kind, stream.ref, payload, timestamp(at))
+            if event["event_id"] not in self.events:
+                return event
+            at += 0.001
+
+    def _record(self, stream: Stream, device: Device, kind: str, **payload: object) -> Committed:
+        event = self.author(stream, device, kind, payload)
+        self.append(stream, event)
+        return self.events[event["event_id"]]
+
+
+def _new(**members: object) -> Json:
+    # Ids are content hashes, so two objects made in one millisecond need something to differ in.
+    return {"object": {**members, "nonce": secrets.token_urlsafe(12)}}

@@ -1,0 +1,1 @@
+"""Arkret's encodings, signatures and shapes, written apart from the product's."""
