@@ -11,25 +11,10 @@ It shares no code with the worker, so a mistake in encoding or signing cannot ca
 """
 
 from sandbox import faults
-from sandbox.app.client import App
 from sandbox.app.holder import Holder
 from sandbox.box import Sandbox
-from sandbox.faults import Injection
-from sandbox.state.records import Message, Push, Request, Submit
-from sandbox.webhooks import Webhook, WebhookReceiver
+from sandbox.state.records import Message, Submit
+from sandbox.webhooks import WebhookReceiver
 from sandbox.wire.problems import Refusal
 
-__all__ = [
-    "App",
-    "Holder",
-    "Injection",
-    "Message",
-    "Push",
-    "Refusal",
-    "Request",
-    "Sandbox",
-    "Submit",
-    "Webhook",
-    "WebhookReceiver",
-    "faults",
-]
+__all__ = ["Holder", "Message", "Refusal", "Sandbox", "Submit", "WebhookReceiver", "faults"]

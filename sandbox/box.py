@@ -2,31 +2,30 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
+from aiohttp import web
 from nacl.signing import SigningKey
 
 from sandbox.app.holder import Holder
+from sandbox.app.page import app_routes
 from sandbox.faults import Fault, Injection
-from sandbox.routes.feed import MAX_FRAMES
 from sandbox.routes.table import ROUTES
 from sandbox.serving.front import Front
-from sandbox.serving.server import Handler, Server
+from sandbox.serving.server import Served, Server
 from sandbox.state.limits import RateLimiter
-from sandbox.state.options import Dialect, Options, SetEvent
+from sandbox.state.options import Options
 from sandbox.state.records import Push, Request, Submit
 from sandbox.state.station import Station
 from sandbox.wire import keys
 
 
-class Sandbox:
+class Sandbox(Served):
     """A Station, its Account Authority and a push gateway on one port, in memory.
 
     Every method may be called from any thread. `public_url` is the address that clients use, where
-    a proxy or a container makes it differ from the one listened on. `unlock_dialect` is for a Station
-    that has renamed an unlock proof's members at another time than the rest. `rate_limit`, `rate_window`
-    and `class_limits` are as in `RateLimiter`. Without `retry_hints`, a 429 is a proxy's bare page.
+    a proxy or a container makes it differ from the one listened on. `rate_limit`, `rate_window` and
+    `class_limits` are as in `RateLimiter`. Any other keyword is a field of `Options`.
     """
 
     def __init__(
@@ -35,66 +34,19 @@ class Sandbox:
         port: int = 0,
         rate_limit: int | None = None,
         rate_window: float = 60,
-        grant_lifetime: float = 8 * 3600,
-        dialect: str = "A",
-        set_event: str = "wrapped",
-        feed: bool = True,
-        latency: float = 0,
-        poll_seconds: float = 30,
-        frames_per_reply: int = 8,
-        page_size: int = 50,
-        public_url: str | None = None,
-        unlock_dialect: str | None = None,
-        advertise_limit: bool = True,
-        retry_hints: bool = True,
         class_limits: Mapping[str, int] | None = None,
-        snapshot_bytes: int = 8 << 20,
-        queue_capacity: int = 10_000,
-        realms_per_page: int = 20,
-        sovereign: bool = False,
+        public_url: str | None = None,
+        **options: Any,
     ) -> None:
-        if not 1 <= frames_per_reply < MAX_FRAMES:  # one frame is kept for catchup_complete
-            raise ValueError(f"frames_per_reply must be 1 to {MAX_FRAMES - 1}")
-        if page_size < 1:
-            raise ValueError("page_size must be 1 or more")
-        options = Options(
-            advertise_limit=advertise_limit,
-            retry_hints=retry_hints,
-            snapshot_bytes=snapshot_bytes,
-            queue_capacity=queue_capacity,
-            realms_per_page=realms_per_page,
-            sovereign=sovereign,
-            grant_lifetime=grant_lifetime,
-            dialect=Dialect(dialect),
-            unlock_dialect=Dialect(unlock_dialect or dialect),
-            set_event=SetEvent(set_event),
-            feed=feed,
-            latency=latency,
-            poll_seconds=poll_seconds,
-            frames_per_reply=frames_per_reply,
-            page_size=page_size,
-        )
+        self._options = Options(**options)
         self.limiter = RateLimiter(rate_limit, rate_window, class_limits=class_limits)
         self._server = Server(host, port)
-        self._station = Station((public_url or self._server.url).rstrip("/"), options, self.limiter)
-        self._front = Front(self._station)
+        self._station = Station((public_url or self._server.url).rstrip("/"), self._options, self.limiter)
+        self._newcomers: dict[str, Holder] = {}  # by name
+        self._front = Front(self._station, (*ROUTES, *app_routes(self._newcomers)))
         self.port = self._server.port
         self.service_id = self._station.service_id
         self.other_station_id = self._station.other_authority.service_id
-
-    def start(self) -> Self:
-        self._server.start(self._front.handle)
-        return self
-
-    def stop(self) -> None:
-        """Drop every connection, hung or not, and give up the port. The logs can still be read."""
-        self._server.stop()
-
-    def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def go_down(self) -> None:
         """Drop every connection and refuse new ones. State is kept; requests under way are lost."""
@@ -103,10 +55,9 @@ class Sandbox:
     def come_up(self) -> None:
         self._server.come_up()
 
-    @property
-    def handler(self) -> Handler:
-        """For a caller that serves the sandbox on an event loop of its own, instead of calling `start`."""
-        return self._front.handle
+    async def handler(self, request: web.BaseRequest) -> web.StreamResponse:
+        """A caller with an event loop of its own may serve this, instead of calling `start`."""
+        return await self._front.handle(request)
 
     @property
     def url(self) -> str:
@@ -126,21 +77,17 @@ class Sandbox:
             self.limiter.limit = limit
 
     def set_latency(self, seconds: float) -> None:
-        with self._station.lock:
-            self._station.options = replace(self._station.options, latency=seconds)
+        self._options.latency = seconds
 
     def set_grant_lifetime(self, seconds: float) -> None:
         """For the grants that are issued from now on."""
-        with self._station.lock:
-            self._station.options = replace(self._station.options, grant_lifetime=seconds)
+        self._options.grant_lifetime = seconds
 
     def set_sovereign(self, sovereign: bool) -> None:
-        with self._station.lock:
-            self._station.options = replace(self._station.options, sovereign=sovereign)
+        self._options.sovereign = sovereign
 
     def set_snapshot_bytes(self, size: int) -> None:
-        with self._station.lock:
-            self._station.options = replace(self._station.options, snapshot_bytes=size)
+        self._options.snapshot_bytes = size
 
     def add_holder(self, name: str, plaintext: bool = True) -> Holder:
         """Without `plaintext`, the holder's first Realm names no reader of plaintext."""
@@ -150,7 +97,7 @@ class Sandbox:
     def add_newcomer(self, name: str, backup: str | None = "recovery_public_key") -> Holder:
         """An account with only its first device, which has a page at `app_url`. See `Holder.back_up`."""
         with self._station.lock:
-            holder = self._station.app_pages[name] = Holder(self._station, name, enrolled=False)
+            holder = self._newcomers[name] = Holder(self._station, name, enrolled=False)
             if backup:
                 holder.back_up(backup)
             return holder
@@ -187,7 +134,7 @@ class Sandbox:
         `match` is looked for in the body and in the decoded path and query. A request meets at most
         one fault: the earliest injected that matches it.
         """
-        names = [route.name for route in ROUTES]
+        names = [route.name for route in self._front.routes]
         if operation != "*" and operation not in names:
             raise ValueError(f"operation must be * or one of {', '.join(names)}")
         name = holder.name if isinstance(holder, Holder) else holder

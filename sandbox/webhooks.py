@@ -7,12 +7,12 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from aiohttp import web
 
 from sandbox.serving.forgery import peek
-from sandbox.serving.server import Server, read_body
+from sandbox.serving.server import Served, Server, read_body
 
 _MAX_BODY_BYTES = 1 << 20
 
@@ -27,7 +27,7 @@ class Webhook:
     status: int
 
 
-class WebhookReceiver:
+class WebhookReceiver(Served):
     """Answers 204 to a request that verifies and 401 to any other, unless told to fail."""
 
     def __init__(self, host: str = "127.0.0.1", port: int = 0) -> None:
@@ -43,19 +43,6 @@ class WebhookReceiver:
         self._received: list[Webhook] = []
         self._failures: deque[tuple[int, Mapping[str, str]]] = deque()
 
-    def start(self) -> Self:
-        self._server.start(self._handle)
-        return self
-
-    def stop(self) -> None:
-        self._server.stop()
-
-    def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
     @property
     def received(self) -> list[Webhook]:
         """Every request, including those that were failed on purpose."""
@@ -66,7 +53,7 @@ class WebhookReceiver:
         with self._lock:
             self._failures.extend([(status, headers or {})] * times)
 
-    async def _handle(self, request: web.BaseRequest) -> web.Response:
+    async def handler(self, request: web.BaseRequest) -> web.Response:
         body = await read_body(request, _MAX_BODY_BYTES) or b""
         try:
             self._verifier.verify(body, dict(request.headers), json_parse=False)

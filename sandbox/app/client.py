@@ -6,7 +6,7 @@ import time
 from uuid6 import uuid7
 
 from sandbox.routes import account_data, submit
-from sandbox.state.accounts import Account, Device
+from sandbox.state.accounts import Account
 from sandbox.state.station import Station
 from sandbox.wire import sealing
 from sandbox.wire.encoding import Json, b64, timestamp
@@ -25,12 +25,12 @@ class App:
     """Skips HTTP, faults and the request log, but passes the same checks and the same compare-and-set."""
 
     def __init__(
-        self, station: Station, account: Account, device: Device, account_secrets: list[bytes], strand_id: str
+        self, station: Station, account: Account, account_secrets: list[bytes], strand_id: str
     ) -> None:
-        self.device_id = device.id
+        self.device_id = account.app_device.id
         self._station = station
         self._account = account
-        self._device = device
+        self._device = account.app_device
         self._secrets = account_secrets  # newest first, and shared with the Holder that rotates them
         self._strand_id = strand_id
         self._node = secrets.token_hex(4)
@@ -141,9 +141,8 @@ class App:
 
     def _set(self, key: str, content: Json | None) -> None:
         account = self._account
-        scope = {"kind": "realm", "realm_id": account.control_realm_id}
         value: Json = {"tombstone": True} if content is None else {"encrypted_payload": content}
         with self._station.lock:
             payload = {"key": key, "expected_server_revision": account.store.revision(key), **value}
-            event = account.author(self._device, "ak.account_data.set", scope, payload)
+            event = account.author(self._device, "ak.account_data.set", account.control_scope, payload)
             account_data.apply(self._station, account, key, event, deleting=content is None)

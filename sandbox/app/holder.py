@@ -31,11 +31,10 @@ class Holder:
         self._ledger = station.ledger
         self._account = station.add_account(name)
         self._secrets = [secrets.token_bytes(32)]
-        self._app_device = self._account.add_device()
         self.push_target_id = self._account.push_target_id
         self.realm_id = self.add_realm(plaintext=plaintext, title="Home")
         self.strand_id = self.add_strand(title="General")
-        self.app = App(station, self._account, self._app_device, self._secrets, self.strand_id)
+        self.app = App(station, self._account, self._secrets, self.strand_id)
         self._bundle: Json = {}
         self._device: Device | None = None
         self._vault: Vault | None = None
@@ -83,13 +82,13 @@ class Holder:
         """With `plaintext` it names its governing Station as a reader. Another Station governs a `foreign` one."""
         with self._station.lock:
             governor = self._station.other_authority if foreign else self._station.authority
-            realm = self._ledger.create_realm(self._account, self._app_device, Purpose(purpose), governor)
+            realm = self._ledger.create_realm(self._account, Purpose(purpose), governor)
             if title is not None:
-                self._ledger.set_title(realm, self._app_device, title)
+                self._ledger.set_title(realm, title)
             if plaintext:
                 self.set_plaintext(realm.id)
             if encrypted:
-                self._ledger.encrypt(realm.streams[0], self._app_device)
+                self._ledger.encrypt(realm.streams[0])
             return realm.id
 
     def set_plaintext(
@@ -112,7 +111,7 @@ class Holder:
             realm = self._ledger.realms[realm_id or self.realm_id]
             named = [realm.governor.service_id] if service_ids is None else service_ids
             services = [{"service_id": service_id, **terms} for service_id in named]
-            self._ledger.set_plaintext(realm, self._app_device, services)
+            self._ledger.set_plaintext(realm, services)
 
     def fail_snapshots(self, realm_id: str | None = None, times: int | None = None) -> None:
         """Answer 503 for the Realm's snapshot the next `times` times. None is lasting, and 0 ends it."""
@@ -137,38 +136,33 @@ class Holder:
         with self._station.lock:
             realm_id = realm_id or (self.add_realm() if encrypted and not circle else self.realm_id)
             realm = self._ledger.realms[realm_id]
-            stream = self._ledger.create_circle(realm, self._app_device) if circle else realm.streams[0]
+            stream = self._ledger.create_circle(realm) if circle else realm.streams[0]
             if encrypted:
-                self._ledger.encrypt(stream, self._app_device)
-            return self._ledger.create_strand(
-                stream, self._app_device, title, create_event_visible, discussion
-            ).id
+                self._ledger.encrypt(stream)
+            return self._ledger.create_strand(stream, title, create_event_visible, discussion).id
 
     def encrypt(self, strand_id: str) -> None:
         """Turn the Strand's scope encrypted for good, with every other Strand in it."""
         with self._station.lock:
-            self._ledger.encrypt(self._ledger.strands[strand_id].stream, self._app_device)
+            self._ledger.encrypt(self._ledger.strands[strand_id].stream)
 
     def move_to_new_circle(self, strand_id: str) -> None:
         with self._station.lock:
             strand = self._ledger.strands[strand_id]
-            circle = self._ledger.create_circle(
-                self._ledger.realms[strand.stream.ref["realm_id"]], self._app_device
-            )
-            self._ledger.move(strand, circle, self._app_device)
+            self._ledger.move(strand, self._ledger.create_circle(self._ledger.realm_of(strand.stream)))
 
     def archive(self, strand_id: str) -> None:
         with self._station.lock:
-            self._ledger.set_strand_active(self._ledger.strands[strand_id], self._app_device, False)
+            self._ledger.set_strand_active(self._ledger.strands[strand_id], False)
 
     def restore(self, strand_id: str) -> None:
         with self._station.lock:
-            self._ledger.set_strand_active(self._ledger.strands[strand_id], self._app_device, True)
+            self._ledger.set_strand_active(self._ledger.strands[strand_id], True)
 
     def set_discussion(self, strand_id: str, enabled: bool) -> None:
         """Switch the Strand's discussion track, adding one if there is none."""
         with self._station.lock:
-            self._ledger.set_discussion(self._ledger.strands[strand_id], self._app_device, enabled)
+            self._ledger.set_discussion(self._ledger.strands[strand_id], enabled)
 
     def set_circle_active(self, strand_id: str, active: bool) -> None:
         """Archive or restore the Circle that the Strand is in."""
@@ -176,7 +170,7 @@ class Holder:
             stream = self._ledger.strands[strand_id].stream
             if "circle_id" not in stream.ref:
                 raise ValueError(f"{strand_id} is not in a Circle")
-            self._ledger.set_circle_active(stream, self._app_device, active)
+            self._ledger.set_circle_active(stream, active)
 
     def post(self, text: str, strand_id: str | None = None, visible: bool = True) -> str:
         """Add to the conversation, unchecked and outside `messages`, and return the message's id.
@@ -187,13 +181,13 @@ class Holder:
             strand = self._ledger.strands[strand_id or self.strand_id]
             content = {"kind": "ak.content.text", "body": text}
             payload = {"strand_id": strand.id, "track_name": "discussion", "content": content}
-            event = self._ledger.author(strand.stream, self._app_device, "ak.message.create", payload)
+            event = self._ledger.author(strand.stream, "ak.message.create", payload)
             self._ledger.add_message(strand, event, visible)
             return retype(event["event_id"], "message")
 
     def redact(self, message_id: str) -> None:
         with self._station.lock:
-            self._ledger.redact(message_id, self._app_device)
+            self._ledger.redact(message_id)
 
     # Enrolment
 
@@ -209,7 +203,7 @@ class Holder:
         """Start a backup series by one of `Vault`'s methods. A `secret` is put there in place of the real one."""
         with self._station.lock:
             dialect = self._station.options.dialect
-            self._vault = Vault(self._account, self._app_device, dialect, self.recovery_key, method)
+            self._vault = Vault(self._account, dialect, self.recovery_key, method)
             self._vault.write_series(secret or self._secrets[0])
 
     def back_up_content_roots(self, count: int) -> None:
@@ -222,7 +216,7 @@ class Holder:
     def approve(self, code: str) -> str:
         """Authorise the device that shows this code, and return its id. It becomes the worker's device."""
         with self._station.lock:
-            self._device = pairing.approve(self._station, self._account, self._app_device, code)
+            self._device = pairing.approve(self._station, self._account, code)
             return self._device.id
 
     # Credentials

@@ -1,8 +1,11 @@
 """A holder's app as a web page, so that enrolment and renewal can be tried by hand."""
 
 import time
+from collections.abc import Mapping
+from functools import partial
 
 from sandbox.app.holder import Holder
+from sandbox.routes.table import Route
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply
 from sandbox.wire.pages import field, form, page, submitted
@@ -18,8 +21,13 @@ _FORMS = (
 )
 
 
-def show(station: Station, call: Call) -> Reply:
-    holder = station.app_pages.get(call.argument)
+def app_routes(newcomers: Mapping[str, Holder]) -> tuple[Route, Route]:
+    path, show = "/sandbox/app/([^/]+)", partial(_show, newcomers)
+    return Route("app_page", "GET", path, None, show), Route("use_app", "POST", path, None, show)
+
+
+def _show(newcomers: Mapping[str, Holder], station: Station, call: Call) -> Reply:
+    holder = newcomers.get(call.argument)
     if holder is None:
         return page("App", "No newcomer has that name.", status=404)
     title = f"{holder.name}'s app"

@@ -12,7 +12,7 @@ from nacl import bindings as sodium
 from nacl.pwhash import argon2id
 from uuid6 import uuid7
 
-from sandbox.state.accounts import Account, Device
+from sandbox.state.accounts import Account
 from sandbox.state.options import Dialect
 from sandbox.wire import keys
 from sandbox.wire.encoding import Json, b64, canonical, digest, timestamp
@@ -38,10 +38,15 @@ def new_recovery_key() -> str:
 class Vault:
     """`method` is `recovery_public_key`, or `argon2id` or `pbkdf2` for the two kinds of `passphrase_kdf`."""
 
-    def __init__(self, account: Account, device: Device, dialect: Dialect, words: str, method: str) -> None:
+    def __init__(self, account: Account, dialect: Dialect, words: str, method: str) -> None:
         if method not in ("recovery_public_key", "argon2id", "pbkdf2"):
             raise ValueError("method must be recovery_public_key, argon2id or pbkdf2")
-        self._account, self._device, self._words, self._method = account, device, words.encode(), method
+        self._account, self._device, self._words, self._method = (
+            account,
+            account.app_device,
+            words.encode(),
+            method,
+        )
         self._sequence, self._signer, self._parameters, self._secret = _SPELLINGS[dialect]
 
     def write_series(self, account_secret: bytes) -> None:
@@ -111,10 +116,8 @@ class Vault:
         shared = _expand(_KEM, _extract(_KEM, b"eae_prk", agreed), b"shared_secret", enc + recipient)
         context = b"\x00" + _extract(_SUITE, b"psk_id_hash", b"") + _extract(_SUITE, b"info_hash", info)
         secret = _extract(_SUITE, b"secret", b"", salt=shared)
-        key, nonce = (
-            _expand(_SUITE, secret, b"key", context),
-            _expand(_SUITE, secret, b"base_nonce", context, 12),
-        )
+        key = _expand(_SUITE, secret, b"key", context)
+        nonce = _expand(_SUITE, secret, b"base_nonce", context, 12)
         return enc, sodium.crypto_aead_chacha20poly1305_ietf_encrypt(plaintext, aad, nonce, key)
 
     def _to_passphrase(self, plaintext: bytes, aad: Json, binding: Json) -> tuple[Json, bytes]:
@@ -145,6 +148,5 @@ def _extract(suite: bytes, label: bytes, ikm: bytes, salt: bytes = b"") -> bytes
 
 
 def _expand(suite: bytes, key: bytes, label: bytes, info: bytes, length: int = 32) -> bytes:
-    return hmac.digest(key, length.to_bytes(2) + b"HPKE-v1" + suite + label + info + b"\x01", "sha256")[
-        :length
-    ]
+    labelled = length.to_bytes(2) + b"HPKE-v1" + suite + label + info
+    return hmac.digest(key, labelled + b"\x01", "sha256")[:length]

@@ -14,7 +14,7 @@ from sandbox.wire.dpop import claimed_key
 from sandbox.wire.encoding import Json, b64, canonical, digest, sha256, timestamp
 from sandbox.wire.pages import field, form, page, submitted
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import UUID7, closed, matches, require
+from sandbox.wire.shapes import check_request_id, closed, matches, require
 
 DISCOVERY_PATH = f"{ISSUER_PATH}/.well-known/openid-configuration"
 AUTHORIZE_PATH = f"{ISSUER_PATH}/authorize"
@@ -82,7 +82,7 @@ def create_handoff(station: Station, call: Call) -> Reply:
     if flaw := station.proof_flaw(call, key, None):
         raise Refusal(401, "signature_invalid", flaw)
     body = closed(call.json, "the body", "request_id proof")
-    require(matches(f"ak:request:{UUID7}", body["request_id"]), "request_id must be ak:request:<uuidv7>")
+    check_request_id(body["request_id"])
     _check_signed(body, key)
     account = _redeem(station, body["proof"]).account
     handoff = Handoff(secrets.token_urlsafe(32), account, key, time.time() + _HANDOFF_SECONDS)

@@ -18,7 +18,7 @@ from sandbox.wire import keys
 from sandbox.wire.calls import Call, Reply, reply
 from sandbox.wire.encoding import Json, canonical, digest, timestamp, unb64
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import UUID7, closed, matches, require
+from sandbox.wire.shapes import UUID7, check_request_id, closed, matches, require
 
 BUNDLE = "ak.operation_bundle.station.device_pairing_handoff.v1"
 
@@ -75,7 +75,7 @@ def status(station: Station, call: Call) -> Reply:
     )
 
 
-def approve(station: Station, account: Account, approver: Device, code: str) -> Device:
+def approve(station: Station, account: Account, code: str) -> Device:
     for pairing in station.gate.pairings.values():
         is_meant = pairing.account is account and pairing.answer["pairing_code"] == code.strip().upper()
         if is_meant and pairing.proof and pairing.state == "ready_for_claim":
@@ -83,11 +83,10 @@ def approve(station: Station, account: Account, approver: Device, code: str) -> 
     else:
         raise Refusal(404, "not_found", "no device of this account waits with that code")
     payload = {name: value for name, value in pairing.proof.items() if name != "account_id"}
-    payload |= {"authorized_by": approver.id, "not_before": timestamp(time.time())}
-    scope = {"kind": "realm", "realm_id": account.control_realm_id}
-    event = account.author(approver, "ak.device.authorize", scope, payload)
+    payload |= {"authorized_by": account.app_device.id, "not_before": timestamp(time.time())}
+    event = account.author(account.app_device, "ak.device.authorize", account.control_scope, payload)
     # Its Events can be read back, but it is not among the Realms that the account has joined.
-    streams = [Stream(scope, event["event_id"])]
+    streams = [Stream(account.control_scope, event["event_id"])]
     control = Realm(account.control_realm_id, account, Purpose.COLLABORATION, station.authority, streams)
     control = station.ledger.realms.setdefault(control.id, control)
     commit = station.ledger.append(control.streams[0], event)
@@ -102,7 +101,7 @@ def issue_grant(station: Station, call: Call) -> Reply:
         return reply(station.grant_document(handoff.issued[1]))
     account = handoff.account
     body = closed(call.json, "the body", f"request_id principal_id device_id audience_id {POSSESSION_PROOF}")
-    require(matches(f"ak:request:{UUID7}", body["request_id"]), "request_id must be ak:request:<uuidv7>")
+    check_request_id(body["request_id"])
     if (body["audience_id"], body["principal_id"]) != (station.service_id, account.id["principal_id"]):
         raise Refusal(400, "audience_mismatch")
     device = account.devices.get(f"{account.did}#{body['device_id']}")

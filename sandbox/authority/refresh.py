@@ -35,7 +35,7 @@ def refresh(station: Station, call: Call) -> Reply:
     grant = station.grants.get(call.token)
     if grant is None or body[grant_member] != grant.token:
         raise Refusal(404, "session_grant_not_found")
-    if flaw := station.dpop_flaw(call, grant):
+    if flaw := station.proof_flaw(call, grant.dpop_key, grant.token):
         raise Refusal(401, "signature_invalid", flaw)
     if body.get("audience_id", station.service_id) != station.service_id:
         raise Refusal(400, "audience_mismatch")

@@ -64,10 +64,7 @@ def apply(station: Station, account: Account, key: str, event: Any, deleting: bo
     _check_payload(payload, key, deleting)
     if event["actor_id"] != account.actor_id or "executed_by" in event:
         raise Refusal(403, "policy_violation", "the actor must be the grant's own account")
-    require(
-        event["scope_ref"] == {"kind": "realm", "realm_id": account.control_realm_id},
-        "the scope must be the principal control Realm",
-    )
+    require(event["scope_ref"] == account.control_scope, "the scope must be the principal control Realm")
     signer = account.check_signer(event)
     content = payload.get("encrypted_payload", payload.get("body"))
     if not deleting:

@@ -16,7 +16,7 @@ _POLL_KINDS = ("ak.content.poll", "ak.content.poll.response")
 
 
 def admit_message(ledger: Ledger, realm: Realm, event: Json) -> Strand:
-    """Return the Strand that the message may be committed to."""
+    """Returns the Strand that the message may be committed to."""
     payload = event["payload"]
     strand = _writable_strand(ledger, realm, event)
     _check_encryption(strand, payload)

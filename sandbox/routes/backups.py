@@ -3,6 +3,7 @@
 import secrets
 import time
 
+from sandbox.routes.paging import asked_limit, paged
 from sandbox.state.accounts import Account
 from sandbox.state.options import Dialect
 from sandbox.state.station import Station
@@ -27,11 +28,6 @@ _LISTED = (
 
 def list_backups(station: Station, call: Call) -> Reply:
     account = station.authenticate(call).account
-    limit, cursor = call.query.get("limit", "50"), call.query.get("cursor", "ak:cursor:0")
-    if not (
-        matches("[0-9]{1,3}", limit) and 1 <= int(limit) <= 200 and matches("ak:cursor:[0-9]{1,9}", cursor)
-    ):
-        raise Refusal(400, "param_invalid", "limit is 1 to 200, and cursor one that this list gave")
     rows = [
         {name: envelope[name] for name in _LISTED if name in envelope}
         | {"encryption": {"recipient_method": envelope["encryption"]["recipient_method"]}}
@@ -40,17 +36,11 @@ def list_backups(station: Station, call: Call) -> Reply:
             call.query.get(name, envelope[name]) == envelope[name] for name in ("series_id", "backup_kind")
         )
     ]
-    start = int(cursor.removeprefix("ak:cursor:"))
-    end = start + min(int(limit), station.options.page_size)
+    page, onward = paged(station, call, rows, asked_limit(call, 50, 200))
     series = {"state": "absent"}
     if account.backups:
         series = {"state": "active", "active_series_id": account.backups[-1]["series_id"]}
-    page = {
-        "backups": rows[start:end],
-        "active_series": {"secret_storage": series},
-        "has_more": end < len(rows),
-    }
-    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if end < len(rows) else page)
+    return reply({"backups": page, "active_series": {"secret_storage": series}, **onward})
 
 
 def challenge(station: Station, call: Call) -> Reply:
@@ -82,7 +72,7 @@ def unlock(station: Station, call: Call) -> Reply:
     issued = station.gate.challenges.pop(str(proof.get("challenge_id")), None)
     if issued is None or time.time() >= parse_timestamp(issued["expires_at"]):
         raise Refusal(409, "failed_precondition", "the challenge is unknown, spent or too old")
-    member = _PROOF_MEMBER[station.options.unlock_dialect]
+    member = _PROOF_MEMBER[station.options.unlock_dialect or station.options.dialect]
     expected = {
         **issued,
         "schema": "ak.schema.key_backup_unlock_proof.v1",

@@ -18,7 +18,6 @@ from sandbox.wire.problems import Refusal
 from sandbox.wire.shapes import closed
 
 EVENTS_PER_FRAME = 100
-MAX_FRAMES = 16
 
 _CHANNEL = "account_data_events"
 _PARAMETERS = {"after", "catchup", "filter", "replace_filter"}

@@ -1,11 +1,12 @@
 """Describe, and reading back Events, Realms and the account."""
 
 from sandbox.authority import login, pairing
+from sandbox.routes.paging import paged
 from sandbox.state.options import Dialect
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply, reply
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import UUID7, closed, matches, require
+from sandbox.wire.shapes import check_request_id, closed
 
 GATE_PATH = "/_arkret/gate/account"
 
@@ -48,7 +49,7 @@ def describe(station: Station, call: Call) -> Reply:
 def current_principal(station: Station, call: Call) -> Reply:
     account = station.authenticate(call).account
     body = closed(call.json, "the body", "request_id account_id")
-    require(matches(f"ak:request:{UUID7}", body["request_id"]), "request_id must be ak:request:<uuidv7>")
+    check_request_id(body["request_id"])
     if body["account_id"] != account.id:
         raise Refusal(403, "capability_denied", "account_id must be the grant's own account")
     return reply({**body, "principal_control_realm_id": account.control_realm_id})
@@ -64,17 +65,11 @@ def read_event(station: Station, call: Call) -> Reply:
 
 def list_strands(station: Station, call: Call) -> Reply:
     realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
-    cursor = call.query.get("cursor", "ak:cursor:0")
-    if not matches("ak:cursor:[0-9]{1,9}", cursor):
-        raise Refusal(400, "param_invalid", "cursor is not one that this list gave")
-    start = int(cursor.removeprefix("ak:cursor:"))
-    end = start + station.options.page_size
+    strands, onward = paged(station, call, realm.strands, station.options.page_size)
     rows = [
         {"strand_id": strand.id, "realm_id": realm.id, "state": strand.state}
         | {"is_default": strand is realm.strands[0]}
         | ({} if strand.title is None else {"title": strand.title})
-        for strand in realm.strands[start:end]
+        for strand in strands
     ]
-    total = len(realm.strands)
-    page = {"realm_id": realm.id, "strands": rows, "total": total, "has_more": end < total}
-    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if end < total else page)
+    return reply({"realm_id": realm.id, "strands": rows, "total": len(realm.strands), **onward})

@@ -1,29 +1,23 @@
 """Listing a Realm's streams, and reading a stream's commits page by page."""
 
+from sandbox.routes.paging import asked_limit, paged
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply, reply
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import check_id, closed, matches, require
+from sandbox.wire.shapes import check_id, closed, require
 
 _BOUNDS = ("after_position", "before_position")
 
 
 def list_streams(station: Station, call: Call) -> Reply:
     realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
-    limit, cursor = call.query.get("limit", "100"), call.query.get("cursor", "ak:cursor:0")
-    if not (
-        matches("[0-9]{1,3}", limit) and 1 <= int(limit) <= 500 and matches("ak:cursor:[0-9]{1,9}", cursor)
-    ):
-        raise Refusal(400, "param_invalid", "limit is 1 to 500, and cursor one that this list gave")
-    start = int(cursor.removeprefix("ak:cursor:"))
-    end = start + min(int(limit), station.options.page_size)
+    streams, onward = paged(station, call, realm.streams, asked_limit(call, 100, 500))
     rows = [
         {"stream_ref": stream.ref, "next_position": len(stream.event_ids)}
         | ({"head_commit_ref": stream.head["commit_id"]} if stream.head else {})
-        for stream in realm.streams[start:end]
+        for stream in streams
     ]
-    page = {"realm_id": realm.id, "streams": rows, "has_more": end < len(realm.streams)}
-    return reply({**page, "next_cursor": f"ak:cursor:{end}"} if page["has_more"] else page)
+    return reply({"realm_id": realm.id, "streams": rows, **onward})
 
 
 def scan(station: Station, call: Call) -> Reply:

@@ -1,11 +1,10 @@
 """The operations that the sandbox serves, and the checks that come before any of them."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from sandbox.app import page as app_page
 from sandbox.authority import login, pairing, refresh
 from sandbox.routes import account_data, backups, feed, push, reads, signatures, snapshots, streams, submit
 from sandbox.state.limits import DESCRIBE_PATH
@@ -30,7 +29,6 @@ _SELF = "/_arkret/self"
 _ENTRY = f"{_SELF}/account_data/([^/]+)"
 _BACKUPS = f"{_SELF}/keys/backups"
 _PAIRINGS = "/_arkret/open/device-pairing/requests"
-_APP = "/sandbox/app/([^/]+)"
 
 ROUTES = (
     Route("submit", "POST", f"{_SELF}/events", "ak.self.events.command.submit.v1", submit.submit),
@@ -102,8 +100,6 @@ ROUTES = (
     Route("discover", "GET", re.escape(login.DISCOVERY_PATH), None, login.discover),
     Route("login_page", "GET", login.AUTHORIZE_PATH, None, login.authorize),
     Route("log_in", "POST", login.AUTHORIZE_PATH, None, login.authorize),
-    Route("app_page", "GET", _APP, None, app_page.show),
-    Route("use_app", "POST", _APP, None, app_page.show),
     Route(
         "handoff",
         "POST",
@@ -151,9 +147,9 @@ ROUTES = (
 )
 
 
-def resolve(method: str, raw_path: str) -> tuple[Route, str]:
+def resolve(routes: Sequence[Route], method: str, raw_path: str) -> tuple[Route, str]:
     known_path = False
-    for route in ROUTES:
+    for route in routes:
         if found := re.fullmatch(route.path, raw_path):
             if route.method == method:
                 return route, unquote(found[1]) if found.lastindex else ""

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
@@ -27,8 +28,9 @@ class _Lines:
 
 
 class Front:
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, routes: Sequence[Route]) -> None:
         self._station = station
+        self.routes = routes
         self.injections: list[faults.Injection] = []
         self.requests: list[Request] = []
         self.submits: list[Submit] = []
@@ -37,7 +39,7 @@ class Front:
         raw_path = request.raw_path.partition("?")[0]
         throttled = self._count(request.remote or "", raw_path)
         try:
-            route, argument = resolve(request.method, raw_path)
+            route, argument = resolve(self.routes, request.method, raw_path)
         except Refusal as refusal:
             refused = throttled or refuse(refusal)
             with self._station.lock:
@@ -77,7 +79,7 @@ class Front:
         return response
 
     def _count(self, peer: str, path: str) -> Reply | None:
-        """Count a request as it arrives, whatever becomes of it, and give its 429 if it is over the limit."""
+        """Count a request as it arrives, whatever becomes of it. Returns its 429 if it is over the limit."""
         if path == PUSH_PATH:  # the gateway is another service, with no share in the Station's limit
             return None
         with self._station.lock:
@@ -142,10 +144,8 @@ class Front:
         if route.name != "submit":
             return _Lines(len(self.requests) - 1, None)
         body = peek(call.body)
-        event_id, text = (
-            text_at(body, "event", "event_id"),
-            text_at(body, "event", "payload", "content", "body"),
-        )
+        event_id = text_at(body, "event", "event_id")
+        text = text_at(body, "event", "payload", "content", "body")
         self.submits.append(Submit(holder, event_id, text, call.body, call.token, call.received_at))
         return _Lines(len(self.requests) - 1, len(self.submits) - 1)
 

@@ -3,8 +3,9 @@
 import asyncio
 import socket
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import Any, Self
 
 from aiohttp import web
 
@@ -93,6 +94,29 @@ class Server:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=0.1)
+
+
+class Served(ABC):
+    """A service that answers on its own `Server` from `start` to `stop`, or within a `with` block."""
+
+    _server: Server
+
+    @abstractmethod
+    async def handler(self, request: web.BaseRequest) -> web.StreamResponse: ...
+
+    def start(self) -> Self:
+        self._server.start(self.handler)
+        return self
+
+    def stop(self) -> None:
+        """Drop every connection, hung or not, and give up the port. What was recorded can still be read."""
+        self._server.stop()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -58,6 +58,7 @@ class Account:
         self.id = {"principal_id": f"ak:did_core:webvh:{scid}", "station_id": station_id}
         self.actor_id = {"kind": "account", "account_id": self.id}
         self.control_realm_id = content_id("realm", self.did.encode())
+        self.control_scope = {"kind": "realm", "realm_id": self.control_realm_id}
         self.push_target_id = "ak:pseudonym:push:" + secrets.token_urlsafe(32)
         self.devices: dict[str, Device] = {}  # by verification method
         self.grants: list[Grant] = []
@@ -67,6 +68,7 @@ class Account:
         self.writes: dict[str, tuple[bytes, Reply]] = {}  # by Event id, to answer replays
         self.feed = Feed()
         self.backups: list[Json] = []  # the last one's series is the active one
+        self.app_device = self.add_device()  # the first device, which authors every change to a Realm
 
     def add_device(self) -> Device:
         key = SigningKey.generate()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+_MAX_FRAMES = 16
+
 
 class Dialect(StrEnum):
     """Upstream renames members without changing its protocol version. B is the later spelling."""
@@ -18,20 +20,31 @@ class SetEvent(StrEnum):
     BARE = "bare"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Options:
-    advertise_limit: bool
-    retry_hints: bool
-    snapshot_bytes: int
-    queue_capacity: int
-    realms_per_page: int
-    sovereign: bool
-    grant_lifetime: float
-    dialect: Dialect
-    unlock_dialect: Dialect
-    set_event: SetEvent
-    feed: bool
-    latency: float
-    poll_seconds: float
-    frames_per_reply: int
-    page_size: int
+    """The keywords of `Sandbox`. A test may give the three enumerations as plain strings."""
+
+    dialect: Dialect = Dialect.A
+    # For a Station that has renamed an unlock proof's members at another time than the rest.
+    unlock_dialect: Dialect | None = None
+    set_event: SetEvent = SetEvent.WRAPPED
+    sovereign: bool = False
+    grant_lifetime: float = 8 * 3600
+    latency: float = 0
+    advertise_limit: bool = True
+    retry_hints: bool = True  # without them, a 429 is a proxy's bare page
+    feed: bool = True
+    poll_seconds: float = 30
+    frames_per_reply: int = 8
+    queue_capacity: int = 10_000
+    page_size: int = 50
+    realms_per_page: int = 20
+    snapshot_bytes: int = 8 << 20
+
+    def __post_init__(self) -> None:
+        self.dialect, self.set_event = Dialect(self.dialect), SetEvent(self.set_event)
+        self.unlock_dialect = self.unlock_dialect and Dialect(self.unlock_dialect)
+        if not 1 <= self.frames_per_reply < _MAX_FRAMES:  # one frame is kept for catchup_complete
+            raise ValueError(f"frames_per_reply must be 1 to {_MAX_FRAMES - 1}")
+        if self.page_size < 1:
+            raise ValueError("page_size must be 1 or more")

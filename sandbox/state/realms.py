@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from sandbox.state.accounts import Account, Device
+from sandbox.state.accounts import Account
 from sandbox.state.commits import Authority, Stream
 from sandbox.wire.encoding import Json, timestamp
 from sandbox.wire.problems import Refusal
@@ -84,9 +84,9 @@ class Ledger:
             return realm
         raise Refusal(404, "not_found")
 
-    def create_realm(self, account: Account, device: Device, purpose: Purpose, governor: Authority) -> Realm:
+    def create_realm(self, account: Account, purpose: Purpose, governor: Authority) -> Realm:
         payload = _new(purpose=purpose, governance_station_id=governor.service_id)
-        event = account.author(device, "ak.realm.create", {"kind": "realm_genesis"}, payload)
+        event = account.author(account.app_device, "ak.realm.create", {"kind": "realm_genesis"}, payload)
         realm_id = retype(event["event_id"], "realm")
         stream = Stream({"kind": "realm", "realm_id": realm_id}, event["event_id"])
         realm = self.realms[realm_id] = Realm(realm_id, account, purpose, governor, [stream])
@@ -94,60 +94,58 @@ class Ledger:
         account.realm_ids.append(realm_id)
         return realm
 
-    def set_title(self, realm: Realm, device: Device, title: str) -> None:
-        realm.profile = self._record(realm.streams[0], device, "ak.realm.profile", title=title)
+    def set_title(self, realm: Realm, title: str) -> None:
+        realm.profile = self._record(realm.streams[0], "ak.realm.profile", title=title)
 
-    def set_plaintext(self, realm: Realm, device: Device, services: list[Json]) -> None:
+    def set_plaintext(self, realm: Realm, services: list[Json]) -> None:
         kind = "ak.realm.plaintext_visible_services"
-        realm.plaintext = self._record(realm.streams[0], device, kind, services=services)
+        realm.plaintext = self._record(realm.streams[0], kind, services=services)
 
-    def create_circle(self, realm: Realm, device: Device) -> Stream:
+    def create_circle(self, realm: Realm) -> Stream:
         parent = realm.streams[0]
-        created = self._record(parent, device, "ak.circle.create", **_new(realm_id=realm.id))
+        created = self._record(parent, "ak.circle.create", **_new(realm_id=realm.id))
         circle_id = retype(created.event["event_id"], "circle")
         realm.circles[circle_id] = Circle(circle_id, created.commit)
         ref = {"kind": "circle", "realm_id": realm.id, "circle_id": circle_id}
         realm.streams.append(Stream(ref, parent.authority_ref))
         return realm.streams[-1]
 
-    def set_circle_active(self, stream: Stream, device: Device, active: bool) -> None:
+    def set_circle_active(self, stream: Stream, active: bool) -> None:
         realm = self.realm_of(stream)
         circle = realm.circles[stream.ref["circle_id"]]
         kind, circle.state = ("ak.circle.restore", "active") if active else ("ak.circle.archive", "archived")
-        circle.revision = self._record(realm.streams[0], device, kind, target_ref=circle.id).commit
+        circle.revision = self._record(realm.streams[0], kind, target_ref=circle.id).commit
 
-    def create_strand(
-        self, stream: Stream, device: Device, title: str | None, visible: bool, discussion: bool
-    ) -> Strand:
+    def create_strand(self, stream: Stream, title: str | None, visible: bool, discussion: bool) -> Strand:
         realm = self.realm_of(stream)
         tracks: Json = {"discussion" if discussion else "synthesis": {}}
         payload = _new(schema="ak.schema.strand.v1", realm_id=realm.id, tracks=tracks)
-        event = realm.member.author(device, "ak.strand.create", stream.ref, payload)
+        event = self.author(stream, "ak.strand.create", payload)
         commit = self.append(stream, event, visible)
         strand = Strand(retype(event["event_id"], "strand"), stream, title, commit, tracks)
         self.strands[strand.id] = strand
         realm.strands.append(strand)
         return strand
 
-    def set_strand_active(self, strand: Strand, device: Device, active: bool) -> None:
+    def set_strand_active(self, strand: Strand, active: bool) -> None:
         kind, state = ("ak.strand.restore", "active") if active else ("ak.strand.archive", "archived")
         if strand.state != state:
-            strand.revision = self._record(strand.stream, device, kind, target_ref=strand.id).commit
+            strand.revision = self._record(strand.stream, kind, target_ref=strand.id).commit
             strand.state = state
 
-    def set_discussion(self, strand: Strand, device: Device, enabled: bool) -> None:
+    def set_discussion(self, strand: Strand, enabled: bool) -> None:
         patch = {"tracks.discussion.enabled": {"$op": "set", "value": enabled}}
         kind = "ak.strand.tracks.update"
-        strand.revision = self._record(strand.stream, device, kind, target_ref=strand.id, patch=patch).commit
+        strand.revision = self._record(strand.stream, kind, target_ref=strand.id, patch=patch).commit
         strand.tracks = {**strand.tracks, "discussion": {"enabled": enabled}}
 
-    def move(self, strand: Strand, stream: Stream, device: Device) -> None:
-        strand.revision = self._record(stream, device, "ak.strand.update", target_ref=strand.id).commit
+    def move(self, strand: Strand, stream: Stream) -> None:
+        strand.revision = self._record(stream, "ak.strand.update", target_ref=strand.id).commit
         strand.stream = stream
 
-    def encrypt(self, stream: Stream, device: Device) -> None:
+    def encrypt(self, stream: Stream) -> None:
         if stream.mls_genesis is None:
-            genesis = self._record(stream, device, "ak.mls.genesis", effective_scope=stream.ref)
+            genesis = self._record(stream, "ak.mls.genesis", effective_scope=stream.ref)
             stream.mls_genesis = genesis.commit
 
     def add_message(self, strand: Strand, event: Json, visible: bool = True) -> Json:
@@ -155,24 +153,24 @@ class Ledger:
             self.realm_of(strand.stream).message_rows[retype(event["event_id"], "message")] = None
         return self.append(strand.stream, event, visible)
 
-    def redact(self, message_id: str, device: Device) -> None:
+    def redact(self, message_id: str) -> None:
         message = self.events[retype(message_id, "event")]
         stream = self.strands[message.event["payload"]["strand_id"]].stream
-        self._record(stream, device, "ak.message.redact", message_id=message_id)
+        self._record(stream, "ak.message.redact", message_id=message_id)
         self.realm_of(stream).message_rows.pop(message_id, None)
         self.events[message.event["event_id"]] = replace(message, visible=False)
 
-    def author(self, stream: Stream, device: Device, kind: str, payload: Json) -> Json:
+    def author(self, stream: Stream, kind: str, payload: Json) -> Json:
         """Ids are content hashes, so an Event that repeats another within a millisecond is dated later."""
         account, at = self.realm_of(stream).member, time.time()
         while True:
-            event = account.author(device, kind, stream.ref, payload, timestamp(at))
+            event = account.author(account.app_device, kind, stream.ref, payload, timestamp(at))
             if event["event_id"] not in self.events:
                 return event
             at += 0.001
 
-    def _record(self, stream: Stream, device: Device, kind: str, **payload: object) -> Committed:
-        event = self.author(stream, device, kind, payload)
+    def _record(self, stream: Stream, kind: str, **payload: object) -> Committed:
+        event = self.author(stream, kind, payload)
         self.append(stream, event)
         return self.events[event["event_id"]]
 

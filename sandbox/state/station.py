@@ -3,7 +3,6 @@
 import secrets
 import threading
 import time
-from typing import TYPE_CHECKING
 
 from nacl.signing import SigningKey, VerifyKey
 
@@ -20,9 +19,6 @@ from sandbox.wire.dpop import DpopVerifier
 from sandbox.wire.encoding import Json, b64, canonical, timestamp
 from sandbox.wire.problems import Refusal
 from sandbox.wire.shapes import content_id
-
-if TYPE_CHECKING:
-    from sandbox.app.holder import Holder
 
 
 def _new_authority(dialect: Dialect) -> Authority:
@@ -51,7 +47,6 @@ class Station:
         self.push_services: dict[str, tuple[str, VerifyKey]] = {}  # service id and key, by key id
         self.pushes: dict[tuple[str, str], Push] = {}  # by service id and idempotency key
         self.gate = Gate()
-        self.app_pages: dict[str, Holder] = {}  # by name
         self._dpop = DpopVerifier()
 
     def add_account(self, name: str) -> Account:
@@ -90,9 +85,6 @@ class Station:
         }
         return document if self.options.dialect is Dialect.A else {**document, "issuer_id": self.issuer_id}
 
-    def dpop_flaw(self, call: Call, grant: Grant) -> str | None:
-        return self.proof_flaw(call, grant.dpop_key, grant.token)
-
     def proof_flaw(self, call: Call, key: VerifyKey, token: str | None) -> str | None:
         proofs = call.headers.getall("DPoP", [])
         if len(proofs) != 1:
@@ -105,7 +97,7 @@ class Station:
         grant = self.grants.get(call.token or "")
         if grant is None:
             raise Refusal(401, "unauthenticated", "send a known grant as Authorization: DPoP")
-        if flaw := self.dpop_flaw(call, grant):
+        if flaw := self.proof_flaw(call, grant.dpop_key, grant.token):
             raise Refusal(401, "unauthenticated", flaw)
         if grant.state is not GrantState.ACTIVE:
             raise Refusal(401, "unauthenticated", f"the grant is {grant.state}")

@@ -29,7 +29,7 @@ class DpopVerifier:
     def flaw(
         self, proof: str, key: VerifyKey, token: str | None, method: str, url: str, now: float
     ) -> str | None:
-        """Say what is wrong with a proof. A good one gives None, and uses up its `jti`."""
+        """Returns what is wrong with a proof. A good proof gives None, and uses up its `jti`."""
         try:
             head, body, signature = proof.split(".")
             header, claims = (parse_canonical(unb64(part) or b"") for part in (head, body))

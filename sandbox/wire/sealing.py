@@ -56,11 +56,8 @@ def is_sealed(content: Any, actor_id: Json, key: str) -> bool:
 
 
 def seal(secret: bytes, actor_id: Json, key: str, value: Any) -> Json:
-    frame, value_key, nonce = (
-        _frame(actor_id, key),
-        _value_key(secret, actor_id, key),
-        secrets.token_bytes(24),
-    )
+    frame, value_key = _frame(actor_id, key), _value_key(secret, actor_id, key)
+    nonce = secrets.token_bytes(24)
     # Loose JSON, so that a test can store what a careless app would.
     sealed = crypto_aead_xchacha20poly1305_ietf_encrypt(
         loose(value), canonical(frame["aad"]), nonce, value_key

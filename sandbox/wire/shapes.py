@@ -41,6 +41,10 @@ def retype(identifier: str, kind: str) -> str:
     return f"ak:{kind}:{identifier.rpartition(':')[2]}"
 
 
+def check_request_id(value: object) -> None:
+    require(matches(f"ak:request:{UUID7}", value), "request_id must be ak:request:<uuidv7>")
+
+
 def check_id(value: object, kind: str) -> None:
     prefix = f"ak:{kind}:"
     token = unb64(value[len(prefix) :]) if isinstance(value, str) and value.startswith(prefix) else None

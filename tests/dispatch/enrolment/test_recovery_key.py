@@ -21,7 +21,7 @@ SECRET = bytes(range(32))
 
 def envelope_by(method):
     account = Account("alice", "ak:did_core:web:station.example")
-    Vault(account, account.add_device(), Dialect.A, WORDS, method).write_series(SECRET)
+    Vault(account, Dialect.A, WORDS, method).write_series(SECRET)
     return account.backups[1]
 
 
