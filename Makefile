@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench chaos compiled demo fleet drill dashboards test lint install pins
+# With this set, each of the many processes would compile the source and the tests anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: bench chaos demo fleet drill dashboards test test-system lint install pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sendlater demo
@@ -16,7 +19,7 @@ drill: $(INSTALLED)
 	$(BIN)/pytest -s tests/ops/drill.py
 
 # Real processes under seeded faults, judged by the Station's own log. For options: make chaos ARGS=--help
-chaos: compiled
+chaos: $(INSTALLED)
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 # For options: make bench ARGS=--help
@@ -28,8 +31,11 @@ dashboards: $(INSTALLED)
 	$(BIN)/python -m ops.grafana.build
 
 # More test processes than cores, since most tests wait on servers.
-test: compiled
-	$(BIN)/pytest -n 4 --dist worksteal
+test: $(INSTALLED)
+	$(BIN)/pytest -n 4 --dist worksteal -m 'not system'
+
+test-system: $(INSTALLED)
+	$(BIN)/pytest -n 4 --dist worksteal -m system
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -38,10 +44,6 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 install: $(INSTALLED)
-
-# Where PYTHONDONTWRITEBYTECODE is set, each of the many processes would compile the source anew.
-compiled: $(INSTALLED)
-	@$(BIN)/python -m compileall -q dispatch persistence sandbox sendlater worker
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("sendlater needs Python 3.11 or later; name one with: make PYTHON=python3.12")'

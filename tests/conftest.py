@@ -14,6 +14,25 @@ from tests.support.rig import Rig
 from tests.support.servers import Postgres, Redis
 from worker.logs import configure_logs
 
+# Besides these, a test is in the system suite if it is marked `system`.
+_SYSTEM_PATHS = (
+    "tests/fuzz/test_answers.py",
+    "tests/ops/test_fleet.py",
+    "tests/support/test_servers.py",
+    "tests/test_packaging.py",
+    "tests/worker/fleet/",
+)
+_SYSTEM_FIXTURES = {"browser", "fleet", "solo"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "system: slow or of several processes, so run by `make test-system`")
+
+
+def pytest_itemcollected(item):
+    if item.nodeid.startswith(_SYSTEM_PATHS) or _SYSTEM_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("system")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_long_pauses():

@@ -35,6 +35,7 @@ def one_due_plan(world):
         fleet.teardown()
 
 
+@pytest.mark.system
 def test_the_guarantees_hold_through_any_history(world):
     run_state_machine_as_test(lambda: Fleet(world), settings=_SEEDED)
 

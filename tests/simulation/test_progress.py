@@ -41,7 +41,7 @@ def assert_each_was_sent_once(morning):
 
 def load(*arguments, **options):
     chosen = Load(*arguments, **options)
-    return pytest.param(chosen, id=str(chosen))
+    return pytest.param(chosen, id=str(chosen), marks=pytest.mark.system if chosen.holders > 20 else ())
 
 
 @pytest.mark.parametrize(
@@ -73,6 +73,7 @@ def test_retiring_and_polls_leave_the_window_to_strands_that_wait_for_a_retry(si
     assert refused(morning) == 0
 
 
+@pytest.mark.system
 def test_a_known_peak_finds_its_scopes_looked_up_and_the_window_clear(simulate):
     morning = simulate(Load(300, 200, 2, known_for=240), until_all_are_sent)
 

@@ -1,4 +1,4 @@
-"""What the tests of commands, reminders and notices share."""
+"""Runs the command line in a rig, and reads what a holder's channel was sent."""
 
 from dispatch.model.deliveries import Kind
 from tests.support.waiting import wait_until

@@ -1,4 +1,4 @@
-"""What the pipeline's tests share."""
+"""Follows a delivery through the pipeline, and stops it at chosen points."""
 
 import threading
 import time
