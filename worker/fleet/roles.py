@@ -16,11 +16,11 @@ from pydantic import ValidationError
 
 from dispatch.errors import BadInput
 from dispatch.log import log
-from worker.app import app, start_fleet_node, start_node
 from worker.fleet.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
 from worker.fleet.endpoint import Endpoint
 from worker.fleet.health import patience, why_not_ready
 from worker.fleet.node import Node
+from worker.fleet.tasks import app, start_fleet_node, start_node
 from worker.settings import Settings
 
 _QUIET = {"quiet": True, "without_gossip": True, "without_heartbeat": True, "without_mingle": True}
