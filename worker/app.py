@@ -1,0 +1,1 @@
+from worker.fleet.tasks import app as app
