@@ -29,7 +29,8 @@ from worker.cli import (
     upkeep,
 )
 from worker.cli.common import command_group, open_until_exit
-from worker.cli.terminal import exit_status, output, print_error
+from worker.cli.terminal import output, print_error
+from worker.exits import exit_status
 
 app = command_group("Sends Arkret scheduled messages on time and once, while their owners' apps are closed.")
 for module in (roles, schedule, imports, change, deliveries, status, report, upkeep, enrol):

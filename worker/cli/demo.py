@@ -154,8 +154,8 @@ def _worker(home: Path) -> Iterator[str]:
     log = home / "worker.log"
     own = {f"{PREFIX}METRICS_ADDR": "127.0.0.1:0", f"{PREFIX}LOG_FORMAT": "json"}
     with log.open("wb") as output:
-        # -P: a folder named `worker` where the demo is run must not stand in for ours.
-        command = [sys.executable, "-P", "-m", "worker", "run"]
+        # -P: a file named `sendlater.py` where the demo is run must not stand in for ours.
+        command = [sys.executable, "-P", "-m", "sendlater", "run"]
         process = subprocess.Popen(
             command, env=os.environ | own, stdin=subprocess.DEVNULL, stdout=output, stderr=output
         )

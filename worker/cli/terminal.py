@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
-from dispatch.errors import BadInput, Conflict, SendlaterError, word
+from dispatch.errors import SendlaterError, word
 
 # What the running command has printed so far.
 output = SimpleNamespace(has_json=False)
@@ -33,10 +33,6 @@ def print_error(error: SendlaterError, as_json: bool) -> None:
     if as_json and not output.has_json:
         about = {"id": error.delivery_id} if error.delivery_id else {}
         print_json({"error": {"code": error.code, "message": message, **about}})
-
-
-def exit_status(error: SendlaterError) -> int:
-    return 2 if isinstance(error, BadInput) else 3 if isinstance(error, Conflict) else 1
 
 
 def print_json(document: object) -> None:

@@ -12,9 +12,9 @@ from celery.exceptions import SecurityWarning
 from kombu.exceptions import OperationalError
 
 from dispatch.errors import BadInput, SendlaterError
-from worker.cli.terminal import exit_status
-from worker.fleet.broker import QUEUE, SOCKET_OPTIONS, check_broker, require_broker
-from worker.fleet.consumer import polled
+from worker.exits import exit_status
+from worker.fleet.broker import QUEUE, SOCKET_OPTIONS, TickScheduler, check_broker, require_broker
+from worker.fleet.consumer import Consumer, polled
 from worker.fleet.node import Node
 from worker.logs import configure_logs
 from worker.settings import Settings, load_settings
@@ -31,7 +31,7 @@ app = Celery("sendlater")
 app.add_defaults(
     lambda: {
         "beat_schedule": {"tick": {"task": "sendlater.dispatch", "schedule": TICK_SECONDS}},
-        "beat_scheduler": "worker.fleet.broker:TickScheduler",
+        "beat_scheduler": TickScheduler,
         "beat_max_loop_interval": TICK_SECONDS,
         "broker_connection_max_retries": None,
         "broker_connection_retry_on_startup": True,
@@ -46,7 +46,7 @@ app.add_defaults(
         "task_ignore_result": True,
         "task_publish_retry": False,
         "worker_cancel_long_running_tasks_on_connection_loss": False,
-        "worker_consumer": "worker.fleet.consumer:Consumer",
+        "worker_consumer": Consumer,
         "worker_enable_remote_control": False,
         "worker_prefetch_multiplier": 1,
         "worker_proc_alive_timeout": 30,

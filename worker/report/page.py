@@ -46,7 +46,7 @@ def render(report: Report, heading: Heading, steps: Sequence[Step]) -> bytes:
 
 
 def _asset(name: str) -> str:
-    return (files("worker.report") / "assets" / name).read_text(encoding="utf-8")
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
 def _hash(source: str) -> str:
