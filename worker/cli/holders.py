@@ -16,7 +16,7 @@ from worker.cli.terminal import local_time, print_json, print_table, say, warn
 if TYPE_CHECKING:
     from dispatch.commands.api import Commands
     from dispatch.model.holders import HolderView
-    from worker.local.bundles import BundleReader
+    from worker.formats.bundles import BundleReader
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -42,7 +42,7 @@ def add(
 ) -> None:
     """Check a bundle against its Station, and store it. Adding a holder again replaces its credentials."""
     from dispatch.model.bundle import check_name
-    from worker.local.bundles import BundleReader
+    from worker.formats.bundles import BundleReader
     from worker.local.files import STANDARD_INPUT
 
     run, commands = connect()
@@ -69,7 +69,7 @@ def _add_folder(
     as_json: bool,
 ) -> None:
     from worker.documents import holder_document
-    from worker.local.bundles import bundles_in
+    from worker.formats.bundles import bundles_in
 
     paths, added, failed = bundles_in(folder), {}, []
 
