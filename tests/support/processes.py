@@ -60,13 +60,13 @@ class Scrape:
 class Process:
     """The leader of a process group of its own. It works in `cwd`, and `tmp` is its TMPDIR."""
 
-    def __init__(self, folder, arguments, env):
-        self.folder, self.cwd, self.tmp = folder, folder / "cwd", folder / "tmp"
-        self.cwd.mkdir(parents=True)
-        self.tmp.mkdir()
+    def __init__(self, folder, arguments, env, program=(sys.executable, "-P"), cwd=None):
+        self.folder, self.cwd, self.tmp = folder, cwd or folder / "cwd", folder / "tmp"
+        self.tmp.mkdir(parents=True)
+        self.cwd.mkdir(exist_ok=True)
         with (folder / "out").open("ab") as out, (folder / "err").open("ab") as err:
             self._popen = subprocess.Popen(
-                [sys.executable, "-P", *map(str, arguments)],
+                [*program, *map(str, arguments)],
                 cwd=self.cwd,
                 env={**env, "TMPDIR": str(self.tmp)},
                 stdin=subprocess.DEVNULL,
