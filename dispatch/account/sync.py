@@ -35,7 +35,7 @@ class _Listed:
 
 
 async def sync(services: Services, session: Session, claim: Claim | None = None) -> Checkpoint | Setback:
-    """Answers a setback only if no request was made."""
+    """Returns a setback only if no request was made."""
     holder, began_at = session.holder, services.clock.now()
     known = await call_store(services.store.known_entries, holder.id)
     listed = await _mirror_list(services, session, claim, known)

@@ -92,7 +92,7 @@ class Changes:
             )
 
     async def edit(self, pk: int, edit: Edit) -> str:
-        """Answers the delivery's id, which for a reminder changes with its time."""
+        """Returns the delivery's id, which for a reminder changes with its time."""
         if (delivery := await self._read(pk)).kind is Kind.PIN:
             return await self._move_pin(delivery, edit)
         async with self._hold(pk) as (delivery, is_held):

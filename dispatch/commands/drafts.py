@@ -72,7 +72,7 @@ class Drafts:
         return await self._write(copy.place, copy.content, self._clock.now() + keep_for)
 
     async def discard(self, place: Place) -> bool:
-        """The copies go too. Answers whether there was anything to discard."""
+        """The copies go too. Returns whether there was anything to discard."""
         listed = await self._family.everything(if_listable=True)
         deleted = await self._family.delete(await self._find(place, listed))
         erased = await call_store(self._copies.erase_draft_copies, self._holder.id, place)
@@ -82,7 +82,7 @@ class Drafts:
         return bool(deleted or erased)
 
     async def schedule(self, target_ref: str, envelope: NewMessage) -> str:
-        """Make a plan of `envelope` with the draft's text in it, and delete the draft. Answers the plan's id."""
+        """Make a plan of `envelope` with the draft's text in it, and delete the draft. Returns the plan's id."""
         place, listed = Place(target_ref), await self._family.everything(if_listable=True)
         entries = await self._find(place, listed)
         # A version that cannot be read may be the latest.

@@ -17,7 +17,7 @@ class PinChanges:
         self._warn = call.warn
 
     async def move(self, pin: Delivery, due_at: int) -> tuple[Delivery, bool]:
-        """Answers the pin as it now is, and whether it has that time."""
+        """Returns the pin as it now is, and whether it has that time."""
         if pinned := await self._message_of(pin):
             if action_of(pin.id) is PinAction.ADD:
                 raise BadInput(f"{pin.id} goes with its message", f"change the time of {pinned.message.id}")

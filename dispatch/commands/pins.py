@@ -44,7 +44,7 @@ class Pins:
         self._homes = Homes(self._session)
 
     async def schedule(self, plan: PinPlan, due_at: int) -> str:
-        """Without a home, a message is pinned to its own Strand. Answers the delivery's id."""
+        """Without a home, a message is pinned to its own Strand. Returns the delivery's id."""
         _check(plan)
         home = plan.home or await self._own_strand(plan.target_ref or "")
         scope = await self._find(home, plan.realm_id, _NOT_SCHEDULED)
@@ -54,7 +54,7 @@ class Pins:
         return pin_id
 
     async def attach(self, send_id: str, message: NewMessage, unpin_at: int | None) -> str:
-        """Pin a scheduled message once it is sent. Answers the pin's id."""
+        """Pin a scheduled message once it is sent. Returns the pin's id."""
         times = {PinAction.ADD: message.send_at, PinAction.REMOVE: unpin_at}
         pins = [
             (PinPlan(action=action, home=message.strand_id, send_id=send_id), due_at)

@@ -52,7 +52,7 @@ class Planner:
         self._warn = call.warn
 
     async def schedule(self, message: NewMessage, *, plan_id: str | None = None) -> str:
-        """Store the plan at the Station, where the holder's apps see it too. Answers its id."""
+        """Store the plan at the Station, where the holder's apps see it too. Returns its id."""
         plan_id = plan_id or new_uuid_id("scheduled_send")
         plan = Plan(plan_id, message.send_at, _payload_of(message), self._writer.hlc())
         content = self._writer.encrypt(plan.key, plan.as_json(), "message")
@@ -70,7 +70,7 @@ class Planner:
         return plan.id
 
     async def remind(self, target_ref: str, due_at: int, note: str | None, *, key: str | None = None) -> str:
-        """Answers the id of the reminder's firing."""
+        """Returns the id of the reminder's firing."""
         reminder = Reminder(typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
         key = key or f"{REMINDER_PREFIX}{uuid7()}"
         await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))

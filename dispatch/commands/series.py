@@ -49,7 +49,7 @@ class SeriesChanges:
         await self._cancel(await call_store(self._store.skip_occurrence, series, occurrence))
 
     async def stop(self, series: Series) -> list[str]:
-        """Answers the ids of the occurrences that it was too late to cancel."""
+        """Returns the ids of the occurrences that it was too late to cancel."""
         too_late = []
         for occurrence in await call_store(self._store.stop_series, series):
             try:

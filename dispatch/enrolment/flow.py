@@ -60,7 +60,7 @@ class Request:
 
 
 def enrol(request: Request, known: Record | None, records: Records, person: Person, policy: Policy) -> Record:
-    """Answers a record that has all that a bundle needs."""
+    """Returns a record that has all that a bundle needs."""
     caller = Caller(policy, person)
     offer = read_offer(caller, request.station_url)
     record = known or _begin(request, offer, caller, records, person)

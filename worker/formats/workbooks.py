@@ -75,7 +75,7 @@ def _records(data: bytes) -> Iterator[Record]:
 
 
 def _inspect(data: bytes) -> bool:
-    """Refuses a zip bomb before anything is parsed. Answers whether there may be formulas."""
+    """Refuses a zip bomb before anything is parsed. Returns whether there may be formulas."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
         if len(parts) > _MOST_PARTS or sum(part.file_size for part in parts) > LARGEST_UNPACKED:

@@ -31,7 +31,7 @@ class Allowance:
         self._sent: defaultdict[str, deque[float]] = defaultdict(deque)
 
     def take(self, session: Session) -> float:
-        """Answers 0, or the seconds until there is room."""
+        """Returns 0, or the seconds until there is room."""
         if (limit := session.link.pacer.limit) is None:
             return 0
         sent, now, window = self._sent[session.link.url], time.monotonic(), limit.window / 1000

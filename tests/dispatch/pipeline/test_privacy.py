@@ -1,7 +1,6 @@
 """Neither text nor keys can be read in the database, the logs or the metrics."""
 
 import logging
-import sys
 
 import pytest
 import structlog
@@ -18,13 +17,10 @@ from worker.logs import configure_logs
 
 @pytest.fixture
 def _debug_logs(monkeypatch):
-    """The worker's own logging at its most talkative, whatever earlier tests have configured or cached."""
+    """The worker's own logging at its most talkative, whatever earlier tests have configured."""
     earlier = structlog.get_config()
     monkeypatch.setattr(logging.root, "handlers", [])
     configure_logs("json", "debug")
-    for name, module in list(sys.modules.items()):
-        if name.startswith(("dispatch.", "persistence.", "worker.")) and hasattr(module, "log"):
-            monkeypatch.setattr(module, "log", structlog.get_logger())
     yield
     structlog.configure(**earlier)
 
