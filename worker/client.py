@@ -56,8 +56,10 @@ class Client:
 
     def _loop(self) -> "_Loop":
         with self._starting:
-            # A child of a fork, such as a web server's worker, has none of its parent's threads.
-            if self._running is None or self._running.pid != os.getpid():
+            if self._running and self._running.pid != os.getpid():
+                # A child of a fork has none of its parent's threads, and must not close its sockets.
+                self._inherited, self._running = self._running, None
+            if self._running is None:
                 self._running = _Loop(self.store, self.settings, self._caller)
             return self._running
 

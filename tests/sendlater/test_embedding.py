@@ -103,7 +103,7 @@ def test_errors_name_arguments_and_methods_as_python_does(rig, box):
 def test_a_lost_reply_names_the_plan_that_may_have_been_written(rig, box):
     alice = rig.enrol(box)
     box.inject(faults.DropReply(), "put")
-    box.inject(faults.DropRequest(), "get")
+    box.inject(faults.Problem(503, "unavailable"), "get")
 
     with sendlater.Scheduler() as scheduler, pytest.raises(sendlater.OutcomeUnknown) as raised:
         scheduler.send("Hello", strand=alice.strand_id, at=HOUR)

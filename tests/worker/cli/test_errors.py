@@ -49,7 +49,7 @@ def test_a_command_that_has_printed_its_own_document_adds_no_second(rig, box, tm
 def test_a_write_whose_reply_is_lost_gives_the_plans_id(rig, box):
     alice = rig.enrol(box)
     box.inject(faults.DropReply(), "put")
-    box.inject(faults.DropRequest(), "get")
+    box.inject(faults.Problem(503, "unavailable"), "get")
 
     ran = send(rig, alice, "--json")
 
