@@ -20,7 +20,6 @@ from worker.logs import configure_logs
 _PREFIX = "sendlater-chaos-"
 # Enough to cause the retries that some breaks need, without the outages that make a run long.
 _PROOF_FAULTS = (Kind.DROPPED_REPLY, Kind.UNAVAILABLE)
-_NEED_A_LULL = (None, Violation.STALLED, Violation.NEIGHBOUR_LATE)
 
 
 def main() -> int:
@@ -64,15 +63,7 @@ def _prove(seed: int, breaks: list[Violation | None]) -> int:
     print(f"Seed {seed}", flush=True)
     is_proven = True
     for broken in breaks:
-        campaign = Campaign(
-            seed,
-            plans=200,
-            holders=8,
-            faults=4,
-            kinds=_PROOF_FAULTS,
-            broken=broken,
-            has_lull=broken in _NEED_A_LULL,
-        )
+        campaign = _proof(seed, broken)
         with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
             outcome = run(campaign, Path(folder))
         failed = failures(campaign, outcome)
@@ -84,6 +75,15 @@ def _prove(seed: int, breaks: list[Violation | None]) -> int:
             flush=True,
         )
     return 0 if is_proven else 1
+
+
+def _proof(seed: int, broken: Violation | None) -> Campaign:
+    if broken in (Violation.STALLED, Violation.NEIGHBOUR_LATE):
+        # These two show in the lull.
+        return Campaign(seed, plans=1, holders=20, faults=0, broken=broken)
+    return Campaign(
+        seed, plans=200, holders=8, faults=4, kinds=_PROOF_FAULTS, broken=broken, has_lull=not broken
+    )
 
 
 def _parse() -> argparse.Namespace:

@@ -10,10 +10,12 @@ from typing import Self
 from benchmarks.chaos.evidence import Moment, now
 
 _STEP_MS = 100
+# A fleet at work has about this many threads runnable by itself, most of them for a moment only.
+_THREADS_PER_CORE = 4
 
 
 class Gauge:
-    """With twice as many runnable threads as cores, a second is worth half of one.
+    """With twice the threads runnable that the cores can bear, a second is worth a quarter, since queues compound.
 
     A step is never worth more than its planned length. That leaves out the time for which the disk, or this
     process with its Stations, stood still.
@@ -34,11 +36,11 @@ class Gauge:
         self._thread.join()
 
     def _measure(self) -> None:
-        cores = os.cpu_count() or 1
+        bearable = _THREADS_PER_CORE * (os.cpu_count() or 1)
         with tempfile.TemporaryFile(buffering=0) as scratch:
             while not self._stopping.is_set():
                 time.sleep(_STEP_MS / 1000)
-                worth = _STEP_MS * cores // max(cores, _other_runnable_threads())
+                worth = round(_STEP_MS / max(1, _other_runnable_threads() / bearable) ** 2)
                 scratch.write(b".")
                 os.fsync(scratch.fileno())
                 self.moments.append(Moment(now(), worth))

@@ -45,16 +45,17 @@ _SPARE_SHARE = 0.3
 # The last faults still need submits to meet.
 _SHARE_OF_SPAN = 0.8
 _PATIENCE_SECONDS = 40
-_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, Kind.LOCKED_ROW, Kind.HANG, Kind.LOCKED_ROW)
+_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, *[Kind.LOCKED_ROW] * 2, Kind.HANG, *[Kind.LOCKED_ROW] * 3)
 # By the gauge, so that on a busy machine too a neighbour who is held up all along counts as late.
 _LINGER_SECONDS = 4
 _LONGEST_LINGER_SECONDS = 20
 _CONNECTIONS = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'sendlater'"
-# One that is not claimed would only be passed over.
+# One that is not claimed would only be passed over. Holders with one token share a process, and so its batches.
 _LOCK_A_CLAIMED_HOLDER = """
     SELECT name FROM holders AS h JOIN duties AS u ON u.holder_id = h.id
     WHERE u.duty = 'send' AND u.token IS NOT NULL
-    ORDER BY md5(name || %s) LIMIT 1 FOR UPDATE OF h SKIP LOCKED
+    ORDER BY (SELECT count(*) FROM duties WHERE token = u.token) DESC, md5(name || %s)
+    LIMIT 1 FOR UPDATE OF h SKIP LOCKED
 """
 
 

@@ -56,7 +56,7 @@ def _describe_waits(evidence: Evidence) -> Iterator[str]:
     yield "\nRequests"
     for number, traffic in enumerate(evidence.traffic):
         most = max((requests_within(traffic, traffic.window, at) for at in traffic.arrivals), default=0)
-        use = f"at most {most} of {traffic.limit} a window, {len(traffic.refusals)} answered 429"
+        use = f"at most {most} in a window that allows {traffic.limit}; {len(traffic.refusals)} answered 429"
         yield f"  Station {number:<24}{len(traffic.arrivals):6}  {use}"
 
     waits, moments = _waits(evidence), evidence.moments
