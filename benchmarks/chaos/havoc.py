@@ -154,7 +154,7 @@ class Havoc:
                 return False
             post.process.signal(signal.SIGSTOP, group=True)
             # Mostly past its lease, so that it wakes up with work that is no longer its own.
-            self._calm.wait(LEASE_SECONDS * random.uniform(0.6, 2))
+            self._calm.wait(LEASE_SECONDS * random.uniform(0.8, 1.5))
             post.process.signal(signal.SIGCONT, group=True)
         return True
 

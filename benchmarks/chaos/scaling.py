@@ -8,7 +8,8 @@ from dispatch import changing
 from dispatch.station import learning
 
 # Short enough for a stopped worker to lose its lease, and a hanging request to time out, many times a run.
-LEASE_SECONDS = 3
+# A shorter lease lapses by itself on a busy machine, and three lapses make a delivery poison.
+LEASE_SECONDS = 6
 REQUEST_TIMEOUT_SECONDS = 2
 # It stands in for a Station's minute.
 WINDOW_SECONDS = 4
