@@ -81,9 +81,9 @@ def _proof(seed: int, broken: Violation | None) -> Campaign:
     if broken in (Violation.STALLED, Violation.NEIGHBOUR_LATE):
         # These two show in the lull.
         return Campaign(seed, plans=1, holders=20, faults=0, broken=broken)
-    return Campaign(
-        seed, plans=200, holders=8, faults=4, kinds=_PROOF_FAULTS, broken=broken, has_lull=not broken
-    )
+    if broken is None:
+        return Campaign(seed, plans=100, holders=20, faults=4, kinds=_PROOF_FAULTS)
+    return Campaign(seed, plans=200, holders=8, faults=4, kinds=_PROOF_FAULTS, broken=broken, has_lull=False)
 
 
 def _parse() -> argparse.Namespace:

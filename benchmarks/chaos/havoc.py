@@ -20,6 +20,7 @@ from benchmarks.chaos.scaling import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS
 from benchmarks.chaos.script import LULL, STATIONS
 from benchmarks.chaos.stage import CLOCK_STEPS, Post, Stage
 from benchmarks.neighbours import troubles
+from dispatch.errors import StoreUnavailable
 from sandbox import Sandbox, faults
 
 
@@ -191,14 +192,18 @@ class Havoc:
         return True
 
     def _step_clock(self, random: Random) -> bool:
+        """It hits only if the product reads the wrong time."""
+        store = self._stage.client.store
         with self._clock_lock:
-            if not self._wait_for(lambda: self._stage.query(_CONNECTIONS)):
-                return False
-            self._stage.postgres.set_clock(next(self._clock_steps))
+            step = next(self._clock_steps)
+            with self._postgres_lock:
+                self._stage.set_clock(step)
+                has_hit = self._wait_for(lambda: abs(store.now() - now()) > abs(step) * 1000 / 2)
             # Longer than a tick, so that a worker reads it.
             self._calm.wait(random.uniform(1.5, 4))
-            self._stage.postgres.set_clock(0)
-        return True
+            with self._postgres_lock:
+                self._stage.set_clock(0)
+        return has_hit
 
     def _lock_a_holder(self, random: Random) -> str | None:
         locked: list[str] = []
@@ -260,8 +265,8 @@ class Havoc:
     def _wait_for(self, condition: Callable[[], object], seconds: float = _PATIENCE_SECONDS) -> bool:
         deadline = time.monotonic() + seconds
         while not self._calm.is_set() and time.monotonic() < deadline:
-            # A step of the clock can make a query time out.
-            with suppress(psycopg.OperationalError):
+            # A pooled connection may date from before a crash.
+            with suppress(StoreUnavailable):
                 if condition():
                     return True
             self._calm.wait(0.1)

@@ -21,7 +21,7 @@ from benchmarks.chaos.script import STATIONS, TIGHT_STATIONS
 from persistence import schema
 from sandbox import Sandbox
 from tests.support.processes import Fleet, Process
-from tests.support.servers import Redis, SteppingPostgres
+from tests.support.servers import Postgres, Redis
 from worker.client import Client
 from worker.settings import Settings
 from worker.storage import connect, new_master_key
@@ -48,6 +48,16 @@ _BEATS = 2
 _NOTE_DISCOVERIES = """
     ALTER TABLE deliveries
     ADD discovered_at bigint NOT NULL DEFAULT floor(extract(epoch FROM clock_timestamp()) * 1000)
+"""
+# The product's queries then find this clock first. With libfaketime, which allocates memory in PostgreSQL's signal
+# handlers, the campaign's many timeouts now and then crash the server.
+_ADD_A_CLOCK_TO_STEP = """
+    CREATE SCHEMA stepped;
+    CREATE TABLE stepped.clock AS SELECT 0 AS seconds_ahead;
+    CREATE FUNCTION stepped.statement_timestamp() RETURNS timestamptz STABLE LANGUAGE plpgsql AS $$ BEGIN
+        RETURN pg_catalog.statement_timestamp() + make_interval(secs => (SELECT seconds_ahead FROM stepped.clock));
+    END $$;
+    ALTER ROLE CURRENT_USER SET search_path = public, stepped, pg_catalog
 """
 _ROWS = """
     SELECT id, state, reason, discovered_at, frozen_at, digest,
@@ -92,7 +102,7 @@ class Stage:
         stack.enter_context(mock.patch.dict(os.environ, ours, clear=True))
         stack.enter_context(scaled_constants())
         self.gauge = stack.enter_context(Gauge())
-        self.postgres = stack.enter_context(SteppingPostgres(_POSTGRES))
+        self.postgres = stack.enter_context(Postgres(_POSTGRES))
         stack.callback(lambda: (folder / "postgres.log").write_text(self.postgres.log()))
         self.redis = stack.enter_context(Redis())
         self.limits = [
@@ -118,6 +128,7 @@ class Stage:
         with closing(connect(settings, pooled=False)) as database:
             schema.migrate(database)
         self.query(_NOTE_DISCOVERIES)
+        self.query(_ADD_A_CLOCK_TO_STEP)
         self.client = Client(settings, warn=lambda _: None)
         stack.callback(self.client.store.database.close)
 
@@ -133,6 +144,9 @@ class Stage:
         for station, limit in zip(self.stations, self.limits, strict=True):
             station.set_rate_limit(limit)
             station.set_latency(_LATENCY_SECONDS)
+
+    def set_clock(self, seconds_ahead: int) -> None:
+        self.query(f"SET synchronous_commit = on; UPDATE stepped.clock SET seconds_ahead = {seconds_ahead}")
 
     def supervise(self) -> None:
         for post in self.posts:
