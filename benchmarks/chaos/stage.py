@@ -51,7 +51,7 @@ _NOTE_DISCOVERIES = """
 """
 # The product's queries then find this clock first. With libfaketime, which allocates memory in PostgreSQL's signal
 # handlers, the campaign's many timeouts now and then crash the server.
-_ADD_A_CLOCK_TO_STEP = """
+ADD_A_CLOCK_TO_STEP = """
     CREATE SCHEMA stepped;
     CREATE TABLE stepped.clock AS SELECT 0 AS seconds_ahead;
     CREATE FUNCTION stepped.statement_timestamp() RETURNS timestamptz STABLE LANGUAGE plpgsql AS $$ BEGIN
@@ -128,7 +128,7 @@ class Stage:
         with closing(connect(settings, pooled=False)) as database:
             schema.migrate(database)
         self.query(_NOTE_DISCOVERIES)
-        self.query(_ADD_A_CLOCK_TO_STEP)
+        self.query(ADD_A_CLOCK_TO_STEP)
         self.client = Client(settings, warn=lambda _: None)
         stack.callback(self.client.store.database.close)
 
