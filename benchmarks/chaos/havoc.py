@@ -20,6 +20,7 @@ from benchmarks.chaos.scaling import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS
 from benchmarks.chaos.script import LULL, STATIONS
 from benchmarks.chaos.stage import CLOCK_STEPS, Post, Stage
 from benchmarks.neighbours import troubles
+from dispatch.errors import StoreUnavailable
 from sandbox import Sandbox, faults
 
 
@@ -45,16 +46,17 @@ _SPARE_SHARE = 0.3
 # The last faults still need submits to meet.
 _SHARE_OF_SPAN = 0.8
 _PATIENCE_SECONDS = 40
-_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, Kind.LOCKED_ROW, Kind.HANG, Kind.LOCKED_ROW)
+_LULL_KINDS = (Kind.LOCKED_ROW, Kind.OVERSIZED, *[Kind.LOCKED_ROW] * 2, Kind.HANG, *[Kind.LOCKED_ROW] * 3)
 # By the gauge, so that on a busy machine too a neighbour who is held up all along counts as late.
 _LINGER_SECONDS = 4
 _LONGEST_LINGER_SECONDS = 20
 _CONNECTIONS = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'sendlater'"
-# One that is not claimed would only be passed over.
+# One that is not claimed would only be passed over. Holders with one token share a process, and so its batches.
 _LOCK_A_CLAIMED_HOLDER = """
     SELECT name FROM holders AS h JOIN duties AS u ON u.holder_id = h.id
     WHERE u.duty = 'send' AND u.token IS NOT NULL
-    ORDER BY md5(name || %s) LIMIT 1 FOR UPDATE OF h SKIP LOCKED
+    ORDER BY (SELECT count(*) FROM duties WHERE token = u.token) DESC, md5(name || %s)
+    LIMIT 1 FOR UPDATE OF h SKIP LOCKED
 """
 
 
@@ -153,7 +155,7 @@ class Havoc:
                 return False
             post.process.signal(signal.SIGSTOP, group=True)
             # Mostly past its lease, so that it wakes up with work that is no longer its own.
-            self._calm.wait(LEASE_SECONDS * random.uniform(0.6, 2))
+            self._calm.wait(LEASE_SECONDS * random.uniform(0.8, 1.5))
             post.process.signal(signal.SIGCONT, group=True)
         return True
 
@@ -190,14 +192,18 @@ class Havoc:
         return True
 
     def _step_clock(self, random: Random) -> bool:
+        """It hits only if the product reads the wrong time."""
+        store = self._stage.client.store
         with self._clock_lock:
-            if not self._wait_for(lambda: self._stage.query(_CONNECTIONS)):
-                return False
-            self._stage.postgres.set_clock(next(self._clock_steps))
+            step = next(self._clock_steps)
+            with self._postgres_lock:
+                self._stage.set_clock(step)
+                has_hit = self._wait_for(lambda: abs(store.now() - now()) > abs(step) * 1000 / 2)
             # Longer than a tick, so that a worker reads it.
             self._calm.wait(random.uniform(1.5, 4))
-            self._stage.postgres.set_clock(0)
-        return True
+            with self._postgres_lock:
+                self._stage.set_clock(0)
+        return has_hit
 
     def _lock_a_holder(self, random: Random) -> str | None:
         locked: list[str] = []
@@ -259,8 +265,8 @@ class Havoc:
     def _wait_for(self, condition: Callable[[], object], seconds: float = _PATIENCE_SECONDS) -> bool:
         deadline = time.monotonic() + seconds
         while not self._calm.is_set() and time.monotonic() < deadline:
-            # A step of the clock can make a query time out.
-            with suppress(psycopg.OperationalError):
+            # A pooled connection may date from before a crash.
+            with suppress(StoreUnavailable):
                 if condition():
                     return True
             self._calm.wait(0.1)
