@@ -42,7 +42,7 @@ def broker_probe(url: str) -> Probe[object]:
 
 
 class TickScheduler(Scheduler):
-    """Keeps no state, so any number may run. A tick that cannot be sent is dropped: the next says the same."""
+    """Keeps no state, so any number may run. A tick that cannot be sent is dropped, since ticks are all alike."""
 
     def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
         try:
@@ -58,4 +58,4 @@ class TickScheduler(Scheduler):
 
     @property
     def producer(self) -> Any:
-        """Celery's own would block on an absent broker, outside `apply_entry`."""
+        """Celery's own producer would block on an absent broker, outside `apply_entry`."""

@@ -1,4 +1,4 @@
-"""Celery's consumer, made to show its progress and to come back promptly."""
+"""Celery's consumer, made to show its progress and to reconnect promptly."""
 
 from importlib import import_module
 from queue import Empty
@@ -16,7 +16,7 @@ class Consumer(consumer.Consumer):
     task_consumer: Any
 
     def ensure_connected(self, conn: Any) -> Any:
-        """Every second. Celery's own pauses grow to 30 s, which would be added to each long outage."""
+        """Reconnects every second. Celery's own pauses grow to 30 s, which would lengthen each long outage."""
         conn.ensure_connection(
             lambda error, _pause: log.warning("broker_unavailable", why=type(error).__name__),
             interval_start=1,
@@ -27,7 +27,7 @@ class Consumer(consumer.Consumer):
         return conn
 
     def register_with_event_loop(self, hub: Any) -> None:
-        """Redis answers each poll within a second, tick or no tick, so a worker that gets none shows life too."""
+        """Counts an empty poll as progress, so that a worker that gets no tick is still healthy."""
         super().register_with_event_loop(hub)
         handlers = self.task_consumer.channel.handlers
         read_answer = handlers["BRPOP"]

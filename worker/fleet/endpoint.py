@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 from dispatch.errors import SendlaterError
 
-# Answers what is wrong, or None.
+# A check returns what is wrong, or None.
 Check = Callable[[], str | None]
 
 
@@ -66,10 +66,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", f"{content_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
-        # Whoever asked may have given up.
+        # The client may have stopped waiting.
         with suppress(ConnectionError):
             self.end_headers()
             self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:  # noqa: A002
-        """Scrapes are not events."""
+        """Requests to this endpoint are too frequent to log."""

@@ -17,13 +17,13 @@ _LONGEST_READINESS_CHECK = 3.0
 _MOST_PROCESSES = 1024
 
 
-def patience(settings: Settings) -> float:
-    """Seconds without progress that count as stuck: the lease, as others then take the work over."""
+def stuck_after_seconds(settings: Settings) -> float:
+    """A process without progress is stuck once its lease has run out, since others then take its work over."""
     return min(max(settings.lease / 1000, 5.0), 15.0)
 
 
 class LastSeen:
-    """When something that happens every second or so last did."""
+    """The last time of something that should happen about once a second."""
 
     def __init__(self, complaint: str) -> None:
         self._complaint = complaint
@@ -38,7 +38,7 @@ class LastSeen:
 
 
 class Pulses:
-    """What a node's processes tell each other, in memory that a fork shares. No lock: one may be stopped."""
+    """The pulses of a node's processes, in shared memory. There is no lock, which a frozen process could keep."""
 
     def __init__(self) -> None:
         self._cells = memoryview(mmap.mmap(-1, 8 * (1 + 2 * _MOST_PROCESSES))).cast("d")
@@ -55,9 +55,9 @@ class Pulses:
 
     def why_stuck(self, limit: float) -> str | None:
         now = time.monotonic()
-        for slot, (beat_at, owed_since) in enumerate(zip(self._cells[1::2], self._cells[2::2], strict=True)):
-            if beat_at and now - beat_at > limit:
-                return f"The event loop of process {slot} has not run for {now - beat_at:.0f} s."
+        for slot, (ran_at, owed_since) in enumerate(zip(self._cells[1::2], self._cells[2::2], strict=True)):
+            if ran_at and now - ran_at > limit:
+                return f"The event loop of process {slot} has not run for {now - ran_at:.0f} s."
             if owed_since and now - owed_since > limit:
                 return (
                     f"The database calls of process {slot} have failed or hung for {now - owed_since:.0f} s."
@@ -66,13 +66,13 @@ class Pulses:
 
 
 class Pulse:
-    """One place in the pool. A replacement process takes it over, with any tick that is still owed."""
+    """The progress of one slot in the pool. A replacement process inherits it, with any tick that is owed."""
 
     def __init__(self, node: Pulses, cells: "memoryview[float]") -> None:
         self.node = node
         self._cells = cells
 
-    def beat(self) -> None:
+    def loop_ran(self) -> None:
         self._cells[0] = time.monotonic()
 
     def leave(self) -> None:

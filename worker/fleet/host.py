@@ -18,9 +18,9 @@ from dispatch.ports.locks import StoreThreads
 from dispatch.ports.metrics import Metrics
 from dispatch.ports.store import Store
 from dispatch.runtime.services import Services
-from worker.fleet.health import Pulse
+from worker.fleet.health import Pulse, Pulses
 
-# Few, so that housekeeping cannot take the interpreter or the connections from the pipeline.
+# Housekeeping gets few threads, so that it cannot take the interpreter or the connections from the pipeline.
 _HOUSEKEEPING_THREADS = 3
 _LONGEST_TICK = 5.0
 _LONGEST_STOP = 7.5
@@ -36,22 +36,20 @@ class EngineHost:
         self._metrics = metrics
         self._policy = policy
         self._running: tuple[Services, Engine] | None = None
-        self._pulse = pulse
+        self._pulse = pulse or Pulses().of(0)
         self._ticking = False
         self._stopping: Future[None] | None = None
         self._stop_by = inf
         self._stop_once = threading.Lock()
-        self._chores: list[asyncio.Task[None]] = []
         self._loop = uvloop.new_event_loop()
         self._loop.set_default_executor(StoreThreads(_HOUSEKEEPING_THREADS, "housekeeping-store"))
         self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)
-        if pulse is not None:
-            pulse.beat()
-            self._chores = [self._loop.create_task(chore(pulse)) for chore in (self._beat, self._retry_ticks)]
+        self._pulse.loop_ran()
+        self._chores = [self._loop.create_task(chore()) for chore in (self._keep_pulse, self._retry_ticks)]
         self._thread.start()
 
     def tick(self) -> bool:
-        """Answers whether there is work for another process too."""
+        """Returns whether there is work for another process too."""
         try:
             return asyncio.run_coroutine_threadsafe(self._tick(), self._loop).result(_LONGEST_TICK)
         except TimeoutError:
@@ -69,8 +67,7 @@ class EngineHost:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
-        if self._pulse is not None:
-            self._pulse.leave()
+        self._pulse.leave()
 
     def _begin_to_stop(self) -> Future[None]:
         with self._stop_once:
@@ -79,30 +76,29 @@ class EngineHost:
                 self._stopping = asyncio.run_coroutine_threadsafe(self._stop(), self._loop)
             return self._stopping
 
-    async def _beat(self, pulse: Pulse) -> None:
+    async def _keep_pulse(self) -> None:
         while True:
-            pulse.beat()
-            # Celery passes the word on only once it has left the broker, which a silent one drags out.
-            if pulse.node.is_stopping:
+            self._pulse.loop_ran()
+            # Celery stops its processes only after leaving the broker, which takes long if the broker is silent.
+            if self._pulse.node.is_stopping:
                 self._begin_to_stop()
             await asyncio.sleep(_PULSE_EVERY)
 
-    async def _retry_ticks(self, pulse: Pulse) -> None:
-        """In a large fleet the next tick may be minutes away, and until then a failed one reads as ill health."""
+    async def _retry_ticks(self) -> None:
+        """In a large fleet the next tick may be minutes away, and until then a failed tick fails /healthz."""
         while True:
             await asyncio.sleep(_RETRY_TICK_AFTER)
-            if pulse.owes_a_tick:
-                # The tick that first failed has been logged.
+            if self._pulse.owes_a_tick:
+                # `tick` has already logged the first failure.
                 with suppress(Exception):
                     await self._tick()
 
     async def _tick(self) -> bool:
-        # Ticks that a silent database holds up must not pile up behind it.
+        # Ticks must not pile up while the database is silent.
         if self._ticking or self._stopping:
             return False
         self._ticking = True
-        if self._pulse is not None:
-            self._pulse.tick_began()
+        self._pulse.tick_began()
         try:
             if self._running is None:
                 store = await asyncio.to_thread(self._open_store)
@@ -112,8 +108,7 @@ class EngineHost:
                 services = Services(store, self._metrics, self._policy, now)
                 self._running = services, Engine(services)
             has_more = await self._running[1].tick()
-            if self._pulse is not None:
-                self._pulse.tick_succeeded()
+            self._pulse.tick_succeeded()
             return has_more
         finally:
             self._ticking = False

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from math import inf
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from dispatch.model.outcomes import Result
 from dispatch.ports.views import Vitals
 from persistence.views.lists import SqlViews
 from worker.fleet.health import Probe
+
+_Counts = dict[tuple[str, ...], int]
 
 # Prometheus drops a scrape that takes too long, and the counters with it.
 _LONGEST_SCRAPE = 4.0
@@ -40,7 +43,7 @@ _USUAL_REQUESTS = (
 
 
 class PrometheusMetrics:
-    """Fills `dispatch.ports.metrics`. Every known series exists from the start, so that a first error is a rise."""
+    """Fills the `Metrics` port. Every known series starts at zero, so that a first error shows as a rise."""
 
     def __init__(self, registry: CollectorRegistry | None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -94,7 +97,7 @@ class PrometheusMetrics:
 
 
 def shared_metrics(folder: Path, slot: str) -> PrometheusMetrics:
-    """Counters kept in `folder`, where another process adds them up.
+    """Returns counters that are kept in `folder`, where the main process adds them up.
 
     Files are named by pool slot and not by process id. A replacement process counts on in the same
     file, so recycling neither loses counts nor piles up files.
@@ -112,7 +115,7 @@ def scrape_registry(folder: Path, views: SqlViews, broker: Probe[object] | None)
 
 
 class FleetCollector(Collector):
-    """Gauges read from the database at each scrape: alike on every replica, and moving when dispatch is not."""
+    """Reads gauges from the database at each scrape, so they agree across replicas and move even if sending stops."""
 
     def __init__(self, views: SqlViews, broker: Probe[object] | None = None) -> None:
         self._database = Probe("The database", views.vitals)
@@ -140,54 +143,32 @@ class FleetCollector(Collector):
 
 
 def _gauges(vitals: Vitals) -> Iterator[Metric]:
-    backlog = GaugeMetricFamily(
-        "sendlater_backlog", "Deliveries that are not final.", labels=["kind", "state"]
-    )
-    for kind in Kind:
-        for state in (State.SCHEDULED, State.FROZEN):
-            backlog.add_metric([kind, state], vitals.backlog.get((kind, state), 0))
-    yield backlog
-    holders = GaugeMetricFamily("sendlater_holders", "Holders, by state.", labels=["state"])
-    for holder_state in HolderState:
-        holders.add_metric([holder_state], vitals.holders.get(holder_state, 0))
-    yield holders
-    over_limit = GaugeMetricFamily(
-        "sendlater_holders_over_limit", "Holders with more entries than are read.", labels=["reason"]
-    )
-    for reason, count in vitals.over_limit.items():
-        over_limit.add_metric([reason], count)
-    yield over_limit
+    def gauge(name: str, about: str, value: float) -> Metric:
+        return GaugeMetricFamily(f"sendlater_{name}", about, value)
+
+    def labelled(name: str, about: str, labels: list[str], counts: _Counts) -> Metric:
+        family = GaugeMetricFamily(f"sendlater_{name}", about, labels=labels)
+        for label_values, count in counts.items():
+            family.add_metric(label_values, count)
+        return family
 
     def age(instant: int | None) -> float:
         return 0 if instant is None else max(0, vitals.now - instant) / 1000
 
-    expiry = vitals.first_grant_expiry
-    for name, about, value in (
-        (
-            "oldest_due_age_seconds",
-            "How long the most overdue delivery has been due.",
-            age(vitals.first_due_at),
-        ),
-        (
-            "oldest_sync_age_seconds",
-            "Since the stalest holder was last read in full.",
-            age(vitals.oldest_sync_at),
-        ),
-        (
-            "soonest_grant_expiry_seconds",
-            "Until the first grant expires.",
-            inf if expiry is None else (expiry - vitals.now) / 1000,
-        ),
-        ("grants_overdue", "Grants in the last quarter of their life.", vitals.overdue_grants),
-        (
-            "stations_clock_skewed",
-            "Stations whose clock disagrees with the database's.",
-            vitals.skewed_stations,
-        ),
-        (
-            "last_tick_timestamp_seconds",
-            "When a worker last handled a tick.",
-            (vitals.last_tick_at or 0) / 1000,
-        ),
-    ):
-        yield GaugeMetricFamily(f"sendlater_{name}", about, value)
+    waiting = product(Kind, (State.SCHEDULED, State.FROZEN))
+    backlog: _Counts = {pair: vitals.backlog.get(pair, 0) for pair in waiting}
+    yield labelled("backlog", "Deliveries that are not final.", ["kind", "state"], backlog)
+    holders: _Counts = {(state,): vitals.holders.get(state, 0) for state in HolderState}
+    yield labelled("holders", "Holders, by state.", ["state"], holders)
+    over_limit: _Counts = {(reason,): count for reason, count in vitals.over_limit.items()}
+    yield labelled("holders_over_limit", "Holders with more entries than are read.", ["reason"], over_limit)
+
+    due_age, sync_age = age(vitals.first_due_at), age(vitals.oldest_sync_at)
+    yield gauge("oldest_due_age_seconds", "How long the most overdue delivery has been due.", due_age)
+    yield gauge("oldest_sync_age_seconds", "Since the stalest holder was last read in full.", sync_age)
+    grant_left = inf if vitals.first_grant_expiry is None else (vitals.first_grant_expiry - vitals.now) / 1000
+    yield gauge("soonest_grant_expiry_seconds", "Until the first grant expires.", grant_left)
+    yield gauge("grants_overdue", "Grants in the last quarter of their life.", vitals.overdue_grants)
+    skewed, last_tick = vitals.skewed_stations, (vitals.last_tick_at or 0) / 1000
+    yield gauge("stations_clock_skewed", "Stations whose clock disagrees with the database's.", skewed)
+    yield gauge("last_tick_timestamp_seconds", "When a worker last handled a tick.", last_tick)

@@ -21,7 +21,7 @@ from persistence.views.lists import SqlViews
 from worker.fleet.broker import broker_probe
 from worker.fleet.consumer import polled
 from worker.fleet.endpoint import Check, Endpoint
-from worker.fleet.health import Probe, Pulses, patience, why_not_ready
+from worker.fleet.health import Probe, Pulses, stuck_after_seconds, why_not_ready
 from worker.fleet.host import EngineHost
 from worker.fleet.metrics import scrape_registry, shared_metrics
 from worker.settings import Settings
@@ -29,7 +29,7 @@ from worker.storage import open_store
 
 _OPEN_FILES = 65_536
 _MAIN_SLOT = "main"
-# After the engines have had their time, and before the ten seconds at which Docker kills.
+# A stop is forced after the engines have had their time, and before Docker kills the node at ten seconds.
 _LONGEST_EXIT = 8.5
 # A due message needs the interpreter back dozens of times, and by default a busy thread keeps it for 5 ms.
 _LONGEST_WAIT_FOR_A_THREAD = 0.0005
@@ -37,9 +37,9 @@ _LONGEST_WAIT_FOR_A_THREAD = 0.0005
 
 class Node:
     def __init__(self, settings: Settings, broker_url: str | None) -> None:
-        """Raises if the node cannot work. It has to, since Celery would swallow the error later."""
+        """Raises if the node cannot work, since Celery would swallow the same error later."""
         self.settings = settings
-        # No pool: a connection kept here would be inherited by every process forked later.
+        # This store has no pool, since every process forked later would inherit its connections.
         self._store = self._open_store(pooled=False)
         self._folder = Path(tempfile.mkdtemp(prefix="sendlater-metrics-"))
         self._main_pid = os.getpid()
@@ -49,7 +49,7 @@ class Node:
         database: Probe[object] = Probe("The database", self._store.check_master_key)
         broker = broker_probe(broker_url) if broker_url else None
         try:
-            # Zeros for the first scrape, which may come before any process has started counting.
+            # This writes zeros for the first scrape, which may come before any process has started counting.
             shared_metrics(self._folder, _MAIN_SLOT)
             registry = scrape_registry(self._folder, SqlViews(self._store.database), broker)
             checks: dict[str, Check] = {
@@ -66,7 +66,7 @@ class Node:
         )
 
     def host(self) -> EngineHost:
-        """This process's engine, started on first use so that none is ever inherited through a fork."""
+        """Returns this process's engine, which starts on first use so that no fork inherits one."""
         with self._starting:
             if self._host is None:
                 if os.getpid() != self._main_pid:
@@ -75,13 +75,12 @@ class Node:
                 sys.setswitchinterval(_LONGEST_WAIT_FOR_A_THREAD)
                 slot = getattr(current_process(), "index", None)
                 metrics = shared_metrics(self._folder, _MAIN_SLOT if slot is None else str(slot))
-                self._host = EngineHost(
-                    self._open_store, metrics, self.settings.policy, self._pulses.of(slot or 0)
-                )
+                pulse = self._pulses.of(slot or 0)
+                self._host = EngineHost(self._open_store, metrics, self.settings.policy, pulse)
             return self._host
 
     def begin_to_stop(self) -> None:
-        """Tell every engine to finish, and see to it that the node exits whatever hangs."""
+        """Tells every engine to finish, and makes sure that the node exits even if something hangs."""
         if os.getpid() == self._main_pid and not self._pulses.is_stopping:
             self._pulses.ask_to_stop()
             timer = threading.Timer(_LONGEST_EXIT, self._exit_by_force)
@@ -89,7 +88,7 @@ class Node:
             timer.start()
 
     def stop(self) -> None:
-        """Finish or release this process's work."""
+        """Finishes or releases this process's work."""
         if self._host is not None:
             self._host.stop()
             self._host = None
@@ -108,18 +107,18 @@ class Node:
 
     def _open_store(self, pooled: bool = True) -> SqlStore:
         store = open_store(self.settings, pooled)
-        store.database.deadlines.seconds = patience(self.settings)
+        store.database.deadlines.seconds = stuck_after_seconds(self.settings)
         return store
 
     def _why_stuck(self) -> str | None:
-        limit = patience(self.settings)
+        limit = stuck_after_seconds(self.settings)
         return self._pulses.why_stuck(limit) or polled.why_stuck(limit)
 
 
 def _drop_inherited_sockets() -> None:
-    """A copy held here would keep the main process's port, or a connection that it has closed, open.
+    """A forked process's copy of a socket would keep it open after the main process has closed it.
 
-    They are replaced and not closed, since the objects that own the numbers may yet close them.
+    Each copy is replaced rather than closed, since the object that owns its number may yet close it.
     """
     with Path(os.devnull).open() as nothing:
         for number in [int(path.name) for path in Path("/dev/fd").iterdir()]:
@@ -130,7 +129,7 @@ def _drop_inherited_sockets() -> None:
 
 
 def _collect_garbage_less_often() -> None:
-    """A burst keeps thousands of tasks alive, and by default they would be scanned over and over."""
+    """A burst keeps thousands of tasks alive, and by default the collector would scan them over and over."""
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
 

@@ -18,7 +18,7 @@ from dispatch.errors import BadInput
 from dispatch.log import log
 from worker.fleet.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
 from worker.fleet.endpoint import Endpoint
-from worker.fleet.health import patience, why_not_ready
+from worker.fleet.health import stuck_after_seconds, why_not_ready
 from worker.fleet.node import Node
 from worker.fleet.tasks import app, start_fleet_node, start_node
 from worker.settings import Settings
@@ -35,7 +35,7 @@ def run_alone(settings: Settings) -> NoReturn:
     _ignore_celery_variables()
     app.conf.update(broker_url="memory://localhost/", broker_transport_options={"polling_interval": 0.1})
     node = start_node(settings)
-    # On a thread: `worker --beat` forks, and an in-memory broker does not cross a fork.
+    # Beat runs on a thread, since `worker --beat` forks and an in-memory broker does not cross a fork.
     beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)
     beat.start()
     _work(node, pool="solo")
@@ -53,7 +53,7 @@ def run_beat(settings: Settings, health_addr: str | None = None) -> None:
     broker_url = require_broker(settings)
     check_broker(broker_url)
     checks = {
-        "/healthz": partial(tick_sent.why_stuck, patience(settings)),
+        "/healthz": partial(tick_sent.why_stuck, stuck_after_seconds(settings)),
         "/readyz": partial(why_not_ready, broker_probe(broker_url)),
     }
     endpoint = Endpoint(address, CollectorRegistry(), checks, "--health-addr") if address else None
@@ -73,7 +73,7 @@ def _work(node: Node, **options: Any) -> NoReturn:
     worker = _Worker(app=app, hostname=f"sendlater-{os.getpid()}@{socket.gethostname()}", **_QUIET, **options)
     worker.start()
     log.info("worker_stopped")
-    # A thread that waits on a silent database would keep the interpreter from exiting, so we do its chores.
+    # A normal exit joins every thread, and one of them may be waiting on a silent database.
     atexit._run_exitfuncs()
     sys.stderr.flush()
     os._exit(worker.exitcode or 0)
@@ -93,6 +93,6 @@ def _stop_on_signals(node: Node) -> None:
 
 
 def _ignore_celery_variables() -> None:
-    """They outrank our settings, and on a shared machine they name another application's broker."""
+    """`CELERY_…` variables outrank our settings, and on a shared machine they name another application's broker."""
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         del os.environ[name]

@@ -24,7 +24,7 @@ TICK_SECONDS = 1.0
 # A process with a backlog wakes two more, and so on, this many times over.
 _ROUNDS_OF_RECRUITING = 3
 _STAY_BUSY_SECONDS = 0.05
-# Socket timeouts do not cover the consumer's poll. One that is this many seconds overdue is given up.
+# Socket timeouts do not cover the consumer's poll. A poll that is this many seconds overdue is given up.
 _POLL_OVERDUE = 2
 
 app = Celery("sendlater")
@@ -40,7 +40,7 @@ app.add_defaults(
             "max_retries": 0,
             "health_check_interval": _POLL_OVERDUE,
         },
-        # Left unset, Celery would look for RabbitMQ on this machine.
+        # With no broker URL, Celery would look for RabbitMQ on this machine.
         "broker_url": _settings().broker_url or "memory://",
         "task_default_queue": QUEUE,
         "task_ignore_result": True,
@@ -59,7 +59,7 @@ _node: Node | None = None
 
 def start_node(settings: Settings, broker_url: str | None = None) -> Node:
     global _node
-    # It is about pickled tasks run as root, and only JSON is accepted here.
+    # Celery warns against running pickled tasks as root, but this app accepts only JSON.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     _node = Node(settings, broker_url)
     return _node
@@ -80,7 +80,7 @@ def dispatch(rounds: int = _ROUNDS_OF_RECRUITING) -> None:
         with suppress(OperationalError):
             for _ in range(2):
                 dispatch.delay(rounds - 1)
-        # Celery hands tasks to idle processes, and these are meant for the others.
+        # Celery hands tasks to idle processes, so this one stays busy until others have taken the two ticks.
         time.sleep(_STAY_BUSY_SECONDS)
 
 
@@ -106,7 +106,7 @@ def _check_under_the_celery_command(**_: Any) -> None:
 
 
 @signals.worker_process_init.connect
-def _start_counting(**_: Any) -> None:
+def _start_engine(**_: Any) -> None:
     if _node is not None:
         _node.host()
 
