@@ -4,8 +4,10 @@ from tests.releases.surface import released
 
 
 def test_nothing_that_was_released_is_gone(part, found):
+    gone = sorted(released(part) - found)
+
     assert released(part)
-    assert sorted(released(part) - found) == []
+    assert not gone, "\n".join(map(": ".join, gone))
 
 
 def test_the_json_of_every_released_command_is_listed():
