@@ -1,17 +1,22 @@
 """The JSON that commands print. Members may be added, but never renamed or removed."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
-from dispatch.model.holder_actions import needed_action
-from dispatch.model.holders import Checkpoint, Coverage, HolderState, HolderView
 from dispatch.model.pins import PinPlan
-from dispatch.model.series import Occurrence, Series
-from dispatch.ports.views import Activity, Vitals
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
-from dispatch.station.pins import PinListing
-from dispatch.station.strands import StrandView
+
+# The command line imports this module before it has parsed anything, and these would make that slow.
+if TYPE_CHECKING:
+    from dispatch.model.holders import Checkpoint, HolderView
+    from dispatch.model.series import Occurrence, Series
+    from dispatch.ports.views import Activity, Vitals
+    from dispatch.station.pins import PinListing
+    from dispatch.station.strands import StrandView
 
 
 def timestamp(instant: int | None) -> str | None:
@@ -93,6 +98,8 @@ def checkpoint_document(checkpoint: Checkpoint) -> JsonObject:
 
 
 def holder_document(holder: HolderView) -> JsonObject:
+    from dispatch.model.holder_actions import needed_action
+
     return {
         "name": holder.name,
         "state": holder.state,
@@ -129,6 +136,8 @@ def audit_document(entry: AuditView) -> JsonObject:
 
 
 def status_document(vitals: Vitals, activity: Activity) -> JsonObject:
+    from dispatch.model.holders import Coverage, HolderState
+
     return {
         "now": timestamp(vitals.now),
         "last_tick_at": timestamp(vitals.last_tick_at),

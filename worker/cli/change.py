@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from dispatch.errors import BadInput
+from dispatch.when.times import describe, parse_when
 from worker.cli.common import (
     WHEN,
     AsJson,
@@ -42,7 +43,6 @@ def edit(
 ) -> None:
     """Change a plan's text or time. Exits 3 if it is too late."""
     from dispatch.commands.change import Edit
-    from dispatch.when.times import describe, parse_when
 
     if text is None and at is None:
         raise BadInput("There is nothing to change", "give --text, --at or both")

@@ -8,6 +8,7 @@ import typer
 from dispatch.errors import BadInput, SendlaterError
 from worker.cli.common import AsJson, HolderName, command_group, connect, given_text, settings
 from worker.cli.terminal import print_json, say
+from worker.local.files import read_text_file
 
 if TYPE_CHECKING:
     from dispatch.model.channels import Channel
@@ -56,8 +57,6 @@ def push(
     as_json: AsJson = False,
 ) -> None:
     """Wake the holder's devices by Arkret's blind push. Needs a service key."""
-    from worker.local.files import read_text_file
-
     channel = _checked(
         "push",
         gateway_url=gateway_url,

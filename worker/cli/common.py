@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 import typer
 
 from dispatch.errors import word
+from dispatch.model.deliveries import DeliveryView
 from worker.cli.terminal import print_json, say, warn
+from worker.documents import delivery_document
+from worker.local.files import read_text_file
 
 if TYPE_CHECKING:
     from dispatch.commands.api import Commands
-    from dispatch.model.deliveries import DeliveryView
     from worker.settings import Settings
 
 T = TypeVar("T")
@@ -73,14 +75,10 @@ def print_warning(message: str) -> None:
 
 
 def given_text(text: str) -> str:
-    from worker.local.files import read_text_file
-
     return read_text_file(Path(text), _LARGEST_INPUT, "The text").removesuffix("\n") if text == "-" else text
 
 
-def report(delivery: "DeliveryView", sentence: str, as_json: bool) -> None:
-    from worker.documents import delivery_document
-
+def report(delivery: DeliveryView, sentence: str, as_json: bool) -> None:
     if as_json:
         print_json(delivery_document(delivery))
     else:

@@ -7,8 +7,10 @@ import typer
 
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import DeliveryView, Kind, State
+from dispatch.model.pins import action_of
 from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, connect
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
+from worker.documents import delivery_document, pin_document
 
 group = command_group()
 
@@ -23,8 +25,6 @@ def list_deliveries(
     as_json: AsJson = False,
 ) -> None:
     """List deliveries, latest due first."""
-    from worker.documents import delivery_document
-
     run, commands = connect()
     found = run(commands.deliveries(holder, state, kind, limit + 1, _position(after)))
     page = found[:limit]
@@ -43,8 +43,6 @@ def list_deliveries(
 @group.command()
 def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Show one delivery, with its attempts."""
-    from worker.documents import delivery_document, pin_document
-
     run, commands = connect()
     delivery = run(commands.find(delivery_id, holder))
     document = delivery_document(delivery, run(commands.attempts(delivery)))
@@ -68,8 +66,6 @@ def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = F
 
 
 def _print_deliveries(deliveries: list[DeliveryView]) -> None:
-    from dispatch.model.pins import action_of
-
     def kind(delivery: DeliveryView) -> str:
         return f"pin {action_of(delivery.id)}" if delivery.kind is Kind.PIN else delivery.kind
 

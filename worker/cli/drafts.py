@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput
+from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.drafts import FIELD_SLOT, Draft, Place, field_slot
+from dispatch.when.durations import parse_duration
+from dispatch.when.times import describe, parse_when
 from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, connect, given_text, report
 from worker.cli.terminal import local_time, print_json, print_table, say
+from worker.documents import timestamp
 
 if TYPE_CHECKING:
     from dispatch.commands.drafts import DraftView
     from dispatch.model.holders import Holder
-    from dispatch.protocol.canonical import JsonObject
-    from dispatch.protocol.drafts import Draft, Place
 
 group = command_group("Drafts, shared with the holder's apps.")
 
@@ -132,7 +135,6 @@ def schedule(
 ) -> None:
     """Schedule a draft's text as a message, and delete the draft."""
     from dispatch.commands.schedule import NewMessage
-    from dispatch.when.times import describe, parse_when
 
     if strand is None and not target.startswith("ak:strand:"):
         raise BadInput("The target is not a Strand", "say where to send the draft with --strand")
@@ -146,9 +148,7 @@ def schedule(
     report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
 
 
-def _place(target: str, field: str | None) -> "Place":
-    from dispatch.protocol.drafts import FIELD_SLOT, Place, field_slot
-
+def _place(target: str, field: str | None) -> Place:
     if field is None:
         return Place(target)
     # Only its digest is stored, so a slot from 'draft list' has to do in place of a path.
@@ -160,8 +160,6 @@ def _place(target: str, field: str | None) -> "Place":
 
 
 def _keep_for(keep: str) -> int:
-    from dispatch.when.durations import parse_duration
-
     if (duration := parse_duration(keep)) < 1000:
         raise BadInput("With --keep under a second the draft would be gone at once", "give 1s or more")
     return duration
@@ -182,7 +180,7 @@ def _preview(text: str | None) -> str | None:
     return f"{words[: _PREVIEW_LENGTH - 1]}…" if words and len(words) > _PREVIEW_LENGTH else words
 
 
-def _print_version(heading: str, draft: "Draft", owner: "Holder") -> None:
+def _print_version(heading: str, draft: Draft, owner: "Holder") -> None:
     where = "here" if draft.origin_device_id == owner.bundle.device_id else "on another device"
     written = f"written {where} {local_time(draft.updated_hlc.written_at)}"
     say(f"{heading}, {written}, expires {local_time(draft.expires_at)}:")
@@ -191,7 +189,7 @@ def _print_version(heading: str, draft: "Draft", owner: "Holder") -> None:
         say(f"    {line}")
 
 
-def _document(owner: "Holder", view: "DraftView") -> "JsonObject":
+def _document(owner: "Holder", view: "DraftView") -> JsonObject:
     return {
         **_place_document(owner, (view.draft or view.copies[0].draft).place),
         "draft": view.draft and _version_document(view.draft),
@@ -199,13 +197,11 @@ def _document(owner: "Holder", view: "DraftView") -> "JsonObject":
     }
 
 
-def _place_document(owner: "Holder", place: "Place") -> "JsonObject":
+def _place_document(owner: "Holder", place: Place) -> JsonObject:
     return {"holder": owner.name, "target_ref": place.target_ref, "kind": place.kind, "slot": place.slot}
 
 
-def _version_document(draft: "Draft") -> "JsonObject":
-    from worker.documents import timestamp
-
+def _version_document(draft: Draft) -> JsonObject:
     return {
         "text": draft.text,
         "content": draft.content,

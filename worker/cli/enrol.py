@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from tzlocal import get_localzone_name
 
 from dispatch.errors import BadInput, SendlaterError
+from dispatch.protocol.timestamps import format_timestamp
+from dispatch.when.times import find_zone
 from worker.cli.common import AsJson, Run, command_group, connect, settings
 from worker.cli.terminal import local_time, print_json, say, warn
+from worker.local.files import write_private_file
 
 if TYPE_CHECKING:
     from dispatch.commands.api import Commands
@@ -172,8 +176,6 @@ def _hand_over(
     as_json: bool,
 ) -> None:
     from dispatch.enrolment.handover import seal
-    from dispatch.protocol.timestamps import format_timestamp
-    from worker.local.files import write_private_file
 
     bundle, to, path = record.bundle(_own_zone()), record.choices.to, None
     if connection:
@@ -230,10 +232,6 @@ def _naming(record: "Record") -> dict[str, str]:
 
 def _own_zone() -> str | None:
     """The holder's zone, so that 'tomorrow 9am' on the fleet's machine means theirs."""
-    from tzlocal import get_localzone_name
-
-    from dispatch.when.times import find_zone
-
     try:
         name = get_localzone_name()
         find_zone(name)

@@ -12,6 +12,8 @@ import typer
 from dispatch.errors import BadInput, SendlaterError, StoreUnavailable
 from worker.cli.common import AsJson, Run, command_group, connect, print_warning, settings
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
+from worker.documents import holder_document
+from worker.local.files import STANDARD_INPUT
 
 if TYPE_CHECKING:
     from dispatch.commands.api import Commands
@@ -43,7 +45,6 @@ def add(
     """Check a bundle against its Station, and store it. Adding a holder again replaces its credentials."""
     from dispatch.model.bundle import check_name
     from worker.formats.bundles import BundleReader
-    from worker.local.files import STANDARD_INPUT
 
     run, commands = connect()
     reader = BundleReader(settings(), print_warning)
@@ -68,7 +69,6 @@ def _add_folder(
     accept_station_change: bool,
     as_json: bool,
 ) -> None:
-    from worker.documents import holder_document
     from worker.formats.bundles import bundles_in
 
     paths, added, failed = bundles_in(folder), {}, []
@@ -113,7 +113,6 @@ def list_holders(
 ) -> None:
     """List the holders, with how well each is synced."""
     from dispatch.model.holder_actions import instructions, needed_action
-    from worker.documents import holder_document
 
     run, commands = connect()
     holders = [holder for holder in run(commands.holders()) if not needs_action or needed_action(holder)]
@@ -200,8 +199,6 @@ def remove(
 
 
 def _report(holder: "HolderView", sentence: str, as_json: bool) -> None:
-    from worker.documents import holder_document
-
     if as_json:
         print_json(holder_document(holder))
     else:

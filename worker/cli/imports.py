@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput, SendlaterError, word
+from dispatch.when.times import describe
 from worker.cli.common import AsJson, HolderName, Zone, command_group, connect, print_warning
 from worker.cli.terminal import print_json, print_table, say, warn
+from worker.documents import timestamp
 
 if TYPE_CHECKING:
     from dispatch.commands.imports.job import Import
@@ -116,7 +118,6 @@ def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
 
 def _preview(job: "Import") -> None:
     from dispatch.commands.imports.rows import RowResult
-    from dispatch.when.times import describe
 
     new = [row for row in job.rows if row.result is RowResult.NEW]
     print_table(
@@ -137,7 +138,6 @@ def _preview(job: "Import") -> None:
 
 def _document(job: "Import") -> dict[str, object]:
     from dispatch.commands.imports.rows import RowResult
-    from worker.documents import timestamp
 
     rows = [] if job.problems else job.rows
     return {

@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dispatch.errors import BadInput
+from dispatch.model.pins import PinPlan
+from dispatch.protocol.pins import PinAction
+from dispatch.when.times import describe, parse_when
 from worker.cli.common import WHEN, AsJson, HolderName, Run, Target, Zone, command_group, connect, report
 from worker.cli.terminal import print_json, print_table, say, warn
+from worker.documents import delivery_document, roster_document
 
 if TYPE_CHECKING:
     from dispatch.commands.api import Commands
@@ -97,8 +101,6 @@ def list_pins(
     as_json: AsJson = False,
 ) -> None:
     """List what is pinned, in order, as the Station has it now."""
-    from worker.documents import roster_document
-
     run, commands = connect()
     listing = run(commands.list_pins(run(commands.holder(holder)), home, realm))
     roster = listing.roster
@@ -135,9 +137,6 @@ def send_pinned(
     zone: tzinfo,
     as_json: bool,
 ) -> None:
-    from dispatch.when.times import describe, parse_when
-    from worker.documents import delivery_document
-
     if not pin:
         raise BadInput("With --unpin-at alone there is nothing to unpin", "add --pin")
     until = None if unpin_at is None else parse_when(unpin_at, now, zone)
@@ -164,9 +163,6 @@ def _schedule(
     ranks: dict[str, Any],
 ) -> None:
     from dispatch.commands.pins import failure_of
-    from dispatch.model.pins import PinPlan
-    from dispatch.protocol.pins import PinAction
-    from dispatch.when.times import describe, parse_when
 
     if home == "":
         raise BadInput("The id given as --in is empty", "name a Strand, Circle or Realm")

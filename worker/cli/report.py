@@ -8,9 +8,12 @@ import typer
 
 from dispatch.errors import BadInput, SendlaterError
 from dispatch.model.deliveries import Kind
+from dispatch.when.durations import format_duration
+from dispatch.when.times import find_zone
 from worker.cli.common import AsJson, command_group, settings
 from worker.cli.terminal import print_json, print_table, say
-from worker.report.periods import Unit
+from worker.local.files import write_private_file
+from worker.report.periods import Unit, label
 
 if TYPE_CHECKING:
     from persistence.db.database import Database
@@ -40,9 +43,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Count what was due in each period, and what became of it. Exits 1 if that does not add up."""
-    from dispatch.when.times import find_zone
     from persistence.views.report import Selection, open_snapshot
-    from worker.local.files import write_private_file
     from worker.report import counting, page, periods, timeline
     from worker.report.documents import Heading, report_document
     from worker.storage import open_database
@@ -94,10 +95,8 @@ def _holder_id(database: "Database", name: str) -> int:
 
 
 def _print_periods(made: "Report", heading: "Heading") -> None:
-    from dispatch.when.durations import format_duration
     from worker.report.counting import OUTCOMES, PERCENTILES, Sync
     from worker.report.documents import ranked_reasons
-    from worker.report.periods import label
 
     def cells(tally: "Tally") -> list[object]:
         lateness = (tally.lateness and format_duration(tally.lateness[name]) for name in PERCENTILES)

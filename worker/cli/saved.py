@@ -1,16 +1,15 @@
 """Commands for saved items."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from dispatch.errors import BadInput
+from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.saved import SavedItem
 from worker.cli.common import AsJson, HolderName, Target, command_group, connect, given_text
 from worker.cli.terminal import local_time, print_json, print_table, say
-
-if TYPE_CHECKING:
-    from dispatch.protocol.canonical import JsonObject
-    from dispatch.protocol.saved import SavedItem
+from worker.documents import timestamp
 
 group = command_group("Saved items: private collections, shared with the holder's apps.")
 
@@ -88,9 +87,7 @@ def remove(
         say(f"It was not in '{collection}'; 'sendlater saved list' shows every collection.")
 
 
-def _document(holder: str, item: "SavedItem") -> "JsonObject":
-    from worker.documents import timestamp
-
+def _document(holder: str, item: SavedItem) -> JsonObject:
     return {
         "holder": holder,
         "collection": item.title,

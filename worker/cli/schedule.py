@@ -5,6 +5,9 @@ from typing import Annotated
 import typer
 
 from dispatch.errors import BadInput
+from dispatch.when.durations import parse_duration
+from dispatch.when.times import describe, parse_when
+from dispatch.when.timetable_words import read_timetable
 from worker.cli.common import (
     WHEN,
     AsJson,
@@ -19,6 +22,7 @@ from worker.cli.common import (
 from worker.cli.pins import PinIt, UnpinAt, send_pinned
 from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
+from worker.documents import strand_document, timestamp
 
 group = command_group()
 
@@ -47,9 +51,6 @@ def send(
 ) -> None:
     """Schedule a message."""
     from dispatch.commands.schedule import NewMessage
-    from dispatch.when.durations import parse_duration
-    from dispatch.when.times import describe, parse_when
-    from dispatch.when.timetable_words import read_timetable
 
     refuse_end_without_repeat(repeat, until, count)
     wants_pin = pin or unpin_at is not None
@@ -89,9 +90,6 @@ def remind(
     as_json: AsJson = False,
 ) -> None:
     """Have the holder woken about something, through their channel."""
-    from dispatch.when.times import describe, parse_when
-    from dispatch.when.timetable_words import read_timetable
-
     refuse_end_without_repeat(repeat, until, count)
     run, commands = connect()
     owner = run(commands.holder(holder))
@@ -115,9 +113,6 @@ def snooze(
     as_json: AsJson = False,
 ) -> None:
     """Hold back the reminders about something until later."""
-    from dispatch.when.times import describe, parse_when
-    from worker.documents import timestamp
-
     run, commands = connect()
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
@@ -139,7 +134,6 @@ def strands(
 ) -> None:
     """List the holder's Strands, and whether each can be sent to."""
     from dispatch.station.errors import unsendable
-    from worker.documents import strand_document
 
     run, commands = connect()
     found = run(commands.strands(run(commands.holder(holder)), realm or []))

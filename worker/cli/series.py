@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput
+from dispatch.when.times import describe
 from worker.cli.common import AsJson, HolderName, command_group, connect
 from worker.cli.terminal import print_json, print_table, say
+from worker.documents import occurrence_document, series_document
 
 if TYPE_CHECKING:
     from dispatch.model.series import Occurrence, Series
@@ -26,8 +28,6 @@ _FIRINGS_SHOWN = 10
 @group.command("list")
 def list_series(holder: HolderName = None, as_json: AsJson = False) -> None:
     """List series, oldest first."""
-    from worker.documents import series_document
-
     run, commands = connect()
     found, now = run(commands.all_series(holder)), run(commands.now())
     if as_json:
@@ -42,8 +42,6 @@ def list_series(holder: HolderName = None, as_json: AsJson = False) -> None:
 @group.command()
 def show(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Show one series, with its next firings."""
-    from worker.documents import occurrence_document, series_document
-
     run, commands = connect()
     series, now = run(commands.find_series(series_id, holder)), run(commands.now())
     document, upcoming = series_document(series, now), series.upcoming(now, _FIRINGS_SHOWN)
@@ -70,8 +68,6 @@ def skip(
     as_json: AsJson = False,
 ) -> None:
     """Leave out one occurrence. Exits 3 if it is too late."""
-    from worker.documents import occurrence_document, series_document
-
     run, commands = connect()
     now = run(commands.now())
     series = run(commands.find_series(series_id, holder))
@@ -92,8 +88,6 @@ def skip(
 @group.command()
 def stop(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """End a series, and cancel what it has written. Exits 3 if that is too late."""
-    from worker.documents import series_document
-
     run, commands = connect()
     series = run(commands.find_series(series_id, holder))
     run(commands.stop_series(series))
@@ -109,9 +103,6 @@ def refuse_end_without_repeat(repeat: str | None, until: str | None, count: int 
 
 
 def report_start(series: "Series", now: int, as_json: bool) -> None:
-    from dispatch.when.times import describe
-    from worker.documents import series_document
-
     if as_json:
         print_json(series_document(series, now))
         return
@@ -132,6 +123,4 @@ def _row(series: "Series", now: int) -> tuple[object, ...]:
 
 
 def _due(series: "Series", occurrence: "Occurrence | None", now: int) -> str | None:
-    from dispatch.when.times import describe
-
     return None if occurrence is None else describe(occurrence.due_at, now, series.timetable.zone)

@@ -1,9 +1,13 @@
 """Commands for whoever runs sendlater."""
 
+from dataclasses import asdict
+
 import typer
 
+from dispatch.when.durations import HOUR, format_duration
 from worker.cli.common import AsJson, HolderName, command_group, connect, settings
 from worker.cli.terminal import local_time, print_json, print_table, say, warn
+from worker.documents import checkpoint_document, status_document
 
 group = command_group()
 
@@ -12,7 +16,6 @@ group = command_group()
 def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Read the holders' plans from their Stations now. Exits 1 if a read broke off."""
     from dispatch.model.holders import DAMAGE_REASONS, Coverage
-    from worker.documents import checkpoint_document
 
     run, commands = connect()
     holders = (holder is None and run(commands.holders())) or [run(commands.holder_view(holder))]
@@ -62,9 +65,6 @@ def migrate(as_json: AsJson = False) -> None:
 @group.command()
 def status(as_json: AsJson = False) -> None:
     """Show the fleet on one screen."""
-    from dispatch.when.durations import HOUR, format_duration
-    from worker.documents import status_document
-
     run, commands = connect()
     vitals, activity = run(commands.vitals()), run(commands.activity(24 * HOUR))
     document = status_document(vitals, activity)
@@ -111,8 +111,6 @@ def status(as_json: AsJson = False) -> None:
 @group.command()
 def doctor(as_json: AsJson = False) -> None:
     """Check what sendlater depends on, and say how to mend it. Exits 1 if a check fails."""
-    from dataclasses import asdict
-
     from worker.cli.doctor import Health, examine
 
     findings = examine(settings())

@@ -29,7 +29,7 @@ def warn(text: str) -> None:
 
 def print_error(error: SendlaterError, as_json: bool) -> None:
     """Standard output holds at most one document, so an error adds none after a command's own."""
-    warn(message := word(error.message))
+    warn(message := plain(word(error.message)))
     if as_json and not output.has_json:
         about = {"id": error.delivery_id} if error.delivery_id else {}
         print_json({"error": {"code": error.code, "message": message, **about}})

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
+from dispatch.when.durations import parse_duration
 from worker.cli.common import AsJson, HolderName, command_group, connect, settings
 from worker.cli.terminal import local_time, print_json, print_table, say
+from worker.documents import audit_document
 
 group = command_group()
 
@@ -21,8 +23,6 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Erase old deliveries' bodies and attempts now. Workers also do so by themselves."""
-    from dispatch.when.durations import parse_duration
-
     run, commands = connect()
     loaded = settings()
     keep_bodies = loaded.keep_bodies if bodies is None else parse_duration(bodies)
@@ -44,8 +44,6 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """List who wrote or changed plans by command, latest first."""
-    from worker.documents import audit_document
-
     run, commands = connect()
     found = run(commands.audit(holder, limit))
     if as_json:

@@ -29,7 +29,8 @@ def refused(rig, alice):
         before = stored(), alice.entries
         ran = rig.cli(*arguments)
         sentence = ran.err.removesuffix("\n")
-        assert (ran.status, ran.out) == (status, ""), sentence
+        assert ran.status == status, sentence
+        assert ran.json["error"]["message"] == sentence if "--json" in arguments else ran.out == ""
         assert cause in sentence
         assert sentence.isprintable(), sentence
         assert len(sentence) < 500, sentence
@@ -313,7 +314,7 @@ def test_a_newer_schema_is_refused_and_left_as_it_is(any_rig, command):
 
     ran = any_rig.cli(command, "--json")
 
-    assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1)
+    assert (ran.status, list(ran.json), ran.err.count("\n")) == (2, ["error"], 1)
     assert "newer sendlater" in ran.err
     assert any_rig.sql("SELECT version_num FROM sendlater_version") == [("9999",)]
 
