@@ -17,7 +17,7 @@ FOR_AN_HOUR = faults.Problem(503, "temporarily_unavailable", retry_after=3600)
 @pytest.fixture
 def far_sighted(monkeypatch):
     """Engines claim an hour ahead, so a message that waits for a later one's time never goes."""
-    for module in ("engine", "lanes"):
+    for module in ("duties.engine", "pipeline.lanes"):
         monkeypatch.setattr(f"dispatch.{module}.LOOK_AHEAD", HOUR)
 
 
