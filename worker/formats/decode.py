@@ -15,7 +15,8 @@ _WINDOWS = [_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"
 _WINDOWS += ["cp932", "gb18030", "cp949", "cp950"]
 _ZEROS_IN_A_WIDE_HEADER = len("strand,at,text")
 _UNKNOWN = (
-    "The file is not CSV, TSV, xlsx or JSON Lines in a known encoding; save it as UTF-8 or give --encoding."
+    "The file is not CSV, TSV, xlsx or JSON Lines in a known encoding",
+    "save it as UTF-8 or give --encoding",
 )
 
 
@@ -36,14 +37,14 @@ def _detected(data: bytes, warn: Callable[[str], None]) -> str:
     if data[:4096].count(0) >= _ZEROS_IN_A_WIDE_HEADER:
         # No threshold, since ids look like noise. The wrong byte order is still far noisier.
         if (wide := from_bytes(data, cp_isolation=_UNICODE, threshold=10).best()) is None:
-            raise BadInput(_UNKNOWN)
+            raise BadInput(*_UNKNOWN)
         return str(wide)
     with suppress(UnicodeDecodeError):
         return data.decode()
     _refuse_damaged_utf8(data)
     matches = from_bytes(data, cp_isolation=_WINDOWS, threshold=0.5, preemptive_behaviour=False)
     if (best := matches.best()) is None:
-        raise BadInput(_UNKNOWN)
+        raise BadInput(*_UNKNOWN)
     # A few accents fit many code pages equally well, and the Western one is by far the most common.
     is_western = any(_WESTERN in each.could_be_from_charset and each.chaos <= best.chaos for each in matches)
     encoding = _WESTERN if is_western else best.encoding

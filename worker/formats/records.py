@@ -11,9 +11,6 @@ from dispatch.when.durations import quote
 MOST_ROWS = 20_000
 HEADER_WITHIN = 50
 COLUMNS = (*REQUIRED, "tz", "holder", "key")
-NO_HEADER = (
-    f"None of the first {HEADER_WITHIN} rows names the columns strand, at and text; add such a header row."
-)
 
 _OTHER_NAMES = {"strandid": "strand", "timezone": "tz"}
 
@@ -51,7 +48,10 @@ def no_header(rows: Iterable[NumberedRow]) -> BadInput:
     for number, row in islice(rows, HEADER_WITHIN):
         if len(missing := [name for name in REQUIRED if name not in map(column_named, row)]) == 1:
             return BadInput(f"The header in row {number} lacks the column {missing[0]!r}", "add it")
-    return BadInput(NO_HEADER)
+    return BadInput(
+        f"None of the first {HEADER_WITHIN} rows names the columns strand, at and text",
+        "add such a header row",
+    )
 
 
 def table_records(header: Sequence[Cell], rows: Iterable[NumberedRow]) -> Iterator[Record]:

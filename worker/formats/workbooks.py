@@ -37,8 +37,8 @@ _MOST_COLUMNS = 100
 _LAST_ROW = 1_048_576
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 _TOO_LARGE = (
-    f"Unpacked, the workbook is beyond the limit of {LARGEST_UNPACKED >> 20} MiB or {_MOST_TAGS:,} XML tags; "
-    f"copy at most {MOST_ROWS:,} rows to a new one, or save it as CSV."
+    f"Unpacked, the workbook is beyond the limit of {LARGEST_UNPACKED >> 20} MiB or {_MOST_TAGS:,} XML tags",
+    f"copy at most {MOST_ROWS:,} rows to a new one, or save it as CSV",
 )
 _VALUE = re.compile(rb"<v>[^<]|<is>")
 _HALF_A_SECOND = timedelta(milliseconds=500)
@@ -79,7 +79,7 @@ def _inspect(data: bytes) -> bool:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = archive.infolist()
         if len(parts) > _MOST_PARTS or sum(part.file_size for part in parts) > LARGEST_UNPACKED:
-            raise BadInput(_TOO_LARGE)
+            raise BadInput(*_TOO_LARGE)
         tags, has_formulas = 0, False
         for part in parts:
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -92,7 +92,7 @@ def _inspect(data: bytes) -> bool:
             tags += content.count(b"<")
             has_formulas = has_formulas or _FORMULA.search(content) is not None
     if tags > _MOST_TAGS:
-        raise BadInput(_TOO_LARGE)
+        raise BadInput(*_TOO_LARGE)
     return has_formulas
 
 
@@ -117,7 +117,7 @@ def _rows(values: Any, formulas: Any) -> Iterator[NumberedRow]:
         # Any number of cells can refer to one long text.
         characters += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
         if characters > LARGEST_UNPACKED:
-            raise BadInput(_TOO_LARGE)
+            raise BadInput(*_TOO_LARGE)
         cells = [_cell(cell) for cell in row]
         for column, cell in enumerate(as_written):
             # A formula whose result is the empty text has the type "str".
