@@ -49,7 +49,7 @@ class Commands(Lookups):
 
     def __init__(self, services: Services, views: Views, caller: Caller) -> None:
         super().__init__(services, views)
-        self._caller = caller
+        self._caller = replace(caller, since=services.clock.now())
 
     async def send(
         self, holder: Holder, message: NewMessage, *, key: str | None = None, asked_at: int | None = None

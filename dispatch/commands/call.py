@@ -22,6 +22,8 @@ class Caller:
     # Who the audit says it was.
     actor: str
     warn: Warn
+    # When it connected. What was learnt of a Strand before then is not relied on.
+    since: int = 0
 
 
 class Call:
@@ -33,6 +35,7 @@ class Call:
         self.clock = services.clock
         self.actor = caller.actor
         self.warn = caller.warn
+        self.caller_since = caller.since
         self.holder = holder
         self.writer = Writer(services, holder, priority)
 

@@ -132,7 +132,8 @@ class Planner:
         stored = StoredScopes(self._store, self._holder.id)
         finder, known = ScopeFinder(self._writer.session, stored), await stored.latest(message.strand_id)
         # A recent yes spares a run of messages their look-ups. A no may just have been mended.
-        if known and finder.is_usable(known) and not known.strand.refusal(True, message.send_at):
+        is_recent = known and known.checked_at >= self._call.caller_since and finder.is_usable(known)
+        if known and is_recent and not known.strand.refusal(True, message.send_at):
             return known
         scope = await finder.find(message.strand_id, message.realm_id)
         if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:

@@ -103,10 +103,8 @@ def test_grafana_is_provisioned_from_folders_that_are_mounted():
 
 def test_the_image_is_given_what_the_wheel_needs_and_does_not_run_as_root():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
-    needed = {
-        *project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"],
-        project["project"]["readme"],
-    }
+    hook = project["tool"]["hatch"]["build"]["targets"]["wheel"]["hooks"]["custom"]["path"]
+    needed = {*project["tool"]["importlinter"]["root_packages"], hook, project["project"]["readme"]}
     given = re.findall(r"^!(.*)", (CHECKOUT / ".dockerignore").read_text(), re.MULTILINE)
     last_stage = (CHECKOUT / "ops" / "Dockerfile").read_text().rpartition("FROM ")[2]
 

@@ -38,7 +38,8 @@ def rig(any_rig, box):
     any_rig.start()
     any_rig.wait_for(sent, State.SENT)
     wait_until_retired(any_rig, sent)
-    wait_until(lambda: not any_rig.sql("SELECT 1 FROM deliveries WHERE kind = 'send' AND scope IS NULL"))
+    unscoped = f"SELECT 1 FROM deliveries WHERE kind = 'send' AND scope IS NULL AND {UNFINISHED}"
+    wait_until(lambda: not any_rig.sql(unscoped))
     any_rig.stop()
     return any_rig
 

@@ -136,5 +136,5 @@ def test_needs_action_tells_each_trouble_from_the_others(rig, box):
     }
     assert f"sendlater enrol {box.url}\n" in rig.cli("holder", "list", "--needs-action").out
     box.describe_as(trust_domain="ak:trust_domain:other.example")
-    rig.sync()
+    rig.cli("sync")
     assert actions(rig)["fine"] == "accept_station_change"
