@@ -8,7 +8,7 @@ from dispatch.ports.allowance import Crowd
 from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 
 _LEDGER = TypeAdapter(Ledger)
 # Counting further would take longer than it is worth.

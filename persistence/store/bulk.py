@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from dispatch.model.deliveries import Delivery, Kind
 from persistence.db.queries import Query
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 from persistence.store.shared.rows import DELIVERY_COLUMNS, to_delivery
 
 # Short transactions, so that no statement nears its time limit.

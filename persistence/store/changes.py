@@ -5,7 +5,7 @@ from dispatch.model.deliveries import ABANDONED, CANCELLED_BY_COMMAND, Delivery,
 from dispatch.protocol.ids import retype
 from persistence.db.queries import Query
 from persistence.store.pins import PinStore, read_delivery
-from persistence.store.shared.base import new_token
+from persistence.store.shared.locks import new_token
 from persistence.store.shared.rows import DELIVERY_COLUMNS, to_delivery
 
 _THIS_DELIVERY = "pk = :pk AND holder_id = :holder_id"

@@ -13,7 +13,7 @@ from dispatch.ports.claims import Claimed, Tick
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.pipeline import FIRST_IN_LANE, may_wake
-from persistence.store.shared.base import StoreBase, new_token
+from persistence.store.shared.locks import StoreBase, new_token
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
 
 _TICK = Query(

@@ -6,7 +6,7 @@ from typing import Any
 from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.ports.clock import LongestWaits, SkewedStation
 from persistence.db.queries import Query
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 
 # For a table with a `holder_id`. The first test spares each row a look-up while all clocks agree.
 CLOCKS_AGREE = """(NOT EXISTS (SELECT 1 FROM stations WHERE clock_skew <> 0) OR holder_id NOT IN (

@@ -9,7 +9,7 @@ from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
 from persistence.store.clock import CLOCKS_AGREE
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 
 _UNEXPIRED = "SELECT pk, key, value FROM draft_copies WHERE holder_id = :holder_id AND expires_at > {now}"
 _OF_PLACE = Query(f"{_UNEXPIRED} AND key = :label ORDER BY kept_at DESC, pk DESC")

@@ -19,7 +19,7 @@ from dispatch.when.durations import HOUR
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_plan, to_delivery
 
 # A pin cannot expire while it awaits its message: the message's own limits decide.

@@ -19,7 +19,7 @@ from dispatch.when.timetable import Timetable
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 from persistence.tables import deliveries, holders
 from persistence.tables import series as series_table
 

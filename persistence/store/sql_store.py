@@ -7,8 +7,8 @@ from persistence.store.clock import ClockStore
 from persistence.store.drafts import DraftStore
 from persistence.store.pipeline import PipelineStore
 from persistence.store.series import SeriesStore
-from persistence.store.settle import SettleStore
-from persistence.store.sync import SyncStore
+from persistence.store.pipeline.settle import SettleStore
+from persistence.store.mirror import SyncStore
 from persistence.store.upkeep import UpkeepStore
 
 

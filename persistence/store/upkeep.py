@@ -11,7 +11,7 @@ from dispatch.ports.pipeline import Settled
 from dispatch.ports.upkeep import Rescope, Retirement
 from persistence.db.queries import Query
 from persistence.store.pins import PinStore
-from persistence.store.settle import END_ATTEMPTS
+from persistence.store.pipeline.settle import END_ATTEMPTS
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
 
 

@@ -13,7 +13,7 @@ from dispatch.model.mirror import KnownEntry
 from dispatch.ports.mirror import SyncReport, Vacancy
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.mirror import MirrorStore
+from persistence.store.mirror.sightings import MirrorStore
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import holders
 

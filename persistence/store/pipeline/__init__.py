@@ -10,7 +10,7 @@ from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.ports.pipeline import Freeze, Load, Loaded
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 from persistence.store.shared.rows import DELIVERY_COLUMNS, HOLDER_COLUMNS, seal_body, to_delivery, to_holder
 
 # Ordered and limited, so that it is one step in the lane's index whatever the planner believes.

@@ -20,7 +20,7 @@ from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import KEY_BYTES, Key
 from persistence.store.pipeline import READ_HOLDER
-from persistence.store.shared.base import StoreBase
+from persistence.store.shared.locks import StoreBase
 from persistence.store.shared.rows import to_bundle, to_channel, to_holder, to_identity
 from persistence.tables import fleet, holders, stations
 
