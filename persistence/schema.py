@@ -25,7 +25,7 @@ def require_current(database: Database) -> None:
 
 
 def migrate(database: Database) -> str | None:
-    """All or nothing, and safe to run from several places at once. Answers the revision that it found."""
+    """All or nothing, and safe to run from several places at once. Returns the revision that it found."""
     if stored_revision(database) == CURRENT_REVISION:
         return CURRENT_REVISION
     from alembic import command

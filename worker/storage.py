@@ -7,15 +7,13 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from sqlalchemy import select
-
 from dispatch.errors import BadInput
 from dispatch.protocol.encoding import b64u
 from persistence import schema
 from persistence.db.database import Database, sqlite_url
 from persistence.db.sealing import KEY_BYTES, Keyring
 from persistence.store.sql_store import SqlStore
-from persistence.tables import fleet
+from persistence.views.setup import is_sealed
 from worker.local.files import read_text_file, write_private_file
 from worker.settings import Settings, load_settings, parse_master_keys
 
@@ -55,7 +53,7 @@ def open_store(settings: Settings, pooled: bool = True) -> SqlStore:
 
 
 def master_keys(settings: Settings) -> tuple[bytes, ...]:
-    """The newest first, and last those that rotating `master.key` has retired."""
+    """Returns the newest key first, and last those that rotating `master.key` has retired."""
     open_store(settings).database.close()
     if settings.master_key:
         return settings.master_key
@@ -64,7 +62,7 @@ def master_keys(settings: Settings) -> tuple[bytes, ...]:
 
 
 def rotate_master_key(settings: Settings) -> int:
-    """Answers how many holders were moved to the newest key."""
+    """Returns how many holders were moved to the newest key."""
     store = open_store(settings)
     if settings.master_key:
         return store.rotate_master_key()
@@ -108,10 +106,10 @@ def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]
     if database.is_postgresql:
         raise BadInput("PostgreSQL needs SENDLATER_MASTER_KEY", "make one with 'sendlater keys generate'")
     path = _key_file(settings)
-    with database.transaction(writes=False) as tx:
-        is_sealed = tx.connection.scalar(select(fleet.c.master_key_id)) is not None
+    # The database is asked first: another first command writes the file before it seals the database.
+    was_sealed = is_sealed(database)
     if not path.exists():
-        if is_sealed:
+        if was_sealed:
             raise BadInput(
                 f"The database is sealed, but {path} is missing", "restore it or set SENDLATER_MASTER_KEY"
             )

@@ -39,7 +39,7 @@ async def add(services: Services, bundle: Bundle, accept_station_change: bool = 
     identity = described.identity
     if identity.service_id != bundle.account_id.station_id:
         raise BadInput(f"The Station at {url} is not the one that this account lives on", "check the bundle")
-    if await call_store(store.pinned_identity, url) not in (None, identity) and not accept_station_change:
+    if await call_store(store.recorded_identity, url) not in (None, identity) and not accept_station_change:
         raise station_error(url, STATION_CHANGED, _NOT_ADDED).as_kind(Conflict)
 
     candidate = Holder(

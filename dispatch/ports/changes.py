@@ -8,7 +8,7 @@ from dispatch.model.deliveries import Delivery, State
 
 class ChangeStore(Protocol):
     def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
-        """Block the freeze. Answers the delivery as it now is, and the hold's token if it got one."""
+        """Block the freeze. Returns the delivery as it now is, and the hold's token if it got one."""
 
     def delivery(self, holder_id: int, pk: int) -> Delivery: ...
 
@@ -30,7 +30,7 @@ class ChangeStore(Protocol):
         """End it as cancelled or sent, and queue its plan's deletion, unless it may have left meanwhile."""
 
     def deliveries_of_entries(self, holder_id: int, entry_keys: Sequence[str]) -> dict[str, Delivery]:
-        """By entry key. Of a reminder's firings, the one from its latest revision."""
+        """Returns them by entry key. Of a reminder's firings, it takes the one from its latest revision."""
 
     def waiting_for_strands(self, holder_id: int, strand_ids: Iterable[str]) -> list[Delivery]: ...
 

@@ -34,9 +34,10 @@ class ClaimStore(Protocol):
         """Lease the holders whose duty is due within `ahead`, longest due first, and count takeovers."""
 
     def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
-        """Lease one holder's duty, due or not. None if someone else has it."""
+        """Lease one holder's duty, due or not. Returns None if someone else has it."""
 
-    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]: ...
+    def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
+        """Returns whether each claim still stands. A lock on its holder's row does not hold a renewal up."""
 
     def release(self, releases: Sequence[Release]) -> list[int | None]:
-        """Answers when each duty is next due."""
+        """Returns when each duty is next due."""

@@ -26,12 +26,12 @@ class SkewedStation:
 
 class ClockStore(Protocol):
     def last_tick_lead(self) -> int:
-        """How far in the future the last tick lies, if the clock has been set back since. Otherwise zero."""
+        """Returns how far in the future the last tick lies, which is zero unless the clock was set back."""
 
     def skewed_stations(self) -> list[SkewedStation]: ...
 
     def record_clock_skews(self, skews: Mapping[int, int]) -> None:
-        """By Station. While a Station's is not zero, nothing of its holders is pruned."""
+        """The skews are by Station. While a Station's is not zero, nothing of its holders is pruned."""
 
     def end_station_holds(self, waits: LongestWaits) -> None: ...
 
@@ -41,4 +41,4 @@ class ClockStore(Protocol):
     def end_long_waits(
         self, holder_ids: Sequence[int], waits: LongestWaits, agreeing: Collection[int]
     ) -> bool:
-        """Make due what these holders wait too long for. False if it passed over one that was locked."""
+        """Make due what these holders wait too long for. Returns False if it passed over one that was locked."""

@@ -15,10 +15,10 @@ class DraftCopy:
 
 
 class DraftCopyStore(Protocol):
-    """A copy lasts until its draft's `expires_at`, and is never answered after that."""
+    """A copy lasts until its draft's `expires_at`, and is never returned after that."""
 
     def keep_draft_copy(self, holder_id: int, draft: Draft) -> int:
-        """Answers its number. Equal contents share one, and a place has only its `MOST_COPIES` latest."""
+        """Returns the copy's number. Equal contents share one, and a place has only its `MOST_COPIES` latest."""
 
     def draft_copies(self, holder_id: int, place: Place) -> list[DraftCopy]:
         """The latest kept comes first."""
@@ -26,4 +26,4 @@ class DraftCopyStore(Protocol):
     def draft_copy(self, holder_id: int, number: int) -> Draft | None: ...
 
     def erase_draft_copies(self, holder_id: int, place: Place, only: Draft | None = None) -> int:
-        """All of a place's copies, or the one that says the same as `only`. Answers how many."""
+        """Erase all of a place's copies, or the one that says the same as `only`. Returns how many."""

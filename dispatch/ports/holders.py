@@ -14,13 +14,13 @@ class HolderStore(Protocol):
 
     def station_id(self, url: str) -> int | None: ...
 
-    def pinned_identity(self, url: str) -> StationIdentity | None: ...
+    def recorded_identity(self, url: str) -> StationIdentity | None: ...
 
     def save_holder(self, bundle: Bundle, station: StationIdentity, control_realm_id: str) -> Holder:
-        """Add the holder and pin the Station, or replace a known holder's credentials and resume it."""
+        """Add the holder and record its Station, or replace a known holder's credentials and resume it."""
 
     def pause(self, holder_id: int, reason: str, version: int | None = None) -> bool:
-        """With a `version`, only if the credentials that were refused are still the stored ones."""
+        """With a `version`, pause only if the credentials that were refused are still the stored ones."""
 
     def resume(self, holder_id: int) -> None: ...
 

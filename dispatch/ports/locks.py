@@ -50,7 +50,7 @@ def waiting_for_locks(wait: LockWait) -> Iterator[None]:
 
 
 def pause_after(tries: int) -> float:
-    """In seconds. Most locks last a few milliseconds, so the first pauses are that short."""
+    """Returns seconds. Most locks last a few milliseconds, so the first pauses are that short."""
     return min(_FIRST_PAUSE_SECONDS * (1 << min(tries, 16)), _LONGEST_PAUSE_SECONDS)
 
 

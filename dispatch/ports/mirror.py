@@ -41,7 +41,7 @@ class Vacancy:
 
 class MirrorStore(Protocol):
     def known_entries(self, holder_id: int) -> dict[str, KnownEntry]:
-        """The entries that are not known to be deleted."""
+        """Returns the entries that are not known to be deleted."""
 
     def mirror(
         self,
@@ -50,7 +50,7 @@ class MirrorStore(Protocol):
         claim: Claim | None = None,
         own: OwnPlan | None = None,
     ) -> bool:
-        """Apply `dispatch.model.mirror` to each sighting. False if the claim is lost."""
+        """Apply `dispatch.model.mirror` to each sighting. Returns False if the claim is lost."""
 
     def checkpoint(self, holder_id: int, report: SyncReport, claim: Claim | None = None) -> Checkpoint: ...
 
@@ -60,13 +60,13 @@ class MirrorStore(Protocol):
     def vacancy(self, holder_id: int, keys: Sequence[str]) -> Vacancy: ...
 
     def doubted_keys(self, holder_id: int) -> list[str]:
-        """The entries that have not been seen since the feed's baseline began."""
+        """Returns the entries that have not been seen since the feed's baseline began."""
 
     def leave_feed(self, claim: Claim, forget_cursor: bool) -> None:
         """Note that no feed follows the holder for now, so that listing takes over."""
 
     def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
-        """The end of the target's snooze, if one is live now."""
+        """Returns the end of the target's snooze, if one is live now."""
 
     def why_obsolete(self, firing: Delivery) -> str | None:
-        """The reason, if the mirror shows its reminder deleted or set to another time."""
+        """Returns the reason, if the mirror shows the firing's reminder deleted or set to another time."""

@@ -13,13 +13,13 @@ from dispatch.model.pins import PinPlan
 
 class PinStore(Protocol):
     def schedule_pins(self, holder_id: int, pins: Sequence[tuple[PinPlan, int]]) -> list[str]:
-        """Each comes with its due time. Answers their ids."""
+        """Each pin comes with its due time. Returns their ids."""
 
     def move_pin(self, holder_id: int, pk: int, due_at: int) -> tuple[Delivery, bool]:
-        """Answers it as it now is, and False if it was frozen, erased or cancelled by command."""
+        """Returns the pin as it now is, and False if it was frozen, erased or cancelled by command."""
 
     def cancel_pin(self, holder_id: int, pk: int) -> Delivery:
-        """Cancel it for good if it is scheduled, or was only skipped. Answers it as it now is."""
+        """Cancel the pin for good if it is scheduled, or was only skipped. Returns it as it now is."""
 
     def pinned_message(self, holder_id: int, send_id: str) -> PinnedMessage | None:
-        """None if the message has no pin."""
+        """Returns None if the message has no pin."""

@@ -57,7 +57,7 @@ class Settled:
 
 class PipelineStore(Protocol):
     def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
-        """Each holder's deliveries that wake within `ahead`. None if the claim is lost."""
+        """Returns each holder's deliveries that wake within `ahead`, or None if the claim is lost."""
 
     def mark_alone(self, claim: Claim, delivery: Delivery) -> bool: ...
 

@@ -9,6 +9,7 @@ from dispatch.ports.claims import ClaimStore
 from dispatch.ports.clock import ClockStore
 from dispatch.ports.drafts import DraftCopyStore
 from dispatch.ports.holders import HolderStore
+from dispatch.ports.keys import KeyStore
 from dispatch.ports.mirror import MirrorStore
 from dispatch.ports.pins import PinStore
 from dispatch.ports.pipeline import PipelineStore
@@ -29,6 +30,7 @@ class Store(
     PinStore,
     DraftCopyStore,
     AuditStore,
+    KeyStore,
     Protocol,
 ):
     pass

@@ -46,7 +46,7 @@ class UpkeepStore(Protocol):
     def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None: ...
 
     def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
-        """Of the answers that the Strand's deliveries carry, the one that is furthest along its streams."""
+        """Returns the answer that is furthest along its streams, of those that the Strand's deliveries carry."""
 
     def overrule_scopes(
         self, holder_id: int, strand_id: str, news: ScopeCheck, learnt_at: int, claim: Claim | None
@@ -58,4 +58,4 @@ class UpkeepStore(Protocol):
     def record_retirements(self, retirements: Sequence[tuple[Claim, Retirement]]) -> list[Settled]: ...
 
     def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
-        """One bounded batch, over all holders, of deliveries that finished at least that long ago."""
+        """Prune one bounded batch, over all holders, of deliveries that finished at least that long ago."""

@@ -47,16 +47,16 @@ class Views(Protocol):
         limit: int | None = None,
         after: tuple[int, int] | None = None,
     ) -> list[DeliveryView]:
-        """Latest due first. `after` is the (due_at, pk) of the last one already seen."""
+        """Returns the latest due first. `after` is the (due_at, pk) of the last one already seen."""
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
-        """The deliveries with this id or, if there is none, those whose id ends so."""
+        """Returns the deliveries with this id or, if there is none, those whose id ends so."""
 
     def attempts(self, delivery: DeliveryView) -> list[AttemptView]: ...
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]: ...
 
     def activity(self, span: int) -> Activity:
-        """What became of the deliveries that were due in the last `span`, and what comes next."""
+        """Returns what became of the deliveries that were due in the last `span`, and what comes next."""
 
     def vitals(self) -> Vitals: ...

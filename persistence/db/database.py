@@ -10,7 +10,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, NullPool, create_engine, event, exc, make_url
 
 from dispatch.errors import BadInput, RowLocked, StoreUnavailable
 from dispatch.ports.locks import LockWait, lock_wait
@@ -61,6 +61,7 @@ def _row_maker(columns: tuple[str, ...]) -> Callable[[Sequence[Any]], Any]:
 class Transaction:
     def __init__(self, connection: Connection, is_postgresql: bool) -> None:
         self.connection = connection
+        self.execute = connection.execute
         self.is_postgresql = is_postgresql
 
     def run(
@@ -97,7 +98,7 @@ class Database:
 
     @property
     def name(self) -> str:
-        """Safe to show: it holds no password."""
+        """The name is safe to show, since it holds no password."""
         if not self.is_postgresql:
             return str(self.url.database)
         return f"{self.url.host or 'localhost'}:{self.url.port or 5432}/{self.url.database or ''}"
@@ -110,21 +111,16 @@ class Database:
 
         A read that is `by_index` gets the plans that writes get.
         """
+        if self.is_postgresql:
+            opening = _postgresql_opening(durable, slow, by_index or writes)
+        else:
+            opening = "BEGIN IMMEDIATE" if writes else "BEGIN"
         try:
-            with self._writing if writes else nullcontext(), self.engine.begin() as connection:
-                if self.is_postgresql:
-                    limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
-                    plans = _INDEX_PLANS if (writes or by_index) and not slow else ""
-                    timeout = _LOCK_TIMEOUTS[lock_wait()]
-                    locks = timeout and f", set_config('lock_timeout', '{timeout}', true)"
-                    connection.exec_driver_sql(
-                        _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
-                    )
-                    if slow:
-                        self.deadlines.lift(connection)
-                else:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            with self._writing if writes else nullcontext(), self._begin(opening) as connection:
+                if slow:
+                    self.deadlines.lift(connection)
                 yield Transaction(connection, self.is_postgresql)
+                connection.commit()
         except exc.TimeoutError:
             raise self._unavailable("every connection is busy") from None
         except exc.DBAPIError as error:
@@ -137,12 +133,34 @@ class Database:
                 raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
             raise
 
+    def read(self, query: Query | Executable, **parameters: Any) -> Sequence[Any]:
+        """Returns the rows of one statement, which takes no lock."""
+        with self.transaction(writes=False) as tx:
+            return tx.run(query, **parameters) if isinstance(query, Query) else tx.execute(query).all()
+
     def look_up(self) -> AbstractContextManager[Transaction]:
-        """For reading a few rows of one holder. It takes no lock, and waits for none."""
+        """Begins a read of a few rows of one holder. It takes no lock, and waits for none."""
         return self.transaction(writes=False, by_index=True)
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _begin(self, opening: str, is_retry: bool = False) -> Connection:
+        """The opening statement doubles as the check that the server has not dropped a pooled connection.
+
+        SQLAlchemy discards all the older connections with a dropped one, so one more try is enough.
+        """
+        connection = self.engine.connect()
+        try:
+            connection.exec_driver_sql(opening)
+        except BaseException as error:
+            connection.close()
+            was_dropped = isinstance(error, exc.DBAPIError) and error.connection_invalidated
+            # A server that said nothing until the deadline would only use up a second one.
+            if is_retry or not was_dropped or self.deadlines.has_cut():
+                raise
+            return self._begin(opening, is_retry=True)
+        return connection
 
     def _set_up_mistake(self, error: exc.DBAPIError) -> str | None:
         cause = str(error.orig).partition("\n")[0]
@@ -159,6 +177,14 @@ class Database:
         return StoreUnavailable(
             f"The database at {self.name} is not available ({cause})", "check it and SENDLATER_DATABASE_URL"
         )
+
+
+def _postgresql_opening(durable: bool, slow: bool, by_index: bool) -> str:
+    limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
+    plans = _INDEX_PLANS if by_index and not slow else ""
+    timeout = _LOCK_TIMEOUTS[lock_wait()]
+    locks = timeout and f", set_config('lock_timeout', '{timeout}', true)"
+    return _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
 
 
 def sqlite_url(path: Path) -> URL:
@@ -230,12 +256,7 @@ def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
         # Transactions are begun by hand, so that a writer takes its lock before it reads.
         connection.isolation_level = None
         _switch_to_wal(connection)
-        for pragma in (
-            "synchronous = FULL",
-            "fullfsync = ON",
-            "foreign_keys = ON",
-            "secure_delete = ON",
-        ):
+        for pragma in ("synchronous = FULL", "fullfsync = ON", "foreign_keys = ON", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
         add_sqlite_functions(connection)
 

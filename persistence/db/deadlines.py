@@ -76,11 +76,15 @@ class Deadlines:
             if use[0] is connection.connection.driver_connection:
                 _watchdog.in_use.pop(entry, None)
 
+    def has_cut(self) -> bool:
+        """Returns whether the calling thread's connection was cut at its deadline."""
+        return threading.get_ident() in _watchdog.interrupted_threads
+
     def explain(self, cause: str) -> str:
         """The driver blames the server for closing a connection that was cut here."""
-        if (thread := threading.get_ident()) not in _watchdog.interrupted_threads:
+        if not self.has_cut():
             return cause
-        _watchdog.interrupted_threads.discard(thread)
+        _watchdog.interrupted_threads.discard(threading.get_ident())
         return f"no answer within {self.seconds:g} s"
 
     def _connected(self, connection: psycopg.Connection[Any], entry: object) -> None:

@@ -23,7 +23,7 @@ class Query:
     def __init__(self, sql: str, rows: str = "") -> None:
         """`rows` names the columns of `v` and their PostgreSQL types: "pk bigint, body bytea"."""
         columns = [column.split() for column in rows.split(",") if column]
-        self._types = [kind for _, kind in columns]
+        self._types = dict(columns)
         arrays = ", ".join(f"CAST(:v{index} AS {kind}[])" for index, (_, kind) in enumerate(columns))
         unnest = f"unnest({arrays}) AS v({', '.join(name for name, _ in columns)})"
         members = ", ".join(
@@ -34,8 +34,11 @@ class Query:
         self.postgresql = text(_POSTGRESQL_ONLY.sub(r"\1", sql).format(now=_POSTGRESQL_NOW, rows=unnest))
         self.sqlite = text(_POSTGRESQL_ONLY.sub("", sql).format(now=_SQLITE_NOW, rows=each))
 
+    def named(self, row: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self._types, row, strict=True))
+
     def postgresql_rows(self, rows: Sequence[Sequence[Any]]) -> dict[str, Any]:
-        columns = zip(self._types, zip(*rows, strict=True), strict=True)
+        columns = zip(self._types.values(), zip(*rows, strict=True), strict=True)
         return {f"v{index}": Array(*column) for index, column in enumerate(columns)}
 
 

@@ -4,6 +4,7 @@ import hmac
 import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -37,7 +38,7 @@ class Key:
             return None
 
     def label(self, text: str) -> str:
-        """Equal for equal texts, and says nothing else about them."""
+        """Returns a label that is equal for equal texts, and says nothing else about them."""
         return hmac.digest(self._label_key, text.encode(), "sha256")[:8].hex()
 
 
@@ -50,6 +51,9 @@ class Keyring:
         self._reread = reread
         self.newest_id = next(iter(self._keys))
         self.data_key = lru_cache(maxsize=4096)(self._data_key)
+
+    def key_of(self, holder_row: Any) -> Key:
+        return self.data_key(holder_row.master_key_id, holder_row.data_key)
 
     def has(self, key_id: str) -> bool:
         if key_id not in self._keys:

@@ -4,11 +4,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Demand, Ledger, Outlook, Report
 from dispatch.model.stations import RateLimit
-from dispatch.ports.allowance import Crowd
+from dispatch.ports.allowance import AllowanceStore, Crowd
 from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.shared.locks import StoreBase
+from persistence.store.shared.part import Part
 
 _LEDGER = TypeAdapter(Ledger)
 # Counting further would take longer than it is worth.
@@ -57,7 +57,7 @@ _CROWD = Query(
 )
 
 
-class AllowanceStore(StoreBase):
+class SqlAllowanceStore(Part, AllowanceStore):
     def serve_allowance(self, station_id: int, report: Report) -> Outlook:
         with self.database.transaction(durable=False) as tx:
             if not (rows := tx.run(_READ, station_id=station_id)):
@@ -68,7 +68,7 @@ class AllowanceStore(StoreBase):
                 is_fresh = 0 <= stored.now - ledger.demand.counted_at < min(SECOND, limit.window // 10)
                 if not is_fresh:
                     ledger.demand = _count_demand(tx, station_id, limit, stored.now)
-            # Asked afresh, since the lock may have taken a while.
+            # The time is asked afresh, since the lock may have taken a while.
             outlook = ledger.serve(report, stored.held_until, tx.now)
             written = _LEDGER.dump_json(ledger, exclude_defaults=True).decode()
             if (written, outlook.held_until) != (stored.allowance, stored.held_until):
@@ -76,22 +76,22 @@ class AllowanceStore(StoreBase):
         return outlook
 
     def learnt_limit(self, station_id: int) -> RateLimit | None:
-        with self.database.transaction(writes=False) as tx:
-            rows = tx.run(_PEEK, station_id=station_id)
+        rows = self.database.read(_PEEK, station_id=station_id)
         return _open(rows[0].allowance).learner.limit if rows else None
 
     def crowd(self, station_id: int, since: int, until: int) -> Crowd:
-        with self.database.transaction(writes=False) as tx:
-            row = tx.run(_CROWD, station_id=station_id, since=since, until=until, most=_MOST_COUNTED)[0]
+        row = self.database.read(_CROWD, station_id=station_id, since=since, until=until, most=_MOST_COUNTED)[
+            0
+        ]
         return Crowd(row.messages, row.lanes)
 
 
 def _count_demand(tx: Transaction, station_id: int, limit: RateLimit, now: int) -> Demand:
     horizon = now + limit.window + min(_BEYOND_THE_WINDOW, limit.window)
     most = min(limit.requests * REQUESTS_PER_MESSAGE, _MOST_COUNTED)
-    row = tx.run(_DEMAND, station_id=station_id, horizon=horizon, window_began=now - limit.window, most=most)[
-        0
-    ]
+    [row] = tx.run(
+        _DEMAND, station_id=station_id, horizon=horizon, window_began=now - limit.window, most=most
+    )
     return Demand(row.grants, row.deliveries, row.overdue, row.lookups, now)
 
 

@@ -4,17 +4,19 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from dispatch.errors import BrokenSeal, DamagedHolder
+from dispatch.errors import BrokenSeal, DamagedHolder, RowLocked
 from dispatch.log import log
 from dispatch.model.claims import Claim, Duty, Release
 from dispatch.model.deliveries import Kind, State
-from dispatch.model.holders import PAUSED_BY_HAND, Holder
-from dispatch.ports.claims import Claimed, Tick
+from dispatch.model.holders import Holder
+from dispatch.ports.claims import Claimed, ClaimStore, Tick
+from dispatch.ports.locks import LockWait, lock_wait
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.pipeline import FIRST_IN_LANE, may_wake
-from persistence.store.shared.locks import StoreBase, new_token
+from persistence.store.shared.locks import CLAIM_ROWS, fence, lock_holder, new_token, rows_of_claims, standing
+from persistence.store.shared.part import Part
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
+from persistence.store.shared.sql import FIRST_IN_LANE, id_list, may_wake, pause_flags
 
 _TICK = Query(
     """
@@ -64,7 +66,7 @@ _FIND_DUE = Query(
 
 _ANY_LEFT = Query(f"SELECT 1 {_UNLEASED} {_LONGEST_DUE_FIRST} LIMIT 1")
 
-_FIND_ONE = Query(f"SELECT {_CLAIM_COLUMNS} {_UNLEASED} AND h.id = :holder_id")
+_FIND_ONE = Query(f"SELECT {_CLAIM_COLUMNS} {_UNLEASED} AND h.id = :holder_id /*pg FOR NO KEY UPDATE OF u */")
 
 _LEASE = Query(
     """
@@ -102,27 +104,26 @@ _PUT_TO_SLEEP = Query(
     """
 )
 
-_RENEW = Query(
-    """
-    UPDATE duties SET leased_until = {now} + :lease
-    FROM {rows} WHERE duties.holder_id = v.holder_id AND duties.duty = v.duty
-    """,
-    rows="holder_id bigint, duty text",
-)
 
-# A worker follows thousands at once. Their holders are not locked, or due claims would skip them all.
-_RENEW_FEEDS = Query(
-    """
-    WITH held AS MATERIALIZED (
-        SELECT u.holder_id FROM {rows} JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = 'feed'
-        WHERE u.token = v.token AND u.leased_until > {now} ORDER BY u.holder_id /*pg FOR NO KEY UPDATE OF u */
+def _renewal(if_locked: str) -> Query:
+    """Locks the duty's row and not the holder's. That is enough, since whoever takes a claim over locks both."""
+    return Query(
+        f"""
+        WITH held AS MATERIALIZED (
+            SELECT u.holder_id, u.duty FROM {{rows}} JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = v.duty
+            WHERE u.token = v.token AND u.leased_until > {{now}}
+            ORDER BY u.holder_id /*pg FOR NO KEY UPDATE OF u {if_locked} */
+        )
+        UPDATE duties SET leased_until = {{now}} + :lease
+        WHERE (holder_id, duty) IN (SELECT holder_id, duty FROM held) RETURNING holder_id AS id, duty, token
+        """,
+        CLAIM_ROWS,
     )
-    UPDATE duties SET leased_until = {now} + :lease
-    WHERE duty = 'feed' AND holder_id IN (SELECT holder_id FROM held) RETURNING holder_id, token
-    """,
-    rows="holder_id bigint, token bigint",
-)
 
+
+_RENEW, _RENEW_UNLOCKED = _renewal(""), _renewal("SKIP LOCKED")
+
+# A duty that works on deliveries is next due when the first of them is, but no sooner than the worker asks.
 _RELEASE = Query(
     f"""
     UPDATE duties
@@ -147,7 +148,7 @@ _RELEASE = Query(
 )
 
 
-class ClaimStore(StoreBase):
+class SqlClaimStore(Part, ClaimStore):
     """Leases need not be durable: a claim that a crash undoes has simply lost its token."""
 
     def now(self) -> int:
@@ -164,7 +165,7 @@ class ClaimStore(StoreBase):
     def claim(
         self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()
     ) -> Claimed:
-        token, skipped = new_token(), "".join(f",{station_id}," for station_id in skip_stations)
+        token, skipped = new_token(), id_list(skip_stations)
         with self.database.transaction(durable=False) as tx:
             rows = tx.run(_FIND_DUE, duty=duty.value, ahead=ahead, limit=limit, skipped=skipped)
             tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
@@ -181,7 +182,7 @@ class ClaimStore(StoreBase):
 
     def _open_or_pause(self, tx: Transaction, row: Any, duty: Duty) -> Holder | None:
         try:
-            return to_holder(row, self._key(row))
+            return to_holder(row, self.keyring.key_of(row))
         except DamagedHolder as error:
             # No notice is made, since it could leave only once the holder has been mended.
             if tx.run(_PAUSE, holder_id=row.id, reason=error.pause_reason):
@@ -195,33 +196,32 @@ class ClaimStore(StoreBase):
     def claim_one(self, holder_id: int, duty: Duty, lease: int) -> Claim | None:
         token = new_token()
         with self.database.transaction(durable=False) as tx:
-            self._lock(tx, holder_id)
+            lock_holder(tx, holder_id)
             rows = tx.run(_FIND_ONE, duty=duty.value, holder_id=holder_id)
             tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
-        return _to_claim(rows[0], to_holder(rows[0], self._key(rows[0])), duty, token) if rows else None
+        return (
+            _to_claim(rows[0], to_holder(rows[0], self.keyring.key_of(rows[0])), duty, token)
+            if rows
+            else None
+        )
 
     def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
-        feeds = {(claim.holder.id, claim.token): claim for claim in claims if claim.duty is Duty.FEED}
+        # The free rows are committed first, so that a locked one costs no other claim its lease.
         with self.database.transaction(durable=False) as tx:
-            held = set(self._fence(tx, (claim for claim in claims if claim.duty is not Duty.FEED)))
-            tx.run(_RENEW, [(claim.holder.id, claim.duty.value) for claim in held], lease=lease)
-            held |= {
-                feeds[row.holder_id, row.token] for row in tx.run(_RENEW_FEEDS, list(feeds), lease=lease)
-            }
+            held = rows_of_claims(tx, _RENEW_UNLOCKED, claims, lease=lease)
+            locked = standing(tx, (claim for claim in claims if claim not in held))
+        if locked and lock_wait() is LockWait.NONE:
+            raise RowLocked(claim.holder.id for claim in locked)
+        if locked:
+            with self.database.transaction(durable=False) as tx:
+                held |= rows_of_claims(tx, _RENEW, locked, lease=lease)
         return [claim in held for claim in claims]
 
     def release(self, releases: Sequence[Release]) -> list[int | None]:
         with self.database.transaction(durable=False) as tx:
-            held = self._fence(tx, (release.claim for release in releases))
+            held = fence(tx, (release.claim for release in releases))
             rows = [
-                (
-                    row.id,
-                    row.duty,
-                    release.next_at,
-                    json.dumps(release.claim.memo),
-                    row.pause_reason is None,
-                    row.pause_reason not in (None, PAUSED_BY_HAND),
-                )
+                (row.id, row.duty, release.next_at, json.dumps(release.claim.memo), *pause_flags(row))
                 for release in releases
                 if (row := held.get(release.claim))
             ]

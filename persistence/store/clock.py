@@ -1,16 +1,13 @@
 """Which Stations disagree with the database's clock, and ending the waits that a wrong clock left behind."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from dataclasses import asdict
 
 from dispatch.model.clock import TOLERATED_SKEW
-from dispatch.ports.clock import LongestWaits, SkewedStation
+from dispatch.ports.clock import ClockStore, LongestWaits, SkewedStation
 from persistence.db.queries import Query
-from persistence.store.shared.locks import StoreBase
-
-# For a table with a `holder_id`. The first test spares each row a look-up while all clocks agree.
-CLOCKS_AGREE = """(NOT EXISTS (SELECT 1 FROM stations WHERE clock_skew <> 0) OR holder_id NOT IN (
-    SELECT h.id FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE s.clock_skew <> 0))"""
+from persistence.store.shared.part import Part
+from persistence.store.shared.sql import id_list
 
 _LAST_TICK_LEAD = Query("SELECT coalesce(last_tick_at - {now}, 0) AS lead FROM fleet")
 
@@ -18,7 +15,7 @@ _SKEWED = Query("SELECT id, url, clock_skew FROM stations WHERE clock_skew <> 0"
 _RECORD_SKEW = Query("UPDATE stations SET clock_skew = :skew WHERE id = :station_id")
 
 _HORIZON = "{now} + :wait"
-_END_STATION_HOLDS = Query(f"UPDATE stations SET held_until = {{now}} WHERE held_until > {_HORIZON}")
+_END_LONG_THROTTLES = Query(f"UPDATE stations SET held_until = {{now}} WHERE held_until > {_HORIZON}")
 
 # Each condition below holds only for a row that a right clock cannot have written. The cheap
 # comparisons come first, since working out the time for every row would cost more than the scan.
@@ -74,7 +71,7 @@ _WAITING_TOO_LONG = Query(
 )
 
 _HOLDER_ROWS = "id bigint"
-# A feed's lease is renewed without its holder's lock, so that row is locked too.
+# Feeds are renewed by the thousand and without their holders' locks, so a feed's row is locked too.
 _LOCK_UNLOCKED = Query(
     """
     SELECT h.id FROM {rows} JOIN holders AS h ON h.id = v.id
@@ -124,15 +121,13 @@ _END_LONG_WAITS = [
 ]
 
 
-class ClockStore(StoreBase):
+class SqlClockStore(Part, ClockStore):
     def last_tick_lead(self) -> int:
-        with self.database.transaction(writes=False) as tx:
-            lead: int = tx.run(_LAST_TICK_LEAD)[0].lead
+        lead: int = self.database.read(_LAST_TICK_LEAD)[0].lead
         return lead if lead > TOLERATED_SKEW else 0
 
     def skewed_stations(self) -> list[SkewedStation]:
-        with self.database.transaction(writes=False) as tx:
-            return [SkewedStation(*row) for row in tx.run(_SKEWED)]
+        return [SkewedStation(*row) for row in self.database.read(_SKEWED)]
 
     def record_clock_skews(self, skews: Mapping[int, int]) -> None:
         with self.database.transaction(durable=False) as tx:
@@ -141,11 +136,13 @@ class ClockStore(StoreBase):
 
     def end_station_holds(self, waits: LongestWaits) -> None:
         with self.database.transaction(durable=False) as tx:
-            tx.run(_END_STATION_HOLDS, wait=waits.wait)
+            tx.run(_END_LONG_THROTTLES, wait=waits.wait)
 
     def holders_waiting_too_long(self, waits: LongestWaits, agreeing: Collection[int]) -> list[int]:
-        with self.database.transaction(writes=False) as tx:
-            return [row[0] for row in tx.run(_WAITING_TOO_LONG, **_parameters(waits, agreeing))]
+        return [
+            row[0]
+            for row in self.database.read(_WAITING_TOO_LONG, **asdict(waits), agreeing=id_list(agreeing))
+        ]
 
     def end_long_waits(
         self, holder_ids: Sequence[int], waits: LongestWaits, agreeing: Collection[int]
@@ -153,15 +150,5 @@ class ClockStore(StoreBase):
         with self.database.transaction(durable=False) as tx:
             locked = tx.run(_LOCK_UNLOCKED, [(holder_id,) for holder_id in holder_ids])
             for statement in _END_LONG_WAITS:
-                tx.run(statement, locked, **_parameters(waits, agreeing))
+                tx.run(statement, locked, **asdict(waits), agreeing=id_list(agreeing))
         return len(locked) == len(holder_ids)
-
-
-def _parameters(waits: LongestWaits, agreeing: Collection[int]) -> dict[str, Any]:
-    return {
-        "wait": waits.wait,
-        "lease": waits.lease,
-        "longest_lease": waits.longest_lease,
-        "hold": waits.hold,
-        "agreeing": "".join(f",{station_id}," for station_id in agreeing),
-    }

@@ -1,15 +1,14 @@
-"""Fills `dispatch.ports.drafts.DraftCopyStore`, which documents each method."""
+"""Copies of the drafts that lost to another device's text."""
 
 from typing import Any
 
-from dispatch.ports.drafts import MOST_COPIES, DraftCopy
+from dispatch.ports.drafts import MOST_COPIES, DraftCopy, DraftCopyStore
 from dispatch.protocol import canonical
 from dispatch.protocol.drafts import Draft, Place
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
-from persistence.store.clock import CLOCKS_AGREE
-from persistence.store.shared.locks import StoreBase
+from persistence.store.shared.part import Part
 
 _UNEXPIRED = "SELECT pk, key, value FROM draft_copies WHERE holder_id = :holder_id AND expires_at > {now}"
 _OF_PLACE = Query(f"{_UNEXPIRED} AND key = :label ORDER BY kept_at DESC, pk DESC")
@@ -29,21 +28,10 @@ _ERASE = Query(
 )
 _ERASE_PLACE = Query("DELETE FROM draft_copies WHERE holder_id = :holder_id AND key = :label RETURNING pk")
 
-EXPIRE_DRAFT_COPIES = Query(
-    f"""
-    WITH old AS MATERIALIZED (
-        SELECT pk FROM draft_copies WHERE expires_at <= {{now}} AND {CLOCKS_AGREE}
-        ORDER BY expires_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
-    )
-    DELETE FROM draft_copies WHERE pk IN (SELECT pk FROM old) RETURNING pk
-    """
-)
 
-
-class DraftStore(StoreBase):
+class SqlDraftCopyStore(Part, DraftCopyStore):
     def keep_draft_copy(self, holder_id: int, draft: Draft) -> int:
-        with self.database.transaction() as tx:
-            key = self._key(self._lock(tx, holder_id))
+        with self._locking(holder_id) as (tx, key):
             label, copies = _label(key, draft.place), _copies(tx, key, holder_id, draft.place)
             twin = next((copy for copy in copies if copy.draft.says_the_same_as(draft)), None)
             others = [copy for copy in copies if copy is not twin]
@@ -55,24 +43,20 @@ class DraftStore(StoreBase):
             return int((kept or tx.run(_INSERT, None, holder_id=holder_id, label=label, **row))[0].pk)
 
     def draft_copies(self, holder_id: int, place: Place) -> list[DraftCopy]:
-        with self.database.look_up() as tx:
-            return _copies(tx, self._read_key(tx, holder_id), holder_id, place)
+        with self._reading(holder_id) as (tx, key):
+            return _copies(tx, key, holder_id, place)
 
     def draft_copy(self, holder_id: int, number: int) -> Draft | None:
-        with self.database.look_up() as tx:
-            key = self._read_key(tx, holder_id)
+        with self._reading(holder_id) as (tx, key):
             rows = tx.run(_BY_NUMBER, holder_id=holder_id, pk=number)
         return _open(key, rows[0]) if rows else None
 
     def erase_draft_copies(self, holder_id: int, place: Place, only: Draft | None = None) -> int:
-        with self.database.transaction() as tx:
-            key = self._key(self._lock(tx, holder_id))
+        with self._locking(holder_id) as (tx, key):
             if only is None:
                 return len(tx.run(_ERASE_PLACE, holder_id=holder_id, label=_label(key, place)))
-            copies = _copies(tx, key, holder_id, place)
-            return len(
-                tx.run(_ERASE, [(copy.number,) for copy in copies if copy.draft.says_the_same_as(only)])
-            )
+            twins = [each for each in _copies(tx, key, holder_id, place) if each.draft.says_the_same_as(only)]
+            return len(tx.run(_ERASE, [(twin.number,) for twin in twins]))
 
 
 def _copies(tx: Transaction, key: Key, holder_id: int, place: Place) -> list[DraftCopy]:
@@ -87,7 +71,7 @@ def _open(key: Key, row: Any) -> Draft | None:
 
 
 def _label(key: Key, place: Place) -> str:
-    """Not the entry's key, which changes with the account secret."""
+    """The entry's key would not do, since it changes with the account secret."""
     return key.label(f"draft {place.slot} {place.target_ref!a}")
 
 

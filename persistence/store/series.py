@@ -14,12 +14,16 @@ from dispatch.errors import Conflict, command
 from dispatch.model.claims import Claim, Duty
 from dispatch.model.deliveries import CANCELLED_BY_COMMAND, Kind, State
 from dispatch.model.series import Advance, Occurrence, Progress, Series, SeriesState
+from dispatch.ports.series import SeriesStore
 from dispatch.when.rrule import parse_rule
 from dispatch.when.timetable import Timetable
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
-from persistence.store.shared.locks import StoreBase
+from persistence.store.shared.locks import fence, lock_holder, standing
+from persistence.store.shared.notices import notify
+from persistence.store.shared.part import Part
+from persistence.store.shared.wakeups import wake_duties
 from persistence.tables import deliveries, holders
 from persistence.tables import series as series_table
 
@@ -64,7 +68,7 @@ _RETIRE_REMINDERS = Query(
     rows="entry_key text",
 )
 
-# Together these two are a cancel of what has not been seen yet. The mirror lets it outrank a write under way.
+# The next two statements cancel what has not been seen yet. The mirror lets that outrank a write under way.
 _EXPECT_ENTRY = Query(
     """
     INSERT INTO entries (holder_id, key, revision, status) VALUES (:holder_id, :entry_key, 0, 'deleted')
@@ -83,11 +87,10 @@ _CANCEL_UNSEEN = Query(
 _ENDED: dict[str, Any] = {"wake_at": None, "template": None}
 
 
-class SeriesStore(StoreBase):
+class SqlSeriesStore(Part, SeriesStore):
     def add_series(self, series: Series, first_id: str, wake_at: int) -> None:
         timetable = series.timetable
-        with self.database.transaction() as tx:
-            key = self._key(self._lock(tx, series.holder_id))
+        with self._locking(series.holder_id) as (tx, key):
             added = insert(series_table).values(
                 id=series.id,
                 holder_id=series.holder_id,
@@ -102,15 +105,14 @@ class SeriesStore(StoreBase):
                 reached=series.reached,
                 wake_at=wake_at,
             )
-            tx.connection.execute(added)
+            tx.execute(added)
             first = select(deliveries.c.entry_key).where(
                 deliveries.c.holder_id == series.holder_id, deliveries.c.id == first_id
             )
-            _reserve(tx, series, Occurrence(series.reached, tx.connection.execute(first).scalar_one()))
-            self._wake_duties(tx, [(series.holder_id, Duty.SERIES, wake_at)])
+            _reserve(tx, series, Occurrence(series.reached, tx.execute(first).scalar_one()))
+            wake_duties(tx, [(series.holder_id, Duty.SERIES, wake_at)])
 
     def find_series(self, holder_id: int | None, ending: str = "") -> list[Series]:
-        """Those whose id ends so, oldest first and without their templates."""
         query = _select().where(series_table.c.id.endswith(ending, autoescape=True))
         if holder_id is not None:
             query = query.where(series_table.c.holder_id == holder_id)
@@ -119,22 +121,21 @@ class SeriesStore(StoreBase):
 
     def due_series(self, claim: Claim, limit: int) -> list[Series]:
         with self.database.look_up() as tx:
-            if (holder := self._standing(tx, [claim]).get(claim)) is None:
+            if (holder := standing(tx, [claim]).get(claim)) is None:
                 return []
             due = _select().where(series_table.c.holder_id == holder.id, series_table.c.wake_at <= tx.now)
-            return _read(tx, due.order_by(series_table.c.wake_at).limit(limit), self._key(holder))
+            return _read(tx, due.order_by(series_table.c.wake_at).limit(limit), self.keyring.key_of(holder))
 
     def series_wake_at(self, holder_id: int) -> int | None:
         soonest = select(func.min(series_table.c.wake_at)).where(
             series_table.c.holder_id == holder_id, series_table.c.wake_at.is_not(None)
         )
-        with self.database.transaction(writes=False) as tx:
-            wake_at: int | None = tx.connection.scalar(soonest)
+        wake_at: int | None = self.database.read(soonest)[0][0]
         return wake_at
 
     def reserve_occurrence(self, claim: Claim, series: Series, occurrence: Occurrence) -> bool:
         with self.database.transaction() as tx:
-            if not self._fence(tx, [claim]) or not (current := _reread(tx, series)).is_active:
+            if not fence(tx, [claim]) or not (current := _reread(tx, series)).is_active:
                 return False
             _reserve(tx, series, occurrence)
             return current.occurrence(occurrence.at).state is not State.CANCELLED
@@ -144,20 +145,20 @@ class SeriesStore(StoreBase):
         if step.wake_at is None:
             values |= _ENDED | {"state": (SeriesState.STOPPED if step.reason else SeriesState.FINISHED).value}
         with self.database.transaction() as tx:
-            if (holder := self._fence(tx, [claim]).get(claim)) is None or not _change(tx, series, values):
+            if (holder := fence(tx, [claim]).get(claim)) is None or not _change(tx, series, values):
                 return
             if step.notice:
-                self._notify(tx, [(holder, step.notice)])
+                notify(tx, self.keyring, [(holder, step.notice)])
             if step.reached > series.reached:
                 forgotten = tx.run(_FORGET, id=series.id, reached=step.reached, previous=series.reached)
                 retiring = tx.run(
                     _RETIRE_REMINDERS, [(row.entry_key,) for row in forgotten], holder_id=holder.id
                 )
-                self._wake_duties(tx, ((holder.id, Duty.RETIRE, row.retire_at) for row in retiring))
+                wake_duties(tx, ((holder.id, Duty.RETIRE, row.retire_at) for row in retiring))
 
     def skip_occurrence(self, series: Series, occurrence: Occurrence) -> Occurrence:
         with self.database.transaction() as tx:
-            self._lock(tx, series.holder_id)
+            lock_holder(tx, series.holder_id)
             current = _reread(tx, series)
             if known := next((known for known in current.occurrences if known.at == occurrence.at), None):
                 if known.delivery is None:
@@ -171,7 +172,7 @@ class SeriesStore(StoreBase):
 
     def stop_series(self, series: Series) -> list[Occurrence]:
         with self.database.transaction() as tx:
-            self._lock(tx, series.holder_id)
+            lock_holder(tx, series.holder_id)
             _change(tx, series, _ENDED | {"state": SeriesState.STOPPED.value, "reason": None})
             pending = [known for known in _reread(tx, series).occurrences if not known.is_over]
             for occurrence in pending:
@@ -191,7 +192,7 @@ def _reread(tx: Transaction, series: Series) -> Series:
 def _change(tx: Transaction, series: Series, values: dict[str, Any]) -> bool:
     """A series that has ended stays as it is."""
     this = (series_table.c.id == series.id) & (series_table.c.state == SeriesState.ACTIVE.value)
-    return tx.connection.execute(update(series_table).where(this).values(values)).rowcount > 0
+    return tx.execute(update(series_table).where(this).values(values)).rowcount > 0
 
 
 def _reserve(tx: Transaction, series: Series, occurrence: Occurrence) -> None:
@@ -201,22 +202,15 @@ def _reserve(tx: Transaction, series: Series, occurrence: Occurrence) -> None:
 
 
 def _cancel_unseen(tx: Transaction, series: Series, occurrence: Occurrence) -> None:
-    entry = {"holder_id": series.holder_id, "entry_key": occurrence.entry_key}
-    tx.run(_EXPECT_ENTRY, None, **entry)
-    tx.run(
-        _CANCEL_UNSEEN,
-        None,
-        **entry,
-        id=occurrence.first_delivery_id,
-        kind=series.kind.value,
-        duty=Duty.of(series.kind).value,
-        reason=CANCELLED_BY_COMMAND,
-        at=occurrence.at,
-    )
+    kind, duty = series.kind.value, Duty.of(series.kind).value
+    entry: dict[str, Any] = {"holder_id": series.holder_id, "entry_key": occurrence.entry_key}
+    tx.run(_EXPECT_ENTRY, **entry)
+    entry |= {"id": occurrence.first_delivery_id, "at": occurrence.at}
+    tx.run(_CANCEL_UNSEEN, **entry, kind=kind, duty=duty, reason=CANCELLED_BY_COMMAND)
 
 
 def _read(tx: Transaction, query: Select[*tuple[Any, ...]], key: Key | None = None) -> list[Series]:
-    rows: Sequence[Any] = tx.connection.execute(query).all()
+    rows: Sequence[Any] = tx.execute(query).all()
     occurrences: dict[str, dict[int, Occurrence]] = defaultdict(dict)
     for row in tx.run(_OCCURRENCES, [(row.id,) for row in rows]):
         delivery = row.pk and Progress(

@@ -1,29 +1,36 @@
-from persistence.store.allowance import AllowanceStore
-from persistence.store.bulk import BulkStore
-from persistence.store.care import CareStore
-from persistence.store.changes import ChangeStore
-from persistence.store.claims import ClaimStore
-from persistence.store.clock import ClockStore
-from persistence.store.drafts import DraftStore
-from persistence.store.pipeline import PipelineStore
-from persistence.store.series import SeriesStore
-from persistence.store.pipeline.settle import SettleStore
-from persistence.store.mirror import SyncStore
-from persistence.store.upkeep import UpkeepStore
+from typing import final
+
+from dispatch.ports.store import Store
+from persistence.store.allowance import SqlAllowanceStore
+from persistence.store.audit import SqlAuditStore
+from persistence.store.changes import SqlChangeStore
+from persistence.store.claims import SqlClaimStore
+from persistence.store.clock import SqlClockStore
+from persistence.store.drafts import SqlDraftCopyStore
+from persistence.store.holders import SqlHolderStore
+from persistence.store.keys import SqlKeyStore
+from persistence.store.mirror import SqlMirrorStore
+from persistence.store.pins import SqlPinStore
+from persistence.store.pipeline import SqlPipelineStore
+from persistence.store.series import SqlSeriesStore
+from persistence.store.upkeep import SqlUpkeepStore
 
 
+@final
 class SqlStore(
-    ClaimStore,
-    ClockStore,
-    AllowanceStore,
-    PipelineStore,
-    SettleStore,
-    SyncStore,
-    UpkeepStore,
-    ChangeStore,
-    SeriesStore,
-    CareStore,
-    BulkStore,
-    DraftStore,
+    SqlAllowanceStore,
+    SqlAuditStore,
+    SqlChangeStore,
+    SqlClaimStore,
+    SqlClockStore,
+    SqlDraftCopyStore,
+    SqlHolderStore,
+    SqlKeyStore,
+    SqlMirrorStore,
+    SqlPinStore,
+    SqlPipelineStore,
+    SqlSeriesStore,
+    SqlUpkeepStore,
+    Store,
 ):
-    """Fills `dispatch.ports.store.Store`, which documents each method."""
+    """The ports document each method. Since the class is final, mypy refuses it if one is left unfilled."""

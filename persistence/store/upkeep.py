@@ -1,4 +1,4 @@
-"""Housekeeping before and after a delivery: its scope, and the retirement of its plan."""
+"""Housekeeping before and after a delivery: its scope, the retirement of its plan, and pruning."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,13 +6,17 @@ from dataclasses import replace
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, ScopeCheck
 from dispatch.model.outcomes import Result
+from dispatch.model.pinned_message import UNPIN_TIME_PASSED
 from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.ports.pipeline import Settled
-from dispatch.ports.upkeep import Rescope, Retirement
+from dispatch.ports.upkeep import Pruned, Rescope, Retirement, UpkeepStore
 from persistence.db.queries import Query
-from persistence.store.pins import PinStore
-from persistence.store.pipeline.settle import END_ATTEMPTS
+from persistence.store.shared.locks import fence, lock_or_fence, standing
+from persistence.store.shared.notices import notify
+from persistence.store.shared.part import Part
+from persistence.store.shared.pins import realign_pins
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
+from persistence.store.shared.sql import CLOCKS_AGREE, DELETE_ATTEMPTS, END_ATTEMPTS
 
 
 def _due_by(column: str) -> Query:
@@ -88,34 +92,55 @@ _NOTE_DELETES = Query(
 )
 
 
-class UpkeepStore(PinStore):
-    def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]:
-        return (
-            [] if claim.holder.is_paused else self._due(_DUE_FOR_SCOPE_CHECK, {claim: limit}).get(claim, [])
+def _prune(stage: int, changes: str) -> Query:
+    """Pruning skips what is locked, so it never holds up a delivery, and any number of workers may run it."""
+    return Query(
+        f"""
+        WITH old AS MATERIALIZED (
+            SELECT pk FROM deliveries
+            WHERE finished_at IS NOT NULL AND pruned < 2 AND pruned = {stage} AND finished_at <= {{now}} - :age
+              AND retire_at IS NULL AND (coalesce(reason, '') <> '{UNPIN_TIME_PASSED}' OR limits_from <= {{now}} - :age)
+              AND {CLOCKS_AGREE}
+            ORDER BY finished_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
         )
+        UPDATE deliveries SET pruned = {stage + 1} {changes} WHERE pk IN (SELECT pk FROM old) RETURNING pk
+        """
+    )
+
+
+_ERASE_BODIES = _prune(0, ", plan = NULL, body = NULL, scope = NULL")
+_FORGET_ATTEMPTS = _prune(1, "")
+_EXPIRE_DRAFT_COPIES = Query(
+    f"""
+    WITH old AS MATERIALIZED (
+        SELECT pk FROM draft_copies WHERE expires_at <= {{now}} AND {CLOCKS_AGREE}
+        ORDER BY expires_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
+    )
+    DELETE FROM draft_copies WHERE pk IN (SELECT pk FROM old) RETURNING pk
+    """
+)
+
+
+class SqlUpkeepStore(Part, UpkeepStore):
+    def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]:
+        if claim.holder.is_paused:
+            return []
+        return self._due(_DUE_FOR_SCOPE_CHECK, {claim: limit}).get(claim, [])
 
     def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None:
         with self.database.transaction(durable=False) as tx:
-            if holder := self._fence(tx, [claim]).get(claim):
-                key = self._key(holder)
-                rows = [
-                    (
-                        r.delivery.pk,
-                        r.delivery.revision,
-                        seal_scope(key, r.delivery.lane, r.check),
-                        r.reason,
-                        r.next_at,
-                    )
-                    for r in rescopes
-                ]
-                recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows, holder_id=holder.id)}
-                self._notify(
-                    tx, ((holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded)
-                )
+            if (holder := fence(tx, [claim]).get(claim)) is None:
+                return
+            key, rows = self.keyring.key_of(holder), []
+            for r in rescopes:
+                sealed = seal_scope(key, r.delivery.lane, r.check)
+                rows.append((r.delivery.pk, r.delivery.revision, sealed, r.reason, r.next_at))
+            recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows, holder_id=holder.id)}
+            notices = [(holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded]
+            notify(tx, self.keyring, notices)
 
     def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
-        with self.database.look_up() as tx:
-            key = self._read_key(tx, holder_id)
+        with self._reading(holder_id) as (tx, key):
             rows = tx.run(_LATEST_IN_LANE, holder_id=holder_id, lane=key.label(strand_id))
         checks = (check for row in rows if (check := to_delivery(row, key).scope) and check.heads)
         return max(checks, key=lambda check: check.heads, default=None)
@@ -124,9 +149,9 @@ class UpkeepStore(PinStore):
         self, holder_id: int, strand_id: str, news: ScopeCheck, learnt_at: int, claim: Claim | None
     ) -> None:
         with self.database.transaction() as tx:
-            if (holder := self._lock_or_fence(tx, holder_id, claim)) is None:
+            if (holder := lock_or_fence(tx, holder_id, claim)) is None:
                 return
-            key, replaced = self._key(holder), []
+            key, replaced = self.keyring.key_of(holder), []
             lane, strand = key.label(strand_id), news.strand
             # The answers of later deliveries will be too old by then in any case.
             until = learnt_at + SCOPE_LIFETIME_WHEN_SHORT
@@ -150,13 +175,13 @@ class UpkeepStore(PinStore):
 
     def record_retirements(self, retirements: Sequence[tuple[Claim, Retirement]]) -> list[Settled]:
         with self.database.transaction() as tx:
-            held = self._fence(tx, (claim for claim, _ in retirements))
+            held = fence(tx, (claim for claim, _ in retirements))
             fenced = [(claim.holder.id, r, r.delivery) for claim, r in retirements if claim in held]
             recorded = tx.run(
                 _RECORD_RETIREMENTS,
                 [(d.pk, owner, d.state.value, d.revision, r.next_at, r.landed) for owner, r, d in fenced],
             )
-            self._realign_pins(tx, recorded)
+            realign_pins(tx, self.keyring, recorded)
             tx.run(
                 _NOTE_DELETES, [(owner, d.entry_key, d.revision + 1) for owner, r, d in fenced if r.deleted]
             )
@@ -173,8 +198,19 @@ class UpkeepStore(PinStore):
             for claim, r in retirements
         ]
 
+    def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
+        with self.database.transaction(durable=False) as tx:
+            erased = tx.run(_ERASE_BODIES, age=keep_bodies, limit=limit)
+            forgotten = tx.run(_FORGET_ATTEMPTS, age=keep_attempts, limit=limit)
+            deleted = tx.run(DELETE_ATTEMPTS, [(row.pk,) for row in forgotten])
+            copies = len(tx.run(_EXPIRE_DRAFT_COPIES, limit=limit))
+        return Pruned(len(erased), len(deleted), limit in (len(erased), len(forgotten), copies), copies)
+
     def _due(self, query: Query, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
         with self.database.look_up() as tx:
-            held = self._standing(tx, limits)
+            held = standing(tx, limits)
             rows = {claim: tx.run(query, holder_id=claim.holder.id, limit=limits[claim]) for claim in held}
-        return {claim: [to_delivery(row, self._key(held[claim])) for row in rows[claim]] for claim in held}
+        return {
+            claim: [to_delivery(row, self.keyring.key_of(held[claim])) for row in rows[claim]]
+            for claim in held
+        }

@@ -43,7 +43,7 @@ _LEFT_OUT = Query(
     """
 )
 
-# Shares no condition with the queries that it checks.
+# The totals share no condition with the queries that they check.
 _TOTALS = Query("SELECT state, count(*) AS deliveries FROM deliveries GROUP BY state")
 
 _REMOVALS = Query(
@@ -115,7 +115,7 @@ class Snapshot:
         return self._run(_TALLY, selection)
 
     def lateness_at(self, selection: Selection, places: Sequence[int]) -> dict[int, int]:
-        """By place among the sent deliveries, where 1 is the least late."""
+        """Returns lateness by place among the sent deliveries, where 1 is the least late."""
         rows = self._run(_LATENESS, selection, rows=[(place,) for place in places])
         return {row.place: row.lateness for row in rows}
 
@@ -133,7 +133,7 @@ class Snapshot:
         return at
 
     def gaps(self, selection: Selection, longest_pause: int) -> Iterator[Any]:
-        """By holder and then by time. Streamed, since one outage leaves a gap for every holder."""
+        """Gaps come by holder and then by time. They are streamed, since one outage leaves a gap for every holder."""
         with self._tx.connection.execute(
             _GAPS.postgresql if self._tx.is_postgresql else _GAPS.sqlite,
             {**asdict(selection), "now": self.now, "stale_before": self.now - longest_pause},
@@ -157,7 +157,7 @@ class Snapshot:
 
 @contextmanager
 def open_snapshot(database: Database) -> Iterator[Snapshot]:
-    """It blocks no writer. Under WAL, any reading transaction of SQLite's already is a snapshot."""
+    """A snapshot blocks no writer. Under WAL, any reading transaction of SQLite's already is a snapshot."""
     if database.is_postgresql:
         database = copy(database)
         database.engine = database.engine.execution_options(

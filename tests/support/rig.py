@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections import defaultdict
 from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry
@@ -10,6 +9,7 @@ from sqlalchemy import text
 
 from dispatch.model.bundle import parse_bundle
 from dispatch.model.deliveries import Kind
+from dispatch.ports.store import Store
 from tests.support.blocking import BlockingClient
 from tests.support.waiting import wait_until
 from worker import cli
@@ -34,13 +34,22 @@ class Ran:
         return json.loads(self.out)
 
 
+class _Hooks(dict):
+    """A hook on a name that the store lacks would never run, and its test would check nothing."""
+
+    def __missing__(self, method):
+        if not hasattr(Store, method):
+            raise AttributeError(f"the store has no method {method!r}")
+        return self.setdefault(method, [])
+
+
 class HookedStore:
     """Runs a test's hooks around the engine's store calls, on the calling thread, with the call's arguments."""
 
     def __init__(self, store):
         self._store = store
-        self.before = defaultdict(list)
-        self.after = defaultdict(list)
+        self.before = _Hooks()
+        self.after = _Hooks()
 
     def __getattr__(self, name):
         def call(*arguments, **options):

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from sqlalchemy import text
-
 from dispatch.errors import SendlaterError, word
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
 from dispatch.model.clock import TOLERATED_SKEW
@@ -25,6 +23,7 @@ from persistence import schema
 from persistence.db.database import Database
 from persistence.store.sql_store import SqlStore
 from persistence.views.lists import SqlViews
+from persistence.views.setup import server_setting
 from worker.fleet.broker import check_broker
 from worker.settings import Settings
 from worker.storage import connect, open_store
@@ -97,24 +96,15 @@ def _broker(settings: Settings) -> Finding:
 
 
 def _durability(database: Database) -> Finding:
-    with database.transaction(writes=False) as tx:
-        if not tx.is_postgresql:
-            mode = tx.connection.scalar(text("PRAGMA journal_mode"))
-            if mode != "wal":
-                return Finding(
-                    "database",
-                    Health.FAILED,
-                    f"SQLite cannot use WAL at {database.name}",
-                    "move it to a local disk",
-                )
-            return Finding("database", Health.OK, f"SQLite at {database.name}, WAL with full sync")
-        shown = {
-            name: tx.connection.scalar(text(f"SHOW {name}")) for name in ("fsync", "transaction_read_only")
-        }
-    if shown["transaction_read_only"] == "on":
-        # Raised, because the later checks may write.
+    if not database.is_postgresql:
+        if server_setting(database, "journal_mode") != "wal":
+            found = f"SQLite cannot use WAL at {database.name}"
+            return Finding("database", Health.FAILED, found, "move it to a local disk")
+        return Finding("database", Health.OK, f"SQLite at {database.name}, WAL with full sync")
+    if server_setting(database, "transaction_read_only") == "on":
+        # This failure is raised, because the later checks may write.
         raise SendlaterError(f"{database.name} is read-only", "point SENDLATER_DATABASE_URL at the primary")
-    if shown["fsync"] != "on":
+    if server_setting(database, "fsync") != "on":
         found = f"PostgreSQL at {database.name} has fsync off, so a power cut could undo a freeze"
         return Finding("database", Health.FAILED, found, "set fsync = on in postgresql.conf")
     return Finding("database", Health.OK, f"PostgreSQL at {database.name}, fsync on")
@@ -169,12 +159,8 @@ def _grants(holders: Sequence[HolderView], now: int, stations: Mapping[str, _Exa
         and not is_past(holder.grant_expires_at, holder)
     ]
     if dead:
-        yield Finding(
-            "grants",
-            Health.FAILED,
-            f"signed out: {_some(dead)}",
-            "each needs a fresh bundle; 'sendlater holder list --needs-action' says how",
-        )
+        mend = "each needs a fresh bundle; 'sendlater holder list --needs-action' says how"
+        yield Finding("grants", Health.FAILED, f"signed out: {_some(dead)}", mend)
     if overdue:
         mend = "keep a worker running, and look for refresh_failed in its log"
         yield Finding("grants", Health.WARNING, f"near expiry and not refreshed: {_some(overdue)}", mend)
@@ -209,7 +195,7 @@ async def _station(services: Services, url: str, holder_count: int) -> _Examined
     link = services.new_link(url)
     described = await link.describe()
     if not isinstance(described, Setback) and described.identity != await asyncio.to_thread(
-        services.store.pinned_identity, url
+        services.store.recorded_identity, url
     ):
         described = STATION_CHANGED
     if isinstance(described, Setback):

@@ -1,20 +1,24 @@
-"""How far each holder has been read: the checkpoint, and the place in the feed."""
+"""The mirror of each holder's entries, and how far it has been read: the checkpoint and the feed's cursor."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import func, update
 
 from dispatch.model.claims import Claim, Duty
+from dispatch.model.deliveries import Delivery
 from dispatch.model.entries import MOST_ENTRIES, TOO_MANY_ENTRIES, EntryStatus, Sighting
 from dispatch.model.holders import Checkpoint, Coverage, FeedPosition
-from dispatch.model.mirror import KnownEntry
-from dispatch.ports.mirror import SyncReport, Vacancy
+from dispatch.model.mirror import PLAN_DELETED, RESCHEDULED, KnownEntry, reminder_subject
+from dispatch.ports.mirror import MirrorStore, OwnPlan, SyncReport, Vacancy
+from dispatch.protocol.plans import Plan
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.mirror.sightings import MirrorStore
-from persistence.store.shared.rows import to_checkpoint
+from persistence.store.mirror.sightings import apply_sightings
+from persistence.store.shared.locks import fence, lock_or_fence
+from persistence.store.shared.part import Part
+from persistence.store.shared.rows import seal_scope, to_checkpoint
+from persistence.store.shared.wakeups import wake_duties
 from persistence.tables import holders
 
 _PRESENT = "holder_id = :holder_id AND status <> 'deleted'"
@@ -51,10 +55,69 @@ _CURSOR = Query("SELECT feed_cursor FROM holders WHERE id = :holder_id")
 _DOUBTED = Query("SELECT key FROM entries WHERE holder_id = :holder_id AND doubted")
 
 
-class SyncStore(MirrorStore):
-    def known_entries(self, holder_id: int) -> dict[str, KnownEntry]:
+_DATA_KEY = Query("SELECT master_key_id, data_key FROM holders WHERE id = :holder_id")
+
+_SNOOZED_UNTIL = Query(
+    """
+    SELECT max(snoozed_until) AS until FROM entries
+    WHERE lane = :lane AND holder_id + 0 = :holder_id AND snoozed_until > {now}
+    """
+)
+
+_SINCE_FIRING = Query(
+    """
+    SELECT e.status, EXISTS (
+        SELECT 1 FROM deliveries AS d
+        WHERE d.entry_key = e.key AND d.holder_id + 0 = e.holder_id AND d.revision = e.revision AND d.id <> :id
+    ) AS has_moved
+    FROM entries AS e WHERE e.holder_id = :holder_id AND e.key = :entry_key AND e.revision > :revision
+    """
+)
+
+_ANNOTATE = Query(
+    """
+    UPDATE deliveries SET scope = coalesce(:scope, scope), max_late = coalesce(:max_late, max_late)
+    WHERE holder_id = :holder_id AND id = :id AND state = 'scheduled'
+    """
+)
+
+
+class SqlMirrorStore(Part, MirrorStore):
+    def mirror(
+        self,
+        holder_id: int,
+        sightings: Sequence[Sighting],
+        claim: Claim | None = None,
+        own: OwnPlan | None = None,
+    ) -> bool:
+        with self.database.transaction() as tx:
+            if (holder := lock_or_fence(tx, holder_id, claim)) is None:
+                return False
+            key = self.keyring.key_of(holder)
+            apply_sightings(tx, self.keyring, holder, sightings)
+            for sighting in sightings:
+                if own and isinstance(plan := sighting.value, Plan):
+                    scope = seal_scope(key, key.label(plan.strand_id), own.scope)
+                    tx.run(_ANNOTATE, holder_id=holder_id, id=plan.id, scope=scope, max_late=own.max_late)
+        return True
+
+    def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
         with self.database.transaction(writes=False) as tx:
-            rows = tx.run(_PRESENT_ENTRIES, holder_id=holder_id)
+            if not (holders := tx.run(_DATA_KEY, holder_id=holder_id)):
+                return None
+            lane = self.keyring.key_of(holders[0]).label(reminder_subject(target_ref))
+            until: int | None = tx.run(_SNOOZED_UNTIL, holder_id=holder_id, lane=lane)[0].until
+        return until
+
+    def why_obsolete(self, firing: Delivery) -> str | None:
+        names = {name: getattr(firing, name) for name in ("holder_id", "id", "entry_key", "revision")}
+        later = next(iter(self.database.read(_SINCE_FIRING, **names)), None)
+        if later and later.status == EntryStatus.DELETED:
+            return PLAN_DELETED
+        return RESCHEDULED if later and later.has_moved else None
+
+    def known_entries(self, holder_id: int) -> dict[str, KnownEntry]:
+        rows = self.database.read(_PRESENT_ENTRIES, holder_id=holder_id)
         return {row.key: KnownEntry(row.revision, EntryStatus(row.status)) for row in rows}
 
     def vacancy(self, holder_id: int, keys: Sequence[str]) -> Vacancy:
@@ -66,33 +129,24 @@ class SyncStore(MirrorStore):
 
     def checkpoint(self, holder_id: int, report: SyncReport, claim: Claim | None = None) -> Checkpoint:
         with self.database.transaction(durable=False) as tx:
-            if self._lock_or_fence(tx, holder_id, claim) is None:
+            if lock_or_fence(tx, holder_id, claim) is None:
                 return Checkpoint(coverage=Coverage.PARTIAL, reason="claim_lost")
             counts = tx.run(_COUNT_ENTRIES, holder_id=holder_id)[0]
-            if counts.present >= MOST_ENTRIES and not report.trouble:
-                report = replace(report, trouble=TOO_MANY_ENTRIES)
+            trouble = report.trouble or (TOO_MANY_ENTRIES if counts.present >= MOST_ENTRIES else None)
             whole = Coverage.UNVERIFIED if counts.unreadable else Coverage.COMPLETE
-            listed, is_complete = report.entry_count, not (report.trouble or counts.unreadable)
-            if is_complete:
-                tx.run(
-                    _RECORD_GAP, holder_id=holder_id, as_of=report.as_of, longest_pause=report.longest_pause
-                )
+            as_of, listed, stored = report.as_of, report.entry_count, holders.c
+            if is_complete := not (trouble or counts.unreadable):
+                tx.run(_RECORD_GAP, holder_id=holder_id, as_of=as_of, longest_pause=report.longest_pause)
             row = _update(
                 tx,
                 holder_id,
-                last_attempt_at=func.greatest(holders.c.last_attempt_at, report.as_of),
-                last_success_at=func.greatest(
-                    holders.c.last_success_at, None if report.trouble else report.as_of
-                ),
-                last_complete_at=func.greatest(
-                    holders.c.last_complete_at, report.as_of if is_complete else None
-                ),
-                followed_at=report.as_of if report.by_feed else holders.c.followed_at,
-                coverage=(Coverage.PARTIAL if report.trouble else whole).value,
-                coverage_reason=report.trouble,
-                entry_count=func.greatest(holders.c.entry_count, counts.present)
-                if listed is None
-                else listed,
+                last_attempt_at=func.greatest(stored.last_attempt_at, as_of),
+                last_success_at=func.greatest(stored.last_success_at, None if trouble else as_of),
+                last_complete_at=func.greatest(stored.last_complete_at, as_of if is_complete else None),
+                followed_at=as_of if report.by_feed else stored.followed_at,
+                coverage=(Coverage.PARTIAL if trouble else whole).value,
+                coverage_reason=trouble,
+                entry_count=func.greatest(stored.entry_count, counts.present) if listed is None else listed,
                 unreadable_count=counts.unreadable,
             )
         return to_checkpoint(row)
@@ -100,30 +154,29 @@ class SyncStore(MirrorStore):
     def follow(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
         # A cursor that a crash undoes is only read from again.
         with self.database.transaction(durable=bool(sightings)) as tx:
-            if (holder := self._fence(tx, [claim]).get(claim)) is None:
+            if (holder := fence(tx, [claim]).get(claim)) is None:
                 return False
             if tx.run(_CURSOR, holder_id=holder.id)[0].feed_cursor is None:
                 if claim.holder.feed.cursor is not None:
                     # The bundle was added again during the poll, and that asks for a new baseline.
                     return False
                 tx.run(_DOUBT_ALL, holder_id=holder.id)
-            self._mirror(tx, holder, sightings)
+            apply_sightings(tx, self.keyring, holder, sightings)
             _update(tx, holder.id, feed_cursor=position.cursor, feed_has_baseline=not position.in_baseline)
         return True
 
     def doubted_keys(self, holder_id: int) -> list[str]:
-        with self.database.transaction(writes=False) as tx:
-            return [row.key for row in tx.run(_DOUBTED, holder_id=holder_id)]
+        return [row.key for row in self.database.read(_DOUBTED, holder_id=holder_id)]
 
     def leave_feed(self, claim: Claim, forget_cursor: bool) -> None:
         forgotten = {"feed_cursor": None, "feed_has_baseline": False} if forget_cursor else {}
         with self.database.transaction(durable=False) as tx:
-            if self._fence(tx, [claim]):
+            if fence(tx, [claim]):
                 _update(tx, claim.holder.id, followed_at=None, **forgotten)
                 if claim.holder.followed_at is not None and not forget_cursor:
-                    self._wake_duties(tx, [(claim.holder.id, Duty.SYNC, tx.now)])
+                    wake_duties(tx, [(claim.holder.id, Duty.SYNC, tx.now)])
 
 
 def _update(tx: Transaction, holder_id: int, **values: Any) -> Any:
     changed = update(holders).where(holders.c.id == holder_id).values(**values)
-    return tx.connection.execute(changed.returning(holders)).one()
+    return tx.execute(changed.returning(holders)).one()

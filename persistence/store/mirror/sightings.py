@@ -1,15 +1,13 @@
-"""The mirror of each holder's entries, and the deliveries that come from them."""
+"""Writing what was seen at the Station into the mirror, and into the deliveries that come from it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from dispatch.model.claims import Claim, Duty
-from dispatch.model.deliveries import CANCELLED_BY_COMMAND, Delivery, Kind, State
+from dispatch.model.claims import Duty
+from dispatch.model.deliveries import CANCELLED_BY_COMMAND, Kind, State
 from dispatch.model.entries import MOST_ENTRIES, EntryStatus, Sighting
 from dispatch.model.mirror import (
-    PLAN_DELETED,
-    RESCHEDULED,
     SNOOZED,
     Change,
     End,
@@ -22,20 +20,18 @@ from dispatch.model.mirror import (
     reminder_subject,
 )
 from dispatch.model.notices import Notice, NoticeType
-from dispatch.ports.mirror import OwnPlan
-from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Snooze
 from dispatch.when.durations import DAY
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.db.sealing import Key
-from persistence.store.pins import PinStore
-from persistence.store.shared.rows import seal_plan, seal_scope
+from persistence.db.sealing import Key, Keyring
+from persistence.store.shared.notices import notify
+from persistence.store.shared.pins import realign_pins
+from persistence.store.shared.rows import seal_plan
+from persistence.store.shared.wakeups import wake_duties, wake_lanes
 
 # A Station can invent entries that will not open, and revisions of them, without end.
 _MOST_NOTICES_A_DAY = 100
-
-_DATA_KEY = Query("SELECT master_key_id, data_key FROM holders WHERE id = :holder_id")
 
 _COUNT_TOMBSTONES = Query(
     "SELECT count(*) AS tombstones FROM entries WHERE holder_id = :holder_id AND status = 'deleted'"
@@ -100,23 +96,6 @@ _UNSNOOZE = Query(
     rows="lane text",
 )
 
-_SNOOZED_UNTIL = Query(
-    """
-    SELECT max(snoozed_until) AS until FROM entries
-    WHERE lane = :lane AND holder_id + 0 = :holder_id AND snoozed_until > {now}
-    """
-)
-
-_SINCE_FIRING = Query(
-    """
-    SELECT e.status, EXISTS (
-        SELECT 1 FROM deliveries AS d
-        WHERE d.entry_key = e.key AND d.holder_id + 0 = e.holder_id AND d.revision = e.revision AND d.id <> :id
-    ) AS has_moved
-    FROM entries AS e WHERE e.holder_id = :holder_id AND e.key = :entry_key AND e.revision > :revision
-    """
-)
-
 _SCHEDULE = Query(
     """
     INSERT INTO deliveries (
@@ -152,121 +131,62 @@ _RETARGET = Query(
     rows="id text, revision bigint",
 )
 
-_ANNOTATE = Query(
-    """
-    UPDATE deliveries SET scope = coalesce(:scope, scope), max_late = coalesce(:max_late, max_late)
-    WHERE holder_id = :holder_id AND id = :id AND state = 'scheduled'
-    """
-)
+
+def apply_sightings(tx: Transaction, keyring: Keyring, holder: Any, sightings: Sequence[Sighting]) -> None:
+    """Takes the row of a holder that is locked."""
+    holder_id, key = holder.id, keyring.key_of(holder)
+    latest = {sighting.key: sighting for sighting in sorted(sightings, key=lambda seen: seen.revision)}
+    stored = {row.key: row for row in tx.run(_ENTRIES, [(each,) for each in latest], holder_id=holder_id)}
+    known = {row.key: KnownEntry(row.revision, EntryStatus(row.status)) for row in stored.values()}
+    news = [sighting for sighting in latest.values() if is_news(sighting, known.get(sighting.key))]
+    tx.run(_SAVE_ENTRIES, [_entry_row(key, seen) for seen in news], holder_id=holder_id)
+    tx.run(_CLEAR_DOUBT, [(row.key,) for row in stored.values() if row.doubted], holder_id=holder_id)
+
+    lanes = {(stored[seen.key].lane,) for seen in news if seen.key in stored and stored[seen.key].lane}
+    unsnoozed = tx.run(_UNSNOOZE, list(lanes), holder_id=holder_id, reason=SNOOZED)
+    wake_duties(tx, ((holder_id, Duty.WAKE, row.due_at) for row in unsnoozed))
+
+    affected = tx.run(_DELIVERIES, [(seen.key,) for seen in news if seen.key in known], holder_id=holder_id)
+    deliveries = defaultdict(list)
+    for row in affected:
+        deliveries[row.entry_key].append(_to_known(row))
+    changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
+    _apply(tx, holder_id, key, changes)
+    realign_pins(tx, keyring, affected)
+    notices = [change for change in changes if isinstance(change, Notice)]
+    pending = {row.entry_key for row in affected if row.state == State.SCHEDULED}
+    notify(tx, keyring, ((holder, notice) for notice in _within_bounds(tx, holder_id, notices, pending)))
+    unused = [seen.key for seen in news if seen.status is EntryStatus.DELETED and not deliveries[seen.key]]
+    if unused and tx.run(_COUNT_TOMBSTONES, holder_id=holder_id)[0].tombstones > MOST_ENTRIES:
+        # A tombstone only guards against a stale list, and a plan is confirmed before it is sent.
+        tx.run(_FORGET_ENTRIES, [(entry_key,) for entry_key in unused], holder_id=holder_id)
+    wake_lanes(tx, holder_id, [row.lane for row in affected if row.state == State.SCHEDULED])
 
 
-class MirrorStore(PinStore):
-    def mirror(
-        self,
-        holder_id: int,
-        sightings: Sequence[Sighting],
-        claim: Claim | None = None,
-        own: OwnPlan | None = None,
-    ) -> bool:
-        with self.database.transaction() as tx:
-            if (holder := self._lock_or_fence(tx, holder_id, claim)) is None:
-                return False
-            key = self._key(holder)
-            self._mirror(tx, holder, sightings)
-            for sighting in sightings:
-                if own and isinstance(plan := sighting.value, Plan):
-                    scope = seal_scope(key, key.label(plan.strand_id), own.scope)
-                    tx.run(_ANNOTATE, holder_id=holder_id, id=plan.id, scope=scope, max_late=own.max_late)
-        return True
-
-    def snoozed_until(self, holder_id: int, target_ref: str) -> int | None:
-        with self.database.transaction(writes=False) as tx:
-            if not (holders := tx.run(_DATA_KEY, holder_id=holder_id)):
-                return None
-            lane = self._key(holders[0]).label(reminder_subject(target_ref))
-            until: int | None = tx.run(_SNOOZED_UNTIL, holder_id=holder_id, lane=lane)[0].until
-        return until
-
-    def why_obsolete(self, firing: Delivery) -> str | None:
-        names = {name: getattr(firing, name) for name in ("holder_id", "id", "entry_key", "revision")}
-        with self.database.transaction(writes=False) as tx:
-            later = next(iter(tx.run(_SINCE_FIRING, **names)), None)
-        if later and later.status == EntryStatus.DELETED:
-            return PLAN_DELETED
-        return RESCHEDULED if later and later.has_moved else None
-
-    def _mirror(self, tx: Transaction, holder: Any, sightings: Sequence[Sighting]) -> None:
-        holder_id = holder.id
-        latest = {sighting.key: sighting for sighting in sorted(sightings, key=lambda seen: seen.revision)}
-        stored = {
-            row.key: row
-            for row in tx.run(_ENTRIES, [(entry_key,) for entry_key in latest], holder_id=holder_id)
-        }
-        known = {
-            entry_key: KnownEntry(row.revision, EntryStatus(row.status)) for entry_key, row in stored.items()
-        }
-        news = [sighting for sighting in latest.values() if is_news(sighting, known.get(sighting.key))]
-        tx.run(_SAVE_ENTRIES, [_entry_row(self._key(holder), seen) for seen in news], holder_id=holder_id)
-        tx.run(_CLEAR_DOUBT, [(row.key,) for row in stored.values() if row.doubted], holder_id=holder_id)
-
-        lanes = {(stored[seen.key].lane,) for seen in news if seen.key in stored and stored[seen.key].lane}
-        unsnoozed = tx.run(_UNSNOOZE, list(lanes), holder_id=holder_id, reason=SNOOZED)
-        self._wake_duties(tx, ((holder_id, Duty.WAKE, row.due_at) for row in unsnoozed))
-
-        affected = tx.run(
-            _DELIVERIES, [(seen.key,) for seen in news if seen.key in known], holder_id=holder_id
+def _apply(tx: Transaction, holder_id: int, key: Key, changes: Sequence[Change]) -> None:
+    ends = [(end.id, end.state.value, end.reason) for end in changes if isinstance(end, End)]
+    tx.run(_END, ends, holder_id=holder_id)
+    retargets = [(change.id, change.revision) for change in changes if isinstance(change, Retarget)]
+    tx.run(_RETARGET, retargets, holder_id=holder_id)
+    wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now) for _, revision in retargets if revision])
+    schedules = [change for change in changes if isinstance(change, Schedule)]
+    rows = [
+        (
+            new.id,
+            new.kind.value,
+            Duty.of(new.kind).value,
+            key.label(new.subject),
+            new.due_at,
+            new.entry_key,
+            new.revision,
+            seal_plan(key, new.id, new.plan),
         )
-        deliveries = defaultdict(list)
-        for row in affected:
-            deliveries[row.entry_key].append(
-                KnownDelivery(
-                    row.id,
-                    State(row.state),
-                    row.due_at,
-                    row.finished_at,
-                    was_frozen=row.frozen_at is not None,
-                    awaits_retirement=row.retire_at is not None,
-                    cancelled_by_command=row.reason == CANCELLED_BY_COMMAND,
-                )
-            )
-        changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
-        self._apply(tx, holder_id, self._key(holder), changes)
-        self._realign_pins(tx, affected)
-        notices = [change for change in changes if isinstance(change, Notice)]
-        pending = {row.entry_key for row in affected if row.state == State.SCHEDULED}
-        self._notify(tx, ((holder, notice) for notice in _within_bounds(tx, holder_id, notices, pending)))
-        unused = [
-            seen.key for seen in news if seen.status is EntryStatus.DELETED and not deliveries[seen.key]
-        ]
-        if unused and tx.run(_COUNT_TOMBSTONES, holder_id=holder_id)[0].tombstones > MOST_ENTRIES:
-            # A tombstone only guards against a stale list, and a plan is confirmed before it is sent.
-            tx.run(_FORGET_ENTRIES, [(entry_key,) for entry_key in unused], holder_id=holder_id)
-        self._wake_lanes(tx, holder_id, [row.lane for row in affected if row.state == State.SCHEDULED])
-
-    def _apply(self, tx: Transaction, holder_id: int, key: Key, changes: Sequence[Change]) -> None:
-        ends = [(end.id, end.state.value, end.reason) for end in changes if isinstance(end, End)]
-        tx.run(_END, ends, holder_id=holder_id)
-        retargets = [(change.id, change.revision) for change in changes if isinstance(change, Retarget)]
-        tx.run(_RETARGET, retargets, holder_id=holder_id)
-        self._wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now) for _, revision in retargets if revision])
-        schedules = [change for change in changes if isinstance(change, Schedule)]
-        rows = [
-            (
-                new.id,
-                new.kind.value,
-                Duty.of(new.kind).value,
-                key.label(new.subject),
-                new.due_at,
-                new.entry_key,
-                new.revision,
-                seal_plan(key, new.id, new.plan),
-            )
-            for new in schedules
-        ]
-        tx.run(_SCHEDULE, rows, holder_id=holder_id)
-        wakes = [(holder_id, Duty.of(new.kind), new.due_at) for new in schedules]
-        wakes += [(holder_id, Duty.SCOPES, tx.now) for new in schedules if new.kind is Kind.SEND]
-        self._wake_duties(tx, wakes)
+        for new in schedules
+    ]
+    tx.run(_SCHEDULE, rows, holder_id=holder_id)
+    wakes = [(holder_id, Duty.of(new.kind), new.due_at) for new in schedules]
+    wakes += [(holder_id, Duty.SCOPES, tx.now) for new in schedules if new.kind is Kind.SEND]
+    wake_duties(tx, wakes)
 
 
 def _within_bounds(
@@ -284,14 +204,20 @@ def _within_bounds(
     return needed + optional[: max(0, _MOST_NOTICES_A_DAY - made)]
 
 
-def _entry_row(key: Key, seen: Sighting) -> tuple[object, ...]:
-    if not isinstance(snooze := seen.value, Snooze):
-        return seen.key, seen.revision, seen.status.value, seen.reason, None, None
-    return (
-        seen.key,
-        seen.revision,
-        seen.status.value,
-        None,
-        key.label(reminder_subject(snooze.target_ref)),
-        snooze.expires_at,
+def _to_known(row: Any) -> KnownDelivery:
+    return KnownDelivery(
+        row.id,
+        State(row.state),
+        row.due_at,
+        row.finished_at,
+        was_frozen=row.frozen_at is not None,
+        awaits_retirement=row.retire_at is not None,
+        cancelled_by_command=row.reason == CANCELLED_BY_COMMAND,
     )
+
+
+def _entry_row(key: Key, seen: Sighting) -> tuple[object, ...]:
+    if isinstance(snooze := seen.value, Snooze):
+        lane = key.label(reminder_subject(snooze.target_ref))
+        return seen.key, seen.revision, seen.status.value, None, lane, snooze.expires_at
+    return seen.key, seen.revision, seen.status.value, seen.reason, None, None

@@ -1,33 +1,21 @@
-"""The pipeline up to the submit. Each transition is one transaction a batch, with its guard in the statement."""
+"""The pipeline's transitions. Each is one transaction a batch, with its guard in the statement."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Kind
-from dispatch.model.holders import PAUSED_BY_HAND, Holder
+from dispatch.model.holders import Holder
 from dispatch.model.policy import CONFIRM_LIFETIME
-from dispatch.ports.pipeline import Freeze, Load, Loaded
+from dispatch.ports.pipeline import Freeze, Load, Loaded, PipelineStore, Settled, Settlement
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.shared.locks import StoreBase
-from persistence.store.shared.rows import DELIVERY_COLUMNS, HOLDER_COLUMNS, seal_body, to_delivery, to_holder
-
-# Ordered and limited, so that it is one step in the lane's index whatever the planner believes.
-PREDECESSOR_WAKES_AT = """(
-    SELECT p.wake_at FROM deliveries AS p
-    WHERE p.lane = deliveries.lane AND p.holder_id + 0 = deliveries.holder_id AND p.finished_at IS NULL
-      AND (p.due_at, p.id) < (deliveries.due_at, deliveries.id)
-    ORDER BY p.due_at DESC, p.id DESC LIMIT 1
-)"""
-FIRST_IN_LANE = f"{PREDECESSOR_WAKES_AT} IS NULL"
-
-
-def may_wake(table: str) -> str:
-    """While a holder is paused only its notices go, and what may have landed ends if it was refused."""
-    return f"""(v.active OR {table}.kind = 'notice'
-        OR (v.refused AND {table}.kind = 'send' AND ({table}.may_have_landed OR {table}.attempt_open)))"""
-
+from persistence.store.pipeline.settle import apply_settlements
+from persistence.store.shared.locks import fence
+from persistence.store.shared.part import Part
+from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_body, to_delivery, to_holder
+from persistence.store.shared.sql import FIRST_IN_LANE, READ_HOLDER, THIS_DELIVERY, may_wake, pause_flags
 
 _LOAD_ROWS = "holder_id bigint, duty text, room int, ahead int, busy text, active boolean, refused boolean"
 _WAKING = f"""
@@ -52,15 +40,10 @@ _FORGET_NEWS = Query(
     rows="holder_id bigint, duty text",
 )
 
-READ_HOLDER = Query(
-    f"SELECT {HOLDER_COLUMNS} FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE h.id = :holder_id"
-)
-
 _MARK_ALONE = Query("UPDATE deliveries SET alone = true WHERE pk = :pk AND holder_id = :holder_id")
 
-# `+ 0` keeps the planner on the primary key: the holder is checked, not searched for.
-THIS_DELIVERY = "deliveries.pk = v.pk AND deliveries.holder_id + 0 = v.holder_id"
-
+# The point of no return. An edit changes the revision, a cancel changes the state, and a command in progress has
+# the hold, so each turns the freeze away. The confirm must be fresh, and no earlier than the due time.
 _FREEZE = Query(
     f"""
     UPDATE deliveries
@@ -97,36 +80,36 @@ _INSERT_ATTEMPTS = Query(
 )
 
 
-class PipelineStore(StoreBase):
+class SqlPipelineStore(Part, PipelineStore):
     def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
         with self.database.transaction(durable=False) as tx:
-            held = self._fence(tx, (load.claim for load in loads))
+            held = fence(tx, (load.claim for load in loads))
             wanted = [_load_row(load, held[load.claim]) for load in loads if load.claim in held]
             if tx.is_postgresql:
-                rows = tx.run(_LOAD_MANY, [tuple(row.values()) for row in wanted])
+                rows = tx.run(_LOAD_MANY, wanted)
             else:
-                rows = [found for row in wanted for found in tx.run(_LOAD_ONE, **row)]
+                rows = [found for row in wanted for found in tx.run(_LOAD_ONE, **_LOAD_MANY.named(row))]
             tx.run(_FORGET_NEWS, [(row.id, row.duty) for row in held.values() if row.again_at is not None])
             holders = {claim: self._current_holder(tx, claim, row) for claim, row in held.items()}
-        by_duty: dict[tuple[int, str], list[Any]] = {}
+        by_duty = defaultdict(list)
         for row in rows:
-            by_duty.setdefault((row.holder_id, row.duty), []).append(row)
+            by_duty[row.holder_id, row.duty].append(row)
         loaded = {}
         for claim, holder in held.items():
-            key = self._key(holder)
-            deliveries = [to_delivery(row, key) for row in by_duty.get((holder.id, holder.duty), ())]
+            key = self.keyring.key_of(holder)
+            deliveries = [to_delivery(row, key) for row in by_duty[holder.id, holder.duty]]
             loaded[claim] = Loaded(holders[claim], holder.held_until, deliveries, holder.again_at)
         return [loaded.get(load.claim) for load in loads]
 
     def mark_alone(self, claim: Claim, delivery: Delivery) -> bool:
         with self.database.transaction() as tx:
-            if held := bool(self._fence(tx, [claim])):
+            if held := bool(fence(tx, [claim])):
                 tx.run(_MARK_ALONE, pk=delivery.pk, holder_id=claim.holder.id)
         return held
 
     def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
         with self.database.transaction(durable=True) as tx:
-            held = self._fence(tx, (freeze.claim for freeze in freezes))
+            held = fence(tx, (freeze.claim for freeze in freezes))
             rows = [
                 (
                     freeze.delivery.pk,
@@ -136,7 +119,7 @@ class PipelineStore(StoreBase):
                     freeze.frozen.event_id,
                     freeze.frozen.message_id,
                     freeze.frozen.digest,
-                    seal_body(self._key(holder), freeze.delivery.id, freeze.frozen.body),
+                    seal_body(self.keyring.key_of(holder), freeze.delivery.id, freeze.frozen.body),
                 )
                 for freeze in freezes
                 if (holder := held.get(freeze.claim)) and _may_attempt(holder, freeze.delivery)
@@ -146,7 +129,7 @@ class PipelineStore(StoreBase):
 
     def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
         with self.database.transaction(durable=True) as tx:
-            held = self._fence(tx, (claim for claim, _ in retries))
+            held = fence(tx, (claim for claim, _ in retries))
             rows = [
                 (delivery.pk, holder.id, delivery.attempt_count)
                 for claim, delivery in retries
@@ -155,10 +138,14 @@ class PipelineStore(StoreBase):
             opened = _record_attempts(tx, tx.run(_REOPEN, rows))
         return [delivery.pk in opened and claim in held for claim, delivery in retries]
 
+    def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
+        with self.database.transaction() as tx:
+            return apply_settlements(tx, self.keyring, settlements)
+
     def _current_holder(self, tx: Transaction, claim: Claim, row: Any) -> Holder:
         if row.version == claim.holder.version:
             return claim.holder
-        return to_holder(tx.run(READ_HOLDER, holder_id=row.id)[0], self._key(row))
+        return to_holder(tx.run(READ_HOLDER, holder_id=row.id)[0], self.keyring.key_of(row))
 
 
 def _may_attempt(holder: Any, delivery: Delivery) -> bool:
@@ -170,13 +157,5 @@ def _record_attempts(tx: Transaction, opened: Sequence[Any]) -> set[int]:
     return {row.pk for row in opened}
 
 
-def _load_row(load: Load, holder: Any) -> dict[str, Any]:
-    return {
-        "holder_id": holder.id,
-        "duty": holder.duty,
-        "room": load.limit,
-        "ahead": load.ahead,
-        "busy": ",".join(load.busy_lanes),
-        "active": holder.pause_reason is None,
-        "refused": holder.pause_reason not in (None, PAUSED_BY_HAND),
-    }
+def _load_row(load: Load, holder: Any) -> tuple[object, ...]:
+    return holder.id, holder.duty, load.limit, load.ahead, ",".join(load.busy_lanes), *pause_flags(holder)

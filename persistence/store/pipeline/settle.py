@@ -8,23 +8,17 @@ from dispatch.ports.pipeline import Settled, Settlement
 from dispatch.protocol.ids import retype
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.pins import PinStore
-from persistence.store.pipeline import FIRST_IN_LANE, PREDECESSOR_WAKES_AT, THIS_DELIVERY
+from persistence.db.sealing import Keyring
+from persistence.store.shared.locks import fence
+from persistence.store.shared.notices import notify
+from persistence.store.shared.pins import realign_pins
+from persistence.store.shared.sql import END_ATTEMPTS, FIRST_IN_LANE, PREDECESSOR_WAKES_AT, THIS_DELIVERY
+from persistence.store.shared.wakeups import wake_duties
 
 # A refusal whose cause has already passed must not turn into a busy loop.
 _SHORTEST_WAIT = 5
 
-END_ATTEMPTS = Query(
-    """
-    UPDATE attempts SET finished_at = {now}, result = v.result, reason = v.reason
-    FROM {rows}
-    WHERE delivery_pk = v.pk AND attempts.number = v.number AND attempts.holder_id = v.holder_id
-      AND attempts.result IS NULL
-    RETURNING attempts.delivery_pk, attempts.number
-    """,
-    rows="pk bigint, holder_id bigint, number int, result text, reason text",
-)
-
+# Nobody is left to say how a dead worker's attempt ended, so it may have landed.
 _CLOSE_ORPHANS = Query(
     f"""
     UPDATE deliveries SET attempt_open = false, may_have_landed = true
@@ -33,6 +27,8 @@ _CLOSE_ORPHANS = Query(
     rows="pk bigint, holder_id bigint",
 )
 
+# A verdict ends a delivery only in the state and at the revision that the worker saw, so an edit or a cancel
+# in between wins. While an attempt is open, only the verdict that comes with its result may end the delivery.
 _FINISH = Query(
     f"""
     UPDATE deliveries
@@ -50,7 +46,10 @@ _FINISH = Query(
     "may_have_landed boolean, retire_in bigint, event_id text, message_id text",
 )
 
-# A due time moves only if the snooze that moves it still stands.
+# A wait that names no time is for whatever blocks the delivery: its due time, a command's hold, or the delivery
+# ahead of it in the lane. That last wait ends early for an unfrozen delivery that would expire meanwhile.
+# `least` and `greatest` pass over NULL, so a term that does not apply drops out. Only a snooze `moves` the
+# due time, and only if the mirror still has that snooze, which may have ended since the worker read it.
 _POSTPONE = Query(
     f"""
     UPDATE deliveries
@@ -75,7 +74,7 @@ _POSTPONE = Query(
     "may_have_landed boolean, failures int, crashed boolean, moves boolean, max_late bigint",
 )
 
-# Without this a blocked lane would fill every load. Each still wakes in time to expire.
+# Deliveries behind a waiting one sleep too, or a blocked lane would fill every load. Each wakes in time to expire.
 _POSTPONE_FOLLOWERS = Query(
     """
     UPDATE deliveries
@@ -103,50 +102,37 @@ _FOUND_ENCRYPTED = ("mls_activation_required", "scope_encrypted")
 _FIRST_READ_BACK = 1000
 
 
-class SettleStore(PinStore):
-    def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
-        with self.database.transaction() as tx:
-            held = self._fence(tx, (settlement.claim for settlement in settlements))
-            ends = {
-                (s.delivery.pk, s.attempt.number): s for s in reversed(settlements) if s.attempt is not None
-            }
-            ended = {
-                (row.delivery_pk, row.number)
-                for row in tx.run(END_ATTEMPTS, [_end_row(s) for s in ends.values()])
-            }
-            recorded = {id(ends[attempt]) for attempt in ended}
-            fenced = [settlement for settlement in settlements if settlement.claim in held]
-            orphans = [(s.delivery.pk, s.claim.holder.id) for s in fenced if s.verdict is None]
-            applied = {row.pk for row in tx.run(_CLOSE_ORPHANS, orphans)}
-            applied |= self._finish(tx, fenced) | self._postpone(tx, fenced)
-            self._notify(
-                tx, ((held[s.claim], s.notice) for s in fenced if s.notice and s.delivery.pk in applied)
-            )
-        return [Settled(s.claim in held and s.delivery.pk in applied, id(s) in recorded) for s in settlements]
+def apply_settlements(tx: Transaction, keyring: Keyring, settlements: Sequence[Settlement]) -> list[Settled]:
+    held = fence(tx, (settlement.claim for settlement in settlements))
+    # An attempt's result is a fact, so it is written under a lost claim too. Of two for one attempt, the first counts.
+    ends = {(s.delivery.pk, s.attempt.number): s for s in reversed(settlements) if s.attempt is not None}
+    ended = tx.run(END_ATTEMPTS, [_end_row(s) for s in ends.values()])
+    recorded = {id(ends[row.delivery_pk, row.number]) for row in ended}
 
-    def _finish(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
-        rows = [_finish_row(s, s.verdict) for s in settlements if isinstance(s.verdict, Finish)]
-        finished = tx.run(_FINISH, rows)
-        encrypted = (
-            s
-            for s in settlements
-            if s.verdict and s.verdict.reason in _FOUND_ENCRYPTED and isinstance(s.verdict, Finish)
-        )
-        tx.run(_FORGET_SCOPES, list({(s.claim.holder.id, s.delivery.lane) for s in encrypted}))
-        self._wake_duties(
-            tx, ((row.holder_id, Duty.RETIRE, row.retire_at) for row in finished if row.retire_at)
-        )
-        self._realign_pins(tx, finished)
-        return {row.pk for row in finished}
+    fenced = [settlement for settlement in settlements if settlement.claim in held]
+    orphans = [(s.delivery.pk, s.claim.holder.id) for s in fenced if s.verdict is None]
+    applied = {row.pk for row in tx.run(_CLOSE_ORPHANS, orphans)}
+    applied |= _finish(tx, keyring, fenced) | _postpone(tx, fenced)
+    notify(tx, keyring, ((held[s.claim], s.notice) for s in fenced if s.notice and s.delivery.pk in applied))
+    return [Settled(s.claim in held and s.delivery.pk in applied, id(s) in recorded) for s in settlements]
 
-    def _postpone(self, tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
-        waiting = {s.delivery.pk: s for s in settlements if isinstance(s.verdict, Wait)}
-        postponed = tx.run(
-            _POSTPONE, [_wait_row(s, s.verdict) for s in waiting.values() if isinstance(s.verdict, Wait)]
-        )
-        heads = [(r.holder_id, r.lane, r.due_at, r.id, r.wake_at, waiting[r.pk].max_late) for r in postponed]
-        tx.run(_POSTPONE_FOLLOWERS, heads)
-        return {row.pk for row in postponed}
+
+def _finish(tx: Transaction, keyring: Keyring, settlements: Sequence[Settlement]) -> set[int]:
+    ending = [(s, s.verdict) for s in settlements if isinstance(s.verdict, Finish)]
+    finished = tx.run(_FINISH, [_finish_row(s, finish) for s, finish in ending])
+    encrypted = {(s.claim.holder.id, s.delivery.lane) for s, end in ending if end.reason in _FOUND_ENCRYPTED}
+    tx.run(_FORGET_SCOPES, list(encrypted))
+    wake_duties(tx, ((row.holder_id, Duty.RETIRE, row.retire_at) for row in finished if row.retire_at))
+    realign_pins(tx, keyring, finished)
+    return {row.pk for row in finished}
+
+
+def _postpone(tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
+    waiting = {s.delivery.pk: (s, s.verdict) for s in settlements if isinstance(s.verdict, Wait)}
+    postponed = tx.run(_POSTPONE, [_wait_row(s, wait) for s, wait in waiting.values()])
+    heads = [(r.holder_id, r.lane, r.due_at, r.id, r.wake_at, waiting[r.pk][0].max_late) for r in postponed]
+    tx.run(_POSTPONE_FOLLOWERS, heads)
+    return {row.pk for row in postponed}
 
 
 def _end_row(settlement: Settlement) -> tuple[object, ...]:

@@ -130,7 +130,7 @@ def test_more_locked_syncs_than_there_are_threads_leave_room_for_a_neighbour(rig
     wait_until(lambda: all(texts(holder) == ["locked"] for holder in stuck))
 
 
-def test_a_neighbours_lease_is_renewed_beside_a_locked_holder(make_rig, postgres_url, box, locker):
+def test_a_locked_row_costs_neither_its_holder_nor_a_neighbour_the_claim(make_rig, postgres_url, box, locker):
     rig = make_rig(postgres_url, lease="4s")
     for name in ("locked", "neighbour"):
         rig.enrol(box, name).app.schedule(name, ago(1))
@@ -139,14 +139,12 @@ def test_a_neighbours_lease_is_renewed_beside_a_locked_holder(make_rig, postgres
     reach(submitting)
     wait_until(lambda: len(box.submits) == 2)
     lock(locker, "locked")
-    leases = set()
+    leases = "SELECT token, leased_until FROM duties WHERE duty = 'send' ORDER BY holder_id"
+    first = rig.sql(leases)
 
-    def was_renewed_twice():
-        its_duty = "duty = 'send' AND holder_id = (SELECT id FROM holders WHERE name = 'neighbour')"
-        leases.update(map(tuple, rig.sql(f"SELECT token, leased_until FROM duties WHERE {its_duty}")))
-        return len(leases) > 2
+    wait_until(lambda: rig.store.now() > max(row.leased_until for row in first), what="a whole lease to pass")
 
-    wait_until(was_renewed_twice)
-    assert len({token for token, _ in leases}) == 1
+    now = rig.store.now()
+    assert [row.token for row in rig.sql(leases) if row.leased_until > now] == [row.token for row in first]
     locker.rollback()
     submitting.open()

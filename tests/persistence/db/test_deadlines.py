@@ -56,6 +56,19 @@ def test_a_commit_that_gets_no_answer_fails_and_the_next_transaction_works(datab
     assert backend_of(database, slow=True) != before
 
 
+def test_a_pooled_connection_that_gets_no_answer_is_not_given_a_second_deadline(database, proxy):
+    backend_of(database)
+    database.deadlines.seconds = 0.2
+    connecting = []
+    event.listen(database.engine, "do_connect", lambda *_: connecting.append(True))
+    proxy.go_silent()
+
+    with pytest.raises(StoreUnavailable, match="no answer"):
+        backend_of(database)
+
+    assert not connecting
+
+
 def test_silence_right_after_the_login_meets_the_deadline_too(database, proxy):
     database.deadlines.seconds = 0.2
     event.listen(database.engine, "connect", lambda *_: proxy.go_silent(), insert=True)

@@ -7,7 +7,7 @@ from sqlalchemy import event
 
 from dispatch.errors import BadInput, BrokenSeal, Conflict
 from persistence.db.sealing import Keyring
-from persistence.store import care as care_store
+from persistence.store.holders import removal
 from persistence.store.sql_store import SqlStore
 from tests.support import values
 
@@ -60,8 +60,8 @@ def test_an_account_is_the_same_under_another_address_of_its_station(store, alic
     with pytest.raises(Conflict, match="already held as alice"):
         store.save_holder(values.bundle("twin", account="alice"), alias, alice.control_realm_id)
 
-    assert store.pinned_identity(alias.url) is None
-    assert store.pinned_identity(values.identity().url) == values.identity()
+    assert store.recorded_identity(alias.url) is None
+    assert store.recorded_identity(values.identity().url) == values.identity()
 
 
 def test_adding_one_holder_from_several_places_at_once_makes_one(desk):
@@ -104,7 +104,7 @@ def test_the_first_master_key_is_recorded_and_stays_in_use_behind_a_newer_one(de
 
 
 def test_a_long_history_is_removed_in_steps_and_counted_in_full(desk, store, alice, claim, monkeypatch):
-    monkeypatch.setattr(care_store, "_DELIVERIES_PER_COMMIT", 2)
+    monkeypatch.setattr(removal, "_DELIVERIES_PER_COMMIT", 2)
     for number in range(1, 6):
         desk.set(desk.sent(claim, number), retire_at=None)
     desk.schedule(alice, 6)

@@ -8,6 +8,7 @@ import pytest
 from dispatch.errors import RowLocked
 from dispatch.model.claims import Duty
 from dispatch.ports.locks import LockWait, waiting_for_locks
+from dispatch.when.durations import HOUR
 from tests.support import values
 from tests.support.waiting import wait_until
 
@@ -21,6 +22,10 @@ def desk(make_desk, postgres_url):
 def locker(desk):
     with psycopg.connect(desk.url) as connection:
         yield connection
+
+
+def leased_beyond_an_hour(desk):
+    return [row[0] for row in desk.run(f"SELECT holder_id FROM duties WHERE leased_until > {desk.future}")]
 
 
 def test_reads_take_no_lock(desk, store, alice, claim, locker):
@@ -51,6 +56,51 @@ def test_a_locked_holder_is_named_and_not_taken_for_a_lost_claim(desk, store, al
 
     assert locked.value.holder_ids == {alice.id}
     assert desk.everything() == before
+
+
+@pytest.mark.parametrize("wait", LockWait)
+def test_a_lease_is_renewed_while_its_holder_is_locked(desk, store, claim, locker, wait):
+    locker.execute("SELECT 1 FROM holders FOR UPDATE")
+
+    with waiting_for_locks(wait):
+        assert store.renew([claim], 2 * HOUR) == [True]
+
+    assert leased_beyond_an_hour(desk) == [claim.holder.id]
+
+
+@pytest.mark.parametrize("wait", [LockWait.BRIEF, LockWait.NONE])
+def test_a_locked_duty_is_not_taken_for_lost_and_keeps_no_other_from_renewal(
+    desk, store, claim, locker, wait
+):
+    bobs = desk.claim(desk.add("bob"))
+    locker.execute("SELECT 1 FROM duties WHERE holder_id = %s FOR UPDATE", [claim.holder.id])
+
+    with waiting_for_locks(wait), pytest.raises(RowLocked):
+        store.renew([claim, bobs], 2 * HOUR)
+
+    assert leased_beyond_an_hour(desk) == [bobs.holder.id]
+
+
+@pytest.mark.parametrize(("change", "is_held"), [("memo = memo", True), ("token = token - 1", False)])
+def test_a_renewal_waits_for_its_duty_and_loses_to_a_takeover(desk, store, claim, locker, change, is_held):
+    locker.execute(f"UPDATE duties SET {change}")
+    with ThreadPoolExecutor(1) as thread:
+        renewal = thread.submit(store.renew, [claim], 2 * HOUR)
+        wait_until(lambda: desk.run("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        locker.commit()
+
+    assert (renewal.result(), bool(leased_beyond_an_hour(desk))) == ([is_held], is_held)
+
+
+def test_a_claim_by_name_does_not_overwrite_a_renewal_under_way(desk, store, alice, claim, locker):
+    desk.expire(claim)
+    locker.execute("UPDATE duties SET leased_until = %s WHERE token IS NOT NULL", [desk.future])
+    with ThreadPoolExecutor(1) as thread:
+        rival = thread.submit(store.claim_one, alice.id, claim.duty, HOUR)
+        wait_until(lambda: desk.run("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        locker.commit()
+
+    assert (rival.result(), store.renew([claim], HOUR)) == (None, [True])
 
 
 def test_a_locked_delivery_does_not_hold_up_the_claims_beside_its_takeover(desk, alice, claim, locker):

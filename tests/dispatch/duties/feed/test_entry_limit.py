@@ -9,6 +9,8 @@ from dispatch.model.deliveries import Kind, State
 from dispatch.model.entries import Entry, open_entry
 from dispatch.model.holders import Coverage
 from dispatch.station.errors import coverage_advice
+from persistence.store import mirror as mirror_store
+from persistence.store.mirror import sightings
 from sandbox import faults
 from tests.support.feed import checkpoint, follow, in_an_hour, position
 from tests.support.pipeline import UNAVAILABLE, requests
@@ -20,8 +22,8 @@ TOO_MANY = (Coverage.PARTIAL, "too_many_entries")
 @pytest.fixture
 def limit_entries(monkeypatch):
     def limit(number):
-        for module in ("sync_store", "mirror_store"):
-            monkeypatch.setattr(f"persistence.{module}.MOST_ENTRIES", number)
+        for module in (mirror_store, sightings):
+            monkeypatch.setattr(module, "MOST_ENTRIES", number)
 
     return limit
 

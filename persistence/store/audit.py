@@ -1,0 +1,45 @@
+"""The record of who wrote or changed plans by command."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import delete, func, insert, update
+
+from dispatch.ports.audit import AuditStore
+from persistence.db.queries import Query
+from persistence.store.shared.locks import lock_holder
+from persistence.store.shared.part import Part
+from persistence.tables import audit
+
+_ADD_AUDITS = Query(
+    """
+    INSERT INTO audit (holder_id, at, actor, command, delivery_id, confirmed)
+    SELECT :holder_id, {now}, :actor, :command, v.id, true FROM {rows}
+    """,
+    rows="id text",
+)
+
+
+class SqlAuditStore(Part, AuditStore):
+    def begin_audit(self, holder_id: int, actor: str, command: str, delivery_id: str | None) -> int:
+        with self.database.transaction() as tx:
+            lock_holder(tx, holder_id)
+            entry = insert(audit).values(
+                holder_id=holder_id, at=tx.now, actor=actor, command=command, delivery_id=delivery_id
+            )
+            return int(tx.execute(entry.returning(audit.c.pk)).scalar_one())
+
+    def confirm_audit(self, holder_id: int, pk: int, delivery_id: str | None) -> None:
+        with self.database.transaction() as tx:
+            entry = update(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id)
+            known_id = func.coalesce(audit.c.delivery_id, delivery_id)
+            tx.execute(entry.values(confirmed=True, delivery_id=known_id))
+
+    def withdraw_audit(self, holder_id: int, pk: int) -> None:
+        with self.database.transaction() as tx:
+            tx.execute(delete(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id))
+
+    def add_audits(self, holder_id: int, actor: str, command: str, delivery_ids: Sequence[str]) -> None:
+        with self.database.transaction() as tx:
+            lock_holder(tx, holder_id)
+            rows = [(delivery_id,) for delivery_id in delivery_ids]
+            tx.run(_ADD_AUDITS, rows, holder_id=holder_id, actor=actor, command=command)

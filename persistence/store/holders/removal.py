@@ -1,0 +1,71 @@
+"""Deleting all that is stored about a holder."""
+
+import time
+
+from sqlalchemy import ColumnElement, Table, delete, exists, insert, select
+
+from persistence.db.database import Database, Transaction
+from persistence.db.queries import Query
+from persistence.db.sealing import Keyring
+from persistence.store.holders.saving import update_holder
+from persistence.store.shared.locks import lock_fleet, lock_holder
+from persistence.store.shared.sql import DELETE_ATTEMPTS
+from persistence.tables import attempts, deliveries, duties, holders, metadata, removals, stations
+
+_OWNED = ("deliveries", "entries", "occurrences", "series", "draft_copies", "audit", "sync_gaps")
+_DELIVERIES_PER_COMMIT = 2000
+# A process that waits for SQLite's write lock looks for it this often.
+_SQLITE_POLL_SECONDS = 0.1
+
+
+_FINISHED_AFTER = Query(
+    """
+    SELECT pk, id FROM deliveries
+    WHERE holder_id = :holder_id AND id > :after AND finished_at IS NOT NULL AND retire_at IS NULL
+    ORDER BY id LIMIT :limit
+    """
+)
+_DELETE_DELIVERIES = Query("DELETE FROM deliveries WHERE pk IN (SELECT v.pk FROM {rows})", rows="pk bigint")
+
+
+def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[str, int]:
+    counts: dict[str, int] = {}
+
+    def purge(tx: Transaction, table: Table, *which: ColumnElement[bool]) -> None:
+        counts[table.name] = counts.get(table.name, 0) + tx.execute(delete(table).where(*which)).rowcount
+
+    # The claims go first and alone, so that no worker's batch waits on the long purge.
+    with database.transaction() as tx:
+        lock_holder(tx, holder_id)
+        update_holder(tx, holder_id, pause_reason="being_removed")
+        purge(tx, duties, duties.c.holder_id == holder_id)
+    counts |= _delete_history(database, holder_id)
+    with database.transaction(slow=True) as tx:
+        station_id = lock_holder(tx, holder_id).station_id
+        its_deliveries = select(deliveries.c.pk).where(deliveries.c.holder_id == holder_id)
+        purge(tx, attempts, attempts.c.delivery_pk.in_(its_deliveries))
+        for table in (metadata.tables[name] for name in _OWNED):
+            purge(tx, table, table.c.holder_id == holder_id)
+        purge(tx, holders, holders.c.id == holder_id)
+        tx.execute(insert(removals).values(at=tx.now, deliveries=counts["deliveries"]))
+    with database.transaction() as tx:
+        lock_fleet(tx, keyring)
+        purge(tx, stations, stations.c.id == station_id, ~exists().where(holders.c.station_id == station_id))
+    return counts
+
+
+def _delete_history(database: Database, holder_id: int) -> dict[str, int]:
+    """Deletes in steps, since SQLite has one writer for all holders. Unfinished work goes last and at once."""
+    counts, after = {"attempts": 0, "deliveries": 0}, ""
+    while True:
+        with database.transaction() as tx:
+            lock_holder(tx, holder_id)
+            rows = tx.run(_FINISHED_AFTER, holder_id=holder_id, after=after, limit=_DELIVERIES_PER_COMMIT)
+            if len(rows) < _DELIVERIES_PER_COMMIT:
+                return counts
+            pks, after = [(row.pk,) for row in rows], rows[-1].id
+            counts["attempts"] += len(tx.run(DELETE_ATTEMPTS, pks))
+            counts["deliveries"] += len(pks)
+            tx.run(_DELETE_DELIVERIES, pks)
+        if not database.is_postgresql:
+            time.sleep(_SQLITE_POLL_SECONDS)
