@@ -16,13 +16,17 @@ from worker.logs import configure_logs
 
 # Besides these, a test is in the system suite if it is marked `system`.
 _SYSTEM_PATHS = (
-    "tests/fuzz/test_answers.py",
+    "tests/dispatch/pipeline/test_poison.py",
+    "tests/fuzz/",
     "tests/ops/test_fleet.py",
+    "tests/ops/test_rules.py",
     "tests/support/test_servers.py",
+    "tests/support/test_stepping.py",
     "tests/test_packaging.py",
     "tests/worker/fleet/",
 )
-_SYSTEM_FIXTURES = {"browser", "fleet", "solo"}
+# Fixtures, and values of parameters, that mean another process.
+_SYSTEM_NEEDS = ("browser", "fleet", "postgres", "redis_server", "solo", "stepping_rig")
 
 
 def pytest_configure(config):
@@ -30,7 +34,8 @@ def pytest_configure(config):
 
 
 def pytest_itemcollected(item):
-    if item.nodeid.startswith(_SYSTEM_PATHS) or _SYSTEM_FIXTURES.intersection(item.fixturenames):
+    needs = [*item.fixturenames, *(item.callspec.params.values() if hasattr(item, "callspec") else ())]
+    if item.nodeid.startswith(_SYSTEM_PATHS) or any(need in _SYSTEM_NEEDS for need in needs):
         item.add_marker("system")
 
 

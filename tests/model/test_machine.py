@@ -40,6 +40,7 @@ def test_the_guarantees_hold_through_any_history(world):
     run_state_machine_as_test(lambda: Fleet(world), settings=_SEEDED)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("mishap", [Mishap.CRASH, Mishap.STALL], ids=lambda mishap: mishap.value)
 def test_a_worker_lost_at_any_point_still_makes_exactly_one_message(world, mishap):
     with one_due_plan(world) as fleet:

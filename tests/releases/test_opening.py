@@ -13,7 +13,10 @@ from persistence.db.database import Database
 from tests.releases.contents import MASTER_KEY, contents
 
 _HERE = Path(__file__).parent
-_RECORDINGS = sorted(_HERE.glob("*/*.sql"))
+_RECORDINGS = [
+    pytest.param(path, marks=() if path.stem == "sqlite" else pytest.mark.system)
+    for path in sorted(_HERE.glob("*/*.sql"))
+]
 
 
 @pytest.fixture(params=_RECORDINGS, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -22,6 +22,7 @@ def application(alice, code):
     return ran.stdout.split()
 
 
+@pytest.mark.system
 def test_the_applications_metrics_and_logging_stay_as_they_were(rig, box):
     code = """
 import logging, prometheus_client, structlog

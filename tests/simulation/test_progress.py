@@ -64,6 +64,7 @@ def test_due_work_leaves_about_as_fast_as_the_limit_allows_and_is_never_refused(
     assert refused(morning) == 0
 
 
+@pytest.mark.system
 def test_retiring_and_polls_leave_the_window_to_strands_that_wait_for_a_retry(simulate):
     morning = simulate(Load(300, 4, 2, KINDS, each=25, known_for=120), until_all_are_sent)
 

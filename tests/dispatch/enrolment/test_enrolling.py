@@ -23,6 +23,7 @@ from tests.support.laptop import LATER, Laptop, fetch, newcomer
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.system
 def test_a_login_and_an_approval_in_a_browser_lead_to_a_sent_message(rig, box, alice, laptop, tmp_path):
     plan_id = alice.app.schedule("Written on the first device", time.time() - 1)
     with open_browser(tmp_path) as browser:
@@ -101,6 +102,7 @@ def test_only_private_files_are_left_and_none_holds_the_words(box, alice, laptop
     assert (laptop.record["grant"], laptop.record["handoff"]) == (None, None)
 
 
+@pytest.mark.system
 def test_a_terminal_echoes_no_word_of_a_key_that_is_pasted_on_many_lines(box, alice, laptop, tmp_path):
     laptop.answers["Recovery Key"] = [""] * 3
     laptop.fails(2, box.url)
@@ -201,6 +203,7 @@ def test_a_handle_and_a_text_from_outside_stay_text(box, tmp_path):
     assert "<b>" not in fetch(laptop.holder.app_url)[2]
 
 
+@pytest.mark.system
 def test_without_the_extra_enrol_says_what_to_install_and_the_rest_works(rig, box, laptop):
     sealed = laptop.enrol(box.url, "--to", rig.cli("keys", "public").out.strip())
     script = (

@@ -15,6 +15,7 @@ def patient_rig(make_rig, sqlite_url):
     return make_rig(sqlite_url, request_timeout="10m")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("operation", ["describe", "list", "submit", "delete"])
 def test_a_hanging_station_with_many_holders_stops_nobody_else(
     patient_rig, box, make_box, monkeypatch, operation

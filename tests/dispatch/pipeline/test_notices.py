@@ -161,6 +161,7 @@ def test_a_notice_that_fails_begets_none_and_has_no_plan_to_change(rig, box, rec
     refuse(rig, 2, "is a notice", "cancel", notice.id)
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("trouble", "notice"),
     [

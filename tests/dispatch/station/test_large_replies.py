@@ -51,6 +51,7 @@ def in_small_windows(text):
         return asyncio.run(parsing.parse_heavy(text.encode()))
 
 
+@pytest.mark.system
 @settings(max_examples=150, deadline=None)
 @given(VALUES, st.sampled_from([None, 1]), st.integers(1, 200), st.sampled_from(["", *',:"]}x']))
 def test_parsing_in_windows_agrees_with_parsing_whole_even_on_damaged_text(value, indent, place, damage):

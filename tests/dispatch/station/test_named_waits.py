@@ -128,6 +128,7 @@ def test_a_refresh_that_is_told_to_wait_a_year_is_made_in_an_hour(rig, box, faul
     assert_waits_an_hour(rig, "SELECT due_at FROM duties WHERE duty = 'refresh'")
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("operation", "fault"), [("refresh", OUTAGE), ("list", THROTTLED)], ids=["its own", "the Station's"]
 )

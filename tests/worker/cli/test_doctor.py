@@ -82,6 +82,7 @@ def test_postgresql_without_fsync_or_read_only_fails(pg_rig):
     assert_finds(pg_rig, "database", "failed", "read-only")
 
 
+@pytest.mark.system
 def test_a_durable_postgresql_passes_and_its_missing_schema_fails(rig, monkeypatch):
     with Postgres({"fsync": "on"}) as durable:
         monkeypatch.setenv("SENDLATER_DATABASE_URL", durable.url())

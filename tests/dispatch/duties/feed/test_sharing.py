@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from dispatch.duties import engine
 from dispatch.duties.runner import DutyRunner
 from dispatch.model.allowance import Ask, Priority, Report
@@ -38,6 +40,7 @@ def test_open_polls_take_none_of_the_capacity_to_send(rig, box, monkeypatch):
     assert waiting <= set(open_polls(box))
 
 
+@pytest.mark.system
 def test_two_engines_keep_idle_holders_inside_the_limit_and_each_gets_a_turn(
     make_rig, postgres_url, make_box
 ):
