@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dispatch.account.sync import mirror_entries, sync
 from dispatch.channels import push
-from dispatch.commands.holders import add_holder
+from dispatch.commands.holders import add as add_holder
 from dispatch.duties.feed import feed_duty
 from dispatch.model.bundle import parse_bundle
 from dispatch.model.channels import PushChannel
