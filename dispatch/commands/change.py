@@ -159,7 +159,7 @@ class Changes:
     async def _end_station_hold(self, delivery: Delivery) -> None:
         """If the Station still means it, the next request draws another 429."""
         if delivery.kind is not Kind.NOTICE:
-            await call_store(self._store.end_station_hold, self._holder.station.id)
+            await call_store(self._store.end_throttle, self._holder.station.id)
             self._writer.session.link.end_waits()
 
     async def _finish(self, pk: int, sent_as: str | None) -> Delivery:
@@ -180,7 +180,7 @@ class Changes:
             if (token := held[1]) is not None:
                 self._store.release_hold(self._holder.id, pk, token)
 
-        hold = partial(self._store.hold, self._holder.id, pk, COMMAND_HOLD)
+        hold = partial(self._store.hold_delivery, self._holder.id, pk, COMMAND_HOLD)
         async with borrowed(hold, release) as (delivery, token):
             if delivery.entry_key is None:
                 raise BadInput(

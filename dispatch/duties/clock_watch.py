@@ -135,7 +135,7 @@ class ClockWatch:
         # Nothing renews the lease of a refresh that mends refused credentials, so it is the longest.
         waits = LongestWaits(longest, policy.lease, policy.lease + 3 * policy.request_timeout, COMMAND_HOLD)
         agreeing = [key for key, link in services.links.items() if link.station_clock.skew == 0]
-        await call_store(services.store.end_station_holds, waits)
+        await call_store(services.store.end_long_throttles, waits)
         holder_ids = await call_store(services.store.holders_waiting_too_long, waits, agreeing)
         for start in range(0, len(holder_ids), _HOLDERS_PER_COMMIT):
             batch = holder_ids[start : start + _HOLDERS_PER_COMMIT]

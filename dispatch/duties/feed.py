@@ -132,7 +132,7 @@ class _Follower:
         return True
 
     async def _follow(self, sightings: Sequence[Sighting]) -> bool:
-        return await call_store(self._store.follow, self._claim, sightings, self._position)
+        return await call_store(self._store.mirror_frame, self._claim, sightings, self._position)
 
     async def _record_caught_up(self, answered_at: int) -> None:
         # What the last baseline left out was probably deleted, but only the key itself can say so.

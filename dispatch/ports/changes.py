@@ -7,7 +7,7 @@ from dispatch.model.deliveries import Delivery, State
 
 
 class ChangeStore(Protocol):
-    def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
+    def hold_delivery(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
         """Block the freeze. Returns the delivery as it now is, and the hold's token if it got one."""
 
     def delivery(self, holder_id: int, pk: int) -> Delivery: ...
@@ -18,7 +18,7 @@ class ChangeStore(Protocol):
     def end_wait(self, holder_id: int, pk: int) -> None:
         """Have whatever is due in its lane tried at once, whatever its backoff or the retry budget says."""
 
-    def end_station_hold(self, station_id: int) -> None:
+    def end_throttle(self, station_id: int) -> None:
         """Stop obeying the wait that the Station's last 429 named."""
 
     def abandon(self, holder_id: int, pk: int) -> Delivery:

@@ -33,7 +33,7 @@ class ClockStore(Protocol):
     def record_clock_skews(self, skews: Mapping[int, int]) -> None:
         """The skews are by Station. While a Station's is not zero, nothing of its holders is pruned."""
 
-    def end_station_holds(self, waits: LongestWaits) -> None: ...
+    def end_long_throttles(self, waits: LongestWaits) -> None: ...
 
     def holders_waiting_too_long(self, waits: LongestWaits, agreeing: Collection[int]) -> list[int]:
         """`agreeing` are the Stations that are known to agree with the database's clock."""

@@ -54,7 +54,7 @@ class MirrorStore(Protocol):
 
     def checkpoint(self, holder_id: int, report: SyncReport, claim: Claim | None = None) -> Checkpoint: ...
 
-    def follow(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
+    def mirror_frame(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
         """Mirror a frame of the feed together with its cursor. A first frame puts every entry in doubt."""
 
     def vacancy(self, holder_id: int, keys: Sequence[str]) -> Vacancy: ...

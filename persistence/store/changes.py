@@ -107,7 +107,7 @@ _WAITING_IN_LANE = Query(
 
 
 class SqlChangeStore(Part, ChangeStore):
-    def hold(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
+    def hold_delivery(self, holder_id: int, pk: int, duration: int) -> tuple[Delivery, int | None]:
         token = new_token()
         with self._locking(holder_id) as (tx, key):
             held = tx.run(_HOLD, pk=pk, holder_id=holder_id, token=token, duration=duration)
@@ -129,7 +129,7 @@ class SqlChangeStore(Part, ChangeStore):
             woken = tx.run(_END_WAIT, pk=pk, holder_id=holder_id)
             wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in woken))
 
-    def end_station_hold(self, station_id: int) -> None:
+    def end_throttle(self, station_id: int) -> None:
         with self.database.transaction() as tx:
             tx.run(_END_THROTTLE, station_id=station_id)
 

@@ -134,7 +134,7 @@ class SqlClockStore(Part, ClockStore):
             for station_id, skew in sorted(skews.items()):
                 tx.run(_RECORD_SKEW, station_id=station_id, skew=skew)
 
-    def end_station_holds(self, waits: LongestWaits) -> None:
+    def end_long_throttles(self, waits: LongestWaits) -> None:
         with self.database.transaction(durable=False) as tx:
             tx.run(_END_LONG_THROTTLES, wait=waits.wait)
 

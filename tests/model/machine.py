@@ -60,7 +60,7 @@ delays = st.sampled_from([SECOND, 0, 5 * SECOND, 30 * SECOND, -MINUTE])
 waits = st.sampled_from([0, 3 * SECOND, 20 * SECOND, MINUTE])
 send_mishaps = _mishaps("freeze", SUBMIT, "settle", "open_attempts")
 command_mishaps = st.none() | _mishaps(
-    "hold", "PUT self/account_data/", "DELETE self/account_data/", "mirror"
+    "hold_delivery", "PUT self/account_data/", "DELETE self/account_data/", "mirror"
 )
 submit_faults = st.sampled_from(
     [

@@ -53,7 +53,7 @@ def wake_sync(rig):
 def baselines(rig):
     """A list that grows by one whenever an engine stores a frame of a poll that had no cursor."""
     stored = []
-    rig.hooks.after["follow"].append(lambda claim, *_: claim.holder.feed.cursor or stored.append(claim))
+    rig.hooks.after["mirror_frame"].append(lambda claim, *_: claim.holder.feed.cursor or stored.append(claim))
     return stored
 
 

@@ -151,7 +151,7 @@ class SqlMirrorStore(Part, MirrorStore):
             )
         return to_checkpoint(row)
 
-    def follow(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
+    def mirror_frame(self, claim: Claim, sightings: Sequence[Sighting], position: FeedPosition) -> bool:
         # A cursor that a crash undoes is only read from again.
         with self.database.transaction(durable=bool(sightings)) as tx:
             if (holder := fence(tx, [claim]).get(claim)) is None:

@@ -119,13 +119,13 @@ def test_an_edit_after_the_freeze_is_refused_with_the_real_state(rig, box):
 def test_ctrl_c_while_the_hold_is_taken_does_not_keep_the_message_waiting(rig, box, monkeypatch, command):
     plan_id = rig.enrol(box).app.schedule("old", ago(9))
     rig.sync()
-    hold = SqlStore.hold
+    hold = SqlStore.hold_delivery
 
     def interrupted(*arguments):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return hold(*arguments)
 
-    monkeypatch.setattr(SqlStore, "hold", interrupted)
+    monkeypatch.setattr(SqlStore, "hold_delivery", interrupted)
 
     assert rig.cli(*command, plan_id).status == 130
 

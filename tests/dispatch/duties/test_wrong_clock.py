@@ -186,7 +186,7 @@ def test_what_commands_and_a_killed_worker_left_under_a_fast_clock_ends(stepping
     delivery = rig.delivery(plan_id)
     set_clock(2 * HOUR)
     assert rig.store.claim_one(delivery.holder_id, Duty.SYNC, 1000)
-    assert rig.store.hold(delivery.holder_id, delivery.pk, 1000)[1]
+    assert rig.store.hold_delivery(delivery.holder_id, delivery.pk, 1000)[1]
     rig.sql("UPDATE stations SET held_until = :at", at=rig.store.now() + 1000)
     set_clock(0)
     reach_half_life(rig)

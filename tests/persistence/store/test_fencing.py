@@ -150,12 +150,12 @@ def test_one_holders_claim_cannot_sync_another(desk, store, claim):
 def test_a_command_for_one_holder_cannot_touch_anothers_delivery(desk, store, alice):
     bob = desk.add("bob")
     held, free = desk.schedule(bob, 1), desk.schedule(bob, 2)
-    _, token = store.hold(bob.id, held.pk, LEASE)
+    _, token = store.hold_delivery(bob.id, held.pk, LEASE)
     before = desk.everything()
 
     store.release_hold(alice.id, held.pk, token)
     with pytest.raises((LookupError, SendlaterError)):
-        store.hold(alice.id, free.pk, LEASE)
+        store.hold_delivery(alice.id, free.pk, LEASE)
     with pytest.raises((LookupError, SendlaterError)):
         store.finish_unsent(alice.id, free.pk, State.CANCELLED)
 

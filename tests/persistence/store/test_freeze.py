@@ -62,9 +62,9 @@ def test_a_newer_revision_that_will_not_open_blocks_the_freeze(desk, store, alic
 
 def test_a_hold_blocks_the_freeze_and_other_holds_until_its_owner_releases_it(desk, store, alice, claim):
     delivery = desk.schedule(alice)
-    _, token = store.hold(alice.id, delivery.pk, LEASE)
+    _, token = store.hold_delivery(alice.id, delivery.pk, LEASE)
 
-    assert store.hold(alice.id, delivery.pk, LEASE)[1] is None
+    assert store.hold_delivery(alice.id, delivery.pk, LEASE)[1] is None
     store.release_hold(alice.id, delivery.pk, token ^ 1)
     assert_refused(desk, claim, delivery)
     store.release_hold(alice.id, delivery.pk, token)
@@ -73,18 +73,18 @@ def test_a_hold_blocks_the_freeze_and_other_holds_until_its_owner_releases_it(de
 
 def test_a_hold_that_ran_out_blocks_nothing_and_its_command_is_too_late(desk, store, alice, claim):
     delivery = desk.schedule(alice)
-    store.hold(alice.id, delivery.pk, LEASE)
+    store.hold_delivery(alice.id, delivery.pk, LEASE)
     desk.set(delivery, held_until=desk.past)
 
     assert desk.freeze(claim, delivery)
-    seen, token = store.hold(alice.id, delivery.pk, LEASE)
+    seen, token = store.hold_delivery(alice.id, delivery.pk, LEASE)
     assert (seen.state, token) == (State.FROZEN, None)
     assert store.finish_unsent(alice.id, delivery.pk, State.CANCELLED).state is State.FROZEN
 
 
 def test_releasing_a_hold_wakes_the_lane_that_slept_on_it(desk, store, alice, claim):
     head, follower = desk.schedule(alice, 1), desk.schedule(alice, 2)
-    _, token = store.hold(alice.id, head.pk, LEASE)
+    _, token = store.hold_delivery(alice.id, head.pk, LEASE)
     desk.settle(claim, head, Wait())
     assert desk.release(claim) >= desk.now + LEASE
 

@@ -63,7 +63,7 @@ def test_the_next_worker_resumes_at_the_cursor(rig, box):
     alice.app.schedule("seen", in_an_hour())
     follow(rig, box).stop()
     plan_id, seen = alice.app.schedule("missed", in_an_hour()), []
-    rig.hooks.before["follow"].append(lambda _, sightings, __: seen.extend(sightings))
+    rig.hooks.before["mirror_frame"].append(lambda _, sightings, __: seen.extend(sightings))
 
     rig.start()
 
