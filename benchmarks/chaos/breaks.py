@@ -39,13 +39,13 @@ def _take_a_refusal_for_success() -> None:
 
 def _author_each_retry_anew() -> None:
     @_wrap(MessageCourier, "submit")
-    async def submit(original, courier, delivery):
+    async def submit(original, courier, delivery, frozen):
         if delivery.attempt_count:
-            draft = json.loads(delivery.frozen.body)
+            draft = json.loads(frozen.body)
             del draft["event_id"], draft["producer_proof"]
             draft["created_at"] = format_timestamp(courier._services.clock.now())
             return await events.submit(courier._session, sign_event(draft, courier._session.holder.signer))
-        return await original(courier, delivery)
+        return await original(courier, delivery, frozen)
 
 
 def _take_due_times_an_hour_ahead() -> None:
@@ -83,11 +83,11 @@ def _overlook_deletions() -> None:
 
 def _encode_each_retry_anew() -> None:
     @_wrap(MessageCourier, "submit")
-    async def submit(original, courier, delivery):
+    async def submit(original, courier, delivery, frozen):
         if delivery.attempt_count:
-            body = json.dumps(json.loads(delivery.frozen.body)).encode()
-            delivery = replace(delivery, frozen=replace(delivery.frozen, body=body))
-        return await original(courier, delivery)
+            body = json.dumps(json.loads(frozen.body)).encode()
+            frozen = replace(frozen, body=body)
+        return await original(courier, delivery, frozen)
 
 
 def _submit_and_then_freeze() -> None:
@@ -96,12 +96,12 @@ def _submit_and_then_freeze() -> None:
     @_wrap(MessageCourier, "confirm")
     async def confirm(original, courier, delivery):
         if isinstance(confirmed := await original(courier, delivery), Confirmed):
-            submitted[delivery.pk] = await courier.submit(replace(delivery, frozen=courier.author(confirmed)))
+            submitted[delivery.pk] = await courier.submit(delivery, courier.author(confirmed))
         return confirmed
 
     @_wrap(MessageCourier, "submit")
-    async def submit(original, courier, delivery):
-        return submitted.pop(delivery.pk, None) or await original(courier, delivery)
+    async def submit(original, courier, delivery, frozen):
+        return submitted.pop(delivery.pk, None) or await original(courier, delivery, frozen)
 
 
 def _send_with_a_third_of_the_allowance() -> None:

@@ -1,6 +1,5 @@
 """Changing one's mind: cancelling and editing under a hold that blocks the freeze, retrying, abandoning."""
 
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ from dispatch.commands.pin_changes import PinChanges
 from dispatch.commands.schedule import message_text, typed_text
 from dispatch.errors import BadInput, Conflict, argument, command
 from dispatch.model.deliveries import ABANDONED, Delivery, Kind, State
-from dispatch.model.entries import Entry, open_entry, parse_value, plan_of
+from dispatch.model.entries import Entry, open_entry
 from dispatch.model.mirror import RESCHEDULED, firing_id
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
@@ -71,15 +70,15 @@ class Changes:
                 raise _too_late("cancel", pin)
             return
         # If another command has the hold, the freeze is blocked all the same, and a cancel outranks an edit.
-        async with self._hold(pk) as (delivery, _):
+        async with self._hold(pk) as (delivery, key, _):
             if moved := await self._moved_reminder(delivery):
-                current = firing_id(delivery.entry_key or "", moved.due_at)
+                current = firing_id(key, moved.due_at)
                 raise Conflict(f"{delivery.id} was set to another time and is now {current}", "cancel that")
             if delivery.state is State.CANCELLED:
                 return
             if delivery.state not in (State.SCHEDULED, State.FAILED, State.EXPIRED):
                 raise _too_late("cancel", delivery)
-            seen, sent_as = await self._delete_plan(delivery)
+            seen, sent_as = await self._delete_plan(delivery, key)
             delivery = await self._finish(pk, sent_as)
         if isinstance(seen, Entry):
             await self._writer.mirror(seen)
@@ -95,16 +94,16 @@ class Changes:
         """Returns the delivery's id, which for a reminder changes with its time."""
         if (delivery := await self._read(pk)).kind is Kind.PIN:
             return await self._move_pin(delivery, edit)
-        async with self._hold(pk) as (delivery, is_held):
+        async with self._hold(pk) as (delivery, key, is_held):
             if not _is_editable(delivery):
-                return await self._repeated_edit(delivery, edit)
+                return await self._repeated_edit(delivery, key, edit)
             if not is_held:
                 raise Conflict(f"Another command is changing {delivery.id}", "try again in a moment")
             if sent_as := await self._sent_by_sibling(delivery):
                 raise _too_late("edit", await self._finish(pk, sent_as))
             if delivery.state is State.EXPIRED and edit.at is None:
                 raise Conflict(f"{delivery.id} has expired", f"give it a new time too, with {argument('at')}")
-            written, value = await self._rewrite(delivery, edit)
+            written, value = await self._rewrite(delivery, key, edit)
             await self._writer.mirror(written)
         after = await self._read(pk)
         if after.revision < written.revision and (after.frozen or after.state is State.SENT):
@@ -119,8 +118,7 @@ class Changes:
         is_due = delivery.state is State.SCHEDULED and delivery.due_at <= now
         if is_due or delivery.state in (State.FROZEN, State.SENT):
             due_id = delivery.id
-        elif (moved := await self._moved_reminder(delivery)) and moved.due_at <= now:
-            assert delivery.entry_key is not None
+        elif delivery.entry_key and (moved := await self._moved_reminder(delivery)) and moved.due_at <= now:
             due_id = firing_id(delivery.entry_key, moved.due_at)
         else:
             due_id = await self.edit(pk, Edit(at=now))
@@ -175,7 +173,9 @@ class Changes:
         return pin.id
 
     @asynccontextmanager
-    async def _hold(self, pk: int) -> AsyncIterator[tuple[Delivery, bool]]:
+    async def _hold(self, pk: int) -> AsyncIterator[tuple[Delivery, str, bool]]:
+        """Yields the delivery, its entry's key, and whether this command got the hold."""
+
         def release(held: tuple[Delivery, int | None]) -> None:
             if (token := held[1]) is not None:
                 self._store.release_hold(self._holder.id, pk, token)
@@ -186,12 +186,11 @@ class Changes:
                 raise BadInput(
                     f"{delivery.id} is a notice, which has no plan to change", "it can only be abandoned"
                 )
-            yield delivery, token is not None
+            yield delivery, delivery.entry_key, token is not None
 
-    async def _repeated_edit(self, delivery: Delivery, edit: Edit) -> str:
+    async def _repeated_edit(self, delivery: Delivery, key: str, edit: Edit) -> str:
         """An edit of what can no longer change succeeds only if it is what already happened."""
-        assert delivery.entry_key is not None
-        value = parse_value(delivery.entry_key, json.loads(delivery.plan)) if delivery.plan else None
+        value = delivery.plan
         if (
             isinstance(value, Plan | Reminder)
             and delivery.state is not State.CANCELLED
@@ -199,7 +198,7 @@ class Changes:
         ):
             return delivery.id
         if (moved := await self._moved_reminder(delivery)) and edit.apply(moved) == moved:
-            return firing_id(delivery.entry_key, moved.due_at)
+            return firing_id(key, moved.due_at)
         raise _too_late("edit", delivery)
 
     async def _moved_reminder(self, delivery: Delivery) -> Reminder | None:
@@ -215,9 +214,8 @@ class Changes:
         if delivery.kind is not Kind.NOTICE and delivery.state is not State.SENT:
             self._call.warn_if_paused()
 
-    async def _rewrite(self, delivery: Delivery, edit: Edit) -> tuple[Entry, Plan | Reminder]:
+    async def _rewrite(self, delivery: Delivery, key: str, edit: Edit) -> tuple[Entry, Plan | Reminder]:
         """Another device's version is merged by HLC. Returns the entry and its value as they now are."""
-        assert delivery.entry_key is not None
         writer, versions = self._writer, list[Plan | Reminder]()
 
         async def decide(entry: Entry) -> JsonObject | Keep:
@@ -241,7 +239,7 @@ class Changes:
             versions.append(replace(edit.apply(theirs), updated_hlc=writer.hlc(after=theirs.updated_hlc)))
             return writer.encrypt(entry.key, versions[-1].as_json(), "edit")
 
-        current = await writer.read(delivery.entry_key, _UNCHANGED)
+        current = await writer.read(key, _UNCHANGED)
         if current.revision < delivery.revision:
             # The edit would get a revision that the mirror already has, and the old text would be sent.
             raise writer.error(Setback(Result.RETRYABLE, "revision_stale"), _UNCHANGED)
@@ -249,19 +247,14 @@ class Changes:
             raise writer.write_error(written, _UNCHANGED)
         return written, versions[-1]
 
-    async def _delete_plan(self, delivery: Delivery) -> tuple[Entry | Setback, str | None]:
+    async def _delete_plan(self, delivery: Delivery, key: str) -> tuple[Entry | Setback, str | None]:
         """Returns what the Station now holds, and the message's id if a sibling device was faster."""
-        assert delivery.entry_key is not None
-        seen = await self._writer.update(
-            Entry(delivery.entry_key, delivery.revision, live=True), delete_if_live
-        )
+        seen = await self._writer.update(Entry(key, delivery.revision, live=True), delete_if_live)
         return seen, None if isinstance(seen, Setback) else await self._sent_by_sibling(delivery)
 
     async def _sent_by_sibling(self, delivery: Delivery) -> str | None:
-        if delivery.kind is not Kind.SEND or delivery.plan is None:
-            return None
-        plan = plan_of(delivery)
-        if not plan.is_due(self._clock.now() + SIBLING_CLOCK_LEAD):
+        plan = delivery.plan
+        if not isinstance(plan, Plan) or not plan.is_due(self._clock.now() + SIBLING_CLOCK_LEAD):
             return None
         session = self._writer.session
         if isinstance(scope := delivery.scope or await ScopeFinder(session).find(plan.strand_id), Setback):

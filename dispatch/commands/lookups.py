@@ -93,7 +93,8 @@ class Lookups:
         return [(await call_store(self._views.matching, pin.id, pin.holder_id))[0] for pin in pins]
 
     async def pin_plan(self, pin: DeliveryView) -> PinPlan | None:
-        return PinPlan.of(await call_store(self._store.delivery, pin.holder_id, pin.pk))
+        plan = (await call_store(self._store.delivery, pin.holder_id, pin.pk)).plan
+        return plan if isinstance(plan, PinPlan) else None
 
     async def all_series(self, holder_name: str | None) -> list[Series]:
         return await call_store(self._store.find_series, await self._holder_filter(holder_name))

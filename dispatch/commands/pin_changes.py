@@ -52,6 +52,6 @@ class PinChanges:
             )
 
     async def _message_of(self, pin: Delivery) -> PinnedMessage | None:
-        if (plan := PinPlan.of(pin)) is None or plan.send_id is None:
+        if not isinstance(plan := pin.plan, PinPlan) or plan.send_id is None:
             return None
         return await call_store(self._store.pinned_message, self._holder_id, plan.send_id)

@@ -10,7 +10,7 @@ from dispatch.channels.send import channel_of
 from dispatch.commands.call import Call
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable, argument, command
 from dispatch.model.deliveries import ScopeCheck
-from dispatch.model.entries import Entry, open_entry, plan_of
+from dispatch.model.entries import Entry, open_entry
 from dispatch.model.mirror import firing_id
 from dispatch.model.outcomes import Setback
 from dispatch.ports.calls import call_store
@@ -63,9 +63,12 @@ class Planner:
 
         await self._create(plan.key, content, plan.id, OwnPlan(scope, message.max_late))
 
-        if twin := next(
-            (other for other in alongside if other.plan and plan_of(other).payload == plan.payload), None
-        ):
+        twins = (
+            other
+            for other in alongside
+            if isinstance(other.plan, Plan) and other.plan.payload == plan.payload
+        )
+        if twin := next(twins, None):
             self._warn(f"{twin.id} has the same text, Strand and time, so the two will make one message.")
         return plan.id
 

@@ -33,12 +33,7 @@ async def retire_duty(services: Services, claim: Claim) -> int | None:
     session = services.session(claim.holder, Priority.UPKEEP)
     budget = RetryBudget(claim.memo, services.policy.retry_base)
     due = await services.due_for_retirement((claim, 1 if budget.is_failing else _PLANS_PER_CLAIM))
-    made = await asyncio.gather(
-        *(
-            (_look_again if item.state is State.UNKNOWN else _delete_plan)(services, session, item)
-            for item in due
-        )
-    )
+    made = await asyncio.gather(*(_retire(services, session, delivery) for delivery in due))
     await mirror_entries(services, session, claim, [progress.seen for progress in made if progress.seen])
     retirements = [progress.retirement for progress in made]
     recorded = await asyncio.gather(*(services.record_retirement((claim, each)) for each in retirements))
@@ -51,10 +46,17 @@ async def retire_duty(services: Services, claim: Claim) -> int | None:
     return budget.next_round(setback, services.clock.now())
 
 
-async def _delete_plan(services: Services, session: Session, delivery: Delivery) -> _Progress:
+async def _retire(services: Services, session: Session, delivery: Delivery) -> _Progress:
+    if delivery.state is not State.UNKNOWN and delivery.entry_key:
+        return await _delete_plan(services, session, delivery, delivery.entry_key)
+    if delivery.frozen and delivery.frozen.event_id:
+        return await _look_again(services, session, delivery, delivery.frozen.event_id)
+    return _Progress(Retirement(delivery, None))
+
+
+async def _delete_plan(services: Services, session: Session, delivery: Delivery, key: str) -> _Progress:
     """Only the revision that we acted on is deleted. A later one is mirrored, and the mirror decides."""
-    assert delivery.entry_key is not None
-    written = await write_entry(session, delivery.entry_key, delivery.revision, None)
+    written = await write_entry(session, key, delivery.revision, None)
     if isinstance(written, Setback):
         if written.result is Result.REJECTED:
             return _Progress(Retirement(delivery, services.clock.now() + HOUR))
@@ -68,10 +70,8 @@ async def _delete_plan(services: Services, session: Session, delivery: Delivery)
     )
 
 
-async def _look_again(services: Services, session: Session, delivery: Delivery) -> _Progress:
-    assert delivery.frozen is not None
-    assert delivery.frozen.event_id is not None
-    commit = await read_back(session, delivery.frozen.event_id)
+async def _look_again(services: Services, session: Session, delivery: Delivery, event_id: str) -> _Progress:
+    commit = await read_back(session, event_id)
     now, policy = services.clock.now(), services.policy
     if isinstance(commit, Setback):
         return _Progress(Retirement(delivery, now), setback=commit)

@@ -5,8 +5,8 @@ from dispatch.log import log
 from dispatch.model.allowance import Priority
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, ScopeCheck
-from dispatch.model.entries import plan_of
-from dispatch.model.notices import Notice, at_risk
+from dispatch.model.notice_rules import at_risk
+from dispatch.model.notices import Notice
 from dispatch.model.outcomes import Setback
 from dispatch.model.retries import RetryBudget
 from dispatch.ports.calls import call_store
@@ -68,12 +68,11 @@ class _Scoper:
         self._too_old_before = claim.holder.added_at - services.policy.max_late
 
     async def look_at(self, delivery: Delivery) -> Rescope | Setback:
-        if delivery.plan is None:
+        if not isinstance(plan := delivery.plan, Plan):
             return Rescope(delivery, None, None, None)
         # The Station's limit is not known until it has described itself.
         if setback := await self._session.link.verify(self._holder):
             return setback
-        plan = plan_of(delivery)
         is_near = delivery.due_at - self._clock.now() <= _PLANNED_AHEAD
         lead = await self._peaks.lead(self._holder, delivery.due_at) if is_near else _PLANNED_AHEAD
         comes_back_at = delivery.due_at - lead

@@ -23,6 +23,7 @@ from dispatch.model.retries import RetryBudget
 from dispatch.model.series import Advance, Occurrence, Series
 from dispatch.ports.calls import call_store
 from dispatch.ports.mirror import OwnPlan
+from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.events import Scope
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import Reminder
@@ -89,7 +90,7 @@ class _Advancer:
             return Advance(series.reached, None, notice=notice)
         requests = 2 if series.template.get("realm_id") else 1
         async with self._writer.session.admission(requests) as setback:
-            if setback := setback or await self._write(series, series.occurrence(at)):
+            if setback := setback or await self._write(series, series.template, series.occurrence(at)):
                 return setback
         return Advance(at, at + turn_length(self._policy), notice=notice)
 
@@ -128,9 +129,8 @@ class _Advancer:
         missed = deque(takewhile(lambda at: at <= now, series.timetable.times_after(since)), maxlen=1)
         return missed[0] if missed else series.timetable.next_after(max(series.reached, now))
 
-    async def _write(self, series: Series, occurrence: Occurrence) -> Setback | None:
-        assert series.template is not None
-        writer, template, key = self._writer, series.template, occurrence.entry_key
+    async def _write(self, series: Series, template: JsonObject, occurrence: Occurrence) -> Setback | None:
+        writer, key = self._writer, occurrence.entry_key
         # Stamped before the reservation, so that a skip or stop that comes after it outranks this version.
         value: Plan | Reminder = (
             Plan(occurrence.first_delivery_id, occurrence.at, template["payload"], writer.hlc())

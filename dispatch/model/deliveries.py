@@ -1,10 +1,18 @@
 """A delivery is one thing to do at one time. These are its states and the values that move it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
+import orjson
+
+from dispatch.model.notices import Notice
 from dispatch.model.outcomes import Outcome, Result
+from dispatch.model.pins import PinPlan
 from dispatch.protocol.events import Scope
+from dispatch.protocol.plans import PLAN_PREFIX, Plan
+from dispatch.protocol.reminders import Reminder
 from dispatch.protocol.snapshots import StrandState
 
 ABANDONED = "abandoned"
@@ -34,7 +42,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Frozen:
-    """The bytes that every attempt sends. Only a send has the two ids."""
+    """The bytes that every attempt sends, empty if erased or damaged. Only an Event has ids."""
 
     body: bytes = field(repr=False)
     digest: str
@@ -64,7 +72,7 @@ class ScopeCheck:
         return self.checked_at <= learnt_at and self.strand.plaintext_until > plaintext_until
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)
 class Delivery:
     """Never assigned to. It is not frozen only because that would make each copy several times dearer."""
 
@@ -84,8 +92,7 @@ class Delivery:
     finished_at: int | None
     entry_key: str | None
     revision: int
-    # The decrypted plan. None if the stored bytes were erased or are damaged; likewise an empty frozen body.
-    plan: bytes | None = field(repr=False)
+    stored_plan: bytes | None = field(repr=False)
     scope: ScopeCheck | None
     frozen: Frozen | None
     attempt_count: int
@@ -94,6 +101,18 @@ class Delivery:
     failures: int
     takeovers: int
     crashes: int
+
+    @cached_property
+    def plan(self) -> Plan | Reminder | PinPlan | Notice | None:
+        """None if it was erased or is damaged. It is parsed on first use, since most reads never need it."""
+        with suppress(ValueError, TypeError, LookupError, AttributeError):
+            stored = orjson.loads(self.stored_plan or b"")
+            if self.kind is Kind.SEND:
+                return Plan.parse(stored, PLAN_PREFIX + self.id)
+            if self.kind is Kind.REMINDER:
+                return Reminder.parse(stored)
+            return PinPlan.parse(stored) if self.kind is Kind.PIN else Notice.parse(stored)
+        return None
 
 
 @dataclass(frozen=True, slots=True)

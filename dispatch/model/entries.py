@@ -4,10 +4,7 @@ import re
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-import orjson
-
 from dispatch.log import log
-from dispatch.model.deliveries import Delivery
 from dispatch.model.holders import Holder
 from dispatch.model.notices import Notice, NoticeType
 from dispatch.protocol import canonical
@@ -48,7 +45,7 @@ class Sighting:
     revision: int
     status: EntryStatus
     value: Plan | Reminder | Snooze | None = None
-    plaintext: bytes | None = field(default=None, repr=False)
+    plaintext: bytes = field(default=b"", repr=False)
     # Why it would not open.
     reason: str | None = None
     notice: Notice | None = None
@@ -95,9 +92,3 @@ def _unreadable(holder: Holder, entry: Entry, why: str, lacks_secret: bool) -> S
     else:
         notice = Notice(NoticeType.ENTRY_UNREADABLE, UNREADABLE, str(entry.revision), entry_key=entry.key)
     return Sighting(entry.key, entry.revision, EntryStatus.UNREADABLE, reason=notice.reason, notice=notice)
-
-
-def plan_of(delivery: Delivery) -> Plan:
-    assert delivery.plan is not None
-    assert delivery.entry_key is not None
-    return Plan.parse(orjson.loads(delivery.plan), delivery.entry_key)

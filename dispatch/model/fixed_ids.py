@@ -8,7 +8,6 @@ from uuid import UUID
 
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import Delivery
-from dispatch.model.entries import parse_value
 from dispatch.model.holders import Holder
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder
@@ -56,10 +55,7 @@ def is_unedited(delivery: Delivery) -> bool:
 
 def subject_and_text(delivery: Delivery) -> tuple[str, str | None] | None:
     """A plan's Strand and text, or a reminder's target and note. None once retention has erased them."""
-    if delivery.plan is None or delivery.entry_key is None:
-        return None
-    value = parse_value(delivery.entry_key, json.loads(delivery.plan))
-    if isinstance(value, Plan):
+    if isinstance(value := delivery.plan, Plan):
         return value.strand_id, value.payload.get("content", {}).get("body")
     return (value.target_ref, value.note) if isinstance(value, Reminder) else None
 

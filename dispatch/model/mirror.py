@@ -153,5 +153,4 @@ def _outranking_cancels(
 
 
 def _schedule(sighting: Sighting, delivery_id: str, kind: Kind, due_at: int, subject: str) -> Schedule:
-    assert sighting.plaintext is not None
     return Schedule(delivery_id, kind, sighting.key, sighting.revision, due_at, subject, sighting.plaintext)

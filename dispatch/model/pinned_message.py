@@ -1,6 +1,5 @@
 """A message's pin and unpin, and how they follow what becomes of the message."""
 
-import json
 from dataclasses import dataclass, replace
 
 from dispatch.model.deliveries import Delivery, State
@@ -60,7 +59,7 @@ class PinnedMessage:
         return [change for change in changes if change]
 
     def _change(self, delivery: Delivery, due_at: int, obstacle: str | None) -> Replan | Skip | None:
-        if (plan := PinPlan.of(delivery)) is None or not is_open(delivery):
+        if not isinstance(plan := delivery.plan, PinPlan) or not is_open(delivery):
             return None
         if obstacle:
             return None if delivery.reason == obstacle else Skip(delivery, obstacle)
@@ -71,9 +70,9 @@ class PinnedMessage:
     def _aimed(self, plan: PinPlan) -> PinPlan:
         """Copied over, since retention may erase the message's plan long before the unpin is due."""
         message = self.message
-        if message.plan is not None and message.entry_key is not None:
+        if isinstance(message.plan, Plan):
             # Another device may have moved the plan to another Strand.
-            plan = replace(plan, home=Plan.parse(json.loads(message.plan), message.entry_key).strand_id)
+            plan = replace(plan, home=message.plan.strand_id)
         if message.scope is not None:
             plan = replace(plan, realm_id=message.scope.strand.scope.realm_id)
         return replace(plan, target_ref=self.message_id)

@@ -6,10 +6,10 @@ import secrets
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
-from dispatch.model.deliveries import Delivery
+from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.pins import PinAction
-from dispatch.protocol.ranks import rank_at, rank_between
+from dispatch.protocol.ranks import rank_between
 from dispatch.protocol.roster import Roster
 
 NEIGHBOUR_NOT_PINNED = "neighbour_not_pinned"
@@ -33,11 +33,9 @@ class PinPlan:
     after: str | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, delivery: Delivery) -> Self | None:
-        if delivery.plan is None:
-            return None
-        stored = json.loads(delivery.plan)
-        return cls(**stored | {"action": PinAction(stored["action"])})
+    def parse(cls, stored: JsonObject) -> Self:
+        members: JsonObject = stored | {"action": PinAction(stored["action"])}
+        return cls(**members)
 
     def encode(self) -> bytes:
         return json.dumps({name: value for name, value in asdict(self).items() if value}).encode()
@@ -56,10 +54,10 @@ class PinPlan:
     def is_relative(self) -> bool:
         return bool(self.first or self.before or self.after)
 
-    def fixed_rank(self, delivery: Delivery) -> str | None:
-        return None if self.action is PinAction.REMOVE else self.rank or _rank_by_time(delivery)
+    def fixed_rank(self, rank_by_time: str) -> str | None:
+        return None if self.action is PinAction.REMOVE else self.rank or rank_by_time
 
-    def rank_in(self, roster: Roster, delivery: Delivery) -> str:
+    def rank_in(self, roster: Roster, rank_by_time: str) -> str:
         others = [pin for pin in roster.pins if pin.target_ref != self.target_ref]
         targets, place = [pin.target_ref for pin in others], 0
         if neighbour := self.before or self.after:
@@ -67,10 +65,8 @@ class PinPlan:
                 raise ProtocolError("the neighbour is not pinned", NEIGHBOUR_NOT_PINNED)
             place = targets.index(neighbour) + bool(self.after)
         lower, upper = ["", *(pin.rank for pin in others), ""][place : place + 2]
-        # At the end its time is the better rank, since later pins then still come after it.
-        if not upper and _rank_by_time(delivery) > lower:
-            return _rank_by_time(delivery)
-        return rank_between(lower, upper)
+        # At the end of a roster the rank by time is the better one, since later pins then still come after it.
+        return rank_by_time if not upper and rank_by_time > lower else rank_between(lower, upper)
 
 
 def attached_id(send_id: str, action: PinAction) -> str:
@@ -80,8 +76,3 @@ def attached_id(send_id: str, action: PinAction) -> str:
 
 def action_of(delivery_id: str) -> PinAction:
     return PinAction(delivery_id.split(":")[1])
-
-
-def _rank_by_time(delivery: Delivery) -> str:
-    """It needs no read, and a database restored from backup arrives at the same Event."""
-    return rank_at(delivery.due_at, delivery.id[-4:])

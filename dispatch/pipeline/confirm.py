@@ -8,6 +8,7 @@ from dispatch.model.deliveries import Delivery
 from dispatch.model.entries import Entry
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.protocol.plans import PLAN_PREFIX
 from dispatch.station.account_data import get_entry, list_revisions
 from dispatch.station.session import Session
 
@@ -43,17 +44,17 @@ class Confirmer:
         self._list_is_usable = True
 
     async def read(self, delivery: Delivery) -> Reading | Setback:
-        assert delivery.entry_key is not None
+        key = PLAN_PREFIX + delivery.id
         if listing := self._shared_listing(delivery):
             revisions = await asyncio.shield(listing.revisions)
             if isinstance(revisions, Setback) and self._list_is_usable:
                 return revisions
-            revision = None if isinstance(revisions, Setback) else revisions.get(delivery.entry_key)
+            revision = None if isinstance(revisions, Setback) else revisions.get(key)
             # An edit is left to a read of the key. So is absence from a list, which proves nothing.
             if revision == delivery.revision and self._is_fresh(listing):
-                return Reading(Entry(delivery.entry_key, delivery.revision, live=True), listing.began_at)
+                return Reading(Entry(key, delivery.revision, live=True), listing.began_at)
         began_at = self._clock.now()
-        answer = await get_entry(self._session, delivery.entry_key)
+        answer = await get_entry(self._session, key)
         return answer if isinstance(answer, Setback) else Reading(answer, began_at)
 
     def close(self) -> None:

@@ -4,9 +4,11 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from dispatch.model.deliveries import Delivery, Finish, Frozen, Verdict
+from dispatch.model.deliveries import Delivery, Finish, Frozen, State, Verdict
 from dispatch.model.outcomes import Outcome, Setback
 from dispatch.protocol.canonical import JsonObject
+
+PLAN_DAMAGED = Finish(State.FAILED, "invariant_violation")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,16 +29,16 @@ class Courier(Protocol):
         """Use the wait before the due time for whatever need not be fresh."""
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
-        """Check that it is still wanted, as we know it, and that it can go."""
+        """Check that the delivery's plan is intact, is still the current one, and can go now."""
 
     def author(self, confirmed: Confirmed) -> Frozen: ...
 
     def is_intact(self, frozen: Frozen) -> bool: ...
 
-    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
+    async def clear_for_retry(self, delivery: Delivery, frozen: Frozen) -> Verdict | Setback | None:
         """What stands in the way of sending the frozen bytes again, if anything."""
 
-    async def submit(self, delivery: Delivery) -> Outcome: ...
+    async def submit(self, delivery: Delivery, frozen: Frozen) -> Outcome: ...
 
     async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         """The final state of a delivery that is given up on, although an attempt may have landed."""

@@ -10,14 +10,15 @@ from dispatch.account.siblings import find_sibling_message
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Priority
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
-from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry, plan_of
+from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry
 from dispatch.model.holders import Holder
 from dispatch.model.mirror import PLAN_DELETED
 from dispatch.model.outcomes import DEVICE_REFUSALS, Accepted, Outcome, Result, Setback, held_back
 from dispatch.model.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.model.retries import backoff
 from dispatch.pipeline.confirm import Confirmer
-from dispatch.pipeline.courier import Confirmed
+from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
+from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, SignedEvent, load_signed_event, sign_event
@@ -48,7 +49,7 @@ class MessageCourier:
         self._cleared: dict[int, tuple[ScopeCheck, int]] = {}
 
     def requests_for(self, delivery: Delivery) -> int:
-        if delivery.plan is None or self._can_make_do(delivery.scope):
+        if self._can_make_do(delivery.scope):
             return REQUESTS_PER_MESSAGE
         return REQUESTS_PER_MESSAGE + self._scopes.requests_for(delivery.scope)
 
@@ -56,11 +57,12 @@ class MessageCourier:
         return self._session.link.delivery_slot()
 
     async def warm_up(self, delivery: Delivery) -> None:
-        if await self._session.link.verify(self._session.holder) is None and delivery.plan is not None:
-            await self._scope_if_there_is_room(plan_of(delivery).strand_id, delivery.scope)
+        if await self._session.link.verify(self._session.holder) is None and isinstance(delivery.plan, Plan):
+            await self._scope_if_there_is_room(delivery.plan.strand_id, delivery.scope)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
-        plan = plan_of(delivery)
+        if not isinstance(plan := delivery.plan, Plan):
+            return PLAN_DAMAGED
         # The scope comes first, because it may be slow and the confirm has to be fresh.
         found = await self._scope_for_submit(plan.strand_id, delivery)
         if isinstance(found, Setback) and found not in NO_SNAPSHOT:
@@ -94,24 +96,23 @@ class MessageCourier:
         except ProtocolError:
             return False
 
-    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
-        reading = await self._confirmer.read(delivery)
+    async def clear_for_retry(self, delivery: Delivery, frozen: Frozen) -> Verdict | Setback | None:
+        event, reading = _event_of(frozen), await self._confirmer.read(delivery)
         if isinstance(reading, Setback):
             # The plan was confirmed at the freeze, so only a refusal to be bothered holds the retry up.
             if reading.result in (Result.THROTTLED, Result.UNAUTHORIZED):
                 return reading
         elif not reading.entry.live and reading.entry.revision > delivery.revision:
             await self._mirror(reading.entry)
-            return await self._explain_frozen_absence(delivery)
-        obstacle = await self._check_scope_again(delivery)
+            return await self._explain_frozen_absence(event)
+        obstacle = await self._check_scope_again(delivery, event.envelope)
         if isinstance(obstacle, Wait) and delivery.may_have_landed:
             # No retry will show whether it has arrived, and its Strand's later messages wait behind it.
-            commit = await events.read_back(self._session, _event_of(delivery).event_id)
-            return Finish(State.SENT) if isinstance(commit, dict) else obstacle
+            return Finish(State.SENT) if await self._has_landed(event.event_id) else obstacle
         return obstacle
 
-    async def submit(self, delivery: Delivery) -> Outcome:
-        event, used = _event_of(delivery), self._session.holder
+    async def submit(self, delivery: Delivery, frozen: Frozen) -> Outcome:
+        event, used = _event_of(frozen), self._session.holder
         scope_ref, payload = event.envelope["scope_ref"], event.envelope["payload"]
         # Since the look-up, the confirm and the database have taken their time, and news may have come.
         cleared = self._cleared.pop(delivery.pk, None)
@@ -122,7 +123,7 @@ class MessageCourier:
             return outcome
         if outcome.reason == "duplicate_conflict":
             # The same Event under another proof: most likely the holder's own app got there first.
-            if isinstance(await events.read_back(self._session, event.event_id), dict):
+            if await self._has_landed(event.event_id):
                 return Accepted(Result.DUPLICATE, outcome.reason)
             return Setback(Result.UNKNOWN, outcome.reason)
         scope = Scope(scope_ref["realm_id"], scope_ref.get("circle_id"))
@@ -137,16 +138,16 @@ class MessageCourier:
         return replace(outcome, mended=is_mended)
 
     async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
-        assert delivery.frozen is not None
-        assert delivery.frozen.event_id is not None
-        if not self._session.holder.is_refused and isinstance(
-            await events.read_back(self._session, delivery.frozen.event_id), dict
-        ):
+        event_id = delivery.frozen and delivery.frozen.event_id
+        if event_id and not self._session.holder.is_refused and await self._has_landed(event_id):
             return Finish(State.SENT)
         return Finish(State.UNKNOWN, finish.reason)
 
     def close(self) -> None:
         self._confirmer.close()
+
+    async def _has_landed(self, event_id: str) -> bool:
+        return isinstance(await events.read_back(self._session, event_id), dict)
 
     def _wait(self, delivery: Delivery, reason: str) -> Wait:
         """The trouble is one Realm's, so it is not charged to the retry budget of the holder's other messages."""
@@ -191,14 +192,13 @@ class MessageCourier:
             return found
         return Finish(State.SENT, event_id=found) if found else Finish(State.CANCELLED, PLAN_DELETED)
 
-    async def _explain_frozen_absence(self, delivery: Delivery) -> Finish | Setback:
-        commit = await events.read_back(self._session, _event_of(delivery).event_id)
+    async def _explain_frozen_absence(self, event: SignedEvent) -> Finish | Setback:
+        commit = await events.read_back(self._session, event.event_id)
         if isinstance(commit, Setback):
             return commit
         return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
 
-    async def _check_scope_again(self, delivery: Delivery) -> Verdict | Setback | None:
-        envelope = _event_of(delivery).envelope
+    async def _check_scope_again(self, delivery: Delivery, envelope: JsonObject) -> Verdict | Setback | None:
         if not has_plaintext(payload := envelope["payload"]):
             return None
         scope = await self._scope_for_submit(payload["strand_id"], delivery)
@@ -223,10 +223,9 @@ def _unless_waited_on(delivery: Delivery) -> ScopeCheck | None:
     return delivery.scope
 
 
-def _event_of(delivery: Delivery) -> SignedEvent:
-    assert delivery.frozen is not None
-    assert delivery.frozen.event_id is not None
-    return SignedEvent(delivery.frozen.event_id, delivery.frozen.body, orjson.loads(delivery.frozen.body))
+def _event_of(frozen: Frozen) -> SignedEvent:
+    envelope = orjson.loads(frozen.body)
+    return SignedEvent(envelope["event_id"], frozen.body, envelope)
 
 
 def _belongs_to_event(refusal: Setback, event: SignedEvent, delivery: Delivery, holder: Holder) -> bool:

@@ -8,11 +8,12 @@ from dispatch.model.deliveries import Delivery, Finish, Frozen, State, Verdict, 
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.pinned_message import AWAITING_MESSAGE, NEVER_PINNED, UNPIN_TIME_PASSED
 from dispatch.model.pins import PinPlan
-from dispatch.pipeline.courier import Confirmed
+from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
 from dispatch.pipeline.message import MessageCourier
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, load_signed_event, unsigned_event
 from dispatch.protocol.pins import PinAction, kind_of, pin_payload
+from dispatch.protocol.ranks import rank_at
 from dispatch.runtime.services import Services
 from dispatch.station.pacing import Priority
 from dispatch.station.pins import STRAND_UNRESOLVED, Homes
@@ -29,8 +30,8 @@ class PinCourier(MessageCourier):
         self._rosters = Homes(services.session(session.holder, Priority.UPKEEP))
 
     def requests_for(self, delivery: Delivery) -> int:
-        plan = PinPlan.of(delivery)
-        if plan is None or delivery.frozen is not None or plan.target_ref is None:
+        plan = delivery.plan
+        if not isinstance(plan, PinPlan) or delivery.frozen is not None or plan.target_ref is None:
             return 1
         finding_the_home = (plan.realm_id is None) + 1 if kind_of(plan.home) == "strand" else 0
         # The list of streams, and one page of their Events.
@@ -41,14 +42,15 @@ class PinCourier(MessageCourier):
         return nullcontext()
 
     async def warm_up(self, delivery: Delivery) -> None:
-        if plan := PinPlan.of(delivery):
+        if isinstance(plan := delivery.plan, PinPlan):
             async with self._session.admission(2, priority=Priority.LOOKUP, patient=False) as setback:
                 if setback is None:
                     await self._homes.scope(plan.home, plan.realm_id)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
-        plan, clock = PinPlan.of(delivery), self._services.clock
-        assert plan is not None
+        plan, clock = delivery.plan, self._services.clock
+        if not isinstance(plan, PinPlan):
+            return PLAN_DAMAGED
         if self._services.policy.relay_only:
             return Wait(clock.now() + MINUTE, "relay_only")
         if plan.target_ref is None:
@@ -77,10 +79,9 @@ class PinCourier(MessageCourier):
             return False
         return True
 
-    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
-        plan = PinPlan.of(delivery)
-        if plan and plan.action is PinAction.ADD and (obstacle := await self._out_of_turn(plan)):
-            return obstacle
+    async def clear_for_retry(self, delivery: Delivery, frozen: Frozen) -> Verdict | Setback | None:
+        if isinstance(plan := delivery.plan, PinPlan) and plan.action is PinAction.ADD:
+            return await self._out_of_turn(plan)
         return None
 
     async def _out_of_turn(self, plan: PinPlan) -> Verdict | None:
@@ -89,7 +90,9 @@ class PinCourier(MessageCourier):
             return None
         services = self._services
         pinned = await services.urgently(services.store.pinned_message, self._claim.holder.id, plan.send_id)
-        assert pinned is not None
+        if pinned is None:
+            # The holder has just been removed.
+            return Wait()
         if plan.action is PinAction.ADD:
             is_too_late = pinned.is_too_late_to_pin(services.clock.now())
             return Finish(State.CANCELLED, UNPIN_TIME_PASSED) if is_too_late else None
@@ -99,12 +102,14 @@ class PinCourier(MessageCourier):
         return None if may_be_pinned else Finish(State.CANCELLED, NEVER_PINNED)
 
     async def _rank(self, plan: PinPlan, scope: Scope, delivery: Delivery) -> str | Setback | None:
+        # A rank by time needs no read, and a database restored from backup arrives at the same Event.
+        rank_by_time = rank_at(delivery.due_at, delivery.id[-4:])
         if not plan.is_relative:
-            return plan.fixed_rank(delivery)
+            return plan.fixed_rank(rank_by_time)
         if isinstance(listing := await self._rosters.listing(plan.home, scope), Setback):
             return listing
         try:
-            return plan.rank_in(listing.roster, delivery)
+            return plan.rank_in(listing.roster, rank_by_time)
         except ProtocolError as error:
             return Setback(Result.REJECTED, error.code)
 

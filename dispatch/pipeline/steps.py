@@ -5,7 +5,7 @@
                      verify the bytes └── retry ─┘
 
 `lanes` decides when a delivery enters, a courier does the steps that depend on its kind, and
-`retiring` deletes the plan afterwards.
+`duties/retire` deletes the plan afterwards.
 """
 
 import time
@@ -16,8 +16,8 @@ from typing import NamedTuple
 from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.model.claims import Claim
-from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Kind, State, Verdict, Wait
-from dispatch.model.notices import notice_of
+from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Frozen, Kind, State, Verdict, Wait
+from dispatch.model.notice_rules import notice_of
 from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
 from dispatch.model.pinned_message import UNPIN_TIME_PASSED
 from dispatch.model.policy import CONFIRM_LIFETIME
@@ -82,8 +82,8 @@ class Pipeline:
         async with self._admission(delivery) as setback:
             if setback is None:
                 async with self._courier.slot():
-                    take_step = self._first_attempt if delivery.frozen is None else self._retry
-                    step = await take_step(delivery)
+                    frozen = delivery.frozen
+                    step = await (self._retry(delivery, frozen) if frozen else self._first_attempt(delivery))
             elif ending := self._ending_without_the_station(delivery, setback):
                 step = _Step(delivery, ending)
             elif setback.held_back:
@@ -117,9 +117,6 @@ class Pipeline:
         return Finish(State.FAILED, "retries_exhausted") if self._is_out_of_time(delivery) else None
 
     async def _first_attempt(self, delivery: Delivery) -> _Step:
-        if delivery.plan is None:
-            return _Step(delivery, Finish(State.FAILED, _DAMAGED.reason))
-
         confirmed = await self._courier.confirm(delivery)
         if not isinstance(confirmed, Setback) and self._rests_on_a_wrong_clock(delivery, confirmed):
             look_again_at = self._clock.now() + _WAIT_FOR_THE_CLOCK * self._policy.retry_base
@@ -141,19 +138,15 @@ class Pipeline:
             return _Step(delivery, Wait())
 
         now = self._clock.now()
-        return await self._submit(
-            replace(delivery, state=State.FROZEN, frozen=frozen, failures=0, limits_from=now)
-        )
+        delivery = replace(delivery, state=State.FROZEN, frozen=frozen, failures=0, limits_from=now)
+        return await self._submit(delivery, frozen)
 
-    async def _retry(self, delivery: Delivery) -> _Step:
-        assert delivery.frozen is not None
+    async def _retry(self, delivery: Delivery, frozen: Frozen) -> _Step:
         if ending := self._end_of_retries(delivery):
             return _Step(delivery, ending)
 
-        intact = digest(delivery.frozen.body) == delivery.frozen.digest and self._courier.is_intact(
-            delivery.frozen
-        )
-        if intact and (obstacle := await self._courier.clear_for_retry(delivery)):
+        intact = digest(frozen.body) == frozen.digest and self._courier.is_intact(frozen)
+        if intact and (obstacle := await self._courier.clear_for_retry(delivery, frozen)):
             return _Step(delivery, CLOCK_SKEW if self._is_doubtful_ending(obstacle) else obstacle)
 
         if not await self._services.open_attempt((self._claim, delivery)):
@@ -161,12 +154,12 @@ class Pipeline:
         if not intact:
             return _Step(delivery, _DAMAGED, AttemptEnd(delivery.attempt_count + 1, _DAMAGED))
 
-        return await self._submit(delivery)
+        return await self._submit(delivery, frozen)
 
-    async def _submit(self, delivery: Delivery) -> _Step:
+    async def _submit(self, delivery: Delivery, frozen: Frozen) -> _Step:
         """The attempt is on record by now, and no transaction is open."""
         began = time.perf_counter()
-        outcome = await self._courier.submit(delivery)
+        outcome = await self._courier.submit(delivery, frozen)
         attempt = AttemptEnd(delivery.attempt_count + 1, outcome)
         if outcome.result is Result.UNKNOWN:
             delivery = replace(delivery, may_have_landed=True)

@@ -1,7 +1,6 @@
 """The courier of reminders and notices: it takes them to the holder's channel."""
 
 import asyncio
-import json
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import asdict
 
@@ -12,11 +11,11 @@ from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Finish, Frozen, Kind, State, Verdict, Wait
 from dispatch.model.entries import Entry, EntryStatus, open_entry
 from dispatch.model.mirror import PLAN_DELETED, SNOOZED
+from dispatch.model.notices import Notice
 from dispatch.model.outcomes import Outcome, Result, Setback
 from dispatch.model.wakeup import REMINDER_DUE, WakeUp
-from dispatch.pipeline.courier import Confirmed
+from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
 from dispatch.protocol import canonical
-from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.reminders import Reminder, snooze_key
 from dispatch.runtime.services import Services
@@ -49,20 +48,19 @@ class WakeCourier:
                     await self._session.link.verify(self._session.holder)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
-        assert delivery.plan is not None
-        began_at, stored = self._services.clock.now(), json.loads(delivery.plan)
-        reminder = Reminder.parse(stored) if delivery.kind is Kind.REMINDER else None
-        if reminder and (obstacle := await self._confirm_reminder(delivery, reminder)):
-            return obstacle
+        began_at, plan, key = self._services.clock.now(), delivery.plan, delivery.entry_key
+        if isinstance(plan, Reminder) and key:
+            if obstacle := await self._confirm_reminder(delivery, key, plan):
+                return obstacle
+        elif not isinstance(plan, Notice):
+            return PLAN_DAMAGED
         holder = self._session.holder
         if (channel := channel_of(self._services, holder)) is None:
             return Finish(State.FAILED, NO_CHANNEL)
-        if reminder is None:
-            wakeup = WakeUp.of(holder, delivery.id, stored["type"], delivery.due_at, stored["data"])
+        if isinstance(plan, Notice):
+            wakeup = WakeUp.of(holder, delivery.id, plan.type.value, delivery.due_at, plan.details)
         else:
-            revealed: JsonObject = (
-                {"note": reminder.note, "target_ref": reminder.target_ref} if channel.reveal else {}
-            )
+            revealed = {"note": plan.note, "target_ref": plan.target_ref} if channel.reveal else {}
             wakeup = WakeUp.of(holder, delivery.id, REMINDER_DUE, delivery.due_at, revealed)
         return Confirmed(began_at, asdict(wakeup))
 
@@ -74,7 +72,7 @@ class WakeCourier:
         """A wake-up has no id to derive again, so its digest is the whole check."""
         return True
 
-    async def clear_for_retry(self, delivery: Delivery) -> Verdict | Setback | None:
+    async def clear_for_retry(self, delivery: Delivery, frozen: Frozen) -> Verdict | Setback | None:
         if delivery.entry_key is None:
             return None
         holder, store = self._session.holder, self._services.store
@@ -84,9 +82,8 @@ class WakeCourier:
         reason = await self._services.urgently(store.why_obsolete, delivery)
         return Finish(State.CANCELLED, reason) if reason else None
 
-    async def submit(self, delivery: Delivery) -> Outcome:
-        assert delivery.frozen is not None
-        wakeup = WakeUp.thaw(delivery.frozen.body)
+    async def submit(self, delivery: Delivery, frozen: Frozen) -> Outcome:
+        wakeup = WakeUp.thaw(frozen.body)
         if (channel := channel_of(self._services, self._session.holder)) is None:
             return Setback(Result.REJECTED, NO_CHANNEL)
         if wakeup.reveals and not channel.reveal:
@@ -100,12 +97,9 @@ class WakeCourier:
     def close(self) -> None:
         """It keeps nothing open."""
 
-    async def _confirm_reminder(self, delivery: Delivery, reminder: Reminder) -> Verdict | None:
-        assert delivery.entry_key is not None
+    async def _confirm_reminder(self, delivery: Delivery, key: str, reminder: Reminder) -> Verdict | None:
         holder, store = self._session.holder, self._services.store
-        entry, snooze = await self._read(
-            delivery.entry_key, snooze_key(holder.secrets[0], reminder.target_ref)
-        )
+        entry, snooze = await self._read(key, snooze_key(holder.secrets[0], reminder.target_ref))
         changed = open_entry(holder, entry) if entry and entry.revision > delivery.revision else None
         sightings = [changed] if changed else []
         if snooze and snooze.revision:

@@ -59,7 +59,7 @@ class SqlPinStore(Part, PinStore):
         with self._locking(holder_id) as (tx, key):
             pin = read_delivery(tx, key, holder_id, pk)
             is_called_off = pin.state is State.CANCELLED and pin.reason not in CIRCUMSTANCES
-            if (plan := PinPlan.of(pin)) is None or pin.frozen or is_called_off:
+            if not isinstance(plan := pin.plan, PinPlan) or pin.frozen or is_called_off:
                 return pin, False
             replan_pin(tx, key, Replan(pin, plan, _free_time(tx, holder_id, pin.id, pin.lane, due_at)))
             return read_realigned(tx, key, holder_id, pk), True

@@ -63,7 +63,7 @@ def _sealed(delivery):
     if frozen and frozen.body and frozen.event_id:
         load_signed_event(frozen.body, frozen.event_id)
     return {
-        "plan": delivery.plan and delivery.plan.decode(),
+        "plan": delivery.stored_plan and delivery.stored_plan.decode(),
         "realm_id": delivery.scope and delivery.scope.strand.scope.realm_id,
         "body": frozen and _fingerprint(frozen.body),
         "digest": frozen and frozen.digest,

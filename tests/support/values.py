@@ -88,8 +88,7 @@ def unreadable(number=1, *, revision):
 
 
 def authored(holder, delivery):
-    plan = Plan.parse(json.loads(delivery.plan), delivery.entry_key)
-    event = sign_event(plan.as_event(holder.account, Scope(REALM)), holder.signer)
+    event = sign_event(delivery.plan.as_event(holder.account, Scope(REALM)), holder.signer)
     return Frozen(
         body=event.body, digest=digest(event.body), event_id=event.event_id, message_id=event.message_id
     )

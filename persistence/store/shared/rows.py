@@ -119,7 +119,7 @@ def to_delivery(row: Any, key: Key) -> Delivery:
         finished_at=row.finished_at,
         entry_key=row.entry_key,
         revision=row.revision,
-        plan=row.plan and key.open(row.plan, f"plan {row.id}"),
+        stored_plan=row.plan and key.open(row.plan, f"plan {row.id}"),
         scope=scope,
         frozen=frozen,
         attempt_count=row.attempt_count,

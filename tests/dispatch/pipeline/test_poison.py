@@ -1,9 +1,11 @@
 """One broken plan among a hundred costs only itself."""
 
+from dataclasses import fields
+
 import pytest
 
 from dispatch.model import entries
-from dispatch.model.deliveries import State
+from dispatch.model.deliveries import Delivery, Kind, State
 from dispatch.model.holders import Coverage
 from dispatch.pipeline.message import MessageCourier
 from tests.support.pipeline import ago, submitted
@@ -61,6 +63,16 @@ def test_a_plan_whose_stored_copy_is_damaged_fails_and_its_follower_is_sent(rig,
     assert submitted(box) == ["follower"]
 
 
+@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize(
+    "stored", [None, b"", b"{", b"[]", b"7", b"{}", b'{"type": "send.failed", "data": 7}']
+)
+def test_stored_bytes_that_are_no_plan_of_its_kind_read_as_a_damaged_plan(kind, stored):
+    columns = dict.fromkeys(field.name for field in fields(Delivery))
+
+    assert Delivery(**columns | {"id": "a", "kind": kind, "stored_plan": stored}).plan is None
+
+
 @pytest.mark.parametrize(("step", "state"), [("confirm", State.FAILED), ("submit", State.UNKNOWN)])
 def test_a_plan_that_raises_three_times_is_given_up_on_and_the_rest_are_sent(
     rig, box, hundred, monkeypatch, step, state
@@ -68,11 +80,11 @@ def test_a_plan_that_raises_three_times_is_given_up_on_and_the_rest_are_sent(
     _, broken, last = hundred
     crashes, real = [], getattr(MessageCourier, step)
 
-    async def choke(self, delivery):
+    async def choke(self, delivery, *frozen):
         if delivery.id == broken:
             crashes.append(delivery.id)
             raise ZeroDivisionError
-        return await real(self, delivery)
+        return await real(self, delivery, *frozen)
 
     monkeypatch.setattr(MessageCourier, step, choke)
     rig.start()

@@ -39,7 +39,7 @@ def test_no_text_key_or_grant_is_readable_anywhere(any_rig, box, capsys, monkeyp
 
     async def choke(self, delivery):
         if delivery.id == crashing:
-            raise ValueError(delivery.plan)
+            raise ValueError(delivery.stored_plan)
         return await confirm(self, delivery)
 
     monkeypatch.setattr(MessageCourier, "confirm", choke)

@@ -21,7 +21,7 @@ def test_an_edit_moves_the_same_delivery_and_wakes_its_holder(desk, store, alice
     store.mirror(alice.id, [edit])
 
     edited = desk.again(first)
-    assert (edited.revision, edited.plan) == (2, edit.plaintext)
+    assert (edited.revision, edited.stored_plan, edited.plan) == (2, edit.plaintext, edit.value)
     assert edited.due_at == edited.wake_at == edited.limits_from == desk.past
     assert [claim.due_at for claim in desk.claims()] == [desk.past]
 
