@@ -12,7 +12,7 @@ from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.model.policy import COMMAND_HOLD, LONGEST_NAMED_WAIT
 from dispatch.model.retries import longest_retry_wait
-from dispatch.ports.calls import call_store
+from dispatch.ports.calls import call_store, store_threads
 from dispatch.ports.clock import LongestWaits
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
@@ -46,7 +46,8 @@ class ClockWatch:
         """Before the first tick, which overwrites the only trace of a step that came while no worker ran."""
         if self._watching is None:
             services = self._services
-            self._note_step(-await services.urgently(services.store.last_tick_lead))
+            with store_threads(services.urgent_threads):
+                self._note_step(-await call_store(services.store.last_tick_lead))
             self._watching = asyncio.create_task(self._watch())
 
     def stop(self) -> None:

@@ -17,6 +17,7 @@ from dispatch.duties.sync import sync_duty
 from dispatch.model.claims import Claim, Duty
 from dispatch.model.policy import LOOK_AHEAD, turn_length
 from dispatch.pipeline.lanes import Lanes
+from dispatch.ports.calls import call_store, store_threads
 from dispatch.runtime.services import Services
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
@@ -53,7 +54,8 @@ class Engine:
         services = self._services
         ahead = {duty: runner.spec.ahead for duty, runner in self._runners.items()}
         await self._clock_watch.start()
-        tick = await services.urgently(services.store.tick, ahead)
+        with store_threads(services.urgent_threads):
+            tick = await call_store(services.store.tick, ahead)
         self._clock_watch.observe(tick.now)
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
@@ -75,7 +77,8 @@ class Engine:
     async def _deliver(self, claim: Claim) -> int:
         runner = self._runners[claim.duty]
         others_wait = partial(runner.is_full, claim.holder.station.id)
-        return await Lanes(self._services, claim, others_wait, partial(runner.note_lanes, claim)).run()
+        with store_threads(self._services.urgent_threads):
+            return await Lanes(self._services, claim, others_wait, partial(runner.note_lanes, claim)).run()
 
     async def _advance_series(self, claim: Claim) -> int | None:
         """Under a fast clock a series would skip times, or end, that are still to come."""

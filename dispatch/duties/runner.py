@@ -12,6 +12,7 @@ from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.model.claims import Claim, Duty, Release
 from dispatch.pipeline.lanes import DELIVERIES_PER_HOLDER
+from dispatch.ports.calls import call_store, store_threads
 from dispatch.runtime.services import Services
 from dispatch.station.link import StationLink
 
@@ -106,9 +107,11 @@ class DutyRunner:
             spec.holders_per_station * _FULL_STATIONS - len(self._jobs),
         )
         skipped = [key for key, link in services.links.items() if self.is_full(key) or spec.skips(link)]
-        claimed = await services.urgently(
-            services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
-        )
+        # The jobs are created outside this block, or housekeeping would inherit the urgent threads.
+        with store_threads(services.urgent_threads):
+            claimed = await call_store(
+                services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
+            )
         claims = claimed.claims
         if claimed.passed_over:
             # A holder's duties lock each other out, and left to the ticks they would start a second apart.

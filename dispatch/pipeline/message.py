@@ -18,6 +18,7 @@ from dispatch.model.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.model.retries import backoff
 from dispatch.pipeline.confirm import Confirmer
 from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
+from dispatch.ports.calls import call_store
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
@@ -183,7 +184,7 @@ class MessageCourier:
     async def _mirror(self, entry: Entry) -> Sighting:
         holder = self._session.holder
         sighting = open_entry(holder, entry)
-        await self._services.urgently(self._services.store.mirror, holder.id, [sighting], self._claim)
+        await call_store(self._services.store.mirror, holder.id, [sighting], self._claim)
         return sighting
 
     async def _explain_absence(self, plan: Plan, scope: ScopeCheck | None) -> Finish | Setback:

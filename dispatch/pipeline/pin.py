@@ -10,6 +10,7 @@ from dispatch.model.pinned_message import AWAITING_MESSAGE, NEVER_PINNED, UNPIN_
 from dispatch.model.pins import PinPlan
 from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
 from dispatch.pipeline.message import MessageCourier
+from dispatch.ports.calls import call_store
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, load_signed_event, unsigned_event
 from dispatch.protocol.pins import PinAction, kind_of, pin_payload
@@ -88,13 +89,12 @@ class PinCourier(MessageCourier):
         """A message's pin never goes after its unpin, nor the unpin before the pin or without it."""
         if plan.send_id is None:
             return None
-        services = self._services
-        pinned = await services.urgently(services.store.pinned_message, self._claim.holder.id, plan.send_id)
+        pinned = await call_store(self._services.store.pinned_message, self._claim.holder.id, plan.send_id)
         if pinned is None:
             # The holder has just been removed.
             return Wait()
         if plan.action is PinAction.ADD:
-            is_too_late = pinned.is_too_late_to_pin(services.clock.now())
+            is_too_late = pinned.is_too_late_to_pin(self._services.clock.now())
             return Finish(State.CANCELLED, UNPIN_TIME_PASSED) if is_too_late else None
         if not pinned.pin.state.is_final:
             return Wait()

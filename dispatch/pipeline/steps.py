@@ -23,6 +23,7 @@ from dispatch.model.pinned_message import UNPIN_TIME_PASSED
 from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.model.retries import RetryBudget, backoff
 from dispatch.pipeline.courier import Confirmed, Courier
+from dispatch.ports.calls import call_store
 from dispatch.ports.pipeline import Freeze, Settlement
 from dispatch.protocol.encoding import digest
 from dispatch.runtime.services import Services
@@ -258,7 +259,7 @@ class Pipeline:
     async def _pass_alone(self, delivery: Delivery) -> bool:
         """Suspects go one at a time and are marked first, so that the next crash points at one of them."""
         async with self._services.quarantine.turn(self._claim.holder.id):
-            if not await self._services.urgently(self._services.store.mark_alone, self._claim, delivery):
+            if not await call_store(self._services.store.mark_alone, self._claim, delivery):
                 return False
             return await self._pass(delivery)
 

@@ -15,6 +15,7 @@ from dispatch.model.notices import Notice
 from dispatch.model.outcomes import Outcome, Result, Setback
 from dispatch.model.wakeup import REMINDER_DUE, WakeUp
 from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
+from dispatch.ports.calls import call_store
 from dispatch.protocol import canonical
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.reminders import Reminder, snooze_key
@@ -78,8 +79,8 @@ class WakeCourier:
         holder, store = self._session.holder, self._services.store
         [entry] = await self._read(delivery.entry_key)
         if entry and entry.revision > delivery.revision:
-            await self._services.urgently(store.mirror, holder.id, [open_entry(holder, entry)], self._claim)
-        reason = await self._services.urgently(store.why_obsolete, delivery)
+            await call_store(store.mirror, holder.id, [open_entry(holder, entry)], self._claim)
+        reason = await call_store(store.why_obsolete, delivery)
         return Finish(State.CANCELLED, reason) if reason else None
 
     async def submit(self, delivery: Delivery, frozen: Frozen) -> Outcome:
@@ -105,13 +106,13 @@ class WakeCourier:
         if snooze and snooze.revision:
             sightings.append(open_entry(holder, snooze))
         if sightings:
-            await self._services.urgently(store.mirror, holder.id, sightings, self._claim)
+            await call_store(store.mirror, holder.id, sightings, self._claim)
         if changed:
             if changed.status is EntryStatus.UNREADABLE:
                 return Finish(State.FAILED, changed.reason)
             moved = not isinstance(changed.value, Reminder) or changed.value.due_at != reminder.due_at
             return Finish(State.CANCELLED, PLAN_DELETED) if moved else Wait()
-        until = await self._services.urgently(store.snoozed_until, holder.id, reminder.target_ref)
+        until = await call_store(store.snoozed_until, holder.id, reminder.target_ref)
         return Wait(until, SNOOZED, moves_due_time=True) if until else None
 
     async def _read(self, *keys: str) -> list[Entry | None]:

@@ -1,15 +1,14 @@
-import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from dispatch.model.allowance import Outlook, Report
 from dispatch.model.claims import Claim
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.policy import Policy
-from dispatch.ports.calls import call_store
+from dispatch.ports.calls import call_store, store_threads
 from dispatch.ports.locks import LockWait, StoreThreads
 from dispatch.ports.metrics import Metrics
 from dispatch.ports.store import Store
@@ -20,8 +19,6 @@ from dispatch.station.pacing import Pacer, Priority
 from dispatch.station.recovery import Recovery
 from dispatch.station.session import Session
 from dispatch.station.transport import Transport
-
-T = TypeVar("T")
 
 # Under a steady load, a transaction for each release would cost as much as the sending.
 _REST = 100
@@ -51,17 +48,17 @@ class Services:
         self.transport = Transport(policy.request_timeout, policy.allow_http)
         self.links: dict[int, StationLink] = {}
         self.quarantine = Quarantine()
-        # Threads of its own, so that the pipeline never queues behind housekeeping.
-        self._urgent = StoreThreads(4, "pipeline-store")
-        # Nor may it queue for the allowance, which every request needs. Processes take turns at a Station's row.
+        # Ticks, claims and deliveries have these threads, so that they never queue behind housekeeping.
+        self.urgent_threads = StoreThreads(4, "pipeline-store")
+        # Every request needs the allowance, and its calls wait while other processes have the Station's row.
         self._booking = StoreThreads(4, "allowance-store", LockWait.BRIEF)
         self._pacers: list[Pacer] = []
-        self.load = Batcher(store.load, self._urgent, _holder_of)
-        self.freeze = Batcher(store.freeze, self._urgent, _holder_of)
-        self.open_attempt = Batcher(store.open_attempts, self._urgent, _holder_of_pair)
-        self.settle = Batcher(store.settle, self._urgent, _holder_of)
+        self.load = Batcher(store.load, self.urgent_threads, _holder_of)
+        self.freeze = Batcher(store.freeze, self.urgent_threads, _holder_of)
+        self.open_attempt = Batcher(store.open_attempts, self.urgent_threads, _holder_of_pair)
+        self.settle = Batcher(store.settle, self.urgent_threads, _holder_of)
         rest = min(_REST, policy.retry_base // 10)
-        self.release = Batcher(store.release, self._urgent, _holder_of, rest)
+        self.release = Batcher(store.release, self.urgent_threads, _holder_of, rest)
         self.due_for_retirement = Batcher(store.due_for_retirement, None, _holder_of_pair)
         self.record_retirement = Batcher(store.record_retirements, None, _holder_of_pair, rest // 2)
 
@@ -71,10 +68,7 @@ class Services:
         def renew(claims: Sequence[Claim]) -> list[bool]:
             return self.store.renew(claims, self.policy.lease)
 
-        return Batcher(renew, self._urgent, lambda claim: claim.holder.id)
-
-    async def urgently(self, call: Callable[..., T], *arguments: object) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._urgent, partial(call, *arguments))
+        return Batcher(renew, self.urgent_threads, lambda claim: claim.holder.id)
 
     def new_link(self, url: str, station_id: int | None = None) -> StationLink:
         pacer = Pacer(None if station_id is None else partial(self._serve_allowance, station_id), self.clock)
@@ -96,12 +90,12 @@ class Services:
         for pacer in self._pacers:
             pacer.close()
         await self.transport.close()
-        for threads in (self._urgent, self._booking):
+        for threads in (self.urgent_threads, self._booking):
             threads.shutdown(wait=False, cancel_futures=True)
 
     async def _serve_allowance(self, station_id: int, report: Report) -> Outlook:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._booking, self.store.serve_allowance, station_id, report)
+        with store_threads(self._booking):
+            return await call_store(self.store.serve_allowance, station_id, report)
 
 
 @asynccontextmanager

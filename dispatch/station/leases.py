@@ -5,19 +5,20 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
+from dispatch.ports.calls import call_store
+
 T = TypeVar("T")
 
 
 @asynccontextmanager
 async def borrowed(take: Callable[[], T], give_back: Callable[[T], object]) -> AsyncIterator[T]:
     """Cancelling an await does not stop its thread, which would take what nobody is left to give back."""
-    loop = asyncio.get_running_loop()
-    taking = loop.run_in_executor(None, take)
+    taking = call_store(take)
     try:
         yield await _to_its_end(taking)
     finally:
         if taking.exception() is None:
-            await _to_its_end(loop.run_in_executor(None, give_back, taking.result()))
+            await _to_its_end(call_store(give_back, taking.result()))
 
 
 async def _to_its_end(call: asyncio.Future[T]) -> T:

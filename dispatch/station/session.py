@@ -12,6 +12,7 @@ from yarl import URL
 from dispatch.model.allowance import Priority
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Result, Setback, held_back
+from dispatch.ports.calls import store_threads
 from dispatch.station.answers import read_refusal
 from dispatch.station.link import Operation, StationLink
 from dispatch.station.pacing import RATE_LIMITED, Permit
@@ -120,7 +121,9 @@ class Session:
     async def mend(self, used: Holder, refusal: Setback) -> bool:
         if refusal.result is not Result.UNAUTHORIZED or self._recover is None:
             return False
-        return await self._recover(self, used, refusal)
+        # A Station may refuse all its holders at once, and their recovery must not take the urgent threads.
+        with store_threads(None):
+            return await self._recover(self, used, refusal)
 
     def refusal(self, reply: Reply | Setback) -> Setback:
         return reply if isinstance(reply, Setback) else read_refusal(reply, self.link.clock.now())

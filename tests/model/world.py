@@ -7,9 +7,8 @@ import asyncio
 import sys
 import threading
 import time
-from concurrent.futures import Executor, Future
+from concurrent.futures import Future
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from enum import Enum
 from types import SimpleNamespace
@@ -144,14 +143,14 @@ class _SteppedTransport:
 SUBMIT = "POST self/events/"
 
 
-class _Inline(Executor):
-    def submit(self, call, *arguments):
-        future = Future()
-        try:
-            future.set_result(call(*arguments))
-        except Exception as error:
-            future.set_exception(error)
-        return future
+def _run_inline(loop, _executor, call, *arguments):
+    """Whichever threads a store call is meant for, it runs on its process's own."""
+    future = Future()
+    try:
+        future.set_result(call(*arguments))
+    except Exception as error:
+        future.set_exception(error)
+    return asyncio.wrap_future(future, loop=loop)
 
 
 class World:
@@ -189,9 +188,8 @@ def stepped_world(rig):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("dispatch.runtime.services.Clock", lambda _: world.time)
             patch.setattr("dispatch.runtime.services.Transport", lambda *_: _SteppedTransport(world))
-            patch.setattr("dispatch.runtime.services.StoreThreads", lambda *_: _Inline())
             patch.setattr("dispatch.model.retries.random", SimpleNamespace(uniform=max))
-            patch.setattr("dispatch.ports.calls.store_threads", ContextVar("inline", default=_Inline()))  # noqa: B039
+            patch.setattr(asyncio.BaseEventLoop, "run_in_executor", _run_inline)
             for name, module in list(sys.modules.items()):
                 if name.startswith("sandbox.") and getattr(module, "time", None) is time:
                     patch.setattr(module, "time", station_time)
