@@ -15,7 +15,7 @@ from dispatch.protocol.signing import SigningKey
 from dispatch.station.answers import MALFORMED, code_or, read_refusal, retry_hint
 from dispatch.station.transport import Reply, Transport
 
-# Ample for the outcomes of a hundred devices.
+# This size is ample for the outcomes of a hundred devices.
 _LARGEST_REPLY = 64 * 1024
 _MAY_BE_RETRIED = {"push_gateway_unreachable": Result.RETRYABLE, "rate_limited": Result.THROTTLED}
 

@@ -19,7 +19,7 @@ from dispatch.when.durations import MINUTE, SECOND
 
 _SECONDS_BETWEEN_LOOKS = 1
 _SECONDS_BETWEEN_DESCRIBES = 10
-# For a step that no worker saw, such as one between two commands.
+# Routine sweeps catch a step of the clock that no worker saw, such as one between two commands.
 _SECONDS_BETWEEN_ROUTINE_SWEEPS = 60
 # Work that was under way during a step writes its waits later, and a long poll last of all.
 _SECONDS_FROM_STEP_TO_SWEEPS = (0, 1, 3, 8, 20, 60)
@@ -43,7 +43,7 @@ class ClockWatch:
         self._watching: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
-        """Before the first tick, which overwrites the only trace of a step that came while no worker ran."""
+        """Must precede the first tick, which overwrites the only trace of a step that came while no worker ran."""
         if self._watching is None:
             services = self._services
             with store_threads(services.urgent_threads):

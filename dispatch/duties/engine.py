@@ -24,7 +24,7 @@ from dispatch.station.pacing import Priority
 
 # Processes that are all busy would otherwise spend their time waking each other.
 _ASK_FOR_HELP_EVERY = 900
-# Enough to keep a Station's slots filled. More would cost memory, and keep work from idle processes.
+# This many lanes keep a Station's slots filled. More would cost memory, and keep work from idle processes.
 _SEND_LANES = 1024
 
 
@@ -50,7 +50,7 @@ class Engine:
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}
 
     async def tick(self) -> bool:
-        """Claim what is due, and leave it running. Answers whether there is work for another process too."""
+        """Claim what is due, and leave it running. Returns whether there is work for another process too."""
         services = self._services
         ahead = {duty: runner.spec.ahead for duty, runner in self._runners.items()}
         await self._clock_watch.start()
@@ -81,7 +81,7 @@ class Engine:
             return await Lanes(self._services, claim, others_wait, partial(runner.note_lanes, claim)).run()
 
     async def _advance_series(self, claim: Claim) -> int | None:
-        """Under a fast clock a series would skip times, or end, that are still to come."""
+        """Series wait while the clocks disagree, since a fast clock would skip times that are still to come."""
         services, link = self._services, self._services.link(claim.holder)
         if link.station_clock.skew is None and not claim.holder.is_paused:
             await link.verify(claim.holder)

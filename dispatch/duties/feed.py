@@ -84,7 +84,7 @@ class _Follower:
             await record_sync(self._services, self._claim.holder, self._claim, report)
         await self._acknowledge(frames)
         self._budget.record_successful_retry()
-        # One more, because this clock is floored and a delay must not be undercut.
+        # One millisecond is added, because this clock is floored and a delay must not be undercut.
         asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
         has_moved_on = has_news and last and last.cursor not in (None, self._claim.holder.feed.cursor)
         return asked if has_moved_on else max(asked, began_at + _SHORTEST_IDLE_POLL)
@@ -159,7 +159,7 @@ class _Follower:
     async def _after_setback(self, setback: Setback) -> int:
         now = self._clock.now()
         if setback.held_back:
-            # It keeps its place in the queue, so that the holders share a rate limit in turn.
+            # The holder keeps its place in the queue, so that the holders share a rate limit in turn.
             return self._claim.due_at
         if setback.reason in LOST_PLACE and self._position.cursor is not None:
             await self._start_over()

@@ -9,14 +9,14 @@ from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
 
-# With room to spare: early enough to spread the look-ups of a burst, late enough to be fresh all through it.
+# With room to spare, this lead spreads the look-ups of a burst and keeps them fresh all through it.
 USUAL_LEAD = 30 * SECOND
-# Any earlier, and the answer would be too old by the due time.
+# With a longer lead, a scope check would be too old by the due time.
 LONGEST_LEAD = 9 * MINUTE
 
 # What look-ups get of a window, once sync and upkeep have had the little that is set aside for them.
 _LOOKUPS_SHARE = 0.85
-# Beyond the whole windows that the look-ups take, for those that start late.
+# These windows are added to those that the look-ups take, for the look-ups that start late.
 _SPARE_WINDOWS = 0.75
 _COUNT_LIFETIME = 10 * SECOND
 
@@ -29,7 +29,7 @@ class Peaks:
         self._crowds: dict[tuple[int, int], tuple[int, Crowd]] = {}
 
     async def lead(self, holder: Holder, due_at: int) -> int:
-        """How long before `due_at`. As late as can be, since the last of a peak leave minutes after the first."""
+        """Returns the shortest lead that will do, since the last of a peak leave minutes after the first."""
         if (limit := self._services.link(holder).pacer.limit) is None:
             return USUAL_LEAD
         crowd = await self._crowd(holder.station.id, due_at)
@@ -39,7 +39,7 @@ class Peaks:
         return min(max(int(windows * limit.window), USUAL_LEAD), LONGEST_LEAD)
 
     async def _crowd(self, station_id: int, due_at: int) -> Crowd:
-        """The messages of that minute, and of half a minute on either side."""
+        """Counts the messages of that minute, and of half a minute on either side."""
         now, minute = self._services.clock.now(), due_at - due_at % MINUTE
         self._crowds = {
             key: kept for key, kept in self._crowds.items() if 0 <= now - kept[0] < _COUNT_LIFETIME

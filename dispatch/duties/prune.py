@@ -15,7 +15,7 @@ from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
 
 _BATCHES_PER_ROUND = 40
-# A multiple of the first retry's wait.
+# How long after the start the first round comes, in multiples of the first retry's wait.
 _FIRST_ROUND = 45
 
 

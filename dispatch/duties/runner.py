@@ -20,7 +20,7 @@ _CLAIMS_PER_QUERY = 64
 _SECOND_LOOK_AFTER = 0.05
 # Every duty of every process looks for a holder who stays locked, and at the first pace that would fill a core.
 _LONGEST_BETWEEN_LOOKS = 0.4
-# Lets housekeeping gather, or each job that ends would cost a query for the next.
+# A pause lets housekeeping gather, or each job that ends would cost a query for the next.
 _BETWEEN_CLAIMS = 0.03
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
 _FULL_STATIONS = 16
@@ -29,11 +29,12 @@ _FULL_STATIONS = 16
 @dataclass(frozen=True, slots=True)
 class DutySpec:
     duty: Duty
-    # Does the work, and answers `Release.next_at`.
+    # Does the work, and returns `Release.next_at`.
     work: Callable[[Claim], Awaitable[int | None]]
     holders_per_station: int
     # Whether it is pointless, or unfair to more urgent work, to claim this Station's holders now.
     skips: Callable[[StationLink], bool]
+    # How many milliseconds before its due time a holder is claimed.
     ahead: int = 0
     lanes_per_station: float = inf
 
@@ -43,14 +44,18 @@ class DutyRunner:
         self.spec = spec
         self._services = services
         self._one_claim_at_a_time = asyncio.Lock()
+        # A claim has a job until it is released, but is working only until its work ends or its lease is
+        # lost. Only working claims are renewed or cancelled, so that no release is ever cut short.
         self._jobs: dict[Claim, asyncio.Task[None]] = {}
         self._working: set[Claim] = set()
         self._per_station: Counter[int] = Counter()
         self._lanes: dict[Claim, int] = {}
         self._lanes_per_station: Counter[int] = Counter()
+        # Setting this makes the runner claim again without waiting for a tick.
         self._woken = asyncio.Event()
         self._next_look_at = 0.0
         self._look_again_after = _SECOND_LOOK_AFTER
+        # The last query skipped a Station or reached its limit, so room that frees up is worth a new query.
         self._left_some = False
         self._stopping = False
         self._renewal_has_failed = False
@@ -58,7 +63,7 @@ class DutyRunner:
         self._renewing = asyncio.create_task(self._keep_renewing())
 
     async def claim_now(self) -> bool:
-        """Answers whether more may be due than this runner took."""
+        """Returns whether more may be due than this runner took."""
         async with self._one_claim_at_a_time:
             try:
                 return not self._stopping and await self._claim()
@@ -85,7 +90,7 @@ class DutyRunner:
         self._woken.set()
         await self._claiming
         async with self._one_claim_at_a_time:
-            # Lets the last claims' jobs begin, so that each is there to release its claim.
+            # A job that has not begun cannot be cancelled into releasing its claim, so let the newest begin.
             await asyncio.sleep(0)
         for claim in list(self._working):
             self._jobs[claim].cancel()
@@ -155,21 +160,21 @@ class DutyRunner:
         if self._left_some:
             self._woken.set()
         if next_at is not None and (wait := next_at - services.clock.now()) <= self.spec.ahead:
-            # While half of the look-ahead is left it can wait, and be claimed along with others.
+            # The holder is soon due again. Until half of the look-ahead is left, it can wait to share a query.
             if (slack := wait - self.spec.ahead // 2) <= 0:
                 self._woken.set()
             # The database's clock may be a moment behind this one, and the next tick a second away.
             self._look_within(max(slack / 1000, _SECOND_LOOK_AFTER))
 
     def _look_within(self, seconds: float) -> None:
-        """Shares a look that is already planned for the second half of that time."""
+        """Plan to claim again within that time, unless that is already planned for the second half of it."""
         loop = asyncio.get_running_loop()
         if not loop.time() + seconds / 2 <= self._next_look_at <= loop.time() + seconds:
             self._next_look_at = loop.time() + seconds
             loop.call_at(self._next_look_at, self._woken.set)
 
     async def _keep_renewing(self) -> None:
-        """No round waits for its answers, or one locked holder would cost the others their leases."""
+        """No round of renewals waits for its results, or one locked holder would cost the others their leases."""
         renew = self._services.new_renewer()
         renewals: dict[Claim, asyncio.Future[bool]] = {}
         while True:
@@ -182,14 +187,14 @@ class DutyRunner:
 
     def _note_renewal(self, claim: Claim, renewal: asyncio.Future[bool]) -> None:
         try:
-            is_held = renewal.cancelled() or renewal.result()
+            is_ours = renewal.cancelled() or renewal.result()
         except Exception as error:
             # An outage fails every claim's renewal, and is logged once a round.
             if not self._renewal_has_failed:
                 self._report("renewal_failed", error)
             self._renewal_has_failed = True
             return
-        if not is_held and claim in self._working:
+        if not is_ours and claim in self._working:
             log.warning("claim_lost", duty=claim.duty, holder=claim.holder.name)
             self._working.discard(claim)
             self._jobs[claim].cancel()

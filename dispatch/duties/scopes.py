@@ -33,7 +33,7 @@ _RECHECK_AFTER = {
 }
 # A snapshot that is still unavailable after this many first retry waits is worth a warning.
 _LASTING_AFTER = 30
-# By then most of a peak's plans are known, and it can be told when to look this one up.
+# This long before a peak most of its plans are known, so the time of each look-up can be chosen.
 _PLANNED_AHEAD = LONGEST_LEAD + MINUTE
 
 
@@ -45,13 +45,13 @@ async def scopes_duty(services: Services, peaks: Peaks, claim: Claim) -> int | N
         if isinstance(rescope := await scoper.look_at(delivery), Setback):
             setback = rescope
             if not setback.held_back:
-                # Behind the holder's other plans, so that one broken Realm does not hide theirs.
+                # The plan goes behind the holder's others, so that one broken Realm does not hide theirs.
                 rescopes.append(Rescope(delivery, None, None, clock.now()))
             break
         rescopes.append(rescope)
     await call_store(store.record_scopes, claim, rescopes)
     if setback and setback.held_back and not rescopes:
-        # It keeps its place, so that a peak's scopes are looked up in the order in which its messages leave.
+        # The holder keeps its place, so that a peak's scopes are looked up in the order in which its messages leave.
         return claim.due_at
     return RetryBudget(claim.memo, services.policy.retry_base).next_round(setback, clock.now())
 
@@ -117,7 +117,7 @@ class _Scoper:
             return setback or await self._finder.refresh(strand_id, known, _FRESH_ENOUGH)
 
     def _warning(self, delivery: Delivery, refusal: str | None) -> Notice | None:
-        # Once it is due, the pipeline reports a refusal, except for a search that goes on.
+        # Once a plan is due, the pipeline reports a refusal, except for a search that goes on.
         is_searched_for = refusal == UNRESOLVED and delivery.limits_from >= self._too_old_before
         if not refusal or not (is_searched_for or delivery.due_at > self._clock.now()):
             return None

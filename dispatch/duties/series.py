@@ -52,7 +52,7 @@ async def series_duty(services: Services, claim: Claim) -> int | None:
             log.exception("series_crashed", holder=series.holder, id=series.id)
             step = Advance(series.reached, clock.now() + MINUTE, "internal_error")
         if isinstance(step, Setback):
-            # Behind the holder's other series, so that one that is refused does not hide them.
+            # The series goes behind the holder's others, so that one that is refused does not hide them.
             setback, step = step, Advance(series.reached, clock.now(), step.reason)
         await call_store(store.advance_series, claim, series, step)
         if setback:
@@ -131,7 +131,7 @@ class _Advancer:
 
     async def _write(self, series: Series, template: JsonObject, occurrence: Occurrence) -> Setback | None:
         writer, key = self._writer, occurrence.entry_key
-        # Stamped before the reservation, so that a skip or stop that comes after it outranks this version.
+        # The value is stamped before the reservation, so that a later skip or stop outranks this version.
         value: Plan | Reminder = (
             Plan(occurrence.first_delivery_id, occurrence.at, template["payload"], writer.hlc())
             if series.kind is Kind.SEND

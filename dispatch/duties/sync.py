@@ -21,7 +21,7 @@ async def sync_duty(services: Services, claim: Claim) -> int | None:
     if not (is_followed(holder, now) and is_reconciled):
         synced = await sync(services, services.session(holder, Priority.SYNC), claim)
         if isinstance(synced, Setback):
-            # Held back by the rate limit: it keeps its place in the queue.
+            # The rate limit held the list back, so the holder keeps its place in the queue.
             return claim.due_at
         if synced.coverage is not Coverage.PARTIAL:
             claim.memo.update(listed_at=now, secrets=len(holder.secrets))

@@ -45,7 +45,7 @@ _WINDOWS_SHUT_OUT = 2
 _BACKLOG_LIFETIME = 3 * SECOND
 # Work that was turned away waits for this much room, or each freed request would wake all of it.
 _WORTH_WAKING_FOR = 0.05
-# Bounds the ledger's length.
+# Requests are counted in this many slots, which bounds the ledger's length.
 _SLOTS_PER_WINDOW = 120
 _LONGEST_SLOT = 30 * SECOND
 _FARTHEST_SLOT = IN_TRANSIT + 2 * _LONGEST_SLOT
@@ -118,7 +118,7 @@ class Ledger:
 
     def serve(self, report: Report, held_until: int, now: int) -> Outlook:
         self._forget_the_future(now)
-        # A command, or a clock that was set back, may have ended the hold that the last refusal named.
+        # A command, or a clock that was set back, may have ended the throttle that the last refusal named.
         self.learner.hold_ends = min(self.learner.hold_ends, max(held_until, now))
         self._settle(report, now)
         if report.refusal:
@@ -140,9 +140,9 @@ class Ledger:
         for ask in report.asks:
             # An ask that no window could hold gets all that one can, and waits for the rest as it goes.
             count = self._as_much_as_fits(ask.priority, ask.requests, limit, now)
-            is_held = now < held_until and ask.priority is not Priority.GRANT
+            is_throttled = now < held_until and ask.priority is not Priority.GRANT
             # Nothing overtakes a refused ask, or small ones would starve large ones.
-            if is_held or ask.priority in refused or count > self._room(ask.priority, used, limit, now):
+            if is_throttled or ask.priority in refused or count > self._room(ask.priority, used, limit, now):
                 refused.setdefault(ask.priority, ask.requests)
                 self._note_pressure(limit, ask.priority is Priority.DELIVERY, now)
                 booked.append(None)
@@ -236,7 +236,7 @@ class Ledger:
         return {at: sum(spent.values()) for at, spent in self.slots.items()}
 
     def _forget_the_future(self, now: int) -> None:
-        """The clock that wrote these was fast."""
+        """Entries that lie ahead were written by a fast clock."""
         self.slots = {at: spent for at, spent in self.slots.items() if at < now + _FARTHEST_SLOT}
         if max(self.backlog_seen_at or 0, self.shut_out_since or 0, self.learner.changed_at) > now + SECOND:
             self.backlog_seen_at, self.shut_out_since = None, None

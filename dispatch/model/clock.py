@@ -1,3 +1,5 @@
+"""The database's clock, followed locally so that reading it costs no query."""
+
 import asyncio
 import time
 from collections import deque
@@ -10,11 +12,7 @@ _LONGEST_NAP_SECONDS = 2
 
 
 class Clock:
-    """The database's clock, followed locally so that reading it costs no query.
-
-    A reading is stamped when it arrives, which is after it was taken. The estimate can therefore lag
-    the database but not lead it, and whatever it calls due is due.
-    """
+    """Whatever this clock calls due is due: a reading is stamped on arrival, so the estimate can only lag."""
 
     def __init__(self, database_now: int) -> None:
         self._readings: deque[tuple[float, float]] = deque(maxlen=5)
@@ -22,7 +20,7 @@ class Clock:
         self.observe(database_now)
 
     def observe(self, database_now: int) -> int:
-        """Answers how far the database's clock has stepped, which is zero for anything but a large step."""
+        """Returns how far the database's clock has stepped, which is zero for anything but a large step."""
         arrived = time.monotonic() * 1000
         if has_stepped := abs(step := int(database_now - arrived - self._offset)) > TOLERATED_SKEW:
             self._readings.clear()
@@ -34,6 +32,6 @@ class Clock:
         return int(time.monotonic() * 1000 + self._offset)
 
     async def sleep_until(self, instant: int) -> None:
-        """In short naps, since the clock may step meanwhile."""
+        """Sleep in short naps, since the clock may step meanwhile."""
         while (remaining := instant - self.now()) > 0:  # noqa: ASYNC110
             await asyncio.sleep(min(remaining / 1000, _LONGEST_NAP_SECONDS))

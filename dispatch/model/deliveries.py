@@ -53,7 +53,7 @@ class Frozen:
 @dataclass(frozen=True, slots=True)
 class ScopeCheck:
     strand: StrandState
-    # Zero if the answer is not to be acted on, and only says where to look.
+    # Zero if the check is not to be acted on, and only says where to look.
     checked_at: int
     # The positions of the Realm's stream and then the Circle's that the answer is true of.
     # There are none if only a snapshot can renew it.
@@ -74,7 +74,7 @@ class ScopeCheck:
 
 @dataclass(kw_only=True)
 class Delivery:
-    """Never assigned to. It is not frozen only because that would make each copy several times dearer."""
+    """A delivery is never changed in place. The dataclass is not frozen only because that slows each copy."""
 
     pk: int
     holder_id: int

@@ -57,7 +57,7 @@ class FeedPosition:
 class PinnedStation:
     id: int
     identity: StationIdentity
-    # Until when a 429, drawn by any worker, holds this Station's requests.
+    # Until when a 429, drawn by any worker, throttles this Station.
     held_until: int = 0
 
 

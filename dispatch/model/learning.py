@@ -1,6 +1,6 @@
 """Learning a rate limit that is not advertised, such as a proxy's, from its refusals.
 
-One refusal only holds the Station, since it may mean anything. The end of that hold is the start of a window,
+One refusal only throttles the Station, since it may mean anything. The throttle's end is the start of a window,
 so a second refusal soon after shows both how long a window is and how many requests it takes. A learnt limit
 that has been used up without a refusal is raised, in steps that double. Two stray refusals teach a limit that
 is far too low, so until a raise has been refused, the steps begin larger and the limit is soon forgotten.
@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from dispatch.model.stations import RateLimit
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 
-# A refusal this long after a hold is taken to be in the window that followed it. Most windows are a minute.
+# A refusal this long after a throttle is taken to be in the window that followed it. Most windows are a minute.
 MEASURED_FOR = 70 * SECOND
 
 # Refusals after fewer requests than this are more likely an outage than a limit.
@@ -21,7 +21,7 @@ _LOWEST_PER_MINUTE = 10
 _USED_UP = 0.85
 _FIRST_RAISE = 0.02
 _FIRST_UNCONFIRMED_RAISE = 10
-# Long enough to be known at the same hour tomorrow.
+# A learnt limit lasts long enough to be known at the same hour tomorrow.
 _REMEMBERED_FOR = DAY + HOUR
 _REMEMBERED_UNCONFIRMED_FOR = HOUR
 _LONGEST_GUESSED_HOLD = 5 * SECOND
@@ -43,12 +43,12 @@ class Learner:
     is_confirmed: bool = False
     # A window is at least as long as the longest wait that was named for its end.
     shortest_window: int = 0
-    # The latest run of refusals: when it began, and when its hold ends.
+    # The latest run of refusals: when it began, and when its throttle ends. The names are stored.
     refused_at: int = 0
     hold_ends: int = 0
     # Whether nothing has been accepted since, so that the run may still go on.
     is_refusing: bool = False
-    # The requests that were accepted since the hold before that run, and when it ended.
+    # The requests that were accepted since the throttle before that run, and when it ended.
     accepted: int = 0
     counted_from: int = 0
     has_lesson: bool = False
@@ -59,7 +59,7 @@ class Learner:
         self.accepted += count
 
     def note_refusal(self, refusal: Refusal, now: int) -> int:
-        """Returns until when the Station is held."""
+        """Returns until when the Station is throttled."""
         if not self.is_refusing or now - self.hold_ends > MEASURED_FOR:
             self.is_refusing, self.refused_at = True, now
         # The longer refusals have gone on, the less often it is worth asking.
@@ -71,7 +71,7 @@ class Learner:
     def revise(self, spending: Mapping[int, int], now: int) -> bool:
         """`spending` is the ledger's requests by instant. Returns whether refusals have just set the limit."""
         if self.has_lesson:
-            # Answers to requests that were under way go on arriving during the hold.
+            # Answers to requests that were under way go on arriving during the throttle.
             return now >= self.hold_ends and self._learn(spending, now)
         remembered_for = _REMEMBERED_FOR if self.is_confirmed else _REMEMBERED_UNCONFIRMED_FOR
         if self.limit is not None and now - self.refused_at > remembered_for:

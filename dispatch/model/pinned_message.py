@@ -68,7 +68,7 @@ class PinnedMessage:
         return None if is_in_line else Replan(delivery, wanted, due_at)
 
     def _aimed(self, plan: PinPlan) -> PinPlan:
-        """Copied over, since retention may erase the message's plan long before the unpin is due."""
+        """The target is copied into the plan, since retention may erase the message's before the unpin is due."""
         message = self.message
         if isinstance(message.plan, Plan):
             # Another device may have moved the plan to another Strand.

@@ -70,7 +70,7 @@ class PinPlan:
 
 
 def attached_id(send_id: str, action: PinAction) -> str:
-    """It follows from the message's, so that either finds the other."""
+    """A pin's id follows from its message's, so that either finds the other."""
     return f"pin:{action}:" + hashlib.sha256(f"{send_id} {action}".encode()).hexdigest()[:24]
 
 

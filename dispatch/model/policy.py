@@ -1,9 +1,11 @@
+"""Time limits: those that are fixed, and those that the operator sets."""
+
 from dataclasses import dataclass
 
 from dispatch.model.channels import Channel
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 
-# Two ticks, so that one lost tick makes nothing late.
+# Deliveries are claimed two ticks ahead, so that one lost tick makes nothing late.
 LOOK_AHEAD = 2 * SECOND
 # The longest that may pass between the start of the confirming read and the freeze.
 CONFIRM_LIFETIME = 2 * SECOND

@@ -38,7 +38,7 @@ class RetryBudget:
         return "failed_retries" in self._memo
 
     def forget_failures_after(self, now: int) -> None:
-        """The clock that dated them was fast."""
+        """Failures that lie ahead were dated by a fast clock."""
         if any(at > now + TOLERATED_SKEW for at in self._memo.get("failed_retries", [])):
             del self._memo["failed_retries"]
 

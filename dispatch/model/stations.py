@@ -1,4 +1,4 @@
-"""What a Station says about itself. The identity is pinned when its first holder is added."""
+"""What a Station says about itself. The identity is recorded when its first holder is added."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,7 +9,7 @@ from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_did_core
 
-# Beyond any real limit, and small enough for floats and bigints.
+# This is beyond any real rate limit, and small enough for floats and bigints.
 _LARGEST_LIMIT = 10**9
 
 

@@ -21,7 +21,7 @@ _SHARED_FOR = CONFIRM_LIFETIME // 2
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    # Has its content only if the revision is not the delivery's own.
+    # The entry has its content only if the revision is not the delivery's own.
     entry: Entry
     began_at: int
 
@@ -29,7 +29,7 @@ class Reading:
 @dataclass(frozen=True, slots=True)
 class _Listing:
     began_at: int
-    # By key. The contents are dropped, since hundreds of holders' lists are held at once.
+    # The revision of each key. The contents are dropped, since hundreds of holders' lists are held at once.
     revisions: asyncio.Task[dict[str, int] | Setback]
 
 

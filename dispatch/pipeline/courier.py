@@ -23,7 +23,7 @@ class Courier(Protocol):
         """How many requests to the Station one pass is expected to make, the submit included."""
 
     def slot(self) -> AbstractAsyncContextManager[object]:
-        """Held from confirm to answer."""
+        """Bounds how many deliveries are between their confirm and their answer at once."""
 
     async def warm_up(self, delivery: Delivery) -> None:
         """Use the wait before the due time for whatever need not be fresh."""

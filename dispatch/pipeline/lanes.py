@@ -18,7 +18,7 @@ from dispatch.station.pacing import Priority
 
 # Bounds what one holder can take of a worker, and of its Station's slots.
 DELIVERIES_PER_HOLDER = 32
-# Odd, so that reloads keep clear of the round times at which people schedule.
+# An odd period keeps reloads away from the round times at which people schedule.
 _RELOAD_EVERY = 503
 # How long attempts in flight get to finish when the claim ends early.
 _GRACE = 5.0
@@ -38,14 +38,17 @@ class Lanes:
         self._note_lanes = note_lanes
         self._in_hand: dict[int, Delivery] = {}
         self._session = services.session(claim.holder, Priority.DELIVERY)
-        # Not a method: that cycle would keep each finished claim's lists and snapshots until a full collection.
+        # A bound method would make a cycle, and keep a finished claim's snapshots until a full collection.
         count_due = partial(_count_due, services.clock, self._in_hand)
         self._courier = courier_for(services, claim, self._session, count_due)
         self._pipeline = Pipeline(services, claim, self._session, self._courier)
         self._lanes: dict[str, asyncio.Task[None]] = {}
+        # The lanes that are inside the pipeline. Cancelling one could lose the answer to a submit.
         self._delivering: set[str] = set()
         self._timers: dict[int, asyncio.Task[None]] = {}
+        # Set when a lane ends or it is time to reload.
         self._stirred = asyncio.Event()
+        # The lanes that are to stop after the delivery that they are at.
         self._ending: set[str] = set()
 
     async def run(self) -> int:
@@ -73,7 +76,7 @@ class Lanes:
         return self._claim.duty is not Duty.WAKE and self._session.link.pacer.wait_for(Priority.DELIVERY) > 0
 
     async def _load(self) -> bool | None:
-        """Start a lane for whatever wakes soon. Answers whether more waits, or None if the claim is lost."""
+        """Start a lane for whatever wakes soon. Returns whether more waits, or None if the claim is lost."""
         room = DELIVERIES_PER_HOLDER - len(self._lanes)
         if room <= 0:
             return True
@@ -95,7 +98,7 @@ class Lanes:
         return len(loaded.deliveries) == room or bool(overtaken)
 
     def _waiting_beyond(self, news: int | None) -> set[str]:
-        """Loads leave out busy lanes, so these would sleep through the time of a newcomer of theirs."""
+        """Returns the lanes that sleep past `news`. Loads leave out busy lanes, so these would miss a newcomer."""
         if news is None:
             return set()
         beyond = max(news, self._services.clock.now())

@@ -46,7 +46,7 @@ class MessageCourier:
         self._session = session
         self._scopes = ScopeFinder(session, StoredScopes(services.store, claim.holder.id, claim))
         self._confirmer = Confirmer(session, count_due)
-        # By delivery: the answer that its next submit rests on, and how old that may be by then.
+        # For each delivery, the scope check that its next submit rests on, and how old that may be by then.
         self._cleared: dict[int, tuple[ScopeCheck, int]] = {}
 
     def requests_for(self, delivery: Delivery) -> int:
@@ -100,7 +100,7 @@ class MessageCourier:
     async def clear_for_retry(self, delivery: Delivery, frozen: Frozen) -> Verdict | Setback | None:
         event, reading = _event_of(frozen), await self._confirmer.read(delivery)
         if isinstance(reading, Setback):
-            # The plan was confirmed at the freeze, so only a refusal to be bothered holds the retry up.
+            # The plan was confirmed at the freeze, so a failed read matters only if the submit would fail alike.
             if reading.result in (Result.THROTTLED, Result.UNAUTHORIZED):
                 return reading
         elif not reading.entry.live and reading.entry.revision > delivery.revision:
@@ -108,7 +108,7 @@ class MessageCourier:
             return await self._explain_frozen_absence(event)
         obstacle = await self._check_scope_again(delivery, event.envelope)
         if isinstance(obstacle, Wait) and delivery.may_have_landed:
-            # No retry will show whether it has arrived, and its Strand's later messages wait behind it.
+            # No retry will show whether the message has arrived, and its Strand's later messages wait behind it.
             return Finish(State.SENT) if await self._has_landed(event.event_id) else obstacle
         return obstacle
 
@@ -171,7 +171,7 @@ class MessageCourier:
         return scope
 
     def _can_make_do(self, known: ScopeCheck | None) -> bool:
-        """Whether the answer is recent enough for a Station whose allowance has no room for a newer one."""
+        """Whether the scope check is recent enough for a Station whose allowance has no room for a newer one."""
         return self._session.link.pacer.limit is not None and self._scopes.is_usable(known, USABLE_WHEN_SHORT)
 
     async def _scope_if_there_is_room(self, strand_id: str, known: ScopeCheck | None) -> Found:
@@ -218,7 +218,7 @@ class MessageCourier:
 
 
 def _unless_waited_on(delivery: Delivery) -> ScopeCheck | None:
-    """The delivery's answer. After a wait for the Realm's setting it is asked for again, however fresh."""
+    """Returns the delivery's scope check, marked as outdated if it has been waiting for the Realm's setting."""
     if delivery.scope and delivery.failures and delivery.reason == PLAINTEXT_NOT_ALLOWED:
         return replace(delivery.scope, checked_at=0)
     return delivery.scope

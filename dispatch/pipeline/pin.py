@@ -39,7 +39,7 @@ class PinCourier(MessageCourier):
         return 1 + finding_the_home + 2 * plan.is_relative
 
     def slot(self) -> AbstractAsyncContextManager[object]:
-        """None of the Station's, which a long read of a roster would keep from messages."""
+        """A pin takes none of the Station's slots, which a long read of a roster would keep from messages."""
         return nullcontext()
 
     async def warm_up(self, delivery: Delivery) -> None:
@@ -55,7 +55,7 @@ class PinCourier(MessageCourier):
         if self._services.policy.relay_only:
             return Wait(clock.now() + MINUTE, "relay_only")
         if plan.target_ref is None:
-            # The store wakes it as soon as the message is final.
+            # The store wakes the pin as soon as the message is final.
             return Wait(clock.now() + HOUR, AWAITING_MESSAGE)
         if obstacle := await self._out_of_turn(plan):
             return obstacle
@@ -116,6 +116,6 @@ class PinCourier(MessageCourier):
 
 def _before_freeze(setback: Setback) -> Verdict | Setback:
     if setback is STRAND_UNRESOLVED or setback in NO_SNAPSHOT:
-        # Not the Station's failure, so it is not charged to the holder's other pins.
+        # This is not the Station's failure, so it is not charged to the holder's other pins.
         return Wait(reason=setback.reason, failed=True)
     return Finish(State.FAILED, setback.reason) if setback.result is Result.REJECTED else setback

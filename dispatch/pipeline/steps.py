@@ -32,7 +32,7 @@ from dispatch.station.session import Session
 
 _TAKEOVERS_BEFORE_ALONE = 2
 _CRASHES_BEFORE_POISON = 3
-# A multiple of the first retry's wait.
+# How long a delivery waits for the clocks to agree, in multiples of the first retry's wait.
 _WAIT_FOR_THE_CLOCK = 30
 
 _DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
@@ -60,7 +60,7 @@ class Pipeline:
         self._budget = RetryBudget(claim.memo, services.policy.retry_base)
 
     async def deliver(self, delivery: Delivery) -> bool:
-        """Take a due delivery as far as it goes now. True if it is final, so that its lane may move on."""
+        """Take a due delivery as far as it goes now. Returns whether it is final, so its lane may move on."""
         try:
             if self._station_clock.skew is None and self._is_out_of_time(delivery):
                 # Nothing ends on the word of the database's clock alone while the Station can be asked.
@@ -95,7 +95,7 @@ class Pipeline:
         return await self._settle(step)
 
     def _admission(self, delivery: Delivery) -> AbstractAsyncContextManager[Setback | None]:
-        """All or nothing: else a backlog would spend a rate limit on confirms alone."""
+        """A pass gets all its requests or none, or a backlog would spend a rate limit on confirms alone."""
         if not (requests := self._courier.requests_for(delivery)):
             return nullcontext()
         return self._session.admission(requests, kept=1, due_at=delivery.due_at)
@@ -106,7 +106,7 @@ class Pipeline:
         return Finish(State.EXPIRED, setback.reason) if self._is_out_of_time(delivery) else None
 
     async def _keep_place(self, delivery: Delivery, setback: Setback) -> bool:
-        """It stays as due as it was, so that the oldest go first once there is room."""
+        """A delivery that is held back stays as due as it was, so that the oldest go first once there is room."""
         if delivery.reason != setback.reason:
             await self._settle(_Step(delivery, Wait(delivery.wake_at, setback.reason)))
         return False
@@ -197,7 +197,7 @@ class Pipeline:
         if answer.held_back or answer.mended or is_locked_out:
             return Wait(self._clock.now() + answer.retry_after, answer.reason)
         wait = backoff(delivery.failures, self._policy.retry_base, answer.retry_after)
-        # One more, because this clock is floored and a Retry-After must not be undercut.
+        # One millisecond is added, because this clock is floored and a Retry-After must not be undercut.
         return Wait(self._clock.now() + wait + 1, answer.reason, failed=True)
 
     def _timed(self, delivery: Delivery, wait: Wait) -> Wait:

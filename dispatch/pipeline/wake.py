@@ -35,7 +35,7 @@ class WakeCourier:
         self._apprise_threads = asyncio.Semaphore(THREADS_PER_HOLDER)
 
     def requests_for(self, delivery: Delivery) -> int:
-        """None that it would wait for: a reminder fires from the mirror if its Station has no room."""
+        """No request is booked, since a reminder fires from the mirror if its Station has no room."""
         return 0
 
     def slot(self) -> AbstractAsyncContextManager[object]:
@@ -116,7 +116,7 @@ class WakeCourier:
         return Wait(until, SNOOZED, moves_due_time=True) if until else None
 
     async def _read(self, *keys: str) -> list[Entry | None]:
-        """None for whatever the Station does not tell in time."""
+        """Returns each key's entry, or None where the Station does not answer in time."""
         found: dict[str, Entry] = {}
 
         async def read(key: str) -> None:

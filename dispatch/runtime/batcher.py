@@ -1,3 +1,5 @@
+"""Committing the store calls of many holders together, without letting a locked holder delay the others."""
+
 import asyncio
 import time
 from collections.abc import Callable, Sequence
@@ -99,7 +101,7 @@ class Batcher(Generic[Request, Answer]):
             await self._pass_over_locked([item for item in batch if item.holder_id in group])
 
     async def _run(self, items: Sequence[_Item[Request, Answer]], wait: LockWait) -> RowLocked | None:
-        """Answers every request, unless a lock is in the way."""
+        """Complete every item's future, or return the lock that is in the way."""
         if not (batch := [item for item in items if not item.answer.done()]):
             return None
         try:
@@ -125,7 +127,7 @@ class Batcher(Generic[Request, Answer]):
     def _call_unless_locked(
         self, requests: Sequence[Request], wait: LockWait
     ) -> Sequence[Answer] | RowLocked:
-        """The error is returned, since `StoreThreads` would answer it by repeating the whole batch."""
+        """The error is returned, since raising it would make `StoreThreads` repeat the whole batch."""
         try:
             with waiting_for_locks(wait):
                 return self._call(requests)

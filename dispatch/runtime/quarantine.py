@@ -1,3 +1,5 @@
+"""Running suspects, the deliveries that were in hand at repeated crashes, one at a time."""
+
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,8 +10,6 @@ _LONGEST_TURN = 1.0
 
 
 class Quarantine:
-    """Where deliveries that were in hand at repeated crashes take turns."""
-
     def __init__(self) -> None:
         self._lock = asyncio.Lock()
         self._queues: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()

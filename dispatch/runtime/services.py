@@ -1,3 +1,5 @@
+"""What the tasks of one event loop share: the store and its threads, the clock, and the links to Stations."""
+
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
@@ -38,8 +40,6 @@ def _holder_of_pair(request: tuple[Claim, object]) -> int:
 
 
 class Services:
-    """What one event loop shares: the store, the clock, and a link to each Station."""
-
     def __init__(self, store: Store, metrics: Metrics, policy: Policy, database_now: int) -> None:
         self.store = store
         self.metrics = metrics
@@ -63,7 +63,7 @@ class Services:
         self.record_retirement = Batcher(store.record_retirements, None, _holder_of_pair, rest // 2)
 
     def new_renewer(self) -> Batcher[Claim, bool]:
-        """One for each duty: feeds are locked without their holders, and could deadlock in a mixed batch."""
+        """Each duty needs its own: feeds are locked without their holders, and could deadlock in a mixed batch."""
 
         def renew(claims: Sequence[Claim]) -> list[bool]:
             return self.store.renew(claims, self.policy.lease)

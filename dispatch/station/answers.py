@@ -20,7 +20,7 @@ GRANT_REFUSALS = frozenset({"unauthenticated", "auth_expired"})
 _PROBLEM_PREFIX = "https://arkret.org/problems/"
 _CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _STATION_IS_BEHIND = frozenset({"dependency_missing", "revision_stale"})
-# These say little by themselves; their `reason_code` says more.
+# These problem codes say little by themselves; their `reason_code` says more.
 _VAGUE = frozenset({"failed_precondition", "quarantine", "schema_violation"})
 # A DPoP proof is refused beyond 30 s of skew, in the same words as a dead grant.
 _SUSPICIOUS_SKEW = 25_000
@@ -54,7 +54,7 @@ def read_submit(reply: Reply, event_id: str, scope_ref: JsonObject, now: int) ->
 
 
 def read_commit(answer: JsonObject, event_id: str, scope_ref: JsonObject | None) -> Setback | None:
-    """None if the answer carries a sound commit of this Event."""
+    """Returns None if the answer carries a sound commit of this Event."""
     try:
         commit = check_commit(answer.get("commit"), event_id, scope_ref)
     except ProtocolError as error:

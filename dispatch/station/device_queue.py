@@ -17,7 +17,7 @@ from dispatch.when.durations import MINUTE
 
 _ACKNOWLEDGE = Operation("acknowledge", "ak.self.device_messages.command.ack.v1", "POST")
 _ACKNOWLEDGE_EVERY = 10 * MINUTE
-# The earlier dialect's name, and the later one's.
+# The earlier and the later dialect name the token differently.
 _TOKEN_NAMES = ("ack_token", "acknowledgement_token")
 _TOKEN = re.compile(r"[!-~]{1,4096}")
 _FULL_PAGE = 100
@@ -31,7 +31,7 @@ class QueuePage:
 
 
 def read_page(to_device: object) -> QueuePage | None:
-    """None for anything unusable, since the frame's entries are good without it."""
+    """Returns None for anything unusable, since the frame's entries are good without it."""
     if not isinstance(to_device, dict):
         return None
     deliveries = to_device.get("deliveries")

@@ -28,7 +28,7 @@ _MOST_PAGES = 200
 
 
 async def submit(session: Session, event: SignedEvent) -> Outcome:
-    """Exactly one request, which the caller has had admitted and has put on record."""
+    """Make exactly one request, which the caller has had admitted and has put on record."""
     url = session.link.url + "/_arkret/self/events"
     reply = await session.send_kept(_SUBMIT, url, b'{"event":' + event.body + b"}")
     if isinstance(reply, Setback):
@@ -53,7 +53,7 @@ async def strand_of_message(session: Session, message_id: str) -> str | Setback 
 
 
 def scope_of_commit(commit: JsonObject) -> Scope:
-    """That of a commit which `read_back` gave."""
+    """Returns the scope of a commit which `read_back` gave."""
     with suppress(KeyError, TypeError, ProtocolError):
         return Scope(commit["realm_id"], check_token_id(commit["stream_ref"]["circle_id"], "circle"))
     return Scope(commit["realm_id"])

@@ -43,7 +43,7 @@ def shares_limit(holder: Holder) -> bool:
 async def request_successor(session: Session, request: bytes) -> Grant | Setback:
     """`UNAUTHORIZED` means that the grant is dead, and `REJECTED` that only this request was refused."""
     identity, link = session.holder.station.identity, session.link
-    # The gate's address is pinned, so a Station that is merely down need not cost its holders their grants.
+    # The gate's address is recorded, so a Station that is merely down need not cost its holders their grants.
     if await link.verify(session.holder) == STATION_CHANGED:
         return STATION_CHANGED
     send = session.send if shares_limit(session.holder) else session.send_unlimited

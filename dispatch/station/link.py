@@ -25,11 +25,11 @@ from dispatch.station.transport import MIB, Reply, Transport
 from dispatch.station.withdrawals import Withdrawals
 from dispatch.when.durations import MINUTE
 
-# Deliveries between confirm and answer at once. More would only make confirms go stale in a queue.
+# This many deliveries may be between confirm and answer. More would only make confirms go stale in a queue.
 _DELIVERY_SLOTS = 256
-# Bridges the moments in a burst at which the queue for them is empty.
+# A link stays busy this long after its last queue for slots, which bridges the lulls in a burst.
 _BUSY_FOR = 500
-# Each brings a page of entries, which stay in memory until the database has taken them.
+# Each baseline poll brings a page of entries, which stay in memory until the database has taken them.
 _BASELINE_POLLS = 32
 _DESCRIPTION_LIFETIME = 5 * MINUTE
 
@@ -42,7 +42,7 @@ class Operation:
     method: str
     cap: int = 2 * MIB
     extra_time: int = 0
-    # Whether a 429 here speaks for all of the Station's requests.
+    # Whether a 429 here throttles all of the Station's requests.
     holds_station: bool = True
 
 
@@ -65,7 +65,7 @@ class StationLink:
         # A scope is encrypted for good, so this outranks any earlier answer that a delivery carries.
         self.encrypted_scopes: set[Scope] = set()
         self.withdrawals = Withdrawals()
-        # As of the last describe.
+        # How far the Station's clock was ahead at the last describe.
         self.skew: int | None = None
         self._transport = transport
         self._policy = policy
@@ -85,7 +85,7 @@ class StationLink:
         return self._delivery_slots.locked() or self.clock.now() < self._busy_until
 
     def end_waits(self) -> None:
-        """For a command that overrules them, or a clock that was set back and left them far ahead."""
+        """Forget all waits, because a command overrules them or the clock was set back and left them far ahead."""
         self._busy_until = self._described_at = 0
         self.pacer.end_waits()
 
@@ -119,7 +119,7 @@ class StationLink:
         return await asyncio.shield(self._describing)
 
     async def verify(self, holder: Holder) -> Setback | None:
-        """No credential leaves unless the Station still is the one that was pinned."""
+        """No credential leaves unless the Station still is the one that was recorded."""
         recheck_after = _DESCRIPTION_LIFETIME if self._matches(holder) else 10 * self._policy.retry_base
         if self.clock.now() - self._described_at > recheck_after:
             if wait := self.pacer.held_for():

@@ -16,9 +16,9 @@ __all__ = ["RATE_LIMITED", "Pacer", "Permit", "Priority"]
 
 RATE_LIMITED = "rate_limited"
 
-# Another process may have learnt a limit meanwhile.
+# A Station without a limit is asked about again after this long, since another process may have learnt one.
 _NO_LIMIT_LIFETIME = MINUTE
-# Long enough for the share that a lasting backlog sets aside to come round.
+# A patient ask waits this many windows, so the share that a lasting backlog sets aside comes round.
 _WINDOWS_OF_PATIENCE = 4
 # Where no limit is known, hundreds of polls that left together would all be refused before the first 429 was heard.
 _BETWEEN_POLLS = 4
@@ -54,8 +54,10 @@ class Pacer:
         self._serve = serve
         self._clock = clock
         self._learnt: RateLimit | None = None
+        # When the ledger last answered without a throttle. With no limit known, asks then skip it for a while.
         self._heard_at: int | None = None
         self._held_until = 0
+        # For each priority that the ledger turned away, the size of the ask and when to come back.
         self._closed: dict[Priority, tuple[int, int]] = {}
         self._waiters: list[_Waiter] = []
         self._receipts: list[Receipt] = []
@@ -74,7 +76,7 @@ class Pacer:
         return max(0, self._held_until - self._clock.now())
 
     def wait_for(self, priority: Priority) -> int:
-        """A grant that is about to lapse waits out no hold: nothing else could make up for it."""
+        """A grant that is about to lapse is never throttled, since nothing else could make up for it."""
         held_until = 0 if priority is Priority.GRANT else max(self._held_until, self._next_scout_at)
         return max(0, max(held_until, self._closed.get(priority, (0, 0))[1]) - self._clock.now())
 
@@ -133,7 +135,7 @@ class Pacer:
         permit.left = permit.booked = permit.spent = 0
 
     async def hold(self, refusal: Refusal) -> None:
-        """After a 429, hold every worker's requests to this Station."""
+        """After a 429, throttle every worker's requests to this Station."""
         until = self._clock.now() + refusal.wait
         self._scout_every = 0 if refusal.is_named else refusal.wait
         # Requests that were refused together name nearly the same instant, and one report serves for them all.
@@ -160,7 +162,7 @@ class Pacer:
             self._reporting = asyncio.create_task(self._report_until_idle(self._serve))
 
     async def _report_until_idle(self, serve: Callable[[Report], Awaitable[Outlook]]) -> None:
-        """While work waits, the ledger is asked again: requests come back, peaks are cancelled, holds are lifted."""
+        """While work waits, the ledger is asked again: requests come back, peaks are cancelled, throttles end."""
         while self._waiters or self._receipts or self._closed or self.held_for():
             with suppress(TimeoutError):
                 pause = min(SECOND, self.limit.window // 10) if self.limit else SECOND
@@ -180,7 +182,7 @@ class Pacer:
                     if not waiter.answer.done():
                         waiter.answer.set_exception(error)
                 continue
-            # The ledger's hold may be the shorter, if a command has lifted it.
+            # The ledger's throttle may be the shorter, if a command has lifted it.
             is_still_ours = self._held_until == held_until
             self._held_until = (
                 outlook.held_until if is_still_ours else max(self._held_until, outlook.held_until)

@@ -23,14 +23,14 @@ V = TypeVar("V")
 
 SNAPSHOT_TOO_LARGE = Setback(Result.REJECTED, "snapshot_too_large")
 SNAPSHOT_UNAVAILABLE = Setback(Result.RETRYABLE, "snapshot_unavailable")
-# These are about one Realm, and say nothing of the Station or of the holder's other Realms.
+# These setbacks are about one Realm, and say nothing of the Station or of the holder's other Realms.
 NO_SNAPSHOT = (SNAPSHOT_TOO_LARGE, SNAPSHOT_UNAVAILABLE)
 
 _SNAPSHOT = Operation("snapshot", "ak.self.realm_state_snapshot.read.manifest_head.v1", "GET", 9 * MIB)
 _LIST_REALMS = Operation("list_realms", SUBSCRIBE_ID, "GET", 17 * MIB, holds_station=False)
 _LIST_STRANDS = Operation("list_strands", "ak.self.strand.read.list.v1", "GET")
 _LIST_STREAMS = Operation("list_streams", "ak.self.realm.read.streams.v1", "GET")
-# The later dialect's name and the earlier one's. A Station answers the other with 400.
+# The two dialects name this parameter differently, and a Station answers the wrong name with 400.
 _PAGE_PARAMETERS = ("realm_list_parameters", "realm_list")
 _MOST_PAGES = 1000
 _MOST_ROWS = 50_000

@@ -26,7 +26,7 @@ from dispatch.when.durations import SECOND
 
 UNRESOLVED = "strand_unresolved"
 
-# Leaves time for the confirm and the freeze that come between a look-up and its submit.
+# The margin leaves time for the confirm and the freeze that come between a look-up and its submit.
 _USABLE_FOR = SCOPE_LIFETIME - 10 * SECOND
 USABLE_WHEN_SHORT = SCOPE_LIFETIME_WHEN_SHORT - 10 * SECOND
 # How long a Realm's failure answers for its other Strands.

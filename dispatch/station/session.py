@@ -18,7 +18,7 @@ from dispatch.station.link import Operation, StationLink
 from dispatch.station.pacing import RATE_LIMITED, Permit
 from dispatch.station.transport import Reply
 
-# Told that the Station refused these credentials; answers whether the session now has better ones.
+# Is called when the Station has refused credentials, and returns whether the session now has better ones.
 Recover = Callable[["Session", Holder, Setback], Awaitable[bool]]
 
 

@@ -64,7 +64,7 @@ class SigningMode:
             return await self._follow_signed_scout(request)
         if not self._scouts_left:
             return await self._send_unsigned_first(request, is_scout=False)
-        self._hold_others()
+        self._make_others_wait()
         try:
             reply = await self._send_unsigned_first(request, is_scout=True)
         finally:
@@ -81,10 +81,10 @@ class SigningMode:
             return reply
         if self.is_demanded or not (is_scout or self._may_go.is_set()):
             return self._learn_from_signed(await request(signed=True))
-        self._hold_others()
+        self._make_others_wait()
         self._signed_scouts += 1
         try:
-            # Urgent, or a full allowance could admit the unsigned request every time and never this one.
+            # The repeat is urgent, or a full allowance could admit the unsigned request every time and never this one.
             return self._learn_from_signed(await request(signed=True, urgent=True))
         finally:
             self._signed_scouts -= 1
@@ -117,7 +117,7 @@ class SigningMode:
     def _is_refused(self, reply: Reply | Setback) -> bool:
         return isinstance(reply, Reply) and may_lack_signature(reply, self._clock.now())
 
-    def _hold_others(self) -> None:
+    def _make_others_wait(self) -> None:
         """The wait is bounded, because the scout may be a long poll, or may hang."""
         if self._timer:
             self._timer.cancel()

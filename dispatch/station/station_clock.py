@@ -42,7 +42,7 @@ class StationClock:
         return not (skew := self.skew) or instant <= self._database_clock.now() + skew
 
     def database_offset(self) -> int:
-        """Taken as a request leaves, since the database's clock may step before a long poll is answered."""
+        """Read this as a request leaves, since the database's clock may step before a long poll is answered."""
         return self._database_clock.now() - _uptime()
 
     def note_accepted_proof(self, database_offset: int) -> None:

@@ -1,4 +1,4 @@
-"""The answers that a holder's deliveries carry in the database, where every process finds them."""
+"""The scope checks that a holder's deliveries carry in the database, where every process finds them."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ class StoredScopes:
 
     store: Store
     holder_id: int
-    # A command has none.
+    # A command has no claim.
     claim: Claim | None = None
 
     async def latest(self, strand_id: str) -> ScopeCheck | None:

@@ -49,7 +49,7 @@ class StreamReader:
         return ScopeCheck(known.strand, min(s.read_at for s in stretches), tuple(s.head for s in stretches))
 
     async def renew(self, known: ScopeCheck) -> ScopeCheck | Setback | None:
-        """None if something may have changed, which only a snapshot can tell."""
+        """Returns None if something may have changed, which only a snapshot can tell."""
         unread = [(stream, at) for stream, at in _positions(known) if not self._stretch(stream, at)]
         # One request shows that both of a Circle's streams are quiet, where scans would take two.
         if len(unread) > 1 and (setback := await self._read_heads(known.strand.scope.realm_id)):
