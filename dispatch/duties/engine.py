@@ -1,7 +1,6 @@
 """All of one process's duties on one event loop. A tick wakes it; between ticks it keeps its own time."""
 
 import asyncio
-from collections.abc import Callable
 from functools import partial
 
 from dispatch.duties.clock_watch import ClockWatch
@@ -19,7 +18,6 @@ from dispatch.model.policy import LOOK_AHEAD, turn_length
 from dispatch.pipeline.lanes import Lanes
 from dispatch.ports.calls import call_store, store_threads
 from dispatch.runtime.services import Services
-from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
 
 # Processes that are all busy would otherwise spend their time waking each other.
@@ -35,17 +33,17 @@ class Engine:
         self._retention = Retention(services, self._clock_watch)
         self._asked_for_help_at = 0
         specs = (
-            DutySpec(Duty.SEND, self._deliver, 256, _is_spent(Priority.DELIVERY), LOOK_AHEAD, _SEND_LANES),
-            DutySpec(Duty.WAKE, self._deliver, 1024, _never, LOOK_AHEAD),
-            DutySpec(Duty.PIN, self._deliver, 64, _is_spent(Priority.DELIVERY), LOOK_AHEAD),
-            DutySpec(Duty.SERIES, self._advance_series, 16, _is_spent(Priority.UPKEEP)),
-            DutySpec(Duty.REFRESH, self._refresh, 32, _never),
-            DutySpec(Duty.FEED, partial(feed_duty, services), 2048, _yields_to_submits(Priority.SYNC)),
-            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, _yields_to_submits(Priority.SYNC)),
+            DutySpec(Duty.SEND, self._deliver, 256, Priority.DELIVERY, LOOK_AHEAD, _SEND_LANES),
+            DutySpec(Duty.WAKE, self._deliver, 1024, ahead=LOOK_AHEAD),
+            DutySpec(Duty.PIN, self._deliver, 64, Priority.DELIVERY, LOOK_AHEAD),
+            DutySpec(Duty.SERIES, self._advance_series, 16, Priority.UPKEEP),
+            DutySpec(Duty.REFRESH, partial(refresh_duty, services), 32),
+            DutySpec(Duty.FEED, partial(feed_duty, services), 2048, Priority.SYNC, yields_to_submits=True),
+            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, Priority.SYNC, yields_to_submits=True),
+            DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, Priority.LOOKUP),
             DutySpec(
-                Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, _is_spent(Priority.LOOKUP)
+                Duty.RETIRE, partial(retire_duty, services), 16, Priority.UPKEEP, yields_to_submits=True
             ),
-            DutySpec(Duty.RETIRE, partial(retire_duty, services), 16, _yields_to_submits(Priority.UPKEEP)),
         )
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}
 
@@ -89,19 +87,3 @@ class Engine:
         if link.station_clock.disagrees:
             return services.clock.now() + turn_length(services.policy)
         return await series_duty(services, claim)
-
-    async def _refresh(self, claim: Claim) -> int | None:
-        services = self._services
-        return await refresh_duty(services.store, services.policy, services.link(claim.holder), claim)
-
-
-def _is_spent(priority: Priority) -> Callable[[StationLink], bool]:
-    return lambda link: link.pacer.wait_for(priority) > 0
-
-
-def _yields_to_submits(priority: Priority) -> Callable[[StationLink], bool]:
-    return lambda link: link.is_busy or link.pacer.wait_for(priority) > 0
-
-
-def _never(_link: StationLink) -> bool:
-    return False

@@ -4,16 +4,15 @@ from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.holders import last_quarter_at
 from dispatch.model.outcomes import Result
-from dispatch.model.policy import Policy
 from dispatch.model.retries import backoff
-from dispatch.ports.store import Store
+from dispatch.runtime.services import Services
 from dispatch.station.grants import shares_limit
-from dispatch.station.link import StationLink
 from dispatch.station.pacing import Priority
 from dispatch.station.refresh import pause_refused, refresh_grant, while_it_can_be_saved
 
 
-async def refresh_duty(store: Store, policy: Policy, link: StationLink, claim: Claim) -> int | None:
+async def refresh_duty(services: Services, claim: Claim) -> int | None:
+    store, policy, link = services.store, services.policy, services.link(claim.holder)
     holder, now = claim.holder, link.clock.now()
     if holder.is_refused:
         return None

@@ -10,6 +10,7 @@ from math import inf
 
 from dispatch.errors import StoreUnavailable
 from dispatch.log import log
+from dispatch.model.allowance import Priority
 from dispatch.model.claims import Claim, Duty, Release
 from dispatch.pipeline.lanes import DELIVERIES_PER_HOLDER
 from dispatch.ports.calls import call_store, store_threads
@@ -32,11 +33,16 @@ class DutySpec:
     # Does the work, and returns `Release.next_at`.
     work: Callable[[Claim], Awaitable[int | None]]
     holders_per_station: int
-    # Whether it is pointless, or unfair to more urgent work, to claim this Station's holders now.
-    skips: Callable[[StationLink], bool]
+    # A Station's holders are not claimed while its allowance has no room at this priority.
+    priority: Priority | None = None
     # How many milliseconds before its due time a holder is claimed.
     ahead: int = 0
     lanes_per_station: float = inf
+    yields_to_submits: bool = False
+
+    def skips(self, link: StationLink) -> bool:
+        is_spent = self.priority is not None and link.pacer.wait_for(self.priority) > 0
+        return is_spent or (self.yields_to_submits and link.is_busy)
 
 
 class DutyRunner:

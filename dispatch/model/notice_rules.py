@@ -20,19 +20,13 @@ def at_risk(delivery: Delivery, reason: str) -> Notice:
 
 
 def notice_of(delivery: Delivery, verdict: Verdict | None, too_old_before: int) -> Notice | None:
-    if isinstance(verdict, Finish):
-        return notice_of_finish(delivery, verdict, too_old_before)
-    if isinstance(verdict, Wait) and delivery.kind is Kind.SEND and verdict.reason in _WAITS_TO_REPORT:
-        is_news = delivery.limits_from >= too_old_before
-        if is_news and delivery.failures >= _WAITS_TO_REPORT[verdict.reason]:
-            return at_risk(delivery, verdict.reason)
-    return None
-
-
-def notice_of_finish(delivery: Delivery, finish: Finish, too_old_before: int) -> Notice | None:
     """A reminder or notice that fails makes none, since it has no channel left to say so."""
-    notice_type = _OF_ENDING.get((delivery.kind, finish.state))
-    if notice_type is None or delivery.limits_from < too_old_before:
+    if delivery.limits_from < too_old_before:
         return None
-    occasion = f"{delivery.revision} {delivery.limits_from}"
-    return Notice(notice_type, finish.reason or finish.state, occasion, delivery.id)
+    if isinstance(verdict, Finish) and (notice_type := _OF_ENDING.get((delivery.kind, verdict.state))):
+        occasion = f"{delivery.revision} {delivery.limits_from}"
+        return Notice(notice_type, verdict.reason or verdict.state, occasion, delivery.id)
+    if isinstance(verdict, Wait) and delivery.kind is Kind.SEND and verdict.reason in _WAITS_TO_REPORT:
+        is_lasting = delivery.failures >= _WAITS_TO_REPORT[verdict.reason]
+        return at_risk(delivery, verdict.reason) if is_lasting else None
+    return None

@@ -105,7 +105,9 @@ class MessageCourier:
                 return reading
         elif not reading.entry.live and reading.entry.revision > delivery.revision:
             await self._mirror(reading.entry)
-            return await self._explain_frozen_absence(event)
+            if isinstance(commit := await events.read_back(self._session, event.event_id), Setback):
+                return commit
+            return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
         obstacle = await self._check_scope_again(delivery, event.envelope)
         if isinstance(obstacle, Wait) and delivery.may_have_landed:
             # No retry will show whether the message has arrived, and its Strand's later messages wait behind it.
@@ -192,12 +194,6 @@ class MessageCourier:
         if isinstance(found, Setback):
             return found
         return Finish(State.SENT, event_id=found) if found else Finish(State.CANCELLED, PLAN_DELETED)
-
-    async def _explain_frozen_absence(self, event: SignedEvent) -> Finish | Setback:
-        commit = await events.read_back(self._session, event.event_id)
-        if isinstance(commit, Setback):
-            return commit
-        return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
 
     async def _check_scope_again(self, delivery: Delivery, envelope: JsonObject) -> Verdict | Setback | None:
         if not has_plaintext(payload := envelope["payload"]):

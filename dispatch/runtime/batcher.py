@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from typing import Generic, NamedTuple, TypeVar
 
 from dispatch.errors import RowLocked, StoreUnavailable
+from dispatch.ports.calls import call_store, store_threads
 from dispatch.ports.locks import LockWait, pause_after, waiting_for_locks
 
 Request = TypeVar("Request")
@@ -105,9 +106,8 @@ class Batcher(Generic[Request, Answer]):
         if not (batch := [item for item in items if not item.answer.done()]):
             return None
         try:
-            answers = await asyncio.get_running_loop().run_in_executor(
-                self._executor, self._call_unless_locked, [item.request for item in batch], wait
-            )
+            with store_threads(self._executor):
+                answers = await call_store(self._call_unless_locked, [item.request for item in batch], wait)
         except Exception as error:
             if len(batch) > 1 and not isinstance(error, StoreUnavailable):
                 # One bad request must not fail its neighbours.

@@ -3,16 +3,16 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Protocol
 
 from dispatch.model.allowance import Outlook, Report
-from dispatch.model.claims import Claim
+from dispatch.model.claims import Claim, Release
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.policy import Policy
 from dispatch.ports.calls import call_store, store_threads
 from dispatch.ports.locks import LockWait, StoreThreads
 from dispatch.ports.metrics import Metrics
+from dispatch.ports.pipeline import Freeze, Load, Settlement
 from dispatch.ports.store import Store
 from dispatch.runtime.batcher import Batcher
 from dispatch.runtime.quarantine import Quarantine
@@ -26,12 +26,7 @@ from dispatch.station.transport import Transport
 _REST = 100
 
 
-class _UnderClaim(Protocol):
-    @property
-    def claim(self) -> Claim: ...
-
-
-def _holder_of(request: _UnderClaim) -> int:
+def _holder_of(request: Load | Freeze | Settlement | Release) -> int:
     return request.claim.holder.id
 
 

@@ -60,8 +60,7 @@ async def get_entry(session: Session, key: str) -> Entry | Setback:
         return reply
     answer = reply.json()
     if reply.status == 200:
-        entry = _live_entry(answer)
-        return entry if entry and entry.key == key else MALFORMED
+        return _live_entry(answer, key) or MALFORMED
     if problem_code(answer) == "not_found":
         return _current_entry(answer, key) or Entry(key, 0, live=False)
     return session.refusal(reply)
@@ -78,9 +77,8 @@ async def write_entry(
     event = sign_event(unsigned, holder.signer).body
     if holder.bundle.dialect.set_event == "wrapped":
         event = b'{"event":' + event + b"}"
-    reply = await session.call(
-        _DELETE if content is None else _PUT, _path(key), b'{"set_event":' + event + b"}"
-    )
+    operation = _DELETE if content is None else _PUT
+    reply = await session.call(operation, _path(key), b'{"set_event":' + event + b"}")
     if isinstance(reply, Setback):
         return reply
     answer = reply.json()
@@ -128,8 +126,8 @@ def _to_entry(item: JsonObject) -> Entry:
     return Entry(item["account_data_key"], item["revision"], True, item.get("content"))
 
 
-def _live_entry(item: object) -> Entry | None:
-    return _to_entry(item) if _is_entry(item) else None
+def _live_entry(item: object, key: str) -> Entry | None:
+    return _to_entry(item) if _is_entry(item) and item["account_data_key"] == key else None
 
 
 def _current_entry(problem: JsonObject, key: str) -> Entry | None:
@@ -137,5 +135,4 @@ def _current_entry(problem: JsonObject, key: str) -> Entry | None:
         return None
     if problem.get("current_entry") is None:
         return Entry(key, problem["current_revision"], live=False)
-    entry = _live_entry(problem["current_entry"])
-    return entry if entry and entry.key == key else None
+    return _live_entry(problem["current_entry"], key)

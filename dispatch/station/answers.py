@@ -5,6 +5,7 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 
 from dispatch.log import log
+from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.outcomes import DEVICE_REFUSALS, Accepted, Outcome, Result, Setback
 from dispatch.model.policy import LONGEST_NAMED_WAIT
 from dispatch.protocol.canonical import JsonObject
@@ -22,8 +23,6 @@ _CODE = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _STATION_IS_BEHIND = frozenset({"dependency_missing", "revision_stale"})
 # These problem codes say little by themselves; their `reason_code` says more.
 _VAGUE = frozenset({"failed_precondition", "quarantine", "schema_violation"})
-# A DPoP proof is refused beyond 30 s of skew, in the same words as a dead grant.
-_SUSPICIOUS_SKEW = 25_000
 
 
 def code_or(value: object, fallback: str) -> str:
@@ -74,6 +73,7 @@ def read_refusal(reply: Reply, now: int) -> Setback:
         return Setback(Result.UNKNOWN, "redirected") if reply.status >= 300 else MALFORMED
     if code is None:
         return Setback(_result_without_problem(reply.status), f"http_{reply.status}", hint)
+    # A proof from a wrong clock is refused in the same words as a dead grant.
     if code in GRANT_REFUSALS and is_skewed(reply, now):
         return CLOCK_SKEW
     reason = code_or(problem.get("reason_code"), code) if code in _VAGUE else code
@@ -92,7 +92,7 @@ def clock_skew(reply: Reply, now: int) -> int | None:
 
 
 def is_skewed(reply: Reply, now: int) -> bool:
-    return abs(clock_skew(reply, now) or 0) > _SUSPICIOUS_SKEW
+    return abs(clock_skew(reply, now) or 0) > TOLERATED_SKEW
 
 
 def _result_of_problem(status: int, code: str) -> Result:
@@ -101,13 +101,9 @@ def _result_of_problem(status: int, code: str) -> Result:
     if status >= 500 and status != 501:
         return Result.UNKNOWN
     # At 401, `signature_invalid` is about the Event's proof and not about the session.
-    if (
-        (status == 401 and code != "signature_invalid")
-        or code in DEVICE_REFUSALS
-        or code == "account_suspended"
-    ):
+    if status == 401 and code != "signature_invalid":
         return Result.UNAUTHORIZED
-    return Result.REJECTED
+    return Result.UNAUTHORIZED if code in DEVICE_REFUSALS or code == "account_suspended" else Result.REJECTED
 
 
 def _result_without_problem(status: int) -> Result:
