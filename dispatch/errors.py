@@ -111,6 +111,6 @@ class BrokenSeal(SendlaterError):
 class DamagedHolder(BrokenSeal):
     """The master key is at hand, and yet what is stored of the holder does not open or is not valid."""
 
-    def __init__(self, cause: str, pause_reason: str) -> None:
-        super().__init__(cause)
+    def __init__(self, cause: str, remedy: str, pause_reason: str) -> None:
+        super().__init__(cause, remedy)
         self.pause_reason = pause_reason

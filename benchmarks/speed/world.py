@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from dispatch.model.bundle import Bundle
-from dispatch.model.holders import Holder, PinnedStation
+from dispatch.model.holders import Holder, RecordedStation
 from dispatch.model.stations import StationIdentity
 from dispatch.protocol.encoding import b64u
 from dispatch.protocol.hlc import Hlc
@@ -65,7 +65,7 @@ def holder(number: int, url: str) -> Holder:
             "expires_at": "2999-01-01T00:00:00.000Z",
         },
     }
-    station = PinnedStation(0, identity(url))
+    station = RecordedStation(0, identity(url))
     return Holder(
         id=number,
         version=0,

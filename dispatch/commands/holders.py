@@ -9,7 +9,7 @@ from dispatch.account.sync import sync
 from dispatch.channels.send import channel_of, deliver
 from dispatch.errors import BadInput, Conflict, DamagedHolder, command
 from dispatch.model.bundle import Bundle
-from dispatch.model.holders import Checkpoint, Coverage, Holder, HolderView, PinnedStation
+from dispatch.model.holders import Checkpoint, Coverage, Holder, HolderView, RecordedStation
 from dispatch.model.outcomes import Outcome, Result, Setback
 from dispatch.model.wakeup import CHANNEL_TEST, WakeUp
 from dispatch.ports.calls import call_store
@@ -43,7 +43,7 @@ async def add(services: Services, bundle: Bundle, accept_station_change: bool = 
         raise station_error(url, STATION_CHANGED, _NOT_ADDED).as_kind(Conflict)
 
     candidate = Holder(
-        id=0, version=0, bundle=bundle, station=PinnedStation(0, identity), control_realm_id=""
+        id=0, version=0, bundle=bundle, station=RecordedStation(0, identity), control_realm_id=""
     )
     session = Session(candidate, link, Priority.UPKEEP, None)
     # Adding many holders must not spend the requests that a running fleet needs for what is due.

@@ -54,7 +54,7 @@ class FeedPosition:
 
 
 @dataclass(frozen=True, slots=True)
-class PinnedStation:
+class RecordedStation:
     id: int
     identity: StationIdentity
     # Until when a 429, drawn by any worker, throttles this Station.
@@ -67,7 +67,7 @@ class Holder:
     # Rises with every change of credentials or state, so that a stale copy can be told from a current one.
     version: int
     bundle: Bundle = field(repr=False)
-    station: PinnedStation
+    station: RecordedStation
     control_realm_id: str
     pause_reason: str | None = None
     added_at: int = 0

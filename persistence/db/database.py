@@ -127,7 +127,7 @@ class Database:
             if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
                 raise RowLocked from None
             if mistake := self._set_up_mistake(error):
-                raise BadInput(mistake) from None
+                raise mistake from None
             is_damaged_file = type(error.orig) is sqlite3.DatabaseError
             if error.connection_invalidated or is_damaged_file or isinstance(error, exc.OperationalError):
                 raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
@@ -162,14 +162,14 @@ class Database:
             return self._begin(opening, is_retry=True)
         return connection
 
-    def _set_up_mistake(self, error: exc.DBAPIError) -> str | None:
+    def _set_up_mistake(self, error: exc.DBAPIError) -> BadInput | None:
         cause = str(error.orig).partition("\n")[0]
         if getattr(error.orig, "sqlstate", None) == _INSUFFICIENT_PRIVILEGE:
-            return (
-                f"The database at {self.name} refused this role ({cause}); connect as the database's owner."
+            return BadInput(
+                f"The database at {self.name} refused this role ({cause})", "connect as the database's owner"
             )
         if isinstance(error, exc.ProgrammingError) and error.statement is None:
-            return f"SENDLATER_DATABASE_URL is not usable ({cause}); correct what follows its '?'."
+            return BadInput(f"SENDLATER_DATABASE_URL is not usable ({cause})", "correct what follows its '?'")
         return None
 
     def _unavailable(self, cause: str) -> StoreUnavailable:

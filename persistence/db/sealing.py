@@ -71,7 +71,7 @@ class Keyring:
         # The id follows from the key, so this is the right key and the fault is in the stored bytes.
         if (secret := self._keys[key_id].open(wrapped, "data key")) is None:
             raise DamagedHolder(
-                "A holder's stored data key is damaged; add the holder's bundle again.", BUNDLE_DAMAGED
+                "A holder's stored data key is damaged", "add the holder's bundle again", BUNDLE_DAMAGED
             )
         return secret
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from dispatch.model.claims import Duty
-from dispatch.model.deliveries import Delivery, Kind
+from dispatch.model.deliveries import Delivery
 from dispatch.model.pinned_message import UNPIN_TIME_PASSED, PinnedMessage, Replan, Skip
 from dispatch.model.pins import PinPlan, attached_id
 from dispatch.protocol.pins import PinAction
@@ -59,7 +59,7 @@ _KEEP_SKIPPED = Query(
 def read_realigned(tx: Transaction, key: Key, holder_id: int, pk: int) -> Delivery:
     """Returns a delivery that a command has changed, once any pin that goes with it has followed."""
     delivery = read_delivery(tx, key, holder_id, pk)
-    plan = PinPlan.of(delivery) if delivery.kind is Kind.PIN else None
+    plan = delivery.plan if isinstance(delivery.plan, PinPlan) else None
     realign(tx, key, holder_id, plan.send_id if plan and plan.send_id else delivery.id)
     return read_delivery(tx, key, holder_id, pk)
 

@@ -15,7 +15,7 @@ from dispatch.model.holders import (
     Coverage,
     FeedPosition,
     Holder,
-    PinnedStation,
+    RecordedStation,
 )
 from dispatch.model.stations import StationIdentity
 from dispatch.protocol.events import Scope
@@ -51,7 +51,7 @@ def to_bundle(row: Any, key: Key) -> Bundle:
     with suppress(ValueError):
         return Bundle.model_validate_json(key.open(row.bundle, "bundle") or b"")
     raise DamagedHolder(
-        f"The stored credentials of {row.name} are damaged; add the holder's bundle again.", BUNDLE_DAMAGED
+        f"The stored credentials of {row.name} are damaged", "add the holder's bundle again", BUNDLE_DAMAGED
     )
 
 
@@ -62,7 +62,8 @@ def to_channel(row: Any, key: Key) -> Channel | None:
     with suppress(ValueError):
         return load_channel(key.open(row.channel, "channel") or b"")
     raise DamagedHolder(
-        f"The stored channel of {row.name} is damaged; set it again with {command('channel set')}.",
+        f"The stored channel of {row.name} is damaged",
+        f"set it again with {command('channel set')}",
         CHANNEL_DAMAGED,
     )
 
@@ -80,7 +81,7 @@ def to_holder(row: Any, key: Key) -> Holder:
         id=row.id,
         version=row.version,
         bundle=to_bundle(row, key),
-        station=PinnedStation(row.station_id, to_identity(row), row.held_until),
+        station=RecordedStation(row.station_id, to_identity(row), row.held_until),
         control_realm_id=row.control_realm_id,
         pause_reason=row.pause_reason,
         added_at=row.added_at,

@@ -4,7 +4,7 @@ import json
 import time
 
 from dispatch.model.bundle import parse_bundle
-from dispatch.model.holders import Holder, PinnedStation
+from dispatch.model.holders import Holder, RecordedStation
 from dispatch.protocol.events import MESSAGE_CREATE, Scope, sign_event, unsigned_event
 from dispatch.protocol.messages import text_payload
 from dispatch.station.account_data import control_realm
@@ -56,7 +56,7 @@ class Client:
         """A session for one of the sandbox's holders, pinned to what its Station says now."""
         bundle = parse_bundle(json.dumps(person.bundle | members).encode())
         link = self.link(bundle.station_url)
-        station = PinnedStation(id=1, identity=(await link.describe()).identity)
+        station = RecordedStation(id=1, identity=(await link.describe()).identity)
         known = {"id": 1, "version": 0, "bundle": bundle, "station": station}
         realm_id = await control_realm(self.session(Holder(**known, control_realm_id=""), link))
         return self.session(Holder(**known, control_realm_id=realm_id), link)
