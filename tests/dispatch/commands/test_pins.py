@@ -67,7 +67,7 @@ def test_changes_set_for_one_time_all_go_and_in_the_order_given(any_rig, box, mo
     rig = any_rig
     alice = rig.enrol(box)
     message, now = post(alice), rig.store.now()
-    monkeypatch.setattr("dispatch.when.times.parse_when", lambda *_: now)
+    monkeypatch.setattr("worker.cli.pins.parse_when", lambda *_: now)
     actions = ("remove", "add", "remove", "add", "remove")
     ids = [succeed(rig, "pin", action, message, "--at", "noon")["id"] for action in actions]
     rig.start()

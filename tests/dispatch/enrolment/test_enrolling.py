@@ -156,7 +156,7 @@ def test_the_listener_ignores_what_is_not_this_logins_answer(box, laptop):
 def test_add_stores_the_holder_with_their_zone_and_dialect_and_writes_no_bundle(
     rig, make_box, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("tzlocal.get_localzone_name", lambda: "Asia/Tokyo")
+    monkeypatch.setattr("worker.cli.enrol.get_localzone_name", lambda: "Asia/Tokyo")
     box = make_box(set_event="bare")
     laptop = Laptop(tmp_path / "laptop", newcomer(box))
 

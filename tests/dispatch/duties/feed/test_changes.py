@@ -5,7 +5,7 @@ import threading
 from dispatch.errors import StoreUnavailable
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.holders import Coverage
-from persistence.store.sql_store import SqlStore
+from persistence.store import mirror
 from sandbox import faults
 from tests.support.feed import checkpoint, follow, in_an_hour, position, wait_until_idle
 from tests.support.pipeline import UNAVAILABLE, gate, reach, requests
@@ -41,7 +41,7 @@ def test_the_cursor_and_the_data_commit_together(make_rig, any_url, box, monkeyp
     rig = make_rig(any_url)
     alice = rig.enrol(box)
     follow(rig, box)
-    before, failed, apply = position(rig), threading.Event(), SqlStore._apply
+    before, failed, apply = position(rig), threading.Event(), mirror.apply_sightings
 
     def fail_after_writing(*arguments):
         apply(*arguments)
@@ -49,7 +49,7 @@ def test_the_cursor_and_the_data_commit_together(make_rig, any_url, box, monkeyp
         raise StoreUnavailable("The transaction broke off.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(SqlStore, "_apply", fail_after_writing)
+        patch.setattr(mirror, "apply_sightings", fail_after_writing)
         plan_id = alice.app.schedule("hello", in_an_hour())
         assert failed.wait(30)
         assert (position(rig), rig.delivery(plan_id)) == (before, None)
