@@ -101,7 +101,8 @@ def test_a_limit_that_is_not_advertised_is_learnt(simulate, load):
     morning = simulate(load, until_all_are_sent)
 
     assert_each_was_sent_once(morning)
-    assert morning.lateness()[-1] <= fair_time(morning)
+    # A 429 that names no wait does not say where the Station's window ends, and finding out can cost one.
+    assert morning.lateness()[-1] <= fair_time(morning) + (0 if load.retry_hints else WINDOW)
     at_the_peak = morning.requests(morning.due - WINDOW)
     assert (
         sum(count for (_, status), count in at_the_peak.items() if status == 429) < at_the_peak.total() / 10
