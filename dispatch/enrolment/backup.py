@@ -3,7 +3,7 @@
 import secrets
 from urllib.parse import quote
 
-from dispatch.enrolment.envelopes import ACCOUNT_SECRET, METHODS, sequence_member
+from dispatch.enrolment.envelopes import ACCOUNT_SECRET, METHODS
 from dispatch.enrolment.record import Record
 from dispatch.enrolment.requests import AGAIN, Caller, CallFailed, Credentials, reading
 from dispatch.errors import SendlaterError
@@ -11,6 +11,7 @@ from dispatch.model.addresses import http_url
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import b64u
+from dispatch.protocol.key_backups import sequence_member
 from dispatch.station.link import Operation
 from dispatch.station.transport import MIB
 

@@ -11,25 +11,20 @@ from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_decrypt
 from nacl.exceptions import CryptoError
 from pyhpke import OpenError
 
-from dispatch.enrolment.pairing import HPKE_SUITE
-from dispatch.enrolment.recovery_key import SUITE, WrongWords, backup_key_pair
+from dispatch.enrolment.recovery_key import WrongWords, backup_key_pair
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import b64u, digest, from_b64u
 from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.key_backups import HPKE, HPKE_SUITE, associated_data, bound_members, hpke_info
 
 ACCOUNT_SECRET = "mls_account_secret"
 METHODS = ("recovery_public_key", "passphrase_kdf")
 
 _NOT_ITS_WORDS = "That is a Recovery Key, but not the one that this account's backup was made with"
-_ALWAYS_BOUND = ("actor_id", "backup_kind", "backup_version", "created_at")
 # Many times what apps use, and little enough that an envelope cannot hang the machine.
 _ARGON2_CAPS = {"memory_kib": 1024 * 1024, "iterations": 16, "parallelism": 16}
 _PBKDF2_CAP = 10_000_000
-
-
-def sequence_member(document: JsonObject) -> str:
-    return "series_seq" if "series_seq" in document else "series_sequence"
 
 
 def account_secret(envelope: JsonObject, words: str) -> str:
@@ -57,11 +52,10 @@ def _open_with_key(envelope: JsonObject, ciphertext: bytes, words: str) -> bytes
     encryption = envelope["encryption"]
     if encryption.get("hpke_suite", HPKE_SUITE) != HPKE_SUITE:
         raise ProtocolError("it uses an HPKE suite that sendlater lacks")
-    info = _members(envelope, "backup_id", "series_id", sequence_member(envelope))
     enc = from_b64u(encryption["aead"]["enc"], "its encapsulated key", 32)
-    context = SUITE.create_recipient_context(enc, backup_key_pair(words).private_key, canonical.encode(info))
+    context = HPKE.create_recipient_context(enc, backup_key_pair(words).private_key, hpke_info(envelope))
     try:
-        return context.open(ciphertext, _aad(envelope))
+        return context.open(ciphertext, associated_data(envelope))
     except OpenError:
         raise WrongWords(_NOT_ITS_WORDS) from None
 
@@ -76,7 +70,7 @@ def _open_with_passphrase(envelope: JsonObject, ciphertext: bytes, words: str) -
     if digest(subkey("arkret-key-backup/secret_storage/commitment/v1")) != encryption["key_commitment"]:
         raise WrongWords(_NOT_ITS_WORDS)
     transcript = {
-        **_members(envelope, "backup_id"),
+        **bound_members(envelope, "backup_id"),
         "device_id": envelope.get("device_id"),
         "nonce_salt": encryption["aead"]["nonce_salt"],
         "aead": "xchacha20_poly1305",
@@ -89,7 +83,7 @@ def _open_with_passphrase(envelope: JsonObject, ciphertext: bytes, words: str) -
         raise ProtocolError("its nonce is not the one that follows from it")
     key = subkey(f"arkret-key-backup/secret_storage/{envelope['domain_separation']['subdomain']}/v1")
     try:
-        return crypto_aead_xchacha20poly1305_ietf_decrypt(ciphertext, _aad(envelope), nonce, key)
+        return crypto_aead_xchacha20poly1305_ietf_decrypt(ciphertext, associated_data(envelope), nonce, key)
     except CryptoError:
         raise ProtocolError("it has been altered") from None
 
@@ -112,25 +106,3 @@ def _within(parameters: JsonObject, name: str, cap: int) -> int:
     if type(value) is not int or not 1 <= value <= cap:
         raise ProtocolError(f"its {name} is not between 1 and {cap:,}")
     return value
-
-
-def _members(envelope: JsonObject, *names: str) -> JsonObject:
-    return {name: envelope[name] for name in (*_ALWAYS_BOUND, *names)}
-
-
-def _aad(envelope: JsonObject) -> bytes:
-    encryption = envelope["encryption"]
-    return canonical.encode(
-        {
-            **(envelope.get("domain_separation") or {}).get("aead_aad_extensions", {}),
-            **_members(envelope),
-            **{
-                name: encryption[name]
-                for name in ("recipient_method", "recipient_key_ref")
-                if name in encryption
-            },
-            "schema": "ak.schema.key_backup.v1",
-            "device_id": envelope.get("device_id"),
-            "item_kinds": sorted({item["item_kind"] for item in envelope["contents"]}),
-        }
-    )

@@ -17,10 +17,10 @@ from dispatch.protocol.commits import check_commit
 from dispatch.protocol.encoding import b64u, digest, from_b64u
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_token_id
+from dispatch.protocol.key_backups import HPKE_SUITE, x25519_multikey
 from dispatch.protocol.timestamps import from_datetime
 from dispatch.station.link import Operation
 
-HPKE_SUITE = "ak.hpke_x25519_aead_chacha20poly1305.v1"
 DISPLAY_NAME = "sendlater"
 
 _STAGE = Operation("start pairing", "ak.open.device_pairing.command.stage.v1", "POST")
@@ -43,10 +43,6 @@ _REPEATED_IN_THE_EVENT = (
     "device_signature",
     "hpke_key",
 )
-
-
-def x25519_multikey(public_key: bytes) -> str:
-    return "z" + base58.b58encode(b"\xec\x01" + public_key).decode()
 
 
 def request_pairing(caller: Caller, record: Record, login: Credentials) -> Pairing:

@@ -6,12 +6,12 @@ import unicodedata
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from mnemonic import Mnemonic
-from pyhpke import AEADId, CipherSuite, KDFId, KEMId, KEMKeyPair
+from pyhpke import KEMKeyPair
 
 from dispatch.errors import BadInput
+from dispatch.protocol.key_backups import HPKE
 
 WORD_COUNT = 24
-SUITE = CipherSuite.new(KEMId.DHKEM_X25519_HKDF_SHA256, KDFId.HKDF_SHA256, AEADId.CHACHA20_POLY1305)
 
 
 class WrongWords(BadInput):
@@ -42,4 +42,4 @@ def backup_key_material(words: str, passphrase: str = "") -> bytes:
 
 
 def backup_key_pair(words: str, passphrase: str = "") -> KEMKeyPair:
-    return SUITE.kem.derive_key_pair(backup_key_material(words, passphrase))
+    return HPKE.kem.derive_key_pair(backup_key_material(words, passphrase))

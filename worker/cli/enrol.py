@@ -36,7 +36,7 @@ class TitleRule(StrEnum):
 
 
 def require_enrol_extra(what: str) -> None:
-    if not all(map(find_spec, ("base58", "mnemonic", "pyhpke", "segno"))):
+    if not all(map(find_spec, ("mnemonic", "segno"))):
         raise SendlaterError(
             f"{what} needs the enrol extra", "in sendlater's checkout, run: pip install '.[enrol]'"
         )

@@ -207,7 +207,7 @@ def test_a_handle_and_a_text_from_outside_stay_text(box, tmp_path):
 def test_without_the_extra_enrol_says_what_to_install_and_the_rest_works(rig, box, laptop):
     sealed = laptop.enrol(box.url, "--to", rig.cli("keys", "public").out.strip())
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['base58', 'mnemonic', 'pyhpke', 'segno']))\n"
+        "import sys; sys.modules.update(dict.fromkeys(['mnemonic', 'segno']))\n"
         "from worker.cli import run; import sandbox; sandbox.Sandbox().add_holder('bob')\n"
         f"print(run(['holder', 'add', {str(sealed)!r}]), run(['enrol', {box.url!r}]))"
     )

@@ -5,10 +5,10 @@ import copy
 import pytest
 
 from dispatch.enrolment.envelopes import account_secret
-from dispatch.enrolment.pairing import x25519_multikey
 from dispatch.enrolment.recovery_key import WrongWords, backup_key_material, backup_key_pair, normalise
 from dispatch.protocol.encoding import b64u
 from dispatch.protocol.errors import ProtocolError
+from dispatch.protocol.key_backups import x25519_multikey
 from sandbox.app.vault import Vault
 from sandbox.state.accounts import Account
 from sandbox.state.options import Dialect
