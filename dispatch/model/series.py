@@ -1,9 +1,11 @@
 """A series is a timetable and a template. Each of its times becomes an occurrence: an ordinary plan or reminder."""
 
 import hashlib
+import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import islice
+from itertools import islice, takewhile
 from uuid import UUID
 
 from dispatch.model.deliveries import Kind, State
@@ -79,7 +81,7 @@ class Series:
     state: SeriesState = SeriesState.ACTIVE
     # What writing its next occurrence last ran into.
     reason: str | None = None
-    # A send's `payload` and `realm_id`, or a reminder's `target_ref` and `note`. Only the duty gets it.
+    # A send's `payload` and `realm_id`, or a reminder's `target_ref` and `note`. Listings leave it sealed.
     template: JsonObject | None = field(default=None, repr=False)
     # The latest two, any that are not over or could be retried, and those being written or skipped in advance.
     occurrences: tuple[Occurrence, ...] = ()
@@ -107,7 +109,17 @@ class Series:
             listed = {known.at for known in found}
             times = (at for at in self.timetable.times_after(max(self.reached, now)) if at not in listed)
             found += map(self.occurrence, islice(times, limit))
-        return sorted(found, key=lambda occurrence: occurrence.due_at)[:limit]
+        return sorted(found, key=_due_at)[:limit]
+
+    def between(self, since: int, until: int, now: int) -> Iterator[Occurrence]:
+        """What is still to fire in that span, ends included, soonest first. Those that are written have a delivery."""
+        known = {each.at: each for each in self.occurrences if each.delivery}
+        written = [each for each in known.values() if not each.is_over and since <= each.due_at <= until]
+        times = self.timetable.times_after(max(self.reached, now, since - 1)) if self.is_active else ()
+        unwritten = (
+            self.occurrence(at) for at in takewhile(lambda at: at <= until, times) if at not in known
+        )
+        return heapq.merge(sorted(written, key=_due_at), unwritten, key=_due_at)
 
     def next_firing(self, now: int) -> Occurrence | None:
         ahead = self.upcoming(now, len(self.occurrences) + 1)
@@ -116,6 +128,28 @@ class Series:
     @property
     def is_active(self) -> bool:
         return self.state is SeriesState.ACTIVE
+
+    @property
+    def text(self) -> str | None:
+        """A message's text or a reminder's note."""
+        template = self.template or {}
+        text: str | None = (
+            template["payload"]["content"]["body"] if "payload" in template else template.get("note")
+        )
+        return text
+
+    @property
+    def strand_id(self) -> str | None:
+        strand_id: str | None = (self.template or {}).get("payload", {}).get("strand_id")
+        return strand_id
+
+    @property
+    def target_ref(self) -> str | None:
+        return (self.template or {}).get("target_ref")
+
+
+def _due_at(occurrence: Occurrence) -> int:
+    return occurrence.due_at
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,9 @@ class SeriesStore(Protocol):
     def find_series(self, holder_id: int | None, ending: str = "") -> list[Series]:
         """Returns the series whose id ends so, oldest first and without their templates."""
 
+    def open_series(self, holder_id: int, ending: str = "") -> list[Series]:
+        """Returns what `find_series` does, with the templates of those that have not ended."""
+
     def due_series(self, claim: Claim, limit: int) -> list[Series]: ...
 
     def series_wake_at(self, holder_id: int) -> int | None: ...

@@ -113,11 +113,12 @@ class SqlSeriesStore(Part, SeriesStore):
             wake_duties(tx, [(series.holder_id, Duty.SERIES, wake_at)])
 
     def find_series(self, holder_id: int | None, ending: str = "") -> list[Series]:
-        query = _select().where(series_table.c.id.endswith(ending, autoescape=True))
-        if holder_id is not None:
-            query = query.where(series_table.c.holder_id == holder_id)
         with self.database.transaction(writes=False) as tx:
-            return _read(tx, query.order_by(series_table.c.id))
+            return _read(tx, _ending_in(ending, holder_id))
+
+    def open_series(self, holder_id: int, ending: str = "") -> list[Series]:
+        with self._reading(holder_id) as (tx, key):
+            return _read(tx, _ending_in(ending, holder_id), key)
 
     def due_series(self, claim: Claim, limit: int) -> list[Series]:
         with self.database.look_up() as tx:
@@ -183,6 +184,11 @@ class SqlSeriesStore(Part, SeriesStore):
 
 def _select() -> Select[*tuple[Any, ...]]:
     return select(series_table, holders.c.name).join(holders)
+
+
+def _ending_in(ending: str, holder_id: int | None) -> Select[*tuple[Any, ...]]:
+    query = _select().where(series_table.c.id.endswith(ending, autoescape=True)).order_by(series_table.c.id)
+    return query if holder_id is None else query.where(series_table.c.holder_id == holder_id)
 
 
 def _reread(tx: Transaction, series: Series) -> Series:

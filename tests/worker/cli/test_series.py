@@ -7,6 +7,7 @@ from tests.support.commands import TARGET, refuse, said, succeed
 from tests.support.pipeline import stop_while_frozen
 from tests.support.privacy import MARKER, everything_stored
 from tests.support.series import DAY, begin, history, planned, wait_until_reached
+from worker.documents import timestamp
 from worker.storage import new_master_key
 
 
@@ -175,3 +176,16 @@ def test_a_series_is_sealed_and_outlives_its_master_key(make_rig, any_url, box, 
     assert alice.app.read(rig.deliveries()[1].id)["message_payload"]["content"]["body"] == MARKER
     removed = succeed(rig, "holder", "remove", "alice", "--yes")["removed"]
     assert (removed["series"], removed["occurrences"]) == (2, 3)
+
+
+def test_a_series_is_expanded_between_two_instants_without_what_is_skipped(rig, alice):
+    series = begin(rig, alice, -DAY)
+    first, now = series.reached, rig.store.now()
+    succeed(rig, "series", "skip", series.id, "--at", timestamp(first + DAY))
+
+    [opened] = rig.store.open_series(series.holder_id)
+
+    coming = [(o.due_at - first, o.state) for o in opened.between(now, first + 3 * DAY, now)]
+    assert coming == [(0, State.SCHEDULED), (2 * DAY, None), (3 * DAY, None)]
+    assert [o.due_at for o in opened.between(first + 2 * DAY, first + 2 * DAY, now)] == [first + 2 * DAY]
+    assert (opened.text, opened.strand_id, opened.target_ref) == ("stand-up", alice.strand_id, None)
