@@ -19,8 +19,16 @@ def vector_folder() -> Path:
 
 
 def load_encryption_vector(name: str) -> Any:
-    """These are in the folder `vectors-encryption`, beside that of the others."""
-    folder = vector_folder().resolve().with_name("vectors-encryption")
+    return _load_beside("vectors-encryption", name)
+
+
+def load_mls_vectors(name: str) -> Any:
+    """The MLS working group's, from the repository mlswg/mls-implementations."""
+    return _load_beside("rfc9420", name)
+
+
+def _load_beside(folder_name: str, name: str) -> Any:
+    folder = vector_folder().resolve().with_name(folder_name)
     if not folder.is_dir():
         pytest.skip(f"there is no folder {folder}")
     return json.loads((folder / f"{name}.json").read_bytes())
