@@ -8,7 +8,7 @@ from dispatch.errors import BadInput, command
 from persistence.db.database import Database, Transaction
 
 # Revisions are numbered, so that telling older from newer needs no Alembic, which is slow to import.
-CURRENT_REVISION = "0002"
+CURRENT_REVISION = "0003"
 _VERSION_TABLE = "sendlater_version"
 _MIGRATION_LOCK = 0x73656E646C617465
 

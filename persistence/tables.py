@@ -102,6 +102,10 @@ holders = Table(
     Column("coverage_reason", Text),
     _count("entry_count"),
     _count("unreadable_count"),
+    # A label for the device that the holder's groups and KeyPackages belong to.
+    Column("member_device", Text),
+    # Rises whenever someone wants the device's queue read.
+    Column("queue_asks", BigInteger, nullable=False, server_default="0"),
     UniqueConstraint("name", name="holders_name"),
     # Two holders for one account would each send its plans.
     UniqueConstraint("station_id", "principal_id", name="holders_account"),
@@ -265,6 +269,49 @@ draft_copies = Table(
     Index("draft_copies_key", "holder_id", "key"),
     Index("draft_copies_expiry", "expires_at"),
     sqlite_autoincrement=True,
+)
+
+# One for each encrypted scope that the holder's device has been welcomed to.
+mls_groups = Table(
+    "mls_groups",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("label", _Name, primary_key=True),
+    _count("version"),
+    Column("standing", Text, nullable=False),
+    Column("reason", Text),
+    Column("since", BigInteger, nullable=False),
+    Column("due_at", BigInteger),
+    _flag("urgent"),
+    _count("failures"),
+    # The scope, and the current epoch with its root. Sending reads only this.
+    Column("summary", LargeBinary, nullable=False),
+    # The tree and the secrets of the current epoch.
+    Column("state", LargeBinary),
+    Index("mls_groups_in_trouble", "since", **_where("standing <> 'joined'")),
+)
+
+key_packages = Table(
+    "key_packages",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("ref", _Name, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+    Column("value", LargeBinary, nullable=False),
+    Index("key_packages_expiry", "expires_at"),
+)
+
+# A Welcome is stored here before the Station's queue is acknowledged. One that is over is never due.
+welcomes = Table(
+    "welcomes",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("label", _Name, primary_key=True),
+    Column("received_at", BigInteger, nullable=False),
+    Column("due_at", BigInteger),
+    Column("value", LargeBinary, nullable=False),
+    Index("welcomes_received", "received_at"),
 )
 
 # Who wrote or changed a plan by command.

@@ -103,6 +103,8 @@ class Bundle(_Model):
     grant: Grant = Field(repr=False)
     timezone: str | None = None
     dialect: Dialect = Dialect()
+    # Its presence is the holder's consent to sendlater joining their encrypted conversations.
+    recovery_public_key: KeyText | None = None
 
     @model_validator(mode="after")
     def _check_that_the_parts_agree(self) -> Self:
@@ -115,7 +117,9 @@ class Bundle(_Model):
         return self
 
     def to_bytes(self) -> bytes:
-        return self.model_dump_json(by_alias=True).encode()
+        # A release that does not know the member refuses a bundle that has it, even as null.
+        absent = set() if self.recovery_public_key else {"recovery_public_key"}
+        return self.model_dump_json(by_alias=True, exclude=absent).encode()
 
     def keeping_secrets_of(self, earlier: "Bundle") -> "Bundle":
         """Entries written before a rotation stay readable, even if the new bundle forgot their secret."""

@@ -30,6 +30,8 @@ class Duty(StrEnum):
     SCOPES = "scopes"
     # Delete finished plans at the Station, and read back messages whose fate is unknown.
     RETIRE = "retire"
+    # Keep KeyPackages in stock, open Welcomes, and follow the groups of encrypted scopes.
+    GROUPS = "groups"
 
     @classmethod
     def of(cls, kind: Kind) -> "Duty":

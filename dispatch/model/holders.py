@@ -112,6 +112,12 @@ class Holder:
         return DpopKey(from_b64u(self.bundle.dpop_key, "the DPoP key"))
 
     @cached_property
+    def recovery_key(self) -> bytes | None:
+        """The public key that roots are backed up to. None unless the holder consents to encrypted scopes."""
+        spelled = self.bundle.recovery_public_key
+        return None if spelled is None else from_b64u(spelled, "the recovery public key")
+
+    @cached_property
     def secrets(self) -> tuple[bytes, ...]:
         """The current account secret first."""
         spelled = (self.bundle.account_secret, *self.bundle.earlier_account_secrets)

@@ -8,6 +8,7 @@ from dispatch.ports.changes import ChangeStore
 from dispatch.ports.claims import ClaimStore
 from dispatch.ports.clock import ClockStore
 from dispatch.ports.drafts import DraftCopyStore
+from dispatch.ports.groups import GroupStore
 from dispatch.ports.holders import HolderStore
 from dispatch.ports.keys import KeyStore
 from dispatch.ports.mirror import MirrorStore
@@ -28,6 +29,7 @@ class Store(
     HolderStore,
     SeriesStore,
     PinStore,
+    GroupStore,
     DraftCopyStore,
     AuditStore,
     KeyStore,

@@ -7,6 +7,7 @@ from persistence.store.changes import SqlChangeStore
 from persistence.store.claims import SqlClaimStore
 from persistence.store.clock import SqlClockStore
 from persistence.store.drafts import SqlDraftCopyStore
+from persistence.store.groups import SqlGroupStore
 from persistence.store.holders import SqlHolderStore
 from persistence.store.keys import SqlKeyStore
 from persistence.store.mirror import SqlMirrorStore
@@ -24,6 +25,7 @@ class SqlStore(
     SqlClaimStore,
     SqlClockStore,
     SqlDraftCopyStore,
+    SqlGroupStore,
     SqlHolderStore,
     SqlKeyStore,
     SqlMirrorStore,

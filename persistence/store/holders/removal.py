@@ -12,7 +12,18 @@ from persistence.store.shared.locks import lock_fleet, lock_holder
 from persistence.store.shared.sql import DELETE_ATTEMPTS
 from persistence.tables import attempts, deliveries, duties, holders, metadata, removals, stations
 
-_OWNED = ("deliveries", "entries", "occurrences", "series", "draft_copies", "audit", "sync_gaps")
+_OWNED = (
+    "deliveries",
+    "entries",
+    "occurrences",
+    "series",
+    "draft_copies",
+    "audit",
+    "sync_gaps",
+    "mls_groups",
+    "key_packages",
+    "welcomes",
+)
 _DELIVERIES_PER_COMMIT = 2000
 # A process that waits for SQLite's write lock looks for it this often.
 _SQLITE_POLL_SECONDS = 0.1

@@ -16,6 +16,7 @@ from dispatch.when.durations import HOUR
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import KEY_BYTES, Key, Keyring
+from persistence.store.holders.membership import align_membership, retry_groups
 from persistence.store.shared.locks import lock_fleet, lock_holder
 from persistence.store.shared.rows import to_bundle, to_channel, to_identity
 from persistence.store.shared.wakeups import wake_duties
@@ -60,6 +61,7 @@ def add_or_replace(
         holder_id = _insert(tx, keyring, bundle, master_key_id, values)
     else:
         holder_id = _replace(tx, keyring, bundle, known_id, values)
+    align_membership(tx, keyring, holder_id, bundle)
     start_duties(tx, holder_id)
     return holder_id
 
@@ -67,6 +69,7 @@ def add_or_replace(
 def start_duties(tx: Transaction, holder_id: int) -> None:
     tx.run(_ADD_DUTIES, [(duty.value,) for duty in Duty], holder_id=holder_id)
     wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+    retry_groups(tx, holder_id)
 
 
 def _insert(

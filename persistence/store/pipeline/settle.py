@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Finish, Kind, State, Wait
+from dispatch.model.groups import STANDING_WAITS
 from dispatch.ports.pipeline import Settled, Settlement
 from dispatch.protocol.ids import retype
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Keyring
+from persistence.store.shared.groups import end_needless_waits
 from persistence.store.shared.locks import fence
 from persistence.store.shared.notices import notify
 from persistence.store.shared.pins import realign_pins
@@ -113,6 +115,10 @@ def apply_settlements(tx: Transaction, keyring: Keyring, settlements: Sequence[S
     orphans = [(s.delivery.pk, s.claim.holder.id) for s in fenced if s.verdict is None]
     applied = {row.pk for row in tx.run(_CLOSE_ORPHANS, orphans)}
     applied |= _finish(tx, keyring, fenced) | _postpone(tx, fenced)
+    for claim in {
+        s.claim for s in fenced if isinstance(s.verdict, Wait) and s.verdict.reason in STANDING_WAITS
+    }:
+        end_needless_waits(tx, keyring.key_of(held[claim]), claim.holder.id)
     notify(tx, keyring, ((held[s.claim], s.notice) for s in fenced if s.notice and s.delivery.pk in applied))
     return [Settled(s.claim in held and s.delivery.pk in applied, id(s) in recorded) for s in settlements]
 

@@ -101,10 +101,6 @@ def to_delivery(row: Any, key: Key) -> Delivery:
     if row.frozen_at is not None:
         body = row.body and key.open(row.body, f"body {row.id}")
         frozen = Frozen(body or b"", row.digest, row.event_id, row.message_id)
-    scope = None
-    # A scope that is not valid is simply looked up again.
-    with suppress(ValueError, TypeError, LookupError):
-        scope = _to_scope(row.scope and key.open(row.scope, f"scope {row.lane}"))
     return Delivery(
         pk=row.pk,
         holder_id=row.holder_id,
@@ -121,7 +117,7 @@ def to_delivery(row: Any, key: Key) -> Delivery:
         entry_key=row.entry_key,
         revision=row.revision,
         stored_plan=row.plan and key.open(row.plan, f"plan {row.id}"),
-        scope=scope,
+        scope=open_scope(row, key),
         frozen=frozen,
         attempt_count=row.attempt_count,
         attempt_open=bool(row.attempt_open),
@@ -130,6 +126,13 @@ def to_delivery(row: Any, key: Key) -> Delivery:
         takeovers=row.takeovers,
         crashes=row.crashes,
     )
+
+
+def open_scope(row: Any, key: Key) -> ScopeCheck | None:
+    """A scope check that is not valid is simply looked up again."""
+    with suppress(ValueError, TypeError, LookupError):
+        return _to_scope(row.scope and key.open(row.scope, f"scope {row.lane}"))
+    return None
 
 
 def seal_plan(key: Key, delivery_id: str, plan: bytes) -> bytes:
