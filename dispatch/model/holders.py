@@ -12,6 +12,7 @@ from dispatch.protocol.dpop import DpopKey
 from dispatch.protocol.encoding import from_b64u
 from dispatch.protocol.events import Signer
 from dispatch.protocol.ids import AccountId
+from dispatch.protocol.key_packages import Device
 from dispatch.protocol.signing import SigningKey
 from dispatch.when.times import find_zone
 
@@ -106,6 +107,10 @@ class Holder:
     def signer(self) -> Signer:
         key = SigningKey(from_b64u(self.bundle.device_key, "the device key"))
         return Signer(f"{self.bundle.did}#{self.bundle.device_id}", key)
+
+    @cached_property
+    def device(self) -> Device:
+        return Device(self.account, self.bundle.device_id, self.signer)
 
     @cached_property
     def dpop_key(self) -> DpopKey:
