@@ -70,7 +70,9 @@ def apply_commit(group: Group, epoch: Epoch, view: JsonObject) -> tuple[Group, E
             return None
         required = REQUIRED_CAPABILITIES_EXTENSION
         has_new_demands = made.extensions.get(required) != group.extensions.get(required)
-        check_capabilities(made.extensions, outcome.group.leaves.values() if has_new_demands else made.new_leaves)
+        check_capabilities(
+            made.extensions, outcome.group.leaves.values() if has_new_demands else made.new_leaves
+        )
     return outcome.group, epoch_of(
         outcome.group, context.scope, context.genesis_event_ref, commit, epoch.authorization_event_ref
     )
@@ -78,7 +80,9 @@ def apply_commit(group: Group, epoch: Epoch, view: JsonObject) -> tuple[Group, E
 
 def check_binding(found: bytes | None, commit: CommitEvent) -> None:
     if found != commit.binding:
-        raise ProtocolError("the group is bound to something else than its Commit's Event says", BINDING_MISMATCH)
+        raise ProtocolError(
+            "the group is bound to something else than its Commit's Event says", BINDING_MISMATCH
+        )
 
 
 def check_capabilities(extensions: Mapping[int, bytes], leaves: Iterable[LeafNode]) -> None:
@@ -88,6 +92,8 @@ def check_capabilities(extensions: Mapping[int, bytes], leaves: Iterable[LeafNod
         require(required <= listed, "a leaf lacks a capability that the group requires")
 
 
-def epoch_of(group: Group, scope: Scope, genesis_ref: str, commit: CommitEvent, authorization_ref: str) -> Epoch:
+def epoch_of(
+    group: Group, scope: Scope, genesis_ref: str, commit: CommitEvent, authorization_ref: str
+) -> Epoch:
     context = RootContext(scope, genesis_ref, commit.next_epoch, commit.event_id)
     return Epoch(derive_root(context, group.export), authorization_ref, commit.position)

@@ -77,7 +77,9 @@ class Invitation:
         with refusing(Trouble.WELCOME_INVALID):
             signed_by = self.delivery["producer_proof"]["verification_method"]
             require(signed_by == commit.verification_method, "the Welcome is not by the author of its Commit")
-            group = join(_message_of(self.delivery), OwnKeyPackage.from_bytes(self.package.secret or b"")).group
+            group = join(
+                _message_of(self.delivery), OwnKeyPackage.from_bytes(self.package.secret or b"")
+            ).group
             is_that_state = (group.group_id, group.epoch) == (group_id(scope), commit.next_epoch)
             require(is_that_state, "the Welcome is to another group or epoch")
             check_binding(group.extensions.get(BINDING_EXTENSION), commit)
@@ -89,14 +91,25 @@ class Invitation:
         roster.check_leaves(group.leaves.values())
         with refusing(Trouble.ROSTER_INVALID):
             expected = (group.own_leaf.signature_key, self.device.id, self.delivery["keypackage_claim_ref"])
-            ours = [a for a in roster.additions if (a.listed.signature_key, a.listed.key_name, a.claim_id) == expected]
-            require([a.welcome_id for a in ours] == [self.welcome.id], "the roster does not record this Welcome")
-            author = (canonical.encode(self.commit.actor_id), self.commit.verification_method.rpartition("#")[2])
+            ours = [
+                a
+                for a in roster.additions
+                if (a.listed.signature_key, a.listed.key_name, a.claim_id) == expected
+            ]
+            require(
+                [a.welcome_id for a in ours] == [self.welcome.id], "the roster does not record this Welcome"
+            )
+            author = (
+                canonical.encode(self.commit.actor_id),
+                self.commit.verification_method.rpartition("#")[2],
+            )
             authors = [listed for listed in roster.listed if (listed.identity, listed.key_name) == author]
             require(authors, "the roster does not list the device that made the Welcome")
         with refusing(Trouble.CLAIM_INVALID):
             key, station_id = ours[0].claim_receipt_key, self.device.account.station_id
-            verify_statement(self.claim["claim_receipt"], CLAIM_RECEIPT, key, station_id, "the claim's receipt")
+            verify_statement(
+                self.claim["claim_receipt"], CLAIM_RECEIPT, key, station_id, "the claim's receipt"
+            )
         return ours[0], authors[-1]
 
     def check_proof(self, device_key: bytes) -> None:

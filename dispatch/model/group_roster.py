@@ -106,8 +106,13 @@ class Roster:
                 self._take_manifest(page["manifest"], answer["manifest_signing_key"])
             require(page["manifest"] == self.manifest, "the roster's pages have different manifests")
             require(page["page_index"] == self.pages_read, "the roster's pages are out of order")
-            require(0 < len(records) <= _RECORDS_PER_PAGE, "a page of the roster has too few or too many records")
-            keys = {"add": list(answer["add_signing_keys"]), "recovery": list(answer.get("recovery_signing_keys") or ())}
+            require(
+                0 < len(records) <= _RECORDS_PER_PAGE, "a page of the roster has too few or too many records"
+            )
+            keys = {
+                "add": list(answer["add_signing_keys"]),
+                "recovery": list(answer.get("recovery_signing_keys") or ()),
+            }
             for record in records:
                 self._take_record(record, keys)
             require(not any(keys.values()), "a page of the roster has a key too many")
@@ -119,14 +124,21 @@ class Roster:
             require(not page.get("next_cursor"), "the roster has more pages than its manifest says")
             self._hash.update(b"]")
             count = member(self.manifest, "total_record_count", "total_records")
-            require(len(self.listed) == count, "the roster has another number of records than its manifest says")
-            require(self.manifest["records_digest"] == f"sha256:{self._hash.hexdigest()}", "the roster was altered")
+            require(
+                len(self.listed) == count, "the roster has another number of records than its manifest says"
+            )
+            require(
+                self.manifest["records_digest"] == f"sha256:{self._hash.hexdigest()}",
+                "the roster was altered",
+            )
             return None
 
     def check_material(self, material: Material, answer: JsonObject) -> None:
         with refusing(Trouble.ROSTER_INVALID):
             info = _blob(answer, material.request["group_info_ref"], "group_info")
-            public = verify_group_info(info, _blob(answer, material.request["ratchet_tree_ref"], "ratchet_tree"))
+            public = verify_group_info(
+                info, _blob(answer, material.request["ratchet_tree_ref"], "ratchet_tree")
+            )
             is_that_state = (public.group_id, public.epoch) == (group_id(self.scope), material.epoch)
             require(is_that_state, "the group's material is of another group or epoch")
             leaves = list(public.leaves.values())
@@ -136,7 +148,9 @@ class Roster:
                 leaves = [made.committer]
             expected = (material.listed.identity, material.listed.signature_key)
             found = [(leaf.identity, leaf.signature_key) for leaf in leaves]
-            require(found == [expected], "a record of the roster is not the leaf that the group's material has")
+            require(
+                found == [expected], "a record of the roster is not the leaf that the group's material has"
+            )
 
     def check_leaves(self, leaves: Iterable[LeafNode]) -> None:
         known = {(listed.identity, listed.signature_key) for listed in self.listed}
@@ -176,7 +190,9 @@ class Roster:
         attestation = record["attestation"]
         attestor, receipt = attestation["attestor_station_id"], attestation["claim_receipt"]
         self._move_on(attestation["commit_stream_position"], record["consumed_proposal_ordinal"])
-        verify_statement(attestation, _ATTESTATION, keys["attestation_signing_key"], attestor, "an attestation")
+        verify_statement(
+            attestation, _ATTESTATION, keys["attestation_signing_key"], attestor, "an attestation"
+        )
         # A Realm's own actor may have been claimed at the Station that governed the Realm before.
         require(
             receipt["destination_id"] == attestor or "claim_authority_ref" in attestation,
@@ -235,12 +251,16 @@ def _listed(record: JsonObject, is_creator: bool = False) -> Listed:
     endpoint, identity = record["endpoint"], canonical.encode(record["actor_id"])
     name = endpoint["device_id"] if endpoint["kind"] == "device" else endpoint["verification_method"]
     require(max(len(identity), len(name)) <= _LONGEST_NAME, "a record of the roster names too long an actor")
-    key = from_b64u(member(record, "leaf_signature_key_base64url", "leaf_signature_key_b64u"), "a leaf's key", 32)
+    key = from_b64u(
+        member(record, "leaf_signature_key_base64url", "leaf_signature_key_b64u"), "a leaf's key", 32
+    )
     return Listed(identity, key, name.rpartition("#")[2], is_creator)
 
 
 def _blob(answer: JsonObject, ref: str, name: str) -> bytes:
     data = from_b64u(member(answer, f"{name}_base64url", f"{name}_bytes_b64"), "the group's material")
     digests = (digest(data), f"blake3:{blake3(data).hexdigest()}")
-    require(ref in [f"ak:blob:{each}" for each in digests], "the group's material does not match its reference")
+    require(
+        ref in [f"ak:blob:{each}" for each in digests], "the group's material does not match its reference"
+    )
     return data

@@ -32,7 +32,9 @@ def group_id(scope: Scope) -> bytes:
 
 def encode_binding(binding: JsonObject) -> bytes:
     """The extension's bytes for an Event's `governance_binding`. They are only ever compared, and never parsed."""
-    numbers = {name: _number(binding[name]) for name in ("key_access_revision", "next_epoch", "previous_epoch")}
+    numbers = {
+        name: _number(binding[name]) for name in ("key_access_revision", "next_epoch", "previous_epoch")
+    }
     named = {name: binding[name] for name in ("base_group_state_ref", "effective_scope")}
     return cbor2.dumps(numbers | named, canonical=True)
 
@@ -83,7 +85,10 @@ def read_commit_event(event: JsonObject, commit: object, scope: Scope) -> Commit
     event_id, scope_ref, payload = event["event_id"], scope.as_json(), event["payload"]
     require(event["kind"] == MLS_COMMIT, "the Event is not an MLS Commit")
     require(derive_event_id(event) == event_id, "the Commit's Event does not hash to its id")
-    require((event["realm_id"], event["scope_ref"]) == (scope.realm_id, scope_ref), "the Commit is another scope's")
+    require(
+        (event["realm_id"], event["scope_ref"]) == (scope.realm_id, scope_ref),
+        "the Commit is another scope's",
+    )
     position = check_commit(commit, event_id, scope_ref)["stream_position"]
     previous_epoch, binding = _number(payload["previous_epoch"]), payload["governance_binding"]
     require(_number(payload["next_epoch"]) == previous_epoch + 1, "the Commit skips an epoch")

@@ -93,7 +93,9 @@ def check_claim(answer: JsonObject, claim_id: str, package_ref: str, device: Dev
     """Checks all but the receipt's signature, whose key comes only with the group's roster."""
     receipt, claims = answer["claim_receipt"], answer["claims"]
     request = receipt["request"]
-    require(receipt["claims_digest"] == digest(canonical.encode(claims)), "the claims do not match their digest")
+    require(
+        receipt["claims_digest"] == digest(canonical.encode(claims)), "the claims do not match their digest"
+    )
     require(
         answer["claim_request_id"] == receipt["claim_request_id"] == request["claim_request_id"],
         "the receipt is for another claim",
@@ -109,4 +111,6 @@ def check_claim(answer: JsonObject, claim_id: str, package_ref: str, device: Dev
         "the claim is for another group",
     )
     ours = [(c["keypackage_ref"], c["actor_id"], c["device_id"]) for c in claims if c["claim_id"] == claim_id]
-    require(ours == [(package_ref, device.account.as_actor(), device.id)], "the claim is of another KeyPackage")
+    require(
+        ours == [(package_ref, device.account.as_actor(), device.id)], "the claim is of another KeyPackage"
+    )

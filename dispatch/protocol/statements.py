@@ -46,7 +46,9 @@ def verify_statement(statement: JsonObject, domain: str, key: JsonObject, statio
 def verify_detached(value: JsonObject, name: str, context: str, public_key: bytes, what: str) -> None:
     """For a proof that is built like a RealmCommit's: it signs the digest of the rest of `value`."""
     proof = value[name]
-    require((proof["context"], proof["signature_algorithm"]) == (context, ALGORITHM), f"{what} has another proof")
+    require(
+        (proof["context"], proof["signature_algorithm"]) == (context, ALGORITHM), f"{what} has another proof"
+    )
     require(proof["signed_digest"] == digest(canonical.encode(without(value, name))), f"{what} was altered")
     signature_name = "sig" if "sig" in proof else "signature"
     _verify(public_key, _signed_bytes(context, without(proof, signature_name)), proof[signature_name], what)

@@ -2,9 +2,8 @@
 
 import os
 
-from dispatch.protocol.content import EpochRoot, RootContext
-
 from dispatch.model.groups import Epoch, Membership, PackageState, Standing, StoredPackage, Welcome
+from dispatch.protocol.content import EpochRoot, RootContext
 from dispatch.protocol.events import Scope
 from tests.support.values import REALM, content_id
 
