@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from dispatch.errors import BadInput
+from dispatch.when.vocabulary import in_digits
 
 MAX_INPUT_LENGTH = 100
 
@@ -21,19 +22,32 @@ _UNITS = {
         HOUR: "h hr hrs hour hours",
         DAY: "d day days",
         7 * DAY: "w wk wks week weeks",
+        14 * DAY: "fortnight fortnights",
     }.items()
     for name in names.split()
 }
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
 _PART = re.compile(rf"({_NUMBER}|an?(?= )) ?([a-z]+)(?:(?:, | )(?:and )?)?")
 
+_IN_FIGURES = (
+    (r"^(?:a )?half(?: an?|-| )? ?(?=[a-z])", "0.5 "),
+    (r"^(?:a )?quarter(?: of an|-| )? ?(?=h)", "0.25 "),
+    (r"^3 quarters of an ", "0.75 "),
+    (r"^a couple (?:of )?", "2 "),
+    (r"^an? (?=[a-z]+ and a half$)", "1 "),
+    (r"^([0-9]+) and a half ", r"\1.5 "),
+    (r"^([0-9]+) ([a-z]+) and a half$", r"\1.5 \2"),
+)
+
 
 def parse_duration(text: str, lead: str = "") -> int:
-    """Read `500ms`, `1.5s`, `1h30m` or `2 weeks`. A day is always 24 hours.
+    """Read `500ms`, `1.5s`, `1h30m`, `2 weeks` or `half an hour`. A day is always 24 hours.
 
     `lead` goes before each example in a refusal, where the duration is part of a longer input.
     """
-    words = tidy(text)
+    words = in_digits(tidy(text))
+    for pattern, figures in _IN_FIGURES:
+        words = re.sub(pattern, figures, words)
     if re.fullmatch(_NUMBER, words):
         raise BadInput(f"{quote(text)} has no unit", f"add one, as in '{lead}30s', '{lead}15m' or '{lead}2h'")
     if words.startswith("-"):

@@ -1,4 +1,4 @@
-"""Reading what says how a series repeats: a word, or an RRULE of RFC 5545."""
+"""A rule as it is stored: a single word, or an RRULE of RFC 5545. `rule_words.py` reads what people type."""
 
 import re
 from collections.abc import Mapping
@@ -9,16 +9,20 @@ from dispatch.errors import BadInput, argument
 from dispatch.when.durations import quote
 
 MOST_TIMES = 10_000
-WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
-
-_LONGEST_RULE = 500
-_LONGEST_INTERVAL = 10_000
-_WORDS = {
+DAY_CODES = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
+LONGEST_RULE = 500
+# RFC 7529's way to say that a day which a month lacks becomes its last.
+CLAMPING = "RSCALE=GREGORIAN;SKIP=BACKWARD"
+WORDS = {
+    "hourly": "FREQ=HOURLY",
     "daily": "FREQ=DAILY",
     "weekdays": "FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR",
     "weekly": "FREQ=WEEKLY",
-    "monthly": "FREQ=MONTHLY",
+    "monthly": f"FREQ=MONTHLY;{CLAMPING}",
+    "yearly": f"FREQ=YEARLY;{CLAMPING}",
 }
+
+_LONGEST_INTERVAL = 10_000
 _FREQUENCIES = ("MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY")
 # Where the least is negative, a number may count from the end, and zero means nothing.
 _RANGES = {
@@ -31,9 +35,9 @@ _RANGES = {
     "BYMONTH": (1, 12),
     "BYSETPOS": (-366, 366),
 }
-_PARTS = ("FREQ", "INTERVAL", "COUNT", "UNTIL", "WKST", "BYDAY", *_RANGES)
+_PARTS = ("FREQ", "INTERVAL", "COUNT", "UNTIL", "WKST", "BYDAY", *_RANGES, "RSCALE", "SKIP")
 _ONLY_WITH = {"BYYEARDAY": ("YEARLY",), "BYWEEKNO": ("YEARLY",), "BYSETPOS": ("MONTHLY", "YEARLY")}
-_DAY = re.compile(rf"([+-]?[1-9][0-9]?)?({'|'.join(WEEKDAYS)})")
+_DAY = re.compile(rf"([+-]?[1-9][0-9]?)?({'|'.join(DAY_CODES)})")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,14 +54,20 @@ class Rule:
     count: int | None
     # Naive if it is a local time.
     until: datetime | None
+    # Whether a day that a month lacks becomes its last, instead of being left out.
+    clamps: bool = False
+
+    @property
+    def names_days(self) -> bool:
+        return bool(self.weekdays or self.numbers.keys() - {"BYHOUR", "BYMINUTE", "BYSECOND"})
 
 
 def parse_rule(text: str) -> Rule:
-    if len(text) > _LONGEST_RULE:
-        raise BadInput("The rule is too long", f"use at most {_LONGEST_RULE} characters")
+    if len(text) > LONGEST_RULE:
+        raise BadInput("The rule is too long", f"use at most {LONGEST_RULE} characters")
     word = text.strip().lower()
-    tidied = word if word in _WORDS else "".join(text.upper().split()).removeprefix("RRULE:").strip(";")
-    parts = _split(_WORDS.get(tidied, tidied), text)
+    tidied = word if word in WORDS else "".join(text.upper().split()).removeprefix("RRULE:").strip(";")
+    parts = _split(WORDS.get(tidied, tidied), text)
     if (frequency := parts.get("FREQ")) not in _FREQUENCIES:
         raise BadInput(f"The rule needs a FREQ that is one of {', '.join(_FREQUENCIES)}")
     rule = Rule(
@@ -73,6 +83,7 @@ def parse_rule(text: str) -> Rule:
         },
         count=_number("COUNT", parts["COUNT"], 1, MOST_TIMES) if "COUNT" in parts else None,
         until=_until(parts["UNTIL"]) if "UNTIL" in parts else None,
+        clamps=_clamps(parts),
     )
     _check_combination(rule)
     return rule
@@ -87,7 +98,7 @@ def _split(rule: str, typed: str) -> dict[str, str]:
     if "=" not in rule:
         raise BadInput(
             f"{quote(typed)} is not a rule",
-            "write daily, weekdays, weekly, monthly, or an RRULE like 'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU'",
+            f"write {', '.join(WORDS)}, or an RRULE like 'FREQ=WEEKLY;INTERVAL=2;BYDAY=TU'",
         )
     parts: dict[str, str] = {}
     for part in rule.split(";"):
@@ -116,15 +127,15 @@ def _number(name: str, text: str, least: int, most: int) -> int:
 
 
 def _week_start(text: str) -> int:
-    if text not in WEEKDAYS:
-        raise BadInput(f"The rule's WKST is {quote(text)}", f"give one of {', '.join(WEEKDAYS)}")
-    return WEEKDAYS.index(text)
+    if text not in DAY_CODES:
+        raise BadInput(f"The rule's WKST is {quote(text)}", f"give one of {', '.join(DAY_CODES)}")
+    return DAY_CODES.index(text)
 
 
 def _weekday(text: str) -> tuple[int, int | None]:
     if not (match := _DAY.fullmatch(text)):
         raise BadInput(f"The rule's BYDAY has {quote(text)}", "write days like MO, 2TU or -1FR")
-    return WEEKDAYS.index(match[2]), int(match[1]) if match[1] else None
+    return DAY_CODES.index(match[2]), int(match[1]) if match[1] else None
 
 
 def _until(text: str) -> datetime:
@@ -136,7 +147,18 @@ def _until(text: str) -> datetime:
     raise BadInput(f"The rule's UNTIL is {quote(text)}", "write one like 20301231 or 20301231T170000Z")
 
 
+def _clamps(parts: Mapping[str, str]) -> bool:
+    if parts.get("RSCALE", "GREGORIAN") != "GREGORIAN":
+        raise BadInput(f"The rule's RSCALE is {quote(parts['RSCALE'])}", "only GREGORIAN is known")
+    if parts.get("SKIP", "OMIT") not in ("OMIT", "BACKWARD"):
+        raise BadInput(f"The rule's SKIP is {quote(parts['SKIP'])}", "give OMIT or BACKWARD")
+    return parts.get("SKIP") == "BACKWARD"
+
+
 def _check_combination(rule: Rule) -> None:
+    counts_otherwise = rule.weekdays or rule.numbers.keys() & _ONLY_WITH.keys()
+    if rule.clamps and (counts_otherwise or rule.frequency not in ("MONTHLY", "YEARLY")):
+        raise BadInput("The rule's SKIP is for a day of the month, with FREQ=MONTHLY or FREQ=YEARLY")
     for name, frequencies in _ONLY_WITH.items():
         if name in rule.numbers and rule.frequency not in frequencies:
             raise BadInput(f"The rule's {name} needs FREQ={' or FREQ='.join(frequencies)}")

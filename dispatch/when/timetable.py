@@ -5,6 +5,7 @@ on every call, and search up to the year 9999 for a day that never comes.
 """
 
 import heapq
+from calendar import isleap, monthrange
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -79,6 +80,9 @@ class Timetable:
 
     def _days(self, year: int, earliest: date) -> Iterator[date]:
         """The days that the BY… parts allow, whatever the interval."""
+        if self.rule.clamps:
+            yield from (day for day in self._clamped_days(year) if day >= earliest)
+            return
         is_yearly = self.rule.frequency == "YEARLY"
         first_month = earliest.month if year == earliest.year else 1
         for month in [1] if is_yearly else range(first_month, 13):
@@ -90,21 +94,34 @@ class Timetable:
                 wkst=self.rule.week_start,
                 **self._day_parts(),
             )
-            yield from (found.date() for found in period if found.date() >= earliest)
+            days = (found.date() for found in period if found.date() >= earliest)
+            yield from filter(self._year_of_chosen_week, days) if self._counts_weeks_itself else days
+
+    @property
+    def _counts_weeks_itself(self) -> bool:
+        """dateutil misnumbers some weeks around the turn of a year, but must count them to pick among them."""
+        return "BYWEEKNO" in self.rule.numbers and "BYSETPOS" not in self.rule.numbers
+
+    def _clamped_days(self, year: int) -> Iterator[date]:
+        numbers, start = self.rule.numbers, self.start
+        is_once_a_year = self.rule.frequency == "YEARLY" and "BYMONTHDAY" not in numbers
+        for month in sorted(set(numbers.get("BYMONTH", [start.month] if is_once_a_year else range(1, 13)))):
+            length = monthrange(year, month)[1]
+            days = (day if day > 0 else length + 1 + day for day in numbers.get("BYMONTHDAY", [start.day]))
+            yield from sorted({date(year, month, min(day, length)) for day in days if day > 0})
 
     def _day_parts(self) -> dict[str, Any]:
         rule, start = self.rule, self.start
         parts: dict[str, Any] = {
             name.lower(): rule.numbers[name] for name in _DAY_PARTS if name in rule.numbers
         }
+        if self._counts_weeks_itself:
+            del parts["byweekno"]
         if rule.weekdays:
             return parts | {"byweekday": [rrule.weekday(*day) for day in rule.weekdays]}
         if parts.keys() & {"bymonthday", "byyearday"}:
             return parts
-        if rule.text == "monthly":
-            # The start's day, or the last that a shorter month has.
-            return {"bymonthday": range(min(start.day, 28), start.day + 1), "bysetpos": -1}
-        if rule.frequency == "WEEKLY" or "byweekno" in parts:
+        if rule.frequency == "WEEKLY" or "BYWEEKNO" in rule.numbers:
             return parts | {"byweekday": start.weekday()}
         if rule.frequency == "YEARLY":
             return {"bymonth": start.month, "bymonthday": start.day} | parts
@@ -118,10 +135,20 @@ class Timetable:
         frequency, day = self.rule.frequency, wall.toordinal()
         if frequency in _MINUTES_IN:
             return (day * 1440 + wall.hour * 60 + wall.minute) // _MINUTES_IN[frequency]
+        if "BYWEEKNO" in self.rule.numbers:
+            return self._year_of_chosen_week(wall.date()) or wall.year
         week = (day - 1 - self.rule.week_start) // 7
         return {"DAILY": day, "WEEKLY": week, "MONTHLY": wall.year * 12 + wall.month, "YEARLY": wall.year}[
             frequency
         ]
+
+    def _year_of_chosen_week(self, day: date) -> int | None:
+        """None unless BYWEEKNO names the day's week. A week belongs to the year that has its fourth day."""
+        fourth = day + timedelta(3 - (day.weekday() - self.rule.week_start) % 7)
+        before = fourth.timetuple().tm_yday - 1
+        after = 364 + isleap(fourth.year) - before
+        is_chosen = {before // 7 + 1, -(after // 7) - 1} & set(self.rule.numbers["BYWEEKNO"])
+        return fourth.year if is_chosen else None
 
     def _clocks(self, phase: int) -> list[time]:
         rule, start = self.rule, self.start
@@ -148,7 +175,7 @@ def lay_out(
         )
     for name, given, in_rule in (("until", until, rule.until), ("count", count, rule.count)):
         if given is not None and in_rule is not None:
-            raise BadInput(f"Both --{name} and the rule's {name.upper()} are given", "leave one out")
+            raise BadInput(f"Both {argument(name)} and the rule's {name.upper()} are given", "leave one out")
     if rule.until is not None:
         until = from_datetime(rule.until.replace(tzinfo=rule.until.tzinfo or zone))
     count = count or rule.count

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from sqlalchemy import Select, func, insert, select, update
 
@@ -17,6 +16,7 @@ from dispatch.model.series import Advance, Occurrence, Progress, Series, SeriesS
 from dispatch.ports.series import SeriesStore
 from dispatch.when.rrule import parse_rule
 from dispatch.when.timetable import Timetable
+from dispatch.when.zones import stored_zone
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
@@ -235,7 +235,7 @@ def _to_series(row: Any, key: Key | None) -> Series:
         holder=row.name,
         kind=Kind(row.kind),
         timetable=Timetable(
-            parse_rule(row.rule), ZoneInfo(row.zone), datetime.fromisoformat(row.start), row.ends_at
+            parse_rule(row.rule), stored_zone(row.zone), datetime.fromisoformat(row.start), row.ends_at
         ),
         reached=row.reached,
         max_late=row.max_late,

@@ -104,7 +104,7 @@ def test_a_skipped_hour_that_is_over_does_not_block_the_next_occurrence():
         ("yesterday 17:00", "in the past", ["2027-02-24 17:00", "now"]),
         ("2027-02-24T08:59:59.999Z", "in the past", ["2027-02-25 08:59:59.999+00:00", "now"]),
         ("0001-01-01 00:00", "in the past", ["2027-02-25 00:00", "now"]),
-        ("5 Jan 9am", "in the past", ["2028-01-05 09:00", "now"]),
+        ("5 Feb 9am", "in the past", ["2028-02-05 09:00", "now"]),
         ("03/04/2027 14:00", "ambiguous", ["2027-03-04 14:00", "2027-04-03 14:00"]),
         ("03/04/2027", "ambiguous and has no time of day", ["2027-03-04 09:00", "2027-04-03 09:00"]),
         ("01/04/2027 14:00", "ambiguous", ["2027-04-01 14:00"]),
@@ -152,7 +152,7 @@ def test_between_the_two_passes_of_a_repeated_hour_only_the_second_is_offered():
         ("in -5m", "negative"),
         *[(text, "not a time") for text in ["tomorrow 14:00-15:00", "9am-10", "1 March 22", "03-04"]],
         *[(text, "not a time") for text in ["", "soon", "30", "1803891600", "03/04/27 9am", "9am 10am"]],
-        *[(text, "not a time") for text in ["tomorrow 9am EST", "ju 1 9am", "\u0669am", "xyz 1 may 9am"]],
+        *[(text, "not a time") for text in ["tomorrow 9am XYZ", "ju 1 9am", "\u0669am", "xyz 1 may 9am"]],
     ],
 )
 def test_an_impossible_time_is_refused_with_its_cause(text, cause):

@@ -142,7 +142,7 @@ def test_a_day_spans_its_local_hours():
 @pytest.mark.parametrize(
     ("rule", "options", "words"),
     [
-        ("fortnightly", {}, "is not a rule"),
+        ("now and then", {}, "is not a rule"),
         ("", {}, "is not a rule"),
         ("FREQ=DAILY;" * 50, {}, "too long"),
         ("INTERVAL=2", {}, "needs a FREQ"),
