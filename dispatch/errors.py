@@ -5,7 +5,8 @@ in its own terms with `word`: the command line as `--reply-to`, the Python API a
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
 E = TypeVar("E", bound="SendlaterError")
@@ -61,7 +62,9 @@ class SendlaterError(Exception):
         return f"{self.cause}; {self.remedy}." if self.remedy else f"{self.cause}."
 
     def as_kind(self, kind: type[E]) -> E:
-        return kind(self.cause, self.remedy, delivery_id=self.delivery_id)
+        """It keeps its code, unless that kind has one of its own."""
+        code = self.code if kind.code == SendlaterError.code else kind.code
+        return kind(self.cause, self.remedy, code=code, delivery_id=self.delivery_id)
 
     def extend_remedy(self, sentence: str) -> None:
         self.remedy = f"{self.remedy}. {sentence}".removeprefix(". ").removesuffix(".")
@@ -114,3 +117,14 @@ class DamagedHolder(BrokenSeal):
     def __init__(self, cause: str, remedy: str, pause_reason: str) -> None:
         super().__init__(cause, remedy)
         self.pause_reason = pause_reason
+
+
+@contextmanager
+def refusing(
+    caught: type[Exception], cause: str, remedy: str, kind: type[SendlaterError] = BadInput
+) -> Iterator[None]:
+    """Only the system's own reason is added to the cause, since any other error may quote a secret."""
+    try:
+        yield
+    except caught as error:
+        raise kind(f"{cause} ({error.strerror})" if isinstance(error, OSError) else cause, remedy) from None

@@ -7,8 +7,9 @@ from sqlalchemy import inspect, text
 from dispatch.errors import BadInput, command
 from persistence.db.database import Database, Transaction
 
+_MIGRATIONS = Path(__file__).with_name("migrations")
 # Revisions are numbered, so that telling older from newer needs no Alembic, which is slow to import.
-CURRENT_REVISION = "0002"
+CURRENT_REVISION = max(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 _VERSION_TABLE = "sendlater_version"
 _MIGRATION_LOCK = 0x73656E646C617465
 
@@ -36,9 +37,7 @@ def migrate(database: Database) -> str | None:
             tx.connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
         found = _known_revision(tx, database)
         config = Config(attributes={"connection": tx.connection, "version_table": _VERSION_TABLE})
-        config.set_main_option(
-            "script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%")
-        )
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, CURRENT_REVISION)
     return found
 

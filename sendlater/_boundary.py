@@ -28,7 +28,9 @@ def public_call() -> Iterator[None]:
         yield
     except errors.SendlaterError as error:
         public = next((ours for theirs, ours in _PUBLIC.items() if isinstance(error, theirs)), Error)
-        raise public(errors.word(error.message, _PYTHON)) from None
+        raised = public(errors.word(error.message, _PYTHON))
+        raised.code, raised.delivery_id = error.code, error.delivery_id
+        raise raised from None
 
 
 def warn(message: str) -> None:

@@ -1,6 +1,11 @@
 class Error(Exception):
     """The call failed. Its message is one sentence that names the cause and the way out."""
 
+    code = "failed"
+    """The same code that the command line prints with `--json`."""
+    delivery_id: str | None = None
+    """The delivery that a write with an unknown outcome was about."""
+
 
 class BadInput(Error, ValueError):
     """An argument or a setting is wrong, and nothing was changed."""

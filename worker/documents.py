@@ -12,9 +12,13 @@ from dispatch.protocol.timestamps import format_timestamp
 
 # The command line imports this module before it has parsed anything, and these would make that slow.
 if TYPE_CHECKING:
-    from dispatch.model.holders import Checkpoint, HolderView
+    from dispatch.commands.drafts import DraftView
+    from dispatch.model.channels import Channel
+    from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.series import Occurrence, Series
     from dispatch.ports.views import Activity, Vitals
+    from dispatch.protocol.drafts import Draft, Place
+    from dispatch.protocol.saved import SavedItem
     from dispatch.station.pins import PinListing
     from dispatch.station.strands import StrandView
 
@@ -87,6 +91,43 @@ def roster_document(listing: PinListing) -> JsonObject:
     }
 
 
+def draft_document(owner: Holder, view: DraftView) -> JsonObject:
+    return {
+        **place_document(owner, (view.draft or view.copies[0].draft).place),
+        "draft": view.draft and _version_document(view.draft),
+        "copies": [{"copy": copy.number, **_version_document(copy.draft)} for copy in view.copies],
+    }
+
+
+def place_document(owner: Holder, place: Place) -> JsonObject:
+    return {"holder": owner.name, "target_ref": place.target_ref, "kind": place.kind, "slot": place.slot}
+
+
+def _version_document(draft: Draft) -> JsonObject:
+    return {
+        "text": draft.text,
+        "content": draft.content,
+        "device_id": draft.origin_device_id,
+        "updated_at": timestamp(draft.updated_hlc.written_at),
+        "expires_at": timestamp(draft.expires_at),
+    }
+
+
+def saved_document(holder: str, item: SavedItem) -> JsonObject:
+    return {
+        "holder": holder,
+        "collection": item.title,
+        "target_ref": item.target_ref,
+        "note": item.note,
+        "updated_at": timestamp(item.updated_hlc.written_at),
+    }
+
+
+def channel_document(holder: str, channel: Channel | None, new_secret: str | None) -> JsonObject:
+    reveal = channel is not None and channel.reveal
+    return {"holder": holder, "channel": channel and channel.type, "reveal": reveal, "secret": new_secret}
+
+
 def checkpoint_document(checkpoint: Checkpoint) -> JsonObject:
     return {
         "coverage": checkpoint.coverage,
@@ -124,14 +165,14 @@ def strand_document(strand: StrandView) -> JsonObject:
     }
 
 
-def audit_document(entry: AuditView) -> JsonObject:
+def audit_document(row: AuditView) -> JsonObject:
     return {
-        "at": timestamp(entry.at),
-        "actor": entry.actor,
-        "holder": entry.holder,
-        "command": entry.command,
-        "id": entry.delivery_id,
-        "confirmed": entry.confirmed,
+        "at": timestamp(row.at),
+        "actor": row.actor,
+        "holder": row.holder,
+        "command": row.command,
+        "id": row.delivery_id,
+        "confirmed": row.confirmed,
     }
 
 

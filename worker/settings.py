@@ -1,6 +1,7 @@
 """Settings, from `SENDLATER_…` environment variables."""
 
 import os
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from dispatch.errors import BadInput
-from dispatch.model.addresses import http_url, is_private_in_transit
 from dispatch.model.channels import WebhookChannel, check_webhook_secret, check_webhook_url
 from dispatch.model.policy import Policy
 from dispatch.model.validation import Fault
@@ -45,7 +45,7 @@ def parse_master_keys(text: str) -> tuple[bytes, ...]:
         ) from None
 
 
-def _address(value: str | tuple[str, int]) -> tuple[str, int]:
+def parse_address(value: str | tuple[str, int]) -> tuple[str, int]:
     if not isinstance(value, str):
         return value
     host, colon, port = value.rpartition(":")
@@ -78,7 +78,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(None, repr=False)
     broker_url: Annotated[str, AfterValidator(_broker_url)] | None = Field(None, repr=False)
     master_key: Annotated[tuple[bytes, ...], NoDecode, BeforeValidator(_keys)] = Field((), repr=False)
-    metrics_addr: Annotated[tuple[str, int], NoDecode, BeforeValidator(_address)] = ("127.0.0.1", 9464)
+    metrics_addr: Annotated[tuple[str, int], NoDecode, BeforeValidator(parse_address)] = ("127.0.0.1", 9464)
     lease: Annotated[int, _duration("1s")] = _DEFAULTS.lease
     sync_interval: Annotated[int, _duration("100ms")] = _DEFAULTS.sync_interval
     max_late: Annotated[int, _duration("1s")] = _DEFAULTS.max_late
@@ -97,29 +97,13 @@ class Settings(BaseSettings):
 
     @property
     def policy(self) -> Policy:
-        return Policy(
-            lease=self.lease,
-            sync_interval=self.sync_interval,
-            max_late=self.max_late,
-            retry_for=self.retry_for,
-            retry_base=self.retry_base,
-            request_timeout=self.request_timeout,
-            keep_bodies=self.keep_bodies,
-            keep_attempts=self.keep_attempts,
-            allow_http=self.allow_http,
-            relay_only=self.relay_only,
-            default_channel=self.default_channel,
-        )
+        return Policy(**{field.name: getattr(self, field.name) for field in fields(Policy)})
 
     @property
     def default_channel(self) -> WebhookChannel | None:
         if self.webhook_url is None or self.webhook_secret is None:
             return None
         return WebhookChannel(url=self.webhook_url, secret=self.webhook_secret)
-
-    def check_address(self, url: str, what: str) -> None:
-        if not (self.allow_http or is_private_in_transit(http_url(url))):
-            raise BadInput(f"{what} is plain HTTP", f"use https:// or set {PREFIX}ALLOW_HTTP=true")
 
 
 def load_settings() -> Settings:
@@ -130,13 +114,13 @@ def load_settings() -> Settings:
         settings = Settings(**from_files)
     except ValidationError as error:
         fault = Fault.of(error)
-        raise BadInput(f"{PREFIX}{fault.path[0].upper()} is not valid", fault.why) from None
+        raise fault.refusal(PREFIX + fault.path[0].upper()) from None
     if settings.webhook_url is not None:
         if settings.webhook_secret is None:
             raise BadInput(
                 f"{PREFIX}WEBHOOK_URL needs {PREFIX}WEBHOOK_SECRET", "set it to the receiver's whsec_ secret"
             )
-        settings.check_address(settings.webhook_url, f"{PREFIX}WEBHOOK_URL")
+        settings.policy.check_address(settings.webhook_url, f"{PREFIX}WEBHOOK_URL")
     return settings
 
 

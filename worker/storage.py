@@ -2,12 +2,10 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, refusing
 from dispatch.protocol.encoding import b64u
 from persistence import schema
 from persistence.db.database import Database, sqlite_url
@@ -25,12 +23,8 @@ def new_master_key() -> str:
 def connect(settings: Settings, pooled: bool = True) -> Database:
     if settings.database_url is not None:
         return Database(settings.database_url, pooled)
-    try:
+    with refusing(OSError, f"{str(settings.home)!r} cannot be made a folder", "set SENDLATER_HOME"):
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(
-            f"{str(settings.home)!r} cannot be made a folder ({error.strerror})", "set SENDLATER_HOME"
-        ) from None
     return Database(sqlite_url(settings.home / "sendlater.db"), pooled)
 
 
@@ -55,10 +49,7 @@ def open_store(settings: Settings, pooled: bool = True) -> SqlStore:
 def master_keys(settings: Settings) -> tuple[bytes, ...]:
     """Returns the newest key first, and last those that rotating `master.key` has retired."""
     open_store(settings).database.close()
-    if settings.master_key:
-        return settings.master_key
-    retired = retired_keys_file(settings)
-    return _read_key_file(_key_file(settings)) + (_read_key_file(retired) if retired.exists() else ())
+    return settings.master_key or _read_key_file(_key_file(settings)) + _retired_keys(settings)
 
 
 def rotate_master_key(settings: Settings) -> int:
@@ -68,23 +59,19 @@ def rotate_master_key(settings: Settings) -> int:
         return store.rotate_master_key()
     # The file holds the old keys too for as long as any row may need them, so an interruption loses nothing.
     path, newest = _key_file(settings), new_master_key()
-    with _exclusively(path.with_suffix(".lock")):
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         write_private_file(path, ",".join([newest, *map(b64u, _read_key_file(path))]).encode() + b"\n")
         rewrapped = open_store(settings).rotate_master_key()
         # Backups made before now open with these alone.
-        retired = _read_key_file(path)[1:] + (
-            _read_key_file(old) if (old := retired_keys_file(settings)).exists() else ()
-        )
-        write_private_file(old, ",".join(map(b64u, dict.fromkeys(retired))).encode() + b"\n")
+        retired = dict.fromkeys(_read_key_file(path)[1:] + _retired_keys(settings))
+        write_private_file(retired_keys_file(settings), ",".join(map(b64u, retired)).encode() + b"\n")
         write_private_file(path, f"{newest}\n".encode())
     return rewrapped
 
 
-@contextmanager
-def _exclusively(lock_path: Path) -> Iterator[None]:
-    with lock_path.open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _retired_keys(settings: Settings) -> tuple[bytes, ...]:
+    return _read_key_file(path) if (path := retired_keys_file(settings)).exists() else ()
 
 
 def retired_keys_file(settings: Settings) -> Path:
@@ -118,9 +105,5 @@ def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]
 
 
 def _read_key_file(path: Path) -> tuple[bytes, ...]:
-    try:
+    with refusing(ValueError, f"{path} does not hold a master key", "restore it or set SENDLATER_MASTER_KEY"):
         return parse_master_keys(read_text_file(path, 4096, "The master key"))
-    except ValueError:
-        raise BadInput(
-            f"{path} does not hold a master key", "restore it or set SENDLATER_MASTER_KEY"
-        ) from None

@@ -14,7 +14,7 @@ from dispatch.model.outcomes import Accepted, Result, Setback
 from dispatch.pipeline.confirm import Confirmer
 from dispatch.pipeline.courier import Confirmed
 from dispatch.pipeline.message import MessageCourier
-from dispatch.ports.locks import LockWait
+from dispatch.ports.calls import LockWait
 from dispatch.protocol.events import sign_event
 from dispatch.protocol.timestamps import format_timestamp
 from dispatch.runtime import batcher as batching

@@ -21,7 +21,7 @@ class Intake:
         self.has_left_out = False
 
     async def batches(self, entries: Iterable[Entry]) -> AsyncIterator[list[Sighting]]:
-        """Each must be stored before the next is asked for."""
+        """Each batch must be stored before the next is asked for, since the free places are counted anew."""
         mirrored = [entry async for entry in walk(entries) if is_mirrored(entry.key)]
         for start in range(0, len(mirrored), ENTRIES_PER_COMMIT):
             if admitted := await self._admit(mirrored[start : start + ENTRIES_PER_COMMIT]):

@@ -21,7 +21,7 @@ from dispatch.station.slices import walk
 from dispatch.station.transport import REPLY_TOO_LARGE
 from dispatch.when.durations import SECOND
 
-# Longer than a poll can last, with a burst in its way.
+# A holder counts as followed for longer than a poll can last, even with a burst in its way.
 _FOLLOWED_FOR = 100 * SECOND
 _CLAIM_LOST = Setback(Result.RETRYABLE, "claim_lost")
 

@@ -134,7 +134,7 @@ class EntryFamily(Generic[V]):
         return merged[-1]
 
     async def delete(self, entries: Iterable[Opened[V]]) -> int:
-        """Only at the revisions that were read, so never a version that nobody here has seen. Returns how many."""
+        """Delete the entries at the revisions that were read, and so no unseen version. Returns how many."""
         deleted = 0
         try:
             for entry in (opened.entry for opened in entries if opened.entry.live):

@@ -4,12 +4,12 @@ import asyncio
 import logging
 import threading
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
 from dispatch.channels.sentences import in_words
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, refusing
 from dispatch.model.channels import AppriseChannel
 from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
 from dispatch.model.wakeup import WakeUp
@@ -22,12 +22,10 @@ _threads_of_holder: WeakValueDictionary[str, threading.Semaphore] = WeakValueDic
 
 
 def check_urls(urls: Sequence[str]) -> None:
-    try:
+    with refusing(
+        ImportError, "Apprise is not installed", "install sendlater with its extra, as '.[apprise]'"
+    ):
         services = _library().Apprise()
-    except ImportError:
-        raise BadInput(
-            "Apprise is not installed", "install sendlater with its extra, as '.[apprise]'"
-        ) from None
     for position, url in enumerate(urls, 1):
         if not (url.isprintable() and services.add(url)):
             raise BadInput(
@@ -39,8 +37,15 @@ async def deliver(channel: AppriseChannel, wakeup: WakeUp, longest_wait: int) ->
     threads = _threads_of_holder.setdefault(wakeup.data["holder"], threading.Semaphore(THREADS_PER_HOLDER))
     if not threads.acquire(blocking=False):
         return Setback(Result.RETRYABLE, "timeout")
+
+    def notify() -> bool:
+        try:
+            return _notify(channel, wakeup)
+        finally:
+            threads.release()
+
     try:
-        attempt = on_own_thread("apprise", partial(_notify_and_release, channel, wakeup, threads))
+        attempt = on_own_thread("apprise", notify)
     except OSError:
         threads.release()
         return Setback(Result.RETRYABLE, "apprise_failed")
@@ -53,13 +58,6 @@ async def deliver(channel: AppriseChannel, wakeup: WakeUp, longest_wait: int) ->
         return Setback(Result.UNKNOWN, "timeout")
     # Apprise does not say which address failed or how, so some may have got it.
     return Accepted() if accepted else Setback(Result.UNKNOWN, "apprise_failed")
-
-
-def _notify_and_release(channel: AppriseChannel, wakeup: WakeUp, threads: threading.Semaphore) -> bool:
-    try:
-        return _notify(channel, wakeup)
-    finally:
-        threads.release()
 
 
 def _notify(channel: AppriseChannel, wakeup: WakeUp) -> bool:

@@ -26,10 +26,8 @@ async def deliver(channel: PushChannel, wakeup: WakeUp, transport: Transport, no
         "push_target_id": channel.target,
         "wakeup_kind": "reminder" if wakeup.type in (REMINDER_DUE, CHANNEL_TEST) else "scheduled_send",
     }
-    body, url = (
-        canonical.encode({"notification": notification}),
-        URL(f"{channel.gateway_url}/_arkret/edge/push/notify"),
-    )
+    body = canonical.encode({"notification": notification})
+    url = URL(f"{channel.gateway_url}/_arkret/edge/push/notify")
     covered = {
         "Arkret-Operation": "ak.edge.push.command.notify.v1",
         "Source-Service-ID": channel.service_id,

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from dispatch.account.unmirrored import Listing
+from dispatch.channels.send import check_channel
 from dispatch.commands import holders, keyed
-from dispatch.commands.call import Call, Caller
+from dispatch.commands.call import Call, Caller, after_success
 from dispatch.commands.change import Changes, Edit
 from dispatch.commands.drafts import Drafts, DraftView
 from dispatch.commands.imports.job import Import
@@ -60,7 +61,7 @@ class Commands(Lookups):
         def create(plan_id: str | None) -> Awaitable[str]:
             return call.audited("send", partial(Planner(call).schedule, message, plan_id=plan_id))
 
-        return await self.get(holder, await keyed.send_once(call, message, key, asked_at, create))
+        return await self._written(holder, await keyed.send_once(call, message, key, asked_at, create))
 
     async def remind(
         self,
@@ -79,7 +80,7 @@ class Commands(Lookups):
                 "remind", partial(Planner(call).remind, target_ref, due_at, note, key=entry_key)
             )
 
-        return await self.get(
+        return await self._written(
             holder, await keyed.remind_once(call, target_ref, due_at, note, key, asked_at, create)
         )
 
@@ -119,14 +120,14 @@ class Commands(Lookups):
     async def send_series(self, holder: Holder, first: NewMessage, timetable: Timetable) -> Series:
         call = self._call(holder)
         start = partial(SeriesChanges(call).repeat_message, first, timetable)
-        return await self.find_series(await call.audited("send --repeat", start), holder.name)
+        return await self._started(holder, await call.audited("send --repeat", start))
 
     async def remind_series(
         self, holder: Holder, target_ref: str, first_at: int, note: str | None, timetable: Timetable
     ) -> Series:
         call = self._call(holder)
         start = partial(SeriesChanges(call).repeat_reminder, target_ref, first_at, note, timetable)
-        return await self.find_series(await call.audited("remind --repeat", start), holder.name)
+        return await self._started(holder, await call.audited("remind --repeat", start))
 
     async def skip_occurrence(self, series: Series, when: str | None, now: int) -> Occurrence:
         """The next occurrence, or the one that `when` names in the series' zone."""
@@ -149,7 +150,7 @@ class Commands(Lookups):
     async def pin(self, holder: Holder, plan: PinPlan, due_at: int) -> DeliveryView:
         call = self._call(holder)
         pin_id = await call.audited(f"pin {plan.action}", partial(Pins(call).schedule, plan, due_at))
-        return await self.get(holder, pin_id)
+        return await self._written(holder, pin_id)
 
     async def send_pinned(self, holder: Holder, message: NewMessage, unpin_at: int | None) -> DeliveryView:
         if unpin_at is not None and unpin_at <= message.send_at:
@@ -171,7 +172,8 @@ class Commands(Lookups):
 
     async def await_outcome(self, holder: Holder, delivery: DeliveryView) -> DeliveryView:
         """Give a running worker a few seconds, so that a refusal reaches whoever asked."""
-        vitals, warn = await self.vitals(), self._caller.warn
+        with after_success("command", delivery.id):
+            vitals, warn = await self.vitals(), self._caller.warn
         if vitals.now - (vitals.last_tick_at or 0) > _TICKS_HAVE_STOPPED:
             warn(f"No worker is running, so it waits for one; start one with {command('run')}.")
             return delivery
@@ -179,7 +181,7 @@ class Commands(Lookups):
         deadline = clock.now() + _LONGEST_WAIT_FOR_A_WORKER
         while not (delivery.state.is_final or delivery.reason) and clock.now() < deadline:
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-            delivery = await self.get(holder, delivery.id)
+            delivery = await self._written(holder, delivery.id)
         if not delivery.state.is_final:
             why = f" ({delivery.reason})" if delivery.reason else ""
             warn(f"It is not done yet{why}, and is still being tried; see {command(f'show {delivery.id}')}.")
@@ -208,7 +210,7 @@ class Commands(Lookups):
     async def schedule_draft(self, holder: Holder, target_ref: str, envelope: NewMessage) -> DeliveryView:
         call = self._call(holder)
         plan_id = await call.audited("draft schedule", partial(Drafts(call).schedule, target_ref, envelope))
-        return await self.get(holder, plan_id)
+        return await self._written(holder, plan_id)
 
     async def list_saved(self, holder: Holder, title: str | None) -> Listing[SavedItem]:
         return await SavedItems(self._call(holder)).items(title)
@@ -249,6 +251,8 @@ class Commands(Lookups):
         return await call_store(self._store.remove_holder, holder.id)
 
     async def set_channel(self, holder: HolderView, channel: Channel | None) -> None:
+        if channel:
+            check_channel(self._services.policy, channel)
         await call_store(self._store.set_channel, holder.id, channel)
 
     async def test_channel(self, holder: Holder) -> Outcome:
@@ -272,6 +276,14 @@ class Commands(Lookups):
     def _call(self, holder: Holder, priority: Priority = Priority.COMMAND) -> Call:
         return Call(self._services, self._caller, holder, priority)
 
+    async def _written(self, holder: Holder, delivery_id: str) -> DeliveryView:
+        with after_success("command", delivery_id):
+            return await self.get(holder, delivery_id)
+
+    async def _started(self, holder: Holder, series_id: str) -> Series:
+        with after_success("command", series_id):
+            return await self.find_series(series_id, holder.name)
+
     async def _change(
         self,
         delivery: DeliveryView,
@@ -283,4 +295,4 @@ class Commands(Lookups):
         new_id = await call.audited(
             name, partial(change, Changes(call), delivery.pk), delivery.id, writes_plans
         )
-        return await self.get(call.holder, new_id or delivery.id)
+        return await self._written(call.holder, new_id or delivery.id)

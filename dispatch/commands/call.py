@@ -1,6 +1,7 @@
 """One command for one holder, and the audit of those that change something."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -38,6 +39,8 @@ class Call:
         self.caller_since = caller.since
         self.holder = holder
         self.writer = Writer(services, holder, priority)
+        # Set after a write to the store that a failure would leave behind. The writer notes those to the Station.
+        self.has_written = False
 
     def warn_if_paused(self) -> None:
         if self.holder.is_paused:
@@ -57,24 +60,30 @@ class Call:
                 "use one of the holder's own apps",
                 code="relay_only",
             )
-        entry = await call_store(self.store.begin_audit, self.holder.id, self.actor, name, delivery_id)
+        row = await call_store(self.store.begin_audit, self.holder.id, self.actor, name, delivery_id)
         try:
             answer = await work()
         except (WriteUnknown, StoreUnavailable) as error:
             error.code, error.delivery_id = WriteUnknown.code, error.delivery_id or delivery_id
             raise
         except SendlaterError:
-            if not self.writer.has_written:
-                await call_store(self.store.withdraw_audit, self.holder.id, entry)
+            if not (self.has_written or self.writer.has_written):
+                await call_store(self.store.withdraw_audit, self.holder.id, row)
             raise
         new_id = answer if isinstance(answer, str) else None
-        try:
-            await call_store(self.store.confirm_audit, self.holder.id, entry, new_id)
-        except StoreUnavailable:
-            # Whoever took this for a failure would schedule the message a second time.
-            raise WriteUnknown(
-                f"The {name} took effect, but then the database stopped answering",
-                f"do not repeat it, and see {command('list')} once the database is back",
-                delivery_id=new_id or delivery_id,
-            ) from None
+        with after_success(name, new_id or delivery_id):
+            await call_store(self.store.confirm_audit, self.holder.id, row, new_id)
         return answer
+
+
+@contextmanager
+def after_success(name: str, delivery_id: str | None) -> Iterator[None]:
+    """For what follows a command's last write. Whoever took a failure there for the command's would repeat it."""
+    try:
+        yield
+    except StoreUnavailable:
+        raise WriteUnknown(
+            f"The {name} took effect, but then the database stopped answering",
+            f"do not repeat it, and see {command('list')} once the database is back",
+            delivery_id=delivery_id,
+        ) from None

@@ -15,7 +15,7 @@ from dispatch.protocol.drafts import COMPOSE, DRAFT_PREFIX, Draft, Place
 from dispatch.protocol.messages import text_content
 from dispatch.protocol.reminders import is_target
 
-# Each is a request, under the rate limit that sending shares.
+# Each expired draft that a command deletes costs a request, under the rate limit that sending shares.
 _MOST_SWEPT = 10
 _TEXT = "ak.content.text"
 _SENT_MEMBERS = frozenset({"body", "format", "kind"})
@@ -31,12 +31,10 @@ class DraftView:
 
 class Drafts:
     def __init__(self, call: Call) -> None:
-        self._clock = call.clock
+        self._call = call
         self._copies = call.store
         self._holder = call.holder
-        self._planner = Planner(call)
         self._family = EntryFamily(call.writer, DRAFT_PREFIX, Draft.parse, "draft", "draft", call.warn)
-        self._warn = call.warn
 
     async def views(self) -> Listing[DraftView]:
         """The latest written comes first."""
@@ -60,7 +58,7 @@ class Drafts:
         typed_target(place.target_ref)
         body = message_text(text)
         content = text_content(body, markdown) if place.slot == COMPOSE else {"body": body}
-        return await self._write(place, content, self._clock.now() + keep_for)
+        return await self._write(place, content, self._call.clock.now() + keep_for)
 
     async def restore(self, number: int, keep_for: int) -> DraftView:
         copy = await call_store(self._copies.draft_copy, self._holder.id, number)
@@ -69,7 +67,7 @@ class Drafts:
                 f"{self._holder.name} has no copy {number}, or it has expired",
                 f"{command('draft show TARGET')} lists a draft's copies",
             )
-        return await self._write(copy.place, copy.content, self._clock.now() + keep_for)
+        return await self._write(copy.place, copy.content, self._call.clock.now() + keep_for)
 
     async def discard(self, place: Place) -> bool:
         """The copies go too. Returns whether there was anything to discard."""
@@ -90,18 +88,18 @@ class Drafts:
             raise _no_draft(place, entries)
         message = _with_text_of(draft, envelope)
         await self._keep_others(values_of(entries), draft)
-        plan_id = await self._planner.schedule(message)
+        plan_id = await Planner(self._call).schedule(message)
 
         # From here on nothing may look like a failure, or the message would be scheduled a second time.
         try:
             if draft.content.keys() - _SENT_MEMBERS:
                 number = await self._keep(draft)
-                self._warn(f"Only the draft's text is sent; all that it held is kept as copy {number}.")
+                self._call.warn(f"Only the draft's text is sent; all that it held is kept as copy {number}.")
             else:
                 await call_store(self._copies.erase_draft_copies, self._holder.id, place, draft)
             await self._family.delete(entries)
         except SendlaterError as error:
-            self._warn(f"The message is scheduled, but the draft may still be there. {error.message}")
+            self._call.warn(f"The message is scheduled, but the draft may still be there. {error.message}")
         else:
             await self._sweep(listed, place)
         return plan_id
@@ -165,6 +163,7 @@ class Drafts:
         )
 
     async def _keep(self, draft: Draft) -> int:
+        self._call.has_written = True
         return await call_store(self._copies.keep_draft_copy, self._holder.id, draft)
 
     async def _keep_others(self, drafts: Sequence[Draft], winner: Draft) -> None:
@@ -177,7 +176,7 @@ class Drafts:
         return latest if latest and self._is_current(latest) else None
 
     def _is_current(self, draft: Draft) -> bool:
-        return not draft.has_expired(self._clock.now())
+        return not draft.has_expired(self._call.clock.now())
 
 
 def _with_text_of(draft: Draft, envelope: NewMessage) -> NewMessage:

@@ -62,7 +62,7 @@ class SavedItems:
         return await self._family.put(home, merge)
 
     async def remove(self, title: str, target_ref: str) -> bool:
-        """Under every key that it has. Returns whether it was there."""
+        """Delete the item under every key that it has. Returns whether it was there."""
         title = _typed_title(title)
         listed = await self._family.everything(if_listable=True)
         deleted = await self._family.delete(await self._find(title, target_ref, listed))

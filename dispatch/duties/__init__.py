@@ -1,1 +1,1 @@
-"""What a worker does unasked. `engine.py` lists the duties, and each has a file."""
+"""What a worker does unasked. `engine.py` lists the duties. Those that deliver are in `pipeline/`."""

@@ -95,7 +95,7 @@ class ClockWatch:
         for station_id in [key for key, skew in self._recorded_skews.items() if skew and key in links]:
             if now - self._described_at.get(station_id, -inf) >= _SECONDS_BETWEEN_DESCRIBES:
                 self._described_at[station_id] = now
-                if not links[station_id].pacer.held_for():
+                if not links[station_id].pacer.throttled_for():
                     self._describing[station_id] = asyncio.create_task(links[station_id].describe())
 
     async def _record_skews(self) -> None:

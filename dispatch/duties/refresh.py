@@ -6,9 +6,8 @@ from dispatch.model.holders import last_quarter_at
 from dispatch.model.outcomes import Result
 from dispatch.model.retries import backoff
 from dispatch.runtime.services import Services
-from dispatch.station.grants import shares_limit
 from dispatch.station.pacing import Priority
-from dispatch.station.refresh import pause_refused, refresh_grant, while_it_can_be_saved
+from dispatch.station.refresh import pause_refused, refresh_grant, shares_limit, while_it_can_be_saved
 
 
 async def refresh_duty(services: Services, claim: Claim) -> int | None:

@@ -1,1 +1,1 @@
-"""From an Arkret account to a bundle, on the holder's own machine. Begin with `enrolling.py`."""
+"""From an Arkret account to a bundle, on the holder's own machine. Begin with `flow.py`."""

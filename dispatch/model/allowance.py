@@ -1,6 +1,6 @@
 """How a fleet spends one Station's rate limit. These are all the rules, without a network, a database or a clock.
 
-The fleet keeps one `Ledger` for each Station, and each process brings it a `Report` now and then.
+The fleet keeps one `Ledger` for each Station, and each process brings it a `PacerReport` now and then.
 
 1. Work asks for all the requests that it needs, and gets all or none. What it leaves unused comes back.
 2. A request keeps its place in the ledger for one window after its answer, so that no fixed window at the
@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from dispatch.model.learning import Learner, Refusal
+from dispatch.model.learning import Learner, RateRefusal
 from dispatch.model.stations import RateLimit
 from dispatch.when.durations import SECOND
 
@@ -82,14 +82,14 @@ class Receipt:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class PacerReport:
     advertised: RateLimit | None
     # In the order in which they are to be served.
     asks: Sequence[Ask] = ()
     receipts: Sequence[Receipt] = ()
     # What this process was refused earlier, and still wants to hear about.
     waiting: Mapping[Priority, int] = field(default_factory=dict)
-    refusal: Refusal | None = None
+    refusal: RateRefusal | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +116,7 @@ class Ledger:
         known = filter(None, (advertised, self.learner.limit))
         return min(known, key=lambda limit: limit.requests / limit.window, default=None)
 
-    def serve(self, report: Report, held_until: int, now: int) -> Outlook:
+    def serve(self, report: PacerReport, held_until: int, now: int) -> Outlook:
         self._forget_the_future(now)
         # A command, or a clock that was set back, may have ended the throttle that the last refusal named.
         self.learner.hold_ends = min(self.learner.hold_ends, max(held_until, now))
@@ -132,7 +132,7 @@ class Ledger:
         self.slots = {at: spent for at, spent in self.slots.items() if at + limit.window > now}
         return self._book(report, limit, held_until, now)
 
-    def _book(self, report: Report, limit: RateLimit, held_until: int, now: int) -> Outlook:
+    def _book(self, report: PacerReport, limit: RateLimit, held_until: int, now: int) -> Outlook:
         self._note_pressure(limit, Priority.DELIVERY in report.waiting, now)
         used, slot = _total(self.slots.values()), _slot_of(now + IN_TRANSIT, limit)
         booked: list[int | None] = []
@@ -217,7 +217,7 @@ class Ledger:
         # It may also be shut out for the sake of work that is yet to come.
         return opens_at if self._room(priority, used, limit, now) >= wanted else now + limit.window
 
-    def _settle(self, report: Report, now: int) -> None:
+    def _settle(self, report: PacerReport, now: int) -> None:
         limit = self.limit(report.advertised)
         for receipt in report.receipts:
             spent_at = min(receipt.spent_at, now)

@@ -1,7 +1,6 @@
 """A holder's one channel, as it is configured and stored."""
 
 import base64
-import binascii
 import os
 from typing import Annotated, Literal
 
@@ -20,7 +19,7 @@ def new_webhook_secret() -> str:
 def check_webhook_secret(secret: str) -> str:
     try:
         size = len(base64.b64decode(secret.removeprefix(_SECRET_PREFIX), validate=True))
-    except (binascii.Error, ValueError):
+    except ValueError:
         size = 0
     if not (secret.startswith(_SECRET_PREFIX) and 24 <= size <= 64):
         raise ValueError(f"a webhook secret is {_SECRET_PREFIX} followed by 24 to 64 bytes in base64")
@@ -66,7 +65,3 @@ class AppriseChannel(_Channel):
 Channel = WebhookChannel | PushChannel | AppriseChannel
 
 CHANNEL: TypeAdapter[Channel] = TypeAdapter(Annotated[Channel, Field(discriminator="type")])
-
-
-def load_channel(data: bytes) -> Channel:
-    return CHANNEL.validate_json(data)

@@ -33,11 +33,20 @@ class Duty(StrEnum):
 
     @classmethod
     def of(cls, kind: Kind) -> "Duty":
-        return {Kind.SEND: cls.SEND, Kind.PIN: cls.PIN}.get(kind, cls.WAKE)
+        match kind:
+            case Kind.SEND:
+                return cls.SEND
+            case Kind.PIN:
+                return cls.PIN
+            case Kind.REMINDER | Kind.NOTICE:
+                return cls.WAKE
 
     @property
     def delivers(self) -> bool:
-        return self in (Duty.SEND, Duty.WAKE, Duty.PIN)
+        return self in DELIVERING
+
+
+DELIVERING = frozenset(map(Duty.of, Kind))
 
 
 @dataclass(frozen=True, slots=True, eq=False)

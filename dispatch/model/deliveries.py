@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from typing import assert_never
 
 import orjson
 
@@ -107,11 +108,16 @@ class Delivery:
         """None if it was erased or is damaged. It is parsed on first use, since most reads never need it."""
         with suppress(ValueError, TypeError, LookupError, AttributeError):
             stored = orjson.loads(self.stored_plan or b"")
-            if self.kind is Kind.SEND:
-                return Plan.parse(stored, PLAN_PREFIX + self.id)
-            if self.kind is Kind.REMINDER:
-                return Reminder.parse(stored)
-            return PinPlan.parse(stored) if self.kind is Kind.PIN else Notice.parse(stored)
+            match self.kind:
+                case Kind.SEND:
+                    return Plan.parse(stored, PLAN_PREFIX + self.id)
+                case Kind.REMINDER:
+                    return Reminder.parse(stored)
+                case Kind.PIN:
+                    return PinPlan.parse(stored)
+                case Kind.NOTICE:
+                    return Notice.parse(stored)
+            assert_never(self.kind)
         return None
 
 

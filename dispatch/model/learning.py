@@ -24,11 +24,11 @@ _FIRST_UNCONFIRMED_RAISE = 10
 # A learnt limit lasts long enough to be known at the same hour tomorrow.
 _REMEMBERED_FOR = DAY + HOUR
 _REMEMBERED_UNCONFIRMED_FOR = HOUR
-_LONGEST_GUESSED_HOLD = 5 * SECOND
+_LONGEST_GUESSED_THROTTLE = 5 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
+class RateRefusal:
     wait: int
     # False if the 429 named no wait, so that `wait` is our own.
     is_named: bool
@@ -58,12 +58,12 @@ class Learner:
             self.is_refusing, self.counted_from, self.accepted = False, self.hold_ends, 0
         self.accepted += count
 
-    def note_refusal(self, refusal: Refusal, now: int) -> int:
+    def note_refusal(self, refusal: RateRefusal, now: int) -> int:
         """Returns until when the Station is throttled."""
         if not self.is_refusing or now - self.hold_ends > MEASURED_FOR:
             self.is_refusing, self.refused_at = True, now
         # The longer refusals have gone on, the less often it is worth asking.
-        guess = 0 if refusal.is_named else min((now - self.refused_at) // 8, _LONGEST_GUESSED_HOLD)
+        guess = 0 if refusal.is_named else min((now - self.refused_at) // 8, _LONGEST_GUESSED_THROTTLE)
         self.hold_ends = max(self.hold_ends, now + max(refusal.wait, guess))
         self.changed_at, self.has_lesson = now, True
         return self.hold_ends

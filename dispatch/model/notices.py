@@ -47,9 +47,5 @@ class Notice:
     @classmethod
     def parse(cls, stored: JsonObject) -> "Notice":
         details = stored["data"]
-        reason, delivery_id, entry_key = (
-            details.get("reason", ""),
-            details.get("id"),
-            details.get("entry_key"),
-        )
-        return cls(NoticeType(stored["type"]), reason, delivery_id=delivery_id, entry_key=entry_key)
+        about = {"delivery_id": details.get("id"), "entry_key": details.get("entry_key")}
+        return cls(NoticeType(stored["type"]), details.get("reason", ""), **about)

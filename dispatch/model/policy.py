@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from dispatch.errors import BadInput
+from dispatch.model.addresses import http_url, is_private_in_transit
 from dispatch.model.channels import Channel
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 
@@ -43,6 +45,10 @@ class Policy:
     def longest_sync_pause(self) -> int:
         """A holder that goes longer without a complete sync has a gap in its history."""
         return max(2 * MINUTE, 3 * self.sync_interval)
+
+    def check_address(self, url: str, what: str) -> None:
+        if not (self.allow_http or is_private_in_transit(http_url(url))):
+            raise BadInput(f"{what} is plain HTTP", "use https:// or set SENDLATER_ALLOW_HTTP=true")
 
 
 def turn_length(policy: Policy) -> int:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from dispatch.errors import BadInput
+
 
 class Fault(NamedTuple):
     """The first thing that pydantic refused, without the value, which may be a secret."""
@@ -17,3 +19,7 @@ class Fault(NamedTuple):
         first = error.errors(include_input=False)[0]
         why = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         return cls(tuple(map(str, first["loc"])), first["type"], why)
+
+    def refusal(self, subject: str, remedy: str = "") -> BadInput:
+        cause = f"{subject} is not valid"
+        return BadInput(f"{cause} ({self.why})", remedy) if remedy else BadInput(cause, self.why)

@@ -85,7 +85,7 @@ class Lanes:
             return None
         if loaded.holder.version > self._session.holder.version:
             self._session.holder = loaded.holder
-        self._session.link.pacer.note_hold(loaded.station_held_until)
+        self._session.link.pacer.note_throttle(loaded.station_held_until)
         overtaken = self._waiting_beyond(loaded.earliest_news)
         self._end(overtaken)
         lanes = defaultdict(list)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from dispatch.model.allowance import Outlook, Report
+from dispatch.model.allowance import Outlook, PacerReport
 from dispatch.model.stations import RateLimit
 
 
@@ -16,7 +16,7 @@ class Crowd:
 
 
 class AllowanceStore(Protocol):
-    def serve_allowance(self, station_id: int, report: Report) -> Outlook:
+    def serve_allowance(self, station_id: int, report: PacerReport) -> Outlook:
         """Take the report to the Station's ledger, one at a time across the fleet."""
 
     def learnt_limit(self, station_id: int) -> RateLimit | None: ...

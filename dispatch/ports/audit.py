@@ -6,12 +6,12 @@ from typing import Protocol
 
 class AuditStore(Protocol):
     def begin_audit(self, holder_id: int, actor: str, command: str, delivery_id: str | None) -> int:
-        """The entry is written before the command acts, so that killing the command cannot hide what it did."""
+        """The row is written before the command acts, so that killing the command cannot hide what it did."""
 
     def confirm_audit(self, holder_id: int, pk: int, delivery_id: str | None) -> None: ...
 
     def withdraw_audit(self, holder_id: int, pk: int) -> None:
-        """Delete the entry of a command that is known to have changed nothing."""
+        """Delete the row of a command that is known to have changed nothing."""
 
     def add_audits(self, holder_id: int, actor: str, command: str, delivery_ids: Sequence[str]) -> None:
-        """Add one confirmed entry for each plan of a command that writes many."""
+        """Add one confirmed row for each plan of a command that writes many."""

@@ -7,8 +7,7 @@ from concurrent.futures import Executor
 from typing import Generic, NamedTuple, TypeVar
 
 from dispatch.errors import RowLocked, StoreUnavailable
-from dispatch.ports.calls import call_store, store_threads
-from dispatch.ports.locks import LockWait, pause_after, waiting_for_locks
+from dispatch.ports.calls import LockWait, call_store, pause_after, store_threads, waiting_for_locks
 
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")

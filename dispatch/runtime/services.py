@@ -4,13 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
-from dispatch.model.allowance import Outlook, Report
+from dispatch.model.allowance import Outlook, PacerReport
 from dispatch.model.claims import Claim, Release
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.policy import Policy
-from dispatch.ports.calls import call_store, store_threads
-from dispatch.ports.locks import LockWait, StoreThreads
+from dispatch.ports.calls import LockWait, StoreThreads, call_store, store_threads
 from dispatch.ports.metrics import Metrics
 from dispatch.ports.pipeline import Freeze, Load, Settlement
 from dispatch.ports.store import Store
@@ -75,7 +74,7 @@ class Services:
         # SQLite may give a removed Station's id to the next one.
         if (link := self.links.get(station.id)) is None or link.url != station.identity.url:
             link = self.links[station.id] = self.new_link(station.identity.url, station.id)
-        link.pacer.note_hold(station.held_until)
+        link.pacer.note_throttle(station.held_until)
         return link
 
     def session(self, holder: Holder, priority: Priority) -> Session:
@@ -88,7 +87,7 @@ class Services:
         for threads in (self.urgent_threads, self._booking):
             threads.shutdown(wait=False, cancel_futures=True)
 
-    async def _serve_allowance(self, station_id: int, report: Report) -> Outlook:
+    async def _serve_allowance(self, station_id: int, report: PacerReport) -> Outlook:
         with store_threads(self._booking):
             return await call_store(self.store.serve_allowance, station_id, report)
 

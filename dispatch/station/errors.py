@@ -21,7 +21,7 @@ _CAUSES = {
     "redirected": ("answered with a redirect, which is never followed", _CHECK_ADDRESS),
     "reply_too_large": ("gave a larger answer than sendlater reads", "tell its operator"),
     "station_changed": (
-        "no longer has the identity that was pinned",
+        "no longer has the identity that was recorded",
         f"if that is expected, run {command('holder add BUNDLE', 'accept_station_change')}",
     ),
     "station_url_mismatch": ("gives another address as its own", _CHECK_ADDRESS),
@@ -30,7 +30,7 @@ _CAUSES = {
     "unreachable": ("cannot be reached", "check that it is up and try again"),
     "unsupported_protocol_version": ("does not speak Arkret 1.0", _CHECK_ADDRESS),
 }
-_COVERAGE_ADVICE = {
+COVERAGE_ADVICE = {
     LIST_TOO_LARGE: (
         "their list is over 16 MiB and only a change feed can bring it in parts, so run a worker "
         "and have the Station's operator turn the feed on, or have the holder delete entries"
@@ -67,11 +67,6 @@ _UNSENDABLE = {
 def unsendable(reason: str, subject: str = "That Strand") -> BadInput:
     cause, way_out = _UNSENDABLE[reason]
     return BadInput(f"{subject} {cause} ({reason})", way_out, code=reason)
-
-
-def coverage_advice(reason: str | None) -> str:
-    """What to do about a partial sync, as a clause."""
-    return _COVERAGE_ADVICE.get(reason or "", _TRY_AGAIN)
 
 
 def station_error(url: str, setback: Setback, consequence: str) -> SendlaterError:

@@ -32,7 +32,7 @@ LOST_PLACE = frozenset(
 )
 
 # A Station ends an idle poll after 30 s.
-_POLL = Operation("subscribe", SUBSCRIBE_ID, "GET", 17 * MIB, extra_time=30 * SECOND, holds_station=False)
+_POLL = Operation("subscribe", SUBSCRIBE_ID, "GET", 17 * MIB, extra_time=30 * SECOND, throttles_station=False)
 _CURSOR = re.compile(r"[!-~]{1,4096}")
 
 

@@ -10,7 +10,7 @@ from yarl import URL
 from dispatch.log import log
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
-from dispatch.model.learning import Refusal
+from dispatch.model.learning import RateRefusal
 from dispatch.model.outcomes import Result, Setback, held_back
 from dispatch.model.policy import Policy
 from dispatch.model.stations import Description, parse_description
@@ -43,7 +43,7 @@ class Operation:
     cap: int = 2 * MIB
     extra_time: int = 0
     # Whether a 429 here throttles all of the Station's requests.
-    holds_station: bool = True
+    throttles_station: bool = True
 
 
 STATION_CHANGED = Setback(Result.RETRYABLE, "station_changed")
@@ -107,9 +107,9 @@ class StationLink:
                 self.station_clock.note_accepted_proof(database_offset)
             elif reply.status == 401 and url.origin() == URL(self.url).origin():
                 self.station_clock.note_refused_proof(reply)
-        if isinstance(reply, Reply) and reply.status == 429 and operation.holds_station:
+        if isinstance(reply, Reply) and reply.status == 429 and operation.throttles_station:
             named = read_refusal(reply, self.clock.now()).retry_after
-            await self.pacer.hold(Refusal(max(named, self._policy.retry_base), is_named=named > 0))
+            await self.pacer.throttle(RateRefusal(max(named, self._policy.retry_base), is_named=named > 0))
         return reply
 
     async def describe(self) -> Description | Setback:
@@ -122,7 +122,7 @@ class StationLink:
         """No credential leaves unless the Station still is the one that was recorded."""
         recheck_after = _DESCRIPTION_LIFETIME if self._matches(holder) else 10 * self._policy.retry_base
         if self.clock.now() - self._described_at > recheck_after:
-            if wait := self.pacer.held_for():
+            if wait := self.pacer.throttled_for():
                 return held_back(RATE_LIMITED, wait)
             if isinstance(described := await self.describe(), Setback):
                 return described

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from dispatch.model.allowance import IN_TRANSIT, Ask, Outlook, Priority, Receipt, Report
+from dispatch.model.allowance import IN_TRANSIT, Ask, Outlook, PacerReport, Priority, Receipt
 from dispatch.model.clock import Clock
-from dispatch.model.learning import MEASURED_FOR, Refusal
+from dispatch.model.learning import MEASURED_FOR, RateRefusal
 from dispatch.model.outcomes import Setback, held_back
 from dispatch.model.stations import RateLimit
 from dispatch.when.durations import MINUTE, SECOND
@@ -23,7 +23,7 @@ _WINDOWS_OF_PATIENCE = 4
 # Where no limit is known, hundreds of polls that left together would all be refused before the first 429 was heard.
 _BETWEEN_POLLS = 4
 
-Place = tuple[int, ...]
+QueueOrder = tuple[int, ...]
 
 
 @dataclass(slots=True)
@@ -42,13 +42,13 @@ class Permit:
 @dataclass(frozen=True, slots=True)
 class _Waiter:
     ask: Ask
-    place: Place
+    place: QueueOrder
     gives_up_at: int
     answer: asyncio.Future[Permit | Setback]
 
 
 class Pacer:
-    def __init__(self, serve: Callable[[Report], Awaitable[Outlook]] | None, clock: Clock) -> None:
+    def __init__(self, serve: Callable[[PacerReport], Awaitable[Outlook]] | None, clock: Clock) -> None:
         """`serve` takes a report to the ledger. A Station that is not in the database yet has none."""
         self.advertised: RateLimit | None = None
         self._serve = serve
@@ -72,7 +72,7 @@ class Pacer:
     def limit(self) -> RateLimit | None:
         return self._learnt or self.advertised
 
-    def held_for(self) -> int:
+    def throttled_for(self) -> int:
         return max(0, self._held_until - self._clock.now())
 
     def wait_for(self, priority: Priority) -> int:
@@ -80,10 +80,10 @@ class Pacer:
         held_until = 0 if priority is Priority.GRANT else max(self._held_until, self._next_scout_at)
         return max(0, max(held_until, self._closed.get(priority, (0, 0))[1]) - self._clock.now())
 
-    def note_hold(self, until: int) -> None:
+    def note_throttle(self, until: int) -> None:
         if until > self._held_until:
             self._held_until, self._heard_at = until, None
-            if self.held_for():
+            if self.throttled_for():
                 self._keep_reporting()
 
     def end_waits(self) -> None:
@@ -92,10 +92,10 @@ class Pacer:
         self._closed, self._heard_at = {}, None
 
     async def admit(
-        self, priority: Priority, requests: int = 1, place: Place = (), patient: bool = False
+        self, priority: Priority, requests: int = 1, place: QueueOrder = (), patient: bool = False
     ) -> Permit | Setback:
         """Asks that come together are served by their `place`. A patient one waits for room."""
-        if priority is Priority.SYNC and self.limit is None and not self.held_for():
+        if priority is Priority.SYNC and self.limit is None and not self.throttled_for():
             await self._await_turn_to_poll()
         now, limit = self._clock.now(), self.limit
         patience = _WINDOWS_OF_PATIENCE * limit.window if patient and limit and self._serve else 0
@@ -134,16 +134,16 @@ class Pacer:
             self._keep_reporting()
         permit.left = permit.booked = permit.spent = 0
 
-    async def hold(self, refusal: Refusal) -> None:
+    async def throttle(self, refusal: RateRefusal) -> None:
         """After a 429, throttle every worker's requests to this Station."""
         until = self._clock.now() + refusal.wait
         self._scout_every = 0 if refusal.is_named else refusal.wait
         # Requests that were refused together name nearly the same instant, and one report serves for them all.
-        is_news = until > self._held_until + SECOND or not self.held_for()
+        is_news = until > self._held_until + SECOND or not self.throttled_for()
         self._held_until = max(self._held_until, until)
         if self._serve and is_news:
             receipts, self._receipts = self._receipts, []
-            outlook = await self._serve(Report(self.advertised, receipts=receipts, refusal=refusal))
+            outlook = await self._serve(PacerReport(self.advertised, receipts=receipts, refusal=refusal))
             self._held_until, self._heard_at = max(self._held_until, outlook.held_until), None
             self._keep_reporting()
 
@@ -161,9 +161,9 @@ class Pacer:
         if self._serve and (self._reporting is None or self._reporting.done()):
             self._reporting = asyncio.create_task(self._report_until_idle(self._serve))
 
-    async def _report_until_idle(self, serve: Callable[[Report], Awaitable[Outlook]]) -> None:
+    async def _report_until_idle(self, serve: Callable[[PacerReport], Awaitable[Outlook]]) -> None:
         """While work waits, the ledger is asked again: requests come back, peaks are cancelled, throttles end."""
-        while self._waiters or self._receipts or self._closed or self.held_for():
+        while self._waiters or self._receipts or self._closed or self.throttled_for():
             with suppress(TimeoutError):
                 pause = min(SECOND, self.limit.window // 10) if self.limit else SECOND
                 await asyncio.wait_for(self._has_new_asks.wait(), pause / 1000)
@@ -171,7 +171,7 @@ class Pacer:
             waiters = [waiter for waiter in self._waiters if not waiter.answer.done()]
             waiters.sort(key=lambda waiter: (waiter.ask.priority, waiter.place))
             waiting = {priority: requests for priority, (requests, _) in self._closed.items()}
-            report = Report(self.advertised, [waiter.ask for waiter in waiters], self._receipts, waiting)
+            report = PacerReport(self.advertised, [waiter.ask for waiter in waiters], self._receipts, waiting)
             self._waiters, self._receipts, held_until = [], [], self._held_until
             try:
                 outlook = await serve(report)
@@ -189,7 +189,7 @@ class Pacer:
             )
             self._learnt = outlook.limit if outlook.limit != report.advertised else None
             self._closed = dict(outlook.closed)
-            self._heard_at = None if self.held_for() else self._clock.now()
+            self._heard_at = None if self.throttled_for() else self._clock.now()
             for waiter, booked in zip(waiters, outlook.booked, strict=True):
                 self._answer(waiter, booked, outlook.slot)
 

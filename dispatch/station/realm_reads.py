@@ -27,7 +27,7 @@ SNAPSHOT_UNAVAILABLE = Setback(Result.RETRYABLE, "snapshot_unavailable")
 NO_SNAPSHOT = (SNAPSHOT_TOO_LARGE, SNAPSHOT_UNAVAILABLE)
 
 _SNAPSHOT = Operation("snapshot", "ak.self.realm_state_snapshot.read.manifest_head.v1", "GET", 9 * MIB)
-_LIST_REALMS = Operation("list_realms", SUBSCRIBE_ID, "GET", 17 * MIB, holds_station=False)
+_LIST_REALMS = Operation("list_realms", SUBSCRIBE_ID, "GET", 17 * MIB, throttles_station=False)
 _LIST_STRANDS = Operation("list_strands", "ak.self.strand.read.list.v1", "GET")
 _LIST_STREAMS = Operation("list_streams", "ak.self.realm.read.streams.v1", "GET")
 # The two dialects name this parameter differently, and a Station answers the wrong name with 400.

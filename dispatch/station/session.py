@@ -130,7 +130,7 @@ class Session:
 
     async def _send(self, request: _Request, *, signed: bool, urgent: bool = False) -> Reply | Setback:
         pacer, admitted = self.link.pacer, _admitted.get()
-        if self.priority is not Priority.GRANT and (wait := pacer.held_for()):
+        if self.priority is not Priority.GRANT and (wait := pacer.throttled_for()):
             return held_back(RATE_LIMITED, wait)
         if admitted and admitted.permit.left > admitted.kept:
             return await self._spend(admitted.permit, request, signed)

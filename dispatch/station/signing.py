@@ -22,7 +22,7 @@ _LONGEST_PATIENCE = SECOND
 _SCOUTS = 3
 
 # When each Station that demands signatures is next tried without one, by its address and service id.
-# Links do not keep this, because each call of the Python API makes new ones.
+# Links do not keep this, because enrolling and adding a holder each make a link of their own.
 _recheck_at: dict[tuple[str, str], int] = {}
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Executable, NullPool, create_engine, event, exc, make_url
 
-from dispatch.errors import BadInput, RowLocked, StoreUnavailable
-from dispatch.ports.locks import LockWait, lock_wait
+from dispatch.errors import BadInput, RowLocked, StoreUnavailable, refusing
+from dispatch.ports.calls import LockWait, lock_wait
 from persistence.db.deadlines import Deadlines
 from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
 
@@ -242,13 +242,9 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise BadInput(f"SQLite {sqlite3.sqlite_version} is too old", "use 3.35 or later, or PostgreSQL")
-    try:
-        with suppress(FileExistsError):
-            Path(url.database or "").touch(mode=0o600, exist_ok=False)
-    except OSError as error:
-        raise StoreUnavailable(
-            f"The database {url.database} cannot be created ({error.strerror})", "choose another place"
-        ) from None
+    cause = f"The database {url.database} cannot be created"
+    with refusing(OSError, cause, "choose another place", StoreUnavailable), suppress(FileExistsError):
+        Path(url.database or "").touch(mode=0o600, exist_ok=False)
     engine = create_engine(url, connect_args={"timeout": 15}, hide_parameters=True, **pool)
 
     @event.listens_for(engine, "connect")

@@ -2,13 +2,15 @@
 
 from pydantic import TypeAdapter, ValidationError
 
-from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Demand, Ledger, Outlook, Report
+from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Demand, Ledger, Outlook, PacerReport
+from dispatch.model.claims import DELIVERING, Duty
 from dispatch.model.stations import RateLimit
 from dispatch.ports.allowance import AllowanceStore, Crowd
 from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.shared.part import Part
+from persistence.store.shared.sql import duty_list
 
 _LEDGER = TypeAdapter(Ledger)
 # Counting further would take longer than it is worth.
@@ -38,7 +40,7 @@ _DEMAND = Query(
         count(*) AS deliveries, count(CASE WHEN due_at <= {{now}} THEN 1 END) AS overdue
     FROM (
         SELECT d.due_at FROM duties AS u CROSS JOIN holders AS h CROSS JOIN deliveries AS d
-        WHERE u.duty IN ('send', 'pin') AND u.due_at <= :horizon
+        WHERE u.duty IN ({duty_list(DELIVERING - {Duty.WAKE})}) AND u.due_at <= :horizon
           AND h.id = u.holder_id AND h.station_id = :station_id AND h.pause_reason IS NULL
           AND d.holder_id = u.holder_id AND d.duty = u.duty AND d.finished_at IS NULL
           AND d.wake_at <= :horizon AND (d.wake_at = d.due_at OR d.due_at > :window_began)
@@ -58,7 +60,7 @@ _CROWD = Query(
 
 
 class SqlAllowanceStore(Part, AllowanceStore):
-    def serve_allowance(self, station_id: int, report: Report) -> Outlook:
+    def serve_allowance(self, station_id: int, report: PacerReport) -> Outlook:
         with self.database.transaction(durable=False) as tx:
             if not (rows := tx.run(_READ, station_id=station_id)):
                 return Ledger().serve(report, 0, tx.now)
@@ -80,10 +82,8 @@ class SqlAllowanceStore(Part, AllowanceStore):
         return _open(rows[0].allowance).learner.limit if rows else None
 
     def crowd(self, station_id: int, since: int, until: int) -> Crowd:
-        row = self.database.read(_CROWD, station_id=station_id, since=since, until=until, most=_MOST_COUNTED)[
-            0
-        ]
-        return Crowd(row.messages, row.lanes)
+        rows = self.database.read(_CROWD, station_id=station_id, since=since, until=until, most=_MOST_COUNTED)
+        return Crowd(*rows[0])
 
 
 def _count_demand(tx: Transaction, station_id: int, limit: RateLimit, now: int) -> Demand:

@@ -23,16 +23,16 @@ class SqlAuditStore(Part, AuditStore):
     def begin_audit(self, holder_id: int, actor: str, command: str, delivery_id: str | None) -> int:
         with self.database.transaction() as tx:
             lock_holder(tx, holder_id)
-            entry = insert(audit).values(
+            row = insert(audit).values(
                 holder_id=holder_id, at=tx.now, actor=actor, command=command, delivery_id=delivery_id
             )
-            return int(tx.execute(entry.returning(audit.c.pk)).scalar_one())
+            return int(tx.execute(row.returning(audit.c.pk)).scalar_one())
 
     def confirm_audit(self, holder_id: int, pk: int, delivery_id: str | None) -> None:
         with self.database.transaction() as tx:
-            entry = update(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id)
+            row = update(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id)
             known_id = func.coalesce(audit.c.delivery_id, delivery_id)
-            tx.execute(entry.values(confirmed=True, delivery_id=known_id))
+            tx.execute(row.values(confirmed=True, delivery_id=known_id))
 
     def withdraw_audit(self, holder_id: int, pk: int) -> None:
         with self.database.transaction() as tx:

@@ -6,17 +6,17 @@ from typing import Any
 
 from dispatch.errors import BrokenSeal, DamagedHolder, RowLocked
 from dispatch.log import log
-from dispatch.model.claims import Claim, Duty, Release
+from dispatch.model.claims import DELIVERING, Claim, Duty, Release
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.holders import Holder
+from dispatch.ports.calls import LockWait, lock_wait
 from dispatch.ports.claims import Claimed, ClaimStore, Tick
-from dispatch.ports.locks import LockWait, lock_wait
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.shared.locks import CLAIM_ROWS, fence, lock_holder, new_token, rows_of_claims, standing
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
-from persistence.store.shared.sql import FIRST_IN_LANE, id_list, may_wake, pause_flags
+from persistence.store.shared.sql import FIRST_IN_LANE, duty_list, id_list, may_wake, pause_flags
 
 _TICK = Query(
     """
@@ -128,7 +128,7 @@ _RELEASE = Query(
     f"""
     UPDATE duties
     SET token = NULL, leased_until = 0, again_at = NULL, memo = v.memo, due_at = CASE
-        WHEN v.duty IN ('send', 'wake', 'pin') THEN (
+        WHEN v.duty IN ({duty_list(DELIVERING)}) THEN (
             SELECT greatest(d.wake_at, v.next_at) FROM deliveries AS d
             WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND {may_wake("d")}
             ORDER BY d.wake_at LIMIT 1)
@@ -199,11 +199,8 @@ class SqlClaimStore(Part, ClaimStore):
             lock_holder(tx, holder_id)
             rows = tx.run(_FIND_ONE, duty=duty.value, holder_id=holder_id)
             tx.run(_LEASE, [(row.id,) for row in rows], duty=duty.value, token=token, lease=lease)
-        return (
-            _to_claim(rows[0], to_holder(rows[0], self.keyring.key_of(rows[0])), duty, token)
-            if rows
-            else None
-        )
+        row = next(iter(rows), None)
+        return row and _to_claim(row, to_holder(row, self.keyring.key_of(row)), duty, token)
 
     def renew(self, claims: Sequence[Claim], lease: int) -> list[bool]:
         # The free rows are committed first, so that a locked one costs no other claim its lease.

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 
+from dispatch.model.claims import Duty
 from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.ports.clock import ClockStore, LongestWaits, SkewedStation
 from persistence.db.queries import Query
@@ -35,22 +36,28 @@ _RETIRES_LATE = f"""
 _SERIES_WAKES_LATE = "wake_at > greatest(reached, {now}) + :wait"
 
 _LEASED_LONG = "(leased_until > 0 AND leased_until > {now} + greatest(:wait, :longest_lease))"
-_DUTY_DUE_LATE = f"""
-    u.due_at > {_HORIZON} AND u.due_at > coalesce(CASE
-        WHEN u.duty = 'refresh' THEN CASE WHEN h.refresh_request IS NULL THEN h.refresh_at END
-        WHEN u.duty IN ('send', 'wake', 'pin') THEN coalesce((
-            SELECT min(d.wake_at) FROM deliveries AS d
-            WHERE d.holder_id = h.id AND d.duty = u.duty AND d.finished_at IS NULL), u.due_at)
-        WHEN u.duty = 'scopes' THEN coalesce((
-            SELECT min(d.scope_due_at) FROM deliveries AS d
-            WHERE d.holder_id = h.id AND d.scope_due_at IS NOT NULL), u.due_at)
-        WHEN u.duty = 'retire' THEN coalesce((
-            SELECT min(d.retire_at) FROM deliveries AS d
-            WHERE d.holder_id = h.id AND d.retire_at IS NOT NULL), u.due_at)
-        WHEN u.duty = 'series' THEN coalesce((
-            SELECT min(s.wake_at) FROM series AS s WHERE s.holder_id = h.id), u.due_at)
-        END, 0)
-"""
+
+
+def _latest_due_time(duty: Duty) -> str:
+    """How far beyond the horizon a right clock may have put the duty off. NULL sets no bound."""
+    its_deliveries = "FROM deliveries AS d WHERE d.holder_id = h.id"
+    match duty:
+        case Duty.FEED | Duty.SYNC:
+            return "0"
+        case Duty.REFRESH:
+            return "CASE WHEN h.refresh_request IS NULL THEN h.refresh_at ELSE 0 END"
+        case Duty.SEND | Duty.WAKE | Duty.PIN:
+            return f"(SELECT min(d.wake_at) {its_deliveries} AND d.duty = u.duty AND d.finished_at IS NULL)"
+        case Duty.SCOPES:
+            return f"(SELECT min(d.scope_due_at) {its_deliveries} AND d.scope_due_at IS NOT NULL)"
+        case Duty.RETIRE:
+            return f"(SELECT min(d.retire_at) {its_deliveries} AND d.retire_at IS NOT NULL)"
+        case Duty.SERIES:
+            return "(SELECT min(s.wake_at) FROM series AS s WHERE s.holder_id = h.id)"
+
+
+_BY_DUTY = " ".join(f"WHEN '{duty}' THEN {_latest_due_time(duty)}" for duty in Duty)
+_DUTY_DUE_LATE = f"u.due_at > {_HORIZON} AND u.due_at > CASE u.duty {_BY_DUTY} END"
 
 _REFRESHES_LATE = "refresh_at > greatest(grant_expires_at, {now})"
 # To a slow clock the true past looks like the future too, so a Station has to vouch for the clock.

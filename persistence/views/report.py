@@ -1,4 +1,4 @@
-"""The questions that a report asks, all of one snapshot. The database counts and sorts; few rows come back."""
+"""The questions that a report asks, all about one instant. The database counts and sorts; few rows come back."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -106,7 +106,7 @@ class Selection:
     kind: Kind | None = None
 
 
-class Snapshot:
+class Reading:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self.now = tx.now
@@ -156,12 +156,12 @@ class Snapshot:
 
 
 @contextmanager
-def open_snapshot(database: Database) -> Iterator[Snapshot]:
-    """A snapshot blocks no writer. Under WAL, any reading transaction of SQLite's already is a snapshot."""
+def open_reading(database: Database) -> Iterator[Reading]:
+    """A reading blocks no writer. Under WAL, any read transaction of SQLite's already sees one instant."""
     if database.is_postgresql:
         database = copy(database)
         database.engine = database.engine.execution_options(
             isolation_level="REPEATABLE READ", postgresql_readonly=True
         )
     with database.transaction(writes=False, slow=True) as tx:
-        yield Snapshot(tx)
+        yield Reading(tx)

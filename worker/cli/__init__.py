@@ -22,6 +22,7 @@ from worker.cli import (
     pins,
     report,
     roles,
+    sandbox,
     saved,
     schedule,
     series,
@@ -33,7 +34,7 @@ from worker.cli.terminal import output, print_error
 from worker.exits import exit_status
 
 app = command_group("Sends Arkret scheduled messages on time and once, while their owners' apps are closed.")
-for module in (roles, schedule, imports, change, deliveries, status, report, upkeep, enrol):
+for module in (sandbox, roles, schedule, imports, change, deliveries, status, report, upkeep, enrol):
     app.add_typer(module.group)
 _GROUPS = {
     "holder": holders,

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dispatch.errors import BadInput, SendlaterError
-from worker.cli.common import AsJson, HolderName, command_group, connect, given_text, settings
+from dispatch.errors import SendlaterError
+from worker.cli.common import AsJson, HolderName, command_group, connect, given_text
 from worker.cli.terminal import print_json, say
+from worker.documents import channel_document
 from worker.local.files import read_text_file
 
 if TYPE_CHECKING:
@@ -38,7 +39,6 @@ def webhook(
 
     made = new_webhook_secret() if secret is None else None
     channel = _checked("webhook", url=url, secret=made or (given_text(secret or "").strip()), reveal=reveal)
-    settings().check_address(url, "The webhook's address")
     _save(holder, channel, as_json, made)
 
 
@@ -67,7 +67,6 @@ def push(
         target=target,
         devices=device,
     )
-    settings().check_address(gateway_url, "The gateway's address")
     _save(holder, channel, as_json)
 
 
@@ -81,11 +80,7 @@ def apprise(
     as_json: AsJson = False,
 ) -> None:
     """Send a sentence to a phone or a mailbox, through Apprise."""
-    from dispatch.channels.apprise import check_urls
-
-    channel = _checked("apprise", urls=urls, reveal=reveal)
-    check_urls(urls)
-    _save(holder, channel, as_json)
+    _save(holder, _checked("apprise", urls=urls, reveal=reveal), as_json)
 
 
 @group.command("test")
@@ -122,31 +117,16 @@ def _checked(kind: str, **members: Any) -> "Channel":
         return CHANNEL.validate_python({"type": kind, **members})
     except ValidationError as error:
         fault = Fault.of(error)
-        name, why = fault.path[1].replace("_", " "), fault.why
-        raise BadInput(
-            f"The {name} is not valid ({why})", f"see 'sendlater channel set {kind} --help'"
-        ) from None
+        subject = f"The {fault.path[1].replace('_', ' ')}"
+        raise fault.refusal(subject, f"see 'sendlater channel set {kind} --help'") from None
 
 
-def _save(
-    name: str | None,
-    channel: "Channel | None",
-    as_json: bool,
-    new_secret: str | None = None,
-) -> None:
+def _save(name: str | None, channel: "Channel | None", as_json: bool, new_secret: str | None = None) -> None:
     run, commands = connect()
     holder = run(commands.holder_view(name))
     run(commands.set_channel(holder, channel))
     if as_json:
-        reveal = channel is not None and channel.reveal
-        print_json(
-            {
-                "holder": holder.name,
-                "channel": channel and channel.type,
-                "reveal": reveal,
-                "secret": new_secret,
-            }
-        )
+        print_json(channel_document(holder.name, channel, new_secret))
     elif channel is None:
         say(f"{holder.name} has no channel of their own now.")
     else:

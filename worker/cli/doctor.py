@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,13 +10,13 @@ from enum import StrEnum
 from dispatch.errors import SendlaterError, word
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
 from dispatch.model.clock import TOLERATED_SKEW
-from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES
 from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView, last_quarter_at
 from dispatch.model.outcomes import Setback
 from dispatch.model.stations import RateLimit
+from dispatch.ports.calls import call_store
 from dispatch.ports.metrics import NoMetrics
 from dispatch.runtime.services import Services, open_services
-from dispatch.station.errors import coverage_advice, station_error
+from dispatch.station.errors import COVERAGE_ADVICE, station_error
 from dispatch.station.link import STATION_CHANGED
 from dispatch.when.durations import MINUTE, SECOND, format_duration
 from persistence import schema
@@ -169,10 +169,10 @@ def _grants(holders: Sequence[HolderView], now: int, stations: Mapping[str, _Exa
 
 
 def _entries(holders: Sequence[HolderView]) -> Iterator[Finding]:
-    for reason in (LIST_TOO_LARGE, TOO_MANY_ENTRIES):
+    for reason, advice in COVERAGE_ADVICE.items():
         if over := [each for each in holders if each.reason is None and each.checkpoint.reason == reason]:
             found = f"some plans are not seen ({reason}): {_some(over)}"
-            yield Finding("entries", Health.WARNING, found, coverage_advice(reason))
+            yield Finding("entries", Health.WARNING, found, advice)
 
 
 def _some(holders: Sequence[HolderView]) -> str:
@@ -183,26 +183,21 @@ def _some(holders: Sequence[HolderView]) -> str:
 async def _stations(
     store: SqlStore, settings: Settings, holders: Sequence[HolderView]
 ) -> dict[str, _Examined]:
-    by_url = defaultdict(list)
-    for holder in holders:
-        by_url[holder.station_url].append(holder)
+    by_url = Counter(holder.station_url for holder in holders)
     async with open_services(store, NoMetrics(), settings.policy) as services:
-        found = await asyncio.gather(*(_station(services, url, len(its)) for url, its in by_url.items()))
+        found = await asyncio.gather(*(_station(services, url, count) for url, count in by_url.items()))
     return dict(zip(by_url, found, strict=True))
 
 
 async def _station(services: Services, url: str, holder_count: int) -> _Examined:
-    link = services.new_link(url)
-    described = await link.describe()
-    if not isinstance(described, Setback) and described.identity != await asyncio.to_thread(
-        services.store.recorded_identity, url
-    ):
+    link, recorded = services.new_link(url), await call_store(services.store.recorded_identity, url)
+    if not isinstance(described := await link.describe(), Setback) and described.identity != recorded:
         described = STATION_CHANGED
     if isinstance(described, Setback):
         return _Examined([_failure("station", station_error(url, described, "nothing is sent there"))])
-    identity = Finding("station", Health.OK, f"{url} is the one that was pinned")
-    station_id = await asyncio.to_thread(services.store.station_id, url)
-    learnt = None if station_id is None else await asyncio.to_thread(services.store.learnt_limit, station_id)
+    identity = Finding("station", Health.OK, f"{url} is the one that was recorded")
+    station_id = await call_store(services.store.station_id, url)
+    learnt = None if station_id is None else await call_store(services.store.learnt_limit, station_id)
     allowance = _allowance(url, described.rate_limit, learnt, holder_count)
     return _Examined([identity, _skew(url, link.skew), allowance], link.station_clock.skew or 0)
 

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dispatch.errors import BadInput
-from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.drafts import FIELD_SLOT, Draft, Place, field_slot
 from dispatch.when.durations import parse_duration
 from dispatch.when.times import describe, parse_when
 from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, connect, given_text, report
 from worker.cli.terminal import local_time, print_json, print_table, say
-from worker.documents import timestamp
+from worker.documents import draft_document, place_document
 
 if TYPE_CHECKING:
     from dispatch.commands.drafts import DraftView
@@ -58,7 +57,7 @@ def show(target: Target, field: Field = None, holder: HolderName = None, as_json
     owner = run(commands.holder(holder))
     view = run(commands.show_draft(owner, place))
     if as_json:
-        print_json(_document(owner, view))
+        print_json(draft_document(owner, view))
         return
     if view.draft is None:
         say("There is no draft to show, but these copies remain.")
@@ -77,7 +76,7 @@ def list_drafts(holder: HolderName = None, as_json: AsJson = False) -> None:
     found = run(commands.list_drafts(owner))
     if as_json:
         print_json(
-            {"items": [_document(owner, view) for view in found.items], "unreadable": found.unreadable}
+            {"items": [draft_document(owner, view) for view in found.items], "unreadable": found.unreadable}
         )
     elif found.items:
         rows = (
@@ -115,7 +114,7 @@ def discard(target: Target, field: Field = None, holder: HolderName = None, as_j
     owner = run(commands.holder(holder))
     was_there = run(commands.discard_draft(owner, place))
     if as_json:
-        print_json({**_place_document(owner, place), "discarded": was_there})
+        print_json({**place_document(owner, place), "discarded": was_there})
     else:
         say("Discarded the draft and its copies." if was_there else "There was no such draft.")
 
@@ -168,7 +167,7 @@ def _keep_for(keep: str) -> int:
 def _report_written(owner: "Holder", view: "DraftView", deed: str, as_json: bool) -> None:
     assert view.draft is not None
     if as_json:
-        print_json(_document(owner, view))
+        print_json(draft_document(owner, view))
         return
     say(f"{deed}; it expires {local_time(view.draft.expires_at)}.")
     if view.copies:
@@ -187,25 +186,3 @@ def _print_version(heading: str, draft: Draft, owner: "Holder") -> None:
     # Indented, so that no text can pass for a heading.
     for line in ("(not text; --json shows its content)" if draft.text is None else draft.text).split("\n"):
         say(f"    {line}")
-
-
-def _document(owner: "Holder", view: "DraftView") -> JsonObject:
-    return {
-        **_place_document(owner, (view.draft or view.copies[0].draft).place),
-        "draft": view.draft and _version_document(view.draft),
-        "copies": [{"copy": copy.number, **_version_document(copy.draft)} for copy in view.copies],
-    }
-
-
-def _place_document(owner: "Holder", place: Place) -> JsonObject:
-    return {"holder": owner.name, "target_ref": place.target_ref, "kind": place.kind, "slot": place.slot}
-
-
-def _version_document(draft: Draft) -> JsonObject:
-    return {
-        "text": draft.text,
-        "content": draft.content,
-        "device_id": draft.origin_device_id,
-        "updated_at": timestamp(draft.updated_hlc.written_at),
-        "expires_at": timestamp(draft.expires_at),
-    }

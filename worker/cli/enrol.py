@@ -109,7 +109,7 @@ def enrol(
     from worker.cli.prompts import Terminal
 
     url = known.station.url if known else str(url)
-    loaded.check_address(url, "The Station's address")
+    loaded.policy.check_address(url, "The Station's address")
     dialect = {"set_event": set_event, "collection_title": collection_title}
     choices = _updated(known.choices if known else Choices(), to, add, out, client_id, dialect)
     # A database that cannot be used should show before the holder has done anything.

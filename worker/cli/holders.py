@@ -158,7 +158,6 @@ def list_holders(
 @group.command()
 def pause(name: Name, as_json: AsJson = False) -> None:
     """Make a holder's messages and reminders wait. Its grant is kept fresh."""
-
     run, commands = connect()
     _report(run(commands.pause_holder(name)), f"{name} is paused.", as_json)
 
@@ -166,7 +165,6 @@ def pause(name: Name, as_json: AsJson = False) -> None:
 @group.command()
 def resume(name: Name, as_json: AsJson = False) -> None:
     """Let a paused holder go on."""
-
     run, commands = connect()
     _report(run(commands.resume_holder(name)), f"{name} is active.", as_json)
 

@@ -54,8 +54,8 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Pin something, by default after the earlier pins."""
-    place = {"first": first, "before": before, "after": after, "rank": rank}
-    _schedule("add", target, home, realm, at, tz, holder, as_json, place)
+    plan = _plan(PinAction.ADD, target, home, realm, first=first, before=before, after=after, rank=rank)
+    _schedule(plan, at, tz, holder, as_json)
 
 
 @group.command()
@@ -70,7 +70,8 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Unpin something."""
-    _schedule("remove", target, home, realm, at, tz, holder, as_json, {"expected_rank": expected_rank})
+    plan = _plan(PinAction.REMOVE, target, home, realm, expected_rank=expected_rank)
+    _schedule(plan, at, tz, holder, as_json)
 
 
 @group.command()
@@ -90,7 +91,7 @@ def reorder(
 ) -> None:
     """Move a pin to another place among the others."""
     place = {"first": first, "before": before, "after": after, "rank": rank, "expected_rank": expected_rank}
-    _schedule("reorder", target, home, realm, at, tz, holder, as_json, place)
+    _schedule(_plan(PinAction.REORDER, target, home, realm, **place), at, tz, holder, as_json)
 
 
 @group.command("list")
@@ -137,11 +138,14 @@ def send_pinned(
     zone: tzinfo,
     as_json: bool,
 ) -> None:
+    from dispatch.commands.call import after_success
+
     if not pin:
         raise BadInput("With --unpin-at alone there is nothing to unpin", "add --pin")
     until = None if unpin_at is None else parse_when(unpin_at, now, zone)
     delivery = run(commands.send_pinned(sender, message, until))
-    pins = run(commands.pins_of(delivery))
+    with after_success("send", delivery.id):
+        pins = run(commands.pins_of(delivery))
     if as_json:
         print_json(delivery_document(delivery) | {"pins": [delivery_document(each) for each in pins]})
         return
@@ -151,26 +155,19 @@ def send_pinned(
         say(f"{unpin.id} unpins it on {describe(unpin.due_at, now, zone)}.")
 
 
-def _schedule(
-    action: str,
-    target: str,
-    home: str | None,
-    realm: str | None,
-    at: str | None,
-    tz: str | None,
-    holder: str | None,
-    as_json: bool,
-    ranks: dict[str, Any],
-) -> None:
-    from dispatch.commands.pins import failure_of
-
+def _plan(action: PinAction, target: str, home: str | None, realm: str | None, **place: Any) -> PinPlan:
     if home == "":
         raise BadInput("The id given as --in is empty", "name a Strand, Circle or Realm")
+    return PinPlan(action=action, home=home or "", realm_id=realm, target_ref=target, **place)
+
+
+def _schedule(plan: PinPlan, at: str | None, tz: str | None, holder: str | None, as_json: bool) -> None:
+    from dispatch.commands.pins import failure_of
+
     run, commands = connect()
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
     due_at = now if at is None else parse_when(at, now, zone)
-    plan = PinPlan(action=PinAction(action), home=home or "", realm_id=realm, target_ref=target, **ranks)
     delivery = run(commands.pin(owner, plan, due_at))
     if due_at == now and not owner.is_paused:
         delivery = run(commands.await_outcome(owner, delivery))
@@ -179,4 +176,8 @@ def _schedule(
             report(delivery, "", as_json)
         raise failure
     scheduled = f"Scheduled {delivery.id} for {describe(due_at, now, zone)}."
-    report(delivery, f"{_DONE[action]} {target}." if delivery.state == "sent" else scheduled, as_json)
+    report(
+        delivery,
+        f"{_DONE[plan.action]} {plan.target_ref}." if delivery.state == "sent" else scheduled,
+        as_json,
+    )

@@ -43,7 +43,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Count what was due in each period, and what became of it. Exits 1 if that does not add up."""
-    from persistence.views.report import Selection, open_snapshot
+    from persistence.views.report import Selection, open_reading
     from worker.report import counting, page, periods, timeline
     from worker.report.documents import Heading, report_document
     from worker.storage import open_database
@@ -57,15 +57,15 @@ def report(
     # Nothing sealed is opened, so whoever reports needs no master key.
     database, pause = open_database(loaded, pooled=False), loaded.policy.longest_sync_pause
     holder_id = None if holder is None else _holder_id(database, holder)
-    with open_snapshot(database) as snapshot:
-        start = periods.parse_past(since, snapshot.now, zone, "--since")
-        end = periods.parse_past(until, snapshot.now, zone, "--until")
+    with open_reading(database) as reading:
+        start = periods.parse_past(since, reading.now, zone, "--since")
+        end = periods.parse_past(until, reading.now, zone, "--until")
         if start >= end:
             raise BadInput("--since is not before both --until and now", "choose an earlier --since")
         heading = Heading(by or periods.suitable_unit(end - start), zone, holder, kind)
         selection = Selection(start, end, holder_id, kind)
-        made = counting.count(snapshot, selection, periods.cut(start, end, heading.by, zone), pause)
-        steps = [] if out is None else timeline.replay(snapshot, selection, zone, pause)
+        made = counting.count(reading, selection, periods.cut(start, end, heading.by, zone), pause)
+        steps = [] if out is None else timeline.replay(reading, selection, zone, pause)
 
     if to_stdout:
         sys.stdout.buffer.write(page.render(made, heading, steps))

@@ -5,11 +5,9 @@ from typing import Annotated
 import typer
 
 from dispatch.errors import BadInput
-from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.saved import SavedItem
 from worker.cli.common import AsJson, HolderName, Target, command_group, connect, given_text
 from worker.cli.terminal import local_time, print_json, print_table, say
-from worker.documents import timestamp
+from worker.documents import saved_document
 
 group = command_group("Saved items: private collections, shared with the holder's apps.")
 
@@ -30,7 +28,6 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Save something in a collection, or change its note."""
-
     run, commands = connect()
     owner = run(commands.holder(holder))
     # An empty input is more likely a broken pipeline than a wish to lose the note.
@@ -38,7 +35,7 @@ def add(
         raise BadInput("The note on standard input is empty", "to clear a note, give --note ''")
     item = run(commands.save(owner, collection, target, note))
     if as_json:
-        print_json(_document(owner.name, item))
+        print_json(saved_document(owner.name, item))
     else:
         say(f"Saved in '{item.title}'.")
 
@@ -50,13 +47,15 @@ def list_items(
     as_json: AsJson = False,
 ) -> None:
     """List the holder's saved items, by collection."""
-
     run, commands = connect()
     owner = run(commands.holder(holder))
     found = run(commands.list_saved(owner, collection))
     if as_json:
         print_json(
-            {"items": [_document(owner.name, item) for item in found.items], "unreadable": found.unreadable}
+            {
+                "items": [saved_document(owner.name, item) for item in found.items],
+                "unreadable": found.unreadable,
+            }
         )
     elif found.items:
         rows = ((i.title, i.target_ref, local_time(i.updated_hlc.written_at), i.note) for i in found.items)
@@ -73,7 +72,6 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Take something out of one collection."""
-
     run, commands = connect()
     owner = run(commands.holder(holder))
     was_there = run(commands.unsave(owner, collection, target))
@@ -85,13 +83,3 @@ def remove(
         say(f"Removed from '{collection}'.")
     else:
         say(f"It was not in '{collection}'; 'sendlater saved list' shows every collection.")
-
-
-def _document(holder: str, item: SavedItem) -> JsonObject:
-    return {
-        "holder": holder,
-        "collection": item.title,
-        "target_ref": item.target_ref,
-        "note": item.note,
-        "updated_at": timestamp(item.updated_hlc.written_at),
-    }

@@ -6,10 +6,60 @@ import typer
 
 from dispatch.when.durations import parse_duration
 from worker.cli.common import AsJson, HolderName, command_group, connect, settings
-from worker.cli.terminal import local_time, print_json, print_table, say
-from worker.documents import audit_document
+from worker.cli.terminal import local_time, print_json, print_table, say, warn
+from worker.documents import audit_document, checkpoint_document
 
 group = command_group()
+
+
+@group.command()
+def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
+    """Read the holders' plans from their Stations now. Exits 1 if a read broke off."""
+    from dispatch.model.holders import DAMAGE_REASONS, Coverage
+
+    run, commands = connect()
+    holders = (holder is None and run(commands.holders())) or [run(commands.holder_view(holder))]
+    synced = list(zip(holders, run(commands.sync(holders)), strict=True))
+    if as_json:
+        print_json({"items": [{"holder": view.name, **checkpoint_document(done)} for view, done in synced]})
+    else:
+        print_table(
+            ("holder", "coverage", "reason", "unreadable", "last synced"),
+            (
+                (
+                    view.name,
+                    done.coverage,
+                    done.reason,
+                    done.unreadable_count,
+                    local_time(done.last_success_at),
+                )
+                for view, done in synced
+            ),
+        )
+    if partial := [(view, done) for view, done in synced if done.coverage is Coverage.PARTIAL]:
+        view, done = partial[0]
+        others = f" and {len(partial) - 1} more" if len(partial) > 1 else ""
+        way_out = "add the holder's bundle again" if done.reason in DAMAGE_REASONS else "try again later"
+        warn(
+            f"The plans of {view.name}{others} could not be read in full from {view.station_url} "
+            f"({done.reason}); what was known is kept, so {way_out}."
+        )
+        raise typer.Exit(1)
+
+
+@group.command()
+def migrate(as_json: AsJson = False) -> None:
+    """Create or upgrade the database's schema."""
+    from persistence import schema
+    from worker.storage import connect as connect_to_database
+
+    database = connect_to_database(settings())
+    found = schema.migrate(database)
+    if as_json:
+        print_json({"from": found, "to": schema.CURRENT_REVISION})
+    else:
+        done = "was already" if found == schema.CURRENT_REVISION else "is now"
+        say(f"The schema at {database.name} {done} at revision {schema.CURRENT_REVISION}.")
 
 
 @group.command()
@@ -47,7 +97,7 @@ def audit(
     run, commands = connect()
     found = run(commands.audit(holder, limit))
     if as_json:
-        print_json({"items": [audit_document(entry) for entry in found]})
+        print_json({"items": [audit_document(row) for row in found]})
     elif found:
         print_table(
             ("when", "who", "holder", "command", "id", "outcome"),

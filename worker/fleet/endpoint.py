@@ -10,7 +10,7 @@ from socketserver import ThreadingTCPServer
 
 from prometheus_client import CollectorRegistry, generate_latest
 
-from dispatch.errors import SendlaterError
+from dispatch.errors import SendlaterError, refusing
 
 # A check returns what is wrong, or None.
 Check = Callable[[], str | None]
@@ -31,13 +31,9 @@ class Endpoint(ThreadingTCPServer):
         self.registry = registry
         self.checks = checks
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        try:
+        cause = f"Metrics cannot be served on {address[0]}:{address[1]}"
+        with refusing(OSError, cause, f"choose another address with {chosen_by}", SendlaterError):
             super().__init__(address, _Handler)
-        except OSError as error:
-            raise SendlaterError(
-                f"Metrics cannot be served on {address[0]}:{address[1]} ({error.strerror})",
-                f"choose another address with {chosen_by}",
-            ) from None
         threading.Thread(target=self.serve_forever, name="endpoint", daemon=True).start()
 
     @property

@@ -14,7 +14,7 @@ from dispatch.duties.engine import Engine
 from dispatch.errors import SendlaterError
 from dispatch.log import log
 from dispatch.model.policy import Policy
-from dispatch.ports.locks import StoreThreads
+from dispatch.ports.calls import StoreThreads, call_store
 from dispatch.ports.metrics import Metrics
 from dispatch.ports.store import Store
 from dispatch.runtime.services import Services
@@ -101,8 +101,8 @@ class EngineHost:
         self._pulse.tick_began()
         try:
             if self._running is None:
-                store = await asyncio.to_thread(self._open_store)
-                now = await asyncio.to_thread(store.now)
+                store = await call_store(self._open_store)
+                now = await call_store(store.now)
                 if self._stopping:
                     return False
                 services = Services(store, self._metrics, self._policy, now)

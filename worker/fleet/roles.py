@@ -12,16 +12,15 @@ from typing import Any, NoReturn
 from celery.apps.worker import Worker
 from celery.beat import EmbeddedService
 from prometheus_client import CollectorRegistry
-from pydantic import ValidationError
 
-from dispatch.errors import BadInput
+from dispatch.errors import refusing
 from dispatch.log import log
 from worker.fleet.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
 from worker.fleet.endpoint import Endpoint
 from worker.fleet.health import stuck_after_seconds, why_not_ready
 from worker.fleet.node import Node
 from worker.fleet.tasks import app, start_fleet_node, start_node
-from worker.settings import Settings
+from worker.settings import Settings, parse_address
 
 _QUIET = {"quiet": True, "without_gossip": True, "without_heartbeat": True, "without_mingle": True}
 
@@ -49,7 +48,8 @@ def run_worker(settings: Settings, processes: int, max_tasks_per_process: int | 
 
 def run_beat(settings: Settings, health_addr: str | None = None) -> None:
     _ignore_celery_variables()
-    address = None if health_addr is None else _parse_health_addr(health_addr)
+    with refusing(ValueError, "--health-addr is not valid", "write HOST:PORT, such as 127.0.0.1:9465"):
+        address = None if health_addr is None else parse_address(health_addr)
     broker_url = require_broker(settings)
     check_broker(broker_url)
     checks = {
@@ -59,13 +59,6 @@ def run_beat(settings: Settings, health_addr: str | None = None) -> None:
     endpoint = Endpoint(address, CollectorRegistry(), checks, "--health-addr") if address else None
     log.info("beat_started", health=f"{endpoint.url}/healthz" if endpoint else None)
     app.Beat(quiet=True).run()
-
-
-def _parse_health_addr(text: str) -> tuple[str, int]:
-    try:
-        return Settings.model_validate({"metrics_addr": text}).metrics_addr
-    except ValidationError:
-        raise BadInput("--health-addr is not valid", "write HOST:PORT, such as 127.0.0.1:9465") from None
 
 
 def _work(node: Node, **options: Any) -> NoReturn:

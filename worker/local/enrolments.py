@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from dispatch.enrolment.record import Record
-from dispatch.errors import BadInput, SendlaterError
+from dispatch.errors import BadInput, SendlaterError, refusing
 from worker.local.files import read_file, write_private_file
 
 _LARGEST_RECORD = 256 * 1024
@@ -40,21 +40,14 @@ class Enrolments:
 
     def forget(self, record: Record) -> None:
         path = self.path(record.name)
-        try:
+        with refusing(OSError, f"{str(path)!r} cannot be deleted", "delete it by hand", SendlaterError):
             path.unlink()
-        except OSError as error:
-            raise SendlaterError(
-                f"{str(path)!r} cannot be deleted ({error.strerror})", "delete it by hand"
-            ) from None
 
     def path(self, name: str) -> Path:
         return self._folder / f"{name}.json"
 
 
 def _read(path: Path) -> Record:
-    try:
+    remedy = "restore it, or delete it and enrol again"
+    with refusing(ValidationError, f"{str(path)!r} is damaged or from a later release", remedy):
         return Record.model_validate_json(read_file(path, _LARGEST_RECORD, "The enrolment"))
-    except ValidationError:
-        raise BadInput(
-            f"{str(path)!r} is damaged or from a later release", "restore it, or delete it and enrol again"
-        ) from None

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dispatch.errors import BadInput, SendlaterError
+from dispatch.errors import BadInput, SendlaterError, refusing
 
 STANDARD_INPUT = Path("-")
 # UTF-32 first: its little-endian mark begins with UTF-16's.
@@ -18,16 +18,12 @@ _MARKS = (
 
 def read_file(path: Path, limit: int, what: str) -> bytes:
     """Reads no more than the limit, so that an endless input is refused at once."""
-    try:
+    with refusing(OSError, f"{what} cannot be read from {str(path)!r}", "check the path"):
         if path == STANDARD_INPUT:
             data = sys.stdin.buffer.read(limit + 1)
         else:
             with path.open("rb") as file:
                 data = file.read(limit + 1)
-    except OSError as error:
-        raise BadInput(
-            f"{what} cannot be read from {str(path)!r} ({error.strerror})", "check the path"
-        ) from None
     if len(data) > limit:
         raise BadInput(
             f"{what} is larger than the limit of {limit // 1024} KiB", "check that it is the right input"
@@ -38,15 +34,13 @@ def read_file(path: Path, limit: int, what: str) -> bytes:
 def read_text_file(path: Path, limit: int, what: str) -> str:
     data = read_file(path, limit, what)
     encoding = next((name for marks, name in _MARKS if data.startswith(marks)), "utf-8-sig")
-    try:
+    with refusing(UnicodeDecodeError, f"{what} is not UTF-8 text", "save it as UTF-8"):
         return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError:
-        raise BadInput(f"{what} is not UTF-8 text", "save it as UTF-8") from None
 
 
 def write_private_file(path: Path, data: bytes, *, replace: bool = True) -> None:
     """Whole or not at all, durable, and readable by its owner alone. Without `replace`, the first writer wins."""
-    try:
+    with refusing(OSError, f"{str(path)!r} cannot be written", "choose another place", SendlaterError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
         try:
@@ -64,7 +58,3 @@ def write_private_file(path: Path, data: bytes, *, replace: bool = True) -> None
             os.fsync(folder)
         finally:
             os.close(folder)
-    except OSError as error:
-        raise SendlaterError(
-            f"{str(path)!r} cannot be written ({error.strerror})", "choose another place"
-        ) from None

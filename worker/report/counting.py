@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from dispatch.model.deliveries import State
-from persistence.views.report import Selection, Snapshot
+from persistence.views.report import Reading, Selection
 
 PENDING = "pending"
 OUTCOMES = ("sent", "cancelled", "expired", "failed", "unknown", PENDING)
@@ -81,33 +81,33 @@ def outcome_of(state: str) -> str:
     return PENDING if state in _UNFINISHED else state
 
 
-def count(snapshot: Snapshot, selection: Selection, edges: Sequence[int], longest_pause: int) -> Report:
-    first_added_at = snapshot.first_added_at(selection)
-    with_gaps = holders_with_gaps(snapshot.gaps(selection, longest_pause), edges)
+def count(reading: Reading, selection: Selection, edges: Sequence[int], longest_pause: int) -> Report:
+    first_added_at = reading.first_added_at(selection)
+    with_gaps = holders_with_gaps(reading.gaps(selection, longest_pause), edges)
     periods, total = [], Tally()
     for (start, end), unsynced in zip(pairwise(edges), with_gaps, strict=True):
         part, tally = replace(selection, since=start, until=end), Tally()
-        rows = snapshot.tally(part)
+        rows = reading.tally(part)
         tally.add(rows)
         total.add(rows)
-        tally.lateness = _lateness(snapshot, part, tally.outcomes[State.SENT])
+        tally.lateness = _lateness(reading, part, tally.outcomes[State.SENT])
         has_holder = first_added_at is not None and first_added_at < end
         sync = Sync.INCOMPLETE if unsynced else Sync.COMPLETE if has_holder else Sync.NO_HOLDER
         periods.append(Period(start, end, tally, sync, unsynced))
-    total.lateness = _lateness(snapshot, selection, total.outcomes[State.SENT])
+    total.lateness = _lateness(reading, selection, total.outcomes[State.SENT])
 
     stored: Counter[str] = Counter()
-    for state, deliveries in snapshot.totals().items():
+    for state, deliveries in reading.totals().items():
         stored[outcome_of(state)] += deliveries
     left_out: Counter[str] = Counter()
     unexplained = stored.copy()
     unexplained.subtract(total.outcomes)
-    for row in snapshot.left_out(selection):
+    for row in reading.left_out(selection):
         left_out[row.why] += row.deliveries
         unexplained[outcome_of(row.state)] -= row.deliveries
     differences = {outcome: rest for outcome, rest in unexplained.items() if rest}
-    removed = Removed(*snapshot.removals())
-    return Report(snapshot.now, periods, total, left_out, stored.total(), differences, removed)
+    removed = Removed(*reading.removals())
+    return Report(reading.now, periods, total, left_out, stored.total(), differences, removed)
 
 
 def holders_with_gaps(gaps: Iterable[Any], edges: Sequence[int]) -> list[int]:
@@ -126,11 +126,11 @@ def holders_with_gaps(gaps: Iterable[Any], edges: Sequence[int]) -> list[int]:
     return list(accumulate(changes[:-1]))
 
 
-def _lateness(snapshot: Snapshot, selection: Selection, sent: int) -> dict[str, int] | None:
+def _lateness(reading: Reading, selection: Selection, sent: int) -> dict[str, int] | None:
     """By nearest rank, so each figure is the lateness of a real delivery."""
     if not sent:
         return None
     places = {name: -(-sent * percent // 100) for name, percent in PERCENTILES.items()}
-    found = snapshot.lateness_at(selection, list(places.values()))
+    found = reading.lateness_at(selection, list(places.values()))
     # A place is missing only if the periods were miscounted, which the check reports.
     return {name: found[place] for name, place in places.items()} if sent in found else None

@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from enum import StrEnum
 
 from dispatch.errors import BadInput
+from dispatch.protocol.timestamps import from_datetime
 from dispatch.when.durations import DAY, HOUR, MINUTE, parse_duration, quote, tidy
 
 MOST_PERIODS = 2000
@@ -35,7 +36,7 @@ def parse_past(text: str, now: int, zone: tzinfo, option: str) -> int:
             instant = _midnight(local(now, zone).date() - timedelta(_DAYS_BACK[words]), zone)
         elif re.match(r"[0-9]{4}-", words):
             moment = datetime.fromisoformat(words.upper())
-            instant = _instant(moment.replace(tzinfo=moment.tzinfo or zone))
+            instant = from_datetime(moment.replace(tzinfo=moment.tzinfo or zone))
         else:
             instant = now - parse_duration(words.removesuffix(" ago"))
     except (BadInput, OverflowError, ValueError):
@@ -91,8 +92,4 @@ def _next_edge(instant: int, unit: Unit, zone: tzinfo) -> int:
 
 
 def _midnight(day: date, zone: tzinfo) -> int:
-    return _instant(datetime.combine(day, time(), zone))
-
-
-def _instant(moment: datetime) -> int:
-    return round(moment.timestamp() * 1000)
+    return from_datetime(datetime.combine(day, time(), zone))

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from dispatch.model.deliveries import State
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
-from persistence.views.report import Selection, Snapshot
+from persistence.views.report import Reading, Selection
 from worker.report.counting import holders_with_gaps
 from worker.report.periods import floor_to
 
@@ -38,22 +38,22 @@ def step_size(span: int) -> int:
     return next((size for size in _ROUND_STEPS if size >= shortest), (int(shortest) // DAY + 1) * DAY)
 
 
-def replay(snapshot: Snapshot, selection: Selection, zone: tzinfo, longest_pause: int) -> list[Step]:
+def replay(reading: Reading, selection: Selection, zone: tzinfo, longest_pause: int) -> list[Step]:
     size = step_size(selection.until - selection.since)
     origin = floor_to(selection.since, min(size, DAY), zone)
     edges = [selection.since, *range(origin + size, selection.until, size), selection.until]
-    with_gaps = holders_with_gaps(snapshot.gaps(selection, longest_pause), edges)
+    with_gaps = holders_with_gaps(reading.gaps(selection, longest_pause), edges)
     steps = [Step(*ends, unsynced) for ends, unsynced in zip(pairwise(edges), with_gaps, strict=True)]
-    for row in snapshot.fell_due(selection, origin, size):
+    for row in reading.fell_due(selection, origin, size):
         steps[row.step].due = row.deliveries
-    for row in snapshot.ended(selection, origin, size):
+    for row in reading.ended(selection, origin, size):
         step = steps[row.step]
         step.ended[row.state] += row.deliveries
         if row.state == State.SENT:
             step.worst_lateness = max(row.latest, step.worst_lateness or 0)
         elif row.reason:
             step.reasons[row.state, row.reason] += row.deliveries
-    for row in snapshot.setbacks(selection, origin, size):
+    for row in reading.setbacks(selection, origin, size):
         steps[row.step].reasons["attempt", row.reason] += row.attempts
     waiting = 0
     for step in steps:

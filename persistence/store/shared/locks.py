@@ -11,7 +11,7 @@ from sqlalchemy import select, update
 
 from dispatch.errors import BadInput, RowLocked
 from dispatch.model.claims import Claim
-from dispatch.ports.locks import LockWait, lock_wait
+from dispatch.ports.calls import LockWait, lock_wait
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Keyring

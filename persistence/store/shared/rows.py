@@ -6,7 +6,7 @@ from typing import Any
 
 from dispatch.errors import DamagedHolder, command
 from dispatch.model.bundle import Bundle
-from dispatch.model.channels import Channel, load_channel
+from dispatch.model.channels import CHANNEL, Channel
 from dispatch.model.deliveries import Delivery, Frozen, Kind, ScopeCheck, State
 from dispatch.model.holders import (
     BUNDLE_DAMAGED,
@@ -60,7 +60,7 @@ def to_channel(row: Any, key: Key) -> Channel | None:
     if row.channel is None:
         return None
     with suppress(ValueError):
-        return load_channel(key.open(row.channel, "channel") or b"")
+        return CHANNEL.validate_json(key.open(row.channel, "channel") or b"")
     raise DamagedHolder(
         f"The stored channel of {row.name} is damaged",
         f"set it again with {command('channel set')}",

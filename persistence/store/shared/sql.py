@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from dispatch.model.claims import Duty
 from dispatch.model.holders import PAUSED_BY_HAND
 from persistence.db.queries import Query
 from persistence.store.shared.rows import HOLDER_COLUMNS
@@ -53,6 +54,10 @@ def may_wake(table: str) -> str:
 def pause_flags(holder: Any) -> tuple[bool, bool]:
     """Returns `v.active` and `v.refused` for a holder's row."""
     return holder.pause_reason is None, holder.pause_reason not in (None, PAUSED_BY_HAND)
+
+
+def duty_list(duties: Iterable[Duty]) -> str:
+    return ", ".join(f"'{duty}'" for duty in sorted(duties))
 
 
 def id_list(ids: Iterable[int]) -> str:

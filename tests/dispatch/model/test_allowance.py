@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dispatch.model.allowance import Ask, Demand, Ledger, Priority, Receipt, Report
-from dispatch.model.learning import Refusal
+from dispatch.model.allowance import Ask, Demand, Ledger, PacerReport, Priority, Receipt
+from dispatch.model.learning import RateRefusal
 from dispatch.model.stations import RateLimit
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 
@@ -14,7 +14,7 @@ NINE = 1_800_000_000_000
 
 
 def ask(ledger, priority, requests, now=NINE, times=1, limit=LIMIT, held_until=0):
-    return ledger.serve(Report(limit, [Ask(priority, requests)] * times), held_until, now)
+    return ledger.serve(PacerReport(limit, [Ask(priority, requests)] * times), held_until, now)
 
 
 def admitted(outlook):
@@ -27,7 +27,7 @@ def spend(ledger, count, now, limit=LIMIT):
     booked = admitted(outlook)
     spent = booked if outlook.limit else count
     ledger.serve(
-        Report(limit, receipts=[Receipt(Priority.DELIVERY, outlook.slot, booked, spent, now)]), 0, now
+        PacerReport(limit, receipts=[Receipt(Priority.DELIVERY, outlook.slot, booked, spent, now)]), 0, now
     )
     return spent
 
@@ -41,7 +41,7 @@ def test_a_delivery_gets_all_its_requests_or_none():
 def test_a_small_ask_does_not_overtake_a_large_one_that_was_refused():
     asks = [Ask(Priority.DELIVERY, requests) for requests in (90, 10, 1)]
 
-    assert Ledger().serve(Report(LIMIT, asks), 0, NINE).booked == [90, None, None]
+    assert Ledger().serve(PacerReport(LIMIT, asks), 0, NINE).booked == [90, None, None]
 
 
 def test_an_ask_that_no_window_could_hold_gets_a_whole_window():
@@ -52,7 +52,9 @@ def test_what_goes_unused_comes_back():
     ledger = Ledger()
     outlook = ask(ledger, Priority.DELIVERY, 95)
 
-    ledger.serve(Report(LIMIT, receipts=[Receipt(Priority.DELIVERY, outlook.slot, 95, 15, NINE)]), 0, NINE)
+    ledger.serve(
+        PacerReport(LIMIT, receipts=[Receipt(Priority.DELIVERY, outlook.slot, 95, 15, NINE)]), 0, NINE
+    )
 
     assert admitted(ask(ledger, Priority.DELIVERY, 1, times=100)) == 80
 
@@ -129,13 +131,15 @@ def test_no_window_holds_more_than_the_limit_wherever_it_begins(requests, steps)
     for pause, priority, size, transit in steps:
         outlook = ask(ledger, priority, size, now := now + pause, 100, limit)
         booked, now = admitted(outlook), now + transit
-        ledger.serve(Report(limit, receipts=[Receipt(priority, outlook.slot, booked, booked, now)]), 0, now)
+        ledger.serve(
+            PacerReport(limit, receipts=[Receipt(priority, outlook.slot, booked, booked, now)]), 0, now
+        )
         counted.extend([now] * booked)
         assert sum(at > now - MINUTE for at in counted) <= requests
 
 
 def refuse(ledger, now, wait):
-    return ledger.serve(Report(None, refusal=Refusal(wait, is_named=True)), 0, now).held_until
+    return ledger.serve(PacerReport(None, refusal=RateRefusal(wait, is_named=True)), 0, now).held_until
 
 
 def taught():
@@ -144,7 +148,7 @@ def taught():
     refuse(ledger, NINE - 20 * SECOND, 20 * SECOND)
     spend(ledger, 100, NINE + SECOND, None)
     refuse(ledger, NINE + 2 * SECOND, 58 * SECOND)
-    ledger.serve(Report(None), 0, NINE + MINUTE)
+    ledger.serve(PacerReport(None), 0, NINE + MINUTE)
     return ledger
 
 
@@ -152,7 +156,7 @@ def test_one_refusal_holds_the_station_and_teaches_nothing():
     ledger = Ledger()
 
     assert refuse(ledger, NINE, 20 * SECOND) == NINE + 20 * SECOND
-    assert ledger.serve(Report(None), 0, NINE + MINUTE).limit is None
+    assert ledger.serve(PacerReport(None), 0, NINE + MINUTE).limit is None
 
 
 def test_a_second_refusal_shows_the_limit_and_its_window():
@@ -172,10 +176,10 @@ def test_a_limit_that_was_refused_again_is_remembered_until_the_same_hour_tomorr
     ledger = taught()
     spend(ledger, 100, NINE + 61 * SECOND, None)
     refuse(ledger, NINE + 62 * SECOND, 58 * SECOND)
-    ledger.serve(Report(None), 0, NINE + 2 * MINUTE)
+    ledger.serve(PacerReport(None), 0, NINE + 2 * MINUTE)
 
-    assert ledger.serve(Report(None), 0, NINE + DAY).limit is not None
-    assert ledger.serve(Report(None), 0, NINE + 2 * DAY).limit is None
+    assert ledger.serve(PacerReport(None), 0, NINE + DAY).limit is not None
+    assert ledger.serve(PacerReport(None), 0, NINE + 2 * DAY).limit is None
 
 
 def misled():
@@ -184,7 +188,7 @@ def misled():
     refuse(ledger, NINE - SECOND, SECOND)
     spend(ledger, 8, NINE + SECOND, None)
     refuse(ledger, NINE + 59 * SECOND, SECOND)
-    assert ledger.serve(Report(None), 0, NINE + MINUTE).limit == RateLimit(10, MINUTE)
+    assert ledger.serve(PacerReport(None), 0, NINE + MINUTE).limit == RateLimit(10, MINUTE)
     return ledger
 
 
@@ -197,7 +201,7 @@ def test_what_stray_refusals_taught_is_outgrown_in_six_windows():
 
 
 def test_what_stray_refusals_taught_is_forgotten_after_an_hour():
-    assert misled().serve(Report(None), 0, NINE + HOUR + MINUTE).limit is None
+    assert misled().serve(PacerReport(None), 0, NINE + HOUR + MINUTE).limit is None
 
 
 def test_the_lower_of_a_learnt_and_an_advertised_limit_counts():

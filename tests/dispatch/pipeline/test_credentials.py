@@ -1,4 +1,4 @@
-"""Refused credentials, and a Station that is no longer the one that was pinned."""
+"""Refused credentials, and a Station that is no longer the one that was recorded."""
 
 import pytest
 

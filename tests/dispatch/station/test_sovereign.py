@@ -38,7 +38,7 @@ def test_every_duty_and_command_works_after_one_refusal(rig, make_box):
     wait_until(lambda: alice.queue_length < 100, what="the acknowledgement")
 
     assert pinned(rig, alice.strand_id) == [alice.messages[0].message_id]
-    assert f"{box.url} is the one that was pinned" in rig.cli("doctor").out
+    assert f"{box.url} is the one that was recorded" in rig.cli("doctor").out
     assert (len(refusals(box)), rig.results(message), notices(rig)) == (1, ["committed"], [])
     reach_half_life(rig)
     wait_for_successor(rig, alice)

@@ -10,7 +10,7 @@ from sqlalchemy import event, text
 import sendlater
 from dispatch.errors import StoreUnavailable
 from persistence.db.database import Database
-from persistence.views.report import open_snapshot
+from persistence.views.report import open_reading
 from tests.support.waiting import wait_until
 
 OURS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'sendlater'"
@@ -50,7 +50,7 @@ def test_the_next_send_works(make_rig, postgres_url, box, drop_connections):
 def test_a_snapshot_is_still_one_on_its_new_connection(database, drop_connections):
     drop_connections()
 
-    with open_snapshot(database) as snapshot:
+    with open_reading(database) as snapshot:
         assert snapshot._tx.execute(text("SHOW transaction_isolation")).scalar() == "repeatable read"
 
 

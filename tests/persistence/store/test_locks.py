@@ -7,7 +7,7 @@ import pytest
 
 from dispatch.errors import RowLocked
 from dispatch.model.claims import Duty
-from dispatch.ports.locks import LockWait, waiting_for_locks
+from dispatch.ports.calls import LockWait, waiting_for_locks
 from dispatch.when.durations import HOUR
 from tests.support import values
 from tests.support.waiting import wait_until

@@ -2,7 +2,7 @@ import pytest
 
 from dispatch.when.durations import HOUR, MINUTE
 from persistence import tables
-from persistence.views.report import Snapshot
+from persistence.views.report import Reading
 from tests.worker.report.history import START, window
 from worker.report import periods
 
@@ -121,7 +121,7 @@ def test_a_row_in_no_known_state_fails_the_check(any_rig, any_history):
 
 
 def test_writes_during_a_report_are_neither_blocked_nor_seen(any_rig, any_history, monkeypatch):
-    alice, tally = any_history.holder("alice"), Snapshot.tally
+    alice, tally = any_history.holder("alice"), Reading.tally
     any_history.delivery(alice, START)
 
     def tally_and_write(snapshot, selection):
@@ -129,7 +129,7 @@ def test_writes_during_a_report_are_neither_blocked_nor_seen(any_rig, any_histor
         any_history.delivery(alice, START)
         return rows
 
-    monkeypatch.setattr(Snapshot, "tally", tally_and_write)
+    monkeypatch.setattr(Reading, "tally", tally_and_write)
 
     assert report(any_rig, *window(3))["in_database"] == 1
     assert len(any_rig.deliveries()) == 4

@@ -8,7 +8,7 @@ from benchmarks.neighbours import troubles
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.entries import Entry, open_entry
 from dispatch.model.holders import Coverage
-from dispatch.station.errors import coverage_advice
+from dispatch.station.errors import COVERAGE_ADVICE
 from persistence.store import mirror as mirror_store
 from persistence.store.mirror import sightings
 from sandbox import faults
@@ -158,4 +158,4 @@ def test_a_list_over_16_mib_without_a_feed_has_a_reason_and_advice_of_its_own(ri
     rig.sync()
 
     assert coverage(rig) == (Coverage.PARTIAL, "list_too_large")
-    assert "turn the feed on" in coverage_advice("list_too_large")
+    assert "turn the feed on" in COVERAGE_ADVICE["list_too_large"]

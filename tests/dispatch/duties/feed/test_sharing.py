@@ -6,7 +6,7 @@ import pytest
 
 from dispatch.duties import engine
 from dispatch.duties.runner import DutyRunner
-from dispatch.model.allowance import Ask, Priority, Report
+from dispatch.model.allowance import Ask, PacerReport, Priority
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import State
 from dispatch.model.holders import Coverage
@@ -19,7 +19,7 @@ from tests.support.waiting import wait_until
 
 
 def spend(rig, priority, requests, limit):
-    report = Report(limit, [Ask(priority, requests)])
+    report = PacerReport(limit, [Ask(priority, requests)])
     assert rig.store.serve_allowance(rig.client.holder(None).station.id, report).booked == [requests]
 
 
