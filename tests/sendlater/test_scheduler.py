@@ -230,3 +230,17 @@ def test_an_argument_of_the_wrong_type_is_named(scheduler, alice, name, value):
         scheduler.send(**arguments)
     with pytest.raises(sendlater.BadInput, match=r"^delivery_id is of type"):
         scheduler.get(None)
+
+
+def test_an_error_has_its_code_and_the_id_of_what_may_have_been_written(send, alice, box):
+    box.inject(faults.DropReply(), "put")
+    box.inject(faults.Problem(503, "unavailable"), "get")
+
+    with pytest.raises(sendlater.OutcomeUnknown) as unknown:
+        send()
+    with pytest.raises(sendlater.BadInput) as refused:
+        send(" ")
+
+    assert unknown.value.code == "outcome_unknown"
+    assert alice.app.read(unknown.value.delivery_id) is not None
+    assert (refused.value.code, refused.value.delivery_id) == ("bad_input", None)

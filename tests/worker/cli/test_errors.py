@@ -4,7 +4,9 @@ import time
 
 import pytest
 
-from dispatch.errors import BadInput, argument, command, word
+from dispatch.errors import BadInput, SendlaterError, StoreUnavailable, argument, command, refusing, word
+from persistence.store.sql_store import SqlStore
+from persistence.views.lists import SqlViews
 from sandbox import faults
 from tests.support.waiting import wait_until
 
@@ -75,6 +77,56 @@ def test_a_command_that_wrote_nothing_leaves_no_audit(rig, box):
     box.inject(faults.Problem(503, "unavailable"), "put")
 
     assert (send(rig, alice).status, audited(rig)) == (1, [])
+
+
+def test_a_draft_that_is_kept_while_the_station_is_down_stays_in_the_audit(rig, box):
+    alice = rig.enrol(box)
+    box.go_down()
+
+    ran = rig.cli("draft", "set", alice.strand_id, "Hello")
+
+    assert (ran.status, "The text is kept" in ran.err) == (1, True)
+    assert audited(rig) == [("draft set", None, False)]
+
+
+@pytest.mark.parametrize(
+    ("options", "part", "read"),
+    [
+        ((), SqlViews, "matching"),
+        (("--pin",), SqlStore, "pinned_message"),
+        (("--repeat", "daily", "--tz", "UTC"), SqlStore, "find_series"),
+    ],
+)
+def test_losing_the_database_after_a_send_gives_the_id(rig, box, monkeypatch, options, part, read):
+    def fail(*_):
+        raise StoreUnavailable("It is gone")
+
+    alice = rig.enrol(box)
+    monkeypatch.setattr(part, read, fail)
+
+    error = send(rig, alice, *options, "--json").json["error"]
+
+    assert (error["code"], "do not repeat it" in error["message"]) == ("outcome_unknown", True)
+    assert (audited(rig)[-1][1:], len(alice.entries)) == ((error["id"], True), 1)
+
+
+def test_an_error_keeps_its_code_unless_its_new_kind_has_one():
+    assert BadInput("No", code="snapshot_unavailable").as_kind(SendlaterError).code == "snapshot_unavailable"
+    assert SendlaterError("No", code="station_error").as_kind(BadInput).code == "bad_input"
+
+
+@pytest.mark.parametrize(
+    ("raised", "message"),
+    [
+        (OSError(13, "Permission denied"), "No (Permission denied); mend it."),
+        (ValueError("secret"), "No; mend it."),
+    ],
+)
+def test_a_refusal_quotes_only_the_systems_reason(raised, message):
+    with pytest.raises(BadInput) as refused, refusing(type(raised), "No", "mend it"):
+        raise raised
+
+    assert refused.value.message == message
 
 
 def test_a_snooze_ends_one_that_was_made_under_an_earlier_secret(rig, box):
