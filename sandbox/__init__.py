@@ -12,9 +12,10 @@ It shares no code with the worker, so a mistake in encoding or signing cannot ca
 
 from sandbox import faults
 from sandbox.app.holder import Holder
+from sandbox.app.scopes import EncryptedScope
 from sandbox.box import Sandbox
 from sandbox.state.records import Message, Submit
 from sandbox.webhooks import WebhookReceiver
 from sandbox.wire.problems import Refusal
 
-__all__ = ["Holder", "Message", "Refusal", "Sandbox", "Submit", "WebhookReceiver", "faults"]
+__all__ = ["EncryptedScope", "Holder", "Message", "Refusal", "Sandbox", "Submit", "WebhookReceiver", "faults"]

@@ -15,7 +15,7 @@ from sandbox.serving.front import Front
 from sandbox.serving.server import Served, Server
 from sandbox.state.limits import RateLimiter
 from sandbox.state.options import Options
-from sandbox.state.records import Push, Request, Submit
+from sandbox.state.records import Push, Request, Submit, Unreadable
 from sandbox.state.station import Station
 from sandbox.wire import keys
 
@@ -89,10 +89,16 @@ class Sandbox(Served):
     def set_snapshot_bytes(self, size: int) -> None:
         self._options.snapshot_bytes = size
 
-    def add_holder(self, name: str, plaintext: bool = True) -> Holder:
-        """Without `plaintext`, the holder's first Realm names no reader of plaintext."""
+    def add_holder(self, name: str, plaintext: bool = True, encrypted: bool = False) -> Holder:
+        """Without `plaintext`, the holder's first Realm names no reader of plaintext.
+
+        With `encrypted`, their bundle consents to the worker joining encrypted conversations.
+        """
         with self._station.lock:
-            return Holder(self._station, name, plaintext=plaintext)
+            holder = Holder(self._station, name, plaintext=plaintext)
+            if encrypted:
+                holder.mls.opt_in()
+            return holder
 
     def add_newcomer(self, name: str, backup: str | None = "recovery_public_key") -> Holder:
         """An account with only its first device, which has a page at `app_url`. See `Holder.back_up`."""
@@ -152,6 +158,19 @@ class Sandbox(Served):
     def requests(self) -> list[Request]:
         with self._station.lock:
             return list(self._front.requests)
+
+    @property
+    def request_bytes(self) -> list[bytes]:
+        """The target, headers and body of each request."""
+        if not self._options.keep_requests:
+            raise ValueError("requests are kept only with keep_requests=True")
+        with self._station.lock:
+            return list(self._front.request_bytes)
+
+    @property
+    def unreadable(self) -> list[Unreadable]:
+        with self._station.lock:
+            return list(self._station.unreadable)
 
     @property
     def pushes(self) -> list[Push]:

@@ -4,7 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,6 +74,15 @@ class Delay:
     seconds: float
 
 
+@dataclass(frozen=True)
+class Meanwhile:
+    """Call `action` just before the work, or just after it. With `drop_reply`, then close the connection."""
+
+    action: Callable[[], object]
+    after_work: bool = False
+    drop_reply: bool = False
+
+
 class Gate:
     """Park requests until `open` is called, before the work or with the reply already built.
 
@@ -106,6 +115,7 @@ Fault = (
     | RawReply
     | WrongCommit
     | Delay
+    | Meanwhile
     | Gate
 )
 

@@ -1,43 +1,39 @@
 """One person with an account on the sandbox, and everything that can happen to that account."""
 
 import copy
-import math
 import secrets
 import time
-from collections.abc import Sequence
-from functools import cached_property
 from urllib.parse import quote
 
 from nacl.signing import SigningKey
 
 from sandbox.app.client import App
-from sandbox.app.vault import Vault, new_recovery_key
+from sandbox.app.encryption import Encryption
+from sandbox.app.realms import RealmMember
+from sandbox.app.vault import Vault, new_recovery_key, recovery_private_key
 from sandbox.authority import pairing
 from sandbox.state.accounts import Device, Grant, GrantState
 from sandbox.state.options import SetEvent
-from sandbox.state.realms import Purpose
 from sandbox.state.records import Message
 from sandbox.state.station import Station
 from sandbox.wire import keys
-from sandbox.wire.encoding import Json, b64, timestamp
+from sandbox.wire.encoding import Json, b64
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import retype
 
 
-class Holder:
+class Holder(RealmMember):
     def __init__(self, station: Station, name: str, enrolled: bool = True, plaintext: bool = True) -> None:
         self.name = name
-        self._station = station
-        self._ledger = station.ledger
-        self._account = station.add_account(name)
+        account = station.add_account(name)
+        super().__init__(station, account, Encryption(station, account, self._worker, self._opt_in), plaintext)
         self._secrets = [secrets.token_bytes(32)]
-        self.push_target_id = self._account.push_target_id
-        self.realm_id = self.add_realm(plaintext=plaintext, title="Home")
-        self.strand_id = self.add_strand(title="General")
+        self.push_target_id = account.push_target_id
         self.app = App(station, self._account, self._secrets, self.strand_id)
         self._bundle: Json = {}
         self._device: Device | None = None
         self._vault: Vault | None = None
+        self._words: str | None = None
+        self._consent: Json = {}  # what opting in adds to a bundle
         if enrolled:
             self.new_bundle(new_device=True)
 
@@ -69,135 +65,22 @@ class Holder:
         with self._station.lock:
             return self._device.inbox.refused if self._device else 0
 
-    # Realms and Strands
-
-    def add_realm(
-        self,
-        purpose: str = "collaboration",
-        encrypted: bool = False,
-        plaintext: bool = True,
-        foreign: bool = False,
-        title: str | None = None,
-    ) -> str:
-        """With `plaintext` it names its governing Station as a reader. Another Station governs a `foreign` one."""
-        with self._station.lock:
-            governor = self._station.other_authority if foreign else self._station.authority
-            realm = self._ledger.create_realm(self._account, Purpose(purpose), governor)
-            if title is not None:
-                self._ledger.set_title(realm, title)
-            if plaintext:
-                self.set_plaintext(realm.id)
-            if encrypted:
-                self._ledger.encrypt(realm.streams[0])
-            return realm.id
-
-    def set_plaintext(
-        self,
-        realm_id: str | None = None,
-        service_ids: Sequence[str] | None = None,
-        expires_at: float | None = None,
-        data_classes: Sequence[str] = ("message_content",),
-        visibility: str = "private_plaintext",
-    ) -> None:
-        """Replace the Realm's readers of plaintext with `service_ids`, by default its governing Station."""
-        terms = {
-            "service_kind": "station",
-            "purposes": ["message_delivery"],
-            "visibility": visibility,
-            "data_classes": list(data_classes),
-            **({} if expires_at is None else {"expires_at": timestamp(expires_at)}),
-        }
-        with self._station.lock:
-            realm = self._ledger.realms[realm_id or self.realm_id]
-            named = [realm.governor.service_id] if service_ids is None else service_ids
-            services = [{"service_id": service_id, **terms} for service_id in named]
-            self._ledger.set_plaintext(realm, services)
-
-    def fail_snapshots(self, realm_id: str | None = None, times: int | None = None) -> None:
-        """Answer 503 for the Realm's snapshot the next `times` times. None is lasting, and 0 ends it."""
-        with self._station.lock:
-            realm = self._ledger.realms[realm_id or self.realm_id]
-            realm.snapshot_failures = math.inf if times is None else times
-
-    def add_strand(
-        self,
-        realm_id: str | None = None,
-        circle: bool = False,
-        encrypted: bool = False,
-        title: str | None = None,
-        create_event_visible: bool = True,
-        discussion: bool = True,
-    ) -> str:
-        """Add a Strand, by default to the holder's first Realm.
-
-        Encryption belongs to a whole scope, so an encrypted Strand with neither a Realm nor a Circle
-        named gets a new Realm, which leaves the default Strand in plaintext.
-        """
-        with self._station.lock:
-            realm_id = realm_id or (self.add_realm() if encrypted and not circle else self.realm_id)
-            realm = self._ledger.realms[realm_id]
-            stream = self._ledger.create_circle(realm) if circle else realm.streams[0]
-            if encrypted:
-                self._ledger.encrypt(stream)
-            return self._ledger.create_strand(stream, title, create_event_visible, discussion).id
-
-    def encrypt(self, strand_id: str) -> None:
-        """Turn the Strand's scope encrypted for good, with every other Strand in it."""
-        with self._station.lock:
-            self._ledger.encrypt(self._ledger.strands[strand_id].stream)
-
-    def move_to_new_circle(self, strand_id: str) -> None:
-        with self._station.lock:
-            strand = self._ledger.strands[strand_id]
-            self._ledger.move(strand, self._ledger.create_circle(self._ledger.realm_of(strand.stream)))
-
-    def archive(self, strand_id: str) -> None:
-        with self._station.lock:
-            self._ledger.set_strand_active(self._ledger.strands[strand_id], False)
-
-    def restore(self, strand_id: str) -> None:
-        with self._station.lock:
-            self._ledger.set_strand_active(self._ledger.strands[strand_id], True)
-
-    def set_discussion(self, strand_id: str, enabled: bool) -> None:
-        """Switch the Strand's discussion track, adding one if there is none."""
-        with self._station.lock:
-            self._ledger.set_discussion(self._ledger.strands[strand_id], enabled)
-
-    def set_circle_active(self, strand_id: str, active: bool) -> None:
-        """Archive or restore the Circle that the Strand is in."""
-        with self._station.lock:
-            stream = self._ledger.strands[strand_id].stream
-            if "circle_id" not in stream.ref:
-                raise ValueError(f"{strand_id} is not in a Circle")
-            self._ledger.set_circle_active(stream, active)
-
-    def post(self, text: str, strand_id: str | None = None, visible: bool = True) -> str:
-        """Add to the conversation, unchecked and outside `messages`, and return the message's id.
-
-        One that is not `visible` lies outside the history that the holder may read.
-        """
-        with self._station.lock:
-            strand = self._ledger.strands[strand_id or self.strand_id]
-            content = {"kind": "ak.content.text", "body": text}
-            payload = {"strand_id": strand.id, "track_name": "discussion", "content": content}
-            event = self._ledger.author(strand.stream, "ak.message.create", payload)
-            self._ledger.add_message(strand, event, visible)
-            return retype(event["event_id"], "message")
-
-    def redact(self, message_id: str) -> None:
-        with self._station.lock:
-            self._ledger.redact(message_id)
-
     # Enrolment
 
     @property
     def app_url(self) -> str:
         return f"{self._station.url}/sandbox/app/{quote(self.name, safe='')}"
 
-    @cached_property
+    @property
     def recovery_key(self) -> str:
-        return new_recovery_key()
+        """The words are made when first asked for, and from then on the account's recovery policy is for them."""
+        with self._station.lock:
+            if self._words is None:
+                if self._consent:
+                    raise ValueError("the bundle has a key that no words yield; call back_up before opting in")
+                self._words = new_recovery_key()
+                self._account.recovery.private_key = recovery_private_key(self._words)
+            return self._words
 
     def back_up(self, method: str = "recovery_public_key", secret: bytes | None = None) -> None:
         """Start a backup series by one of `Vault`'s methods. A `secret` is put there in place of the real one."""
@@ -205,6 +88,15 @@ class Holder:
             dialect = self._station.options.dialect
             self._vault = Vault(self._account, dialect, self.recovery_key, method)
             self._vault.write_series(secret or self._secrets[0])
+
+    def _opt_in(self) -> None:
+        """Put the recovery key into the bundle and all later ones. Whoever has enrolled has a backup series."""
+        with self._station.lock:
+            if self._vault is None:
+                self._vault = Vault(self._account, self._station.options.dialect, None, "recovery_public_key")
+                self._vault.write_series(self._secrets[0])
+            self._consent = {"recovery_public_key": b64(self._account.recovery.public_key)}
+            self._bundle |= self._consent
 
     def back_up_content_roots(self, count: int) -> None:
         """Append the keys of `count` epochs of encrypted history to the active backup series."""
@@ -218,6 +110,11 @@ class Holder:
         with self._station.lock:
             self._device = pairing.approve(self._station, self._account, code)
             return self._device.id
+
+    def _worker(self) -> Device:
+        if self._device is None:
+            raise Refusal(404, "not_found", "no device has been paired")
+        return self._device
 
     # Credentials
 
@@ -239,6 +136,7 @@ class Holder:
                 "dpop_key": keys.seed(self._dpop_key),
                 "account_secret": b64(self._secrets[0]),
                 "grant": station.grant_document(grant),
+                **self._consent,
             }
             if earlier := self._secrets[1:]:
                 bundle["earlier_account_secrets"] = [b64(secret) for secret in earlier]
@@ -262,9 +160,8 @@ class Holder:
         grant has ended, as happens for up to two minutes, and the device is told `device_revoked`.
         """
         with self._station.lock:
-            if self._device is None:
-                raise Refusal(404, "not_found", "no device has been paired")
-            self._device.revoked = True
+            self._worker().revoked = True
+            self._account.tell_app()
             if not keep_grant:
                 self.kill_grant()
 

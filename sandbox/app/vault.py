@@ -1,7 +1,4 @@
-"""Key backup as an app writes it: envelopes that only the Recovery Key opens.
-
-HPKE is spelled out here, so that the library on the worker's side is checked against something else.
-"""
+"""Key backup as an app writes it: envelopes that only the Recovery Key opens."""
 
 import hashlib
 import hmac
@@ -14,14 +11,11 @@ from uuid6 import uuid7
 
 from sandbox.state.accounts import Account
 from sandbox.state.options import Dialect
-from sandbox.wire import keys
+from sandbox.wire import hpke, keys
+from sandbox.wire.backups import CONTENT_ROOT, CONTENT_ROOTS_VERSION, SCHEMA, sequence_of, succession
 from sandbox.wire.encoding import Json, b64, canonical, digest, timestamp
 from sandbox.wire.sealing import hkdf
 
-_KEM = b"KEM\x00\x20"
-_SUITE = b"HPKE\x00\x20\x00\x01\x00\x03"
-_SCHEMA = "ak.schema.key_backup.v1"
-_CONTENT_ROOT = "content_epoch_root"
 _SPELLINGS = {
     Dialect.A: ("series_seq", "auth_data", "params", "secret_b64u"),
     Dialect.B: ("series_sequence", "signature_proof", "parameters", "secret_base64url"),
@@ -35,23 +29,28 @@ def new_recovery_key() -> str:
     return Mnemonic("english").generate(256)
 
 
-class Vault:
-    """`method` is `recovery_public_key`, or `argon2id` or `pbkdf2` for the two kinds of `passphrase_kdf`."""
+def recovery_private_key(words: str) -> bytes:
+    seed = hashlib.pbkdf2_hmac("sha512", words.encode(), b"mnemonic", 2048)
+    return hpke.derive_private_key(hkdf(seed, b"arkret-identity-recovery-kdf-v1", b"arkret/backup-hpke/v1"))
 
-    def __init__(self, account: Account, dialect: Dialect, words: str, method: str) -> None:
+
+class Vault:
+    """`method` is `recovery_public_key`, or `argon2id` or `pbkdf2` for the two kinds of `passphrase_kdf`.
+
+    Without `words`, it seals to the key that the account has.
+    """
+
+    def __init__(self, account: Account, dialect: Dialect, words: str | None, method: str) -> None:
         if method not in ("recovery_public_key", "argon2id", "pbkdf2"):
             raise ValueError("method must be recovery_public_key, argon2id or pbkdf2")
-        self._account, self._device, self._words, self._method = (
-            account,
-            account.app_device,
-            words.encode(),
-            method,
-        )
+        self._account, self._device, self._method = account, account.app_device, method
+        self._words = (words or "").encode()
+        self._recipient = hpke.public_key(recovery_private_key(words)) if words else account.recovery.public_key
         self._sequence, self._signer, self._parameters, self._secret = _SPELLINGS[dialect]
 
     def write_series(self, account_secret: bytes) -> None:
         """The account secret lies between two other items, as it can in an app's series."""
-        series_id = f"ak:backup_series:{uuid7()}"
+        series_id = self._account.active_series_id = f"ak:backup_series:{uuid7()}"
         other = ("mls_group_secrets_backup_key", "mls_group_secrets_backup_key", secrets.token_bytes(32))
         ours = ("mls_account_secret", "inkson_mls_account_secret", b64(account_secret).encode())
         for sequence, item in enumerate((other, ours, other)):
@@ -59,12 +58,11 @@ class Vault:
             self._account.backups.append(self._envelope(series_id, sequence, method, *item))
 
     def append_content_roots(self, count: int) -> None:
-        latest = self._account.backups[-1]
-        for sequence in range(latest[self._sequence] + 1, latest[self._sequence] + 1 + count):
-            root = (_CONTENT_ROOT, f"root_{sequence}", secrets.token_bytes(32))
-            self._account.backups.append(
-                self._envelope(latest["series_id"], sequence, "recovery_public_key", *root)
-            )
+        series_id = self._account.active_series_id or ""
+        first = sequence_of(self._account.tail_of(series_id) or {}) + 1
+        for sequence in range(first, first + count):
+            root = (CONTENT_ROOT, f"root_{sequence}", secrets.token_bytes(32))
+            self._account.backups.append(self._envelope(series_id, sequence, "recovery_public_key", *root))
 
     def _envelope(
         self, series_id: str, sequence: int, method: str, kind: str, secret_id: str, secret: bytes
@@ -72,7 +70,7 @@ class Vault:
         common = {
             "actor_id": self._account.actor_id,
             "backup_kind": "secret_storage",
-            "backup_version": "kb_content_roots" if kind == _CONTENT_ROOT else "kb_1",
+            "backup_version": CONTENT_ROOTS_VERSION if kind == CONTENT_ROOT else "kb_1",
             "created_at": timestamp(time.time()),
         }
         ids = {"backup_id": f"ak:backup:{uuid7()}", "series_id": series_id, self._sequence: sequence}
@@ -81,22 +79,22 @@ class Vault:
             {"backup_kind": "secret_storage", "items": [{**item, self._secret: b64(secret)}]}
         )
         extensions, author = {"x_client": "sandbox"}, {"device_id": self._device.id}
-        aad = {**common, **author, **extensions, "schema": _SCHEMA, "item_kinds": [kind]}
+        aad = {**common, **author, **extensions, "schema": SCHEMA, "item_kinds": [kind]}
         encryption: Json
         if method == "recovery_public_key":
             recipient = {"recipient_method": method, "recipient_key_ref": f"{self._account.did}#backup"}
-            enc, ciphertext = self._to_public_key(
-                plaintext, canonical(aad | recipient), canonical(common | ids)
-            )
-            encryption = {**recipient, "aead": {"name": "chacha20_poly1305", "enc": b64(enc)}}
+            sender = hpke.sender(hpke.Aead.CHACHA20_POLY1305, self._recipient, canonical(common | ids))
+            ciphertext = sender.seal(plaintext, canonical(aad | recipient))
+            encryption = {**recipient, "aead": {"name": "chacha20_poly1305", "enc": b64(sender.enc)}}
         else:
             binding = {**common, **author, "backup_id": ids["backup_id"]}
             encryption, ciphertext = self._to_passphrase(plaintext, aad, binding)
         envelope = {
             **common,
             **ids,
+            **succession(self._account.tail_of(series_id)),
             **author,
-            "schema": _SCHEMA,
+            "schema": SCHEMA,
             "encryption": encryption,
             "domain_separation": {"subdomain": "account", "aead_aad_extensions": extensions},
             "contents": [item],
@@ -106,19 +104,6 @@ class Vault:
         signer = {"verification_method": self._device.method, "signature_algorithm": "Ed25519"}
         signature = keys.sign(self._device.key, canonical({**envelope, self._signer: signer}))
         return {**envelope, self._signer: {**signer, "signature": signature}}
-
-    def _to_public_key(self, plaintext: bytes, aad: bytes, info: bytes) -> tuple[bytes, bytes]:
-        seed = hashlib.pbkdf2_hmac("sha512", self._words, b"mnemonic", 2048)
-        ikm = hkdf(seed, b"arkret-identity-recovery-kdf-v1", b"arkret/backup-hpke/v1")
-        recipient = sodium.crypto_scalarmult_base(_expand(_KEM, _extract(_KEM, b"dkp_prk", ikm), b"sk", b""))
-        ephemeral = secrets.token_bytes(32)
-        enc, agreed = sodium.crypto_scalarmult_base(ephemeral), sodium.crypto_scalarmult(ephemeral, recipient)
-        shared = _expand(_KEM, _extract(_KEM, b"eae_prk", agreed), b"shared_secret", enc + recipient)
-        context = b"\x00" + _extract(_SUITE, b"psk_id_hash", b"") + _extract(_SUITE, b"info_hash", info)
-        secret = _extract(_SUITE, b"secret", b"", salt=shared)
-        key = _expand(_SUITE, secret, b"key", context)
-        nonce = _expand(_SUITE, secret, b"base_nonce", context, 12)
-        return enc, sodium.crypto_aead_chacha20poly1305_ietf_encrypt(plaintext, aad, nonce, key)
 
     def _to_passphrase(self, plaintext: bytes, aad: Json, binding: Json) -> tuple[Json, bytes]:
         salt, nonce_salt = secrets.token_bytes(16), b64(secrets.token_bytes(16))
@@ -141,12 +126,3 @@ class Vault:
         key = hkdf(root, b"", b"arkret-key-backup/secret_storage/account/v1")
         bound = canonical({**aad, "recipient_method": "passphrase_kdf"})
         return encryption, sodium.crypto_aead_xchacha20poly1305_ietf_encrypt(plaintext, bound, nonce, key)
-
-
-def _extract(suite: bytes, label: bytes, ikm: bytes, salt: bytes = b"") -> bytes:
-    return hmac.digest(salt, b"HPKE-v1" + suite + label + ikm, "sha256")
-
-
-def _expand(suite: bytes, key: bytes, label: bytes, info: bytes, length: int = 32) -> bytes:
-    labelled = length.to_bytes(2) + b"HPKE-v1" + suite + label + info
-    return hmac.digest(key, labelled + b"\x01", "sha256")[:length]

@@ -92,7 +92,10 @@ def approve(station: Station, account: Account, code: str) -> Device:
     commit = station.ledger.append(control.streams[0], event)
     control.genesis = control.genesis or commit
     pairing.event_id = event["event_id"]
-    return account.admit_device(payload["device_id"], pairing.key)
+    device = account.admit_device(payload["device_id"], pairing.key)
+    device.authorization_ref = event["event_id"]
+    device.hpke_key = keys.multikey(payload["hpke_key"], "z").removeprefix(keys.X25519)
+    return device
 
 
 def issue_grant(station: Station, call: Call) -> Reply:

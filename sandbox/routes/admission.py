@@ -5,6 +5,8 @@ Most refusals are the same bare `conflict`, so a client cannot tell them apart a
 
 import time
 
+from sandbox.routes.ciphertext import check_encryption
+from sandbox.state.accounts import Device
 from sandbox.state.realms import Ledger, Realm, Strand
 from sandbox.wire.encoding import Json, parse_timestamp
 from sandbox.wire.problems import Refusal
@@ -15,11 +17,11 @@ _TEXT_MEMBERS = {"kind", "body", "format", "mentions"}
 _POLL_KINDS = ("ak.content.poll", "ak.content.poll.response")
 
 
-def admit_message(ledger: Ledger, realm: Realm, event: Json) -> Strand:
+def admit_message(ledger: Ledger, realm: Realm, device: Device, event: Json) -> Strand:
     """Returns the Strand that the message may be committed to."""
     payload = event["payload"]
     strand = _writable_strand(ledger, realm, event)
-    _check_encryption(strand, payload)
+    check_encryption(ledger.group_of(strand.stream), realm.member, device, payload)
     if "content" in payload:
         _check_plaintext(realm, payload)
         _check_readers(realm)
@@ -57,7 +59,7 @@ def _check_plaintext(realm: Realm, payload: Json) -> None:
     for mention in content.get("mentions", []):
         optional = "mention_text_original display_name_at_time handle_at_time"
         closed(mention, "a mention", "kind subject_account_id", optional)
-        if mention["subject_account_id"] != realm.member.id:
+        if all(mention["subject_account_id"] != account.id for account in (realm.member, *realm.others)):
             raise _conflict("a mentioned account is not a member of this scope")
 
 
@@ -76,18 +78,3 @@ def _check_readers(realm: Realm) -> None:
 
 def _conflict(detail: str) -> Refusal:
     return Refusal(409, "conflict", detail)
-
-
-def _check_encryption(strand: Strand, payload: Json) -> None:
-    genesis = strand.stream.mls_genesis
-    if "content" in payload:
-        if genesis:
-            raise Refusal(
-                409, "failed_precondition", "the scope is encrypted", reason_code="mls_activation_required"
-            )
-        return
-    if genesis is None:
-        raise Refusal(409, "failed_precondition", "the scope has no MLS group")
-    current = {"epoch": "0", "group_state_ref": genesis["event_ref"]}
-    if payload["encrypted_content"]["encryption_context"] != current:
-        raise Refusal(409, "epoch_mismatch", "the ciphertext is not for the current epoch")

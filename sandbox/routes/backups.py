@@ -1,5 +1,6 @@
 """Key backup as the Station serves it: a list, and each envelope against a device's fresh proof."""
 
+import math
 import secrets
 import time
 
@@ -14,6 +15,7 @@ from sandbox.wire.problems import Refusal
 from sandbox.wire.shapes import closed, matches, require
 
 _CHALLENGE_SECONDS = 300
+_DAY = 24 * 3600
 _PROOF_MEMBER = {Dialect.A: "auth_data", Dialect.B: "signature_proof"}
 _LISTED = (
     "backup_id",
@@ -22,6 +24,9 @@ _LISTED = (
     "series_id",
     "series_seq",
     "series_sequence",
+    "supersedes_id",
+    "supersedes_digest",
+    "created_at",
     "ciphertext_digest",
 )
 
@@ -38,9 +43,10 @@ def list_backups(station: Station, call: Call) -> Reply:
     ]
     page, onward = paged(station, call, rows, asked_limit(call, 50, 200))
     series = {"state": "absent"}
-    if account.backups:
-        series = {"state": "active", "active_series_id": account.backups[-1]["series_id"]}
-    return reply({"backups": page, "active_series": {"secret_storage": series}, **onward})
+    if account.active_series_id:
+        series = {"state": "active", "active_series_id": account.active_series_id}
+    active = {"secret_storage": series, "authority_commit_id": account.control_commit_ids[-1]}
+    return reply({"backups": page, "active_series": active, **onward})
 
 
 def challenge(station: Station, call: Call) -> Reply:
@@ -88,7 +94,17 @@ def unlock(station: Station, call: Call) -> Reply:
         raise Refusal(403, "recovery_evidence_unbound", "the proof does not repeat its challenge")
     if not keys.verifies(grant.device.verify_key, canonical(expected), signature):
         raise Refusal(401, "signature_invalid", "the device's signature does not verify")
+    _count_unlock(grant.account, station.options.unlocks_per_day)
     return reply(envelope)
+
+
+def _count_unlock(account: Account, most: int) -> None:
+    now = time.time()
+    recent = [at for at in account.unlocked_at if at > now - _DAY]
+    if len(recent) >= most:
+        wait = math.ceil(min(recent, default=now) + _DAY - now)
+        raise Refusal(429, "rate_limited", "the day's unlocks are used up", retry_after=str(wait))
+    account.unlocked_at.append(now)
 
 
 def _find(account: Account, backup_id: str) -> Json:

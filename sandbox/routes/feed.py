@@ -8,14 +8,12 @@ from functools import partial
 
 from sandbox.routes.cursors import Cursors
 from sandbox.state.accounts import GrantState
-from sandbox.state.inbox import TOKEN_MEMBER
 from sandbox.state.options import Dialect
 from sandbox.state.realms import Realm
 from sandbox.state.station import Station
-from sandbox.wire.calls import Call, Reply, reply
+from sandbox.wire.calls import Call, Reply
 from sandbox.wire.encoding import Json, loose, parse_canonical
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import closed
 
 EVENTS_PER_FRAME = 100
 
@@ -49,11 +47,6 @@ async def subscribe(station: Station, call: Call) -> Reply:
     finally:
         with station.lock:
             poll.account.feed.watchers.discard(watcher)
-
-
-def acknowledge(station: Station, call: Call) -> Reply:
-    inbox, member = station.authenticate(call).device.inbox, TOKEN_MEMBER[station.options.dialect]
-    return reply({"pruned_count": inbox.acknowledge(str(closed(call.json, "the body", member)[member]))})
 
 
 class _Poll:

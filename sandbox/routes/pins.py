@@ -1,5 +1,7 @@
 """Admitting a pin Event: scope safety first, then what it expects of the roster."""
 
+from sandbox.routes.ciphertext import check_encryption, spend_salts
+from sandbox.state.accounts import Device
 from sandbox.state.commits import Stream
 from sandbox.state.realms import Ledger, Realm
 from sandbox.wire.encoding import Json
@@ -7,7 +9,7 @@ from sandbox.wire.problems import Refusal
 from sandbox.wire.shapes import retype
 
 
-def commit_pin(ledger: Ledger, realm: Realm, event: Json) -> Json:
+def commit_pin(ledger: Ledger, realm: Realm, device: Device, event: Json) -> Json:
     payload = event["payload"]
     home, target = payload["pin_scope"]["id"], payload["target_ref"]
     stream = _home_stream(ledger, realm, home)
@@ -18,6 +20,8 @@ def commit_pin(ledger: Ledger, realm: Realm, event: Json) -> Json:
         or _object_scope(ledger, realm, target) not in (stream.ref, realm.streams[0].ref)
     ):
         raise Refusal(404, "not_found")
+    group = ledger.group_of(stream)
+    check_encryption(group, realm.member, device, payload)
 
     rank = stream.pin_ranks.get((home, target))
     if event["kind"] == "ak.pin.reorder" and rank is None:
@@ -29,6 +33,8 @@ def commit_pin(ledger: Ledger, realm: Realm, event: Json) -> Json:
         raise Refusal(409, "failed_precondition", "the pin does not have the expected rank")
 
     stream.pin_ranks[home, target] = payload.get("rank")
+    if group:
+        spend_salts(group, device, payload)
     return ledger.append(stream, event)
 
 

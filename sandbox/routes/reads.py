@@ -1,12 +1,15 @@
 """Describe, and reading back Events, Realms and the account."""
 
+import time
+
 from sandbox.authority import login, pairing
 from sandbox.routes.paging import paged
 from sandbox.state.options import Dialect
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply, reply
+from sandbox.wire.encoding import timestamp
 from sandbox.wire.problems import Refusal
-from sandbox.wire.shapes import check_request_id, closed
+from sandbox.wire.shapes import check_request_id, closed, matches, require
 
 GATE_PATH = "/_arkret/gate/account"
 
@@ -60,7 +63,33 @@ def read_event(station: Station, call: Call) -> Reply:
     found = station.ledger.events.get(call.argument)
     if not (found and found.visible and station.ledger.joined(account, found.commit["realm_id"])):
         raise Refusal(404, "not_found")
-    return reply({"commit": found.commit, "event": found.event})
+    return reply(found.view)
+
+
+def authority_bundle(station: Station, call: Call) -> Reply:
+    """Anyone may ask, so this shows a Realm's first Event even to a member from whom it is withheld."""
+    body = closed(call.json, "the body", "realm_id nonce")
+    require(matches("[A-Za-z0-9_-]{22,128}", body["nonce"]), "nonce has 22 to 128 base64url characters")
+    realm = station.ledger.realms.get(str(body["realm_id"]))
+    if realm is None or realm.id == realm.member.control_realm_id:
+        raise Refusal(404, "not_found")
+    governor, now = realm.governor, timestamp(time.time())
+    current = {"current_generation": governor.generation, "current_service_id": governor.service_id}
+    assertion = {**body, **current}
+    signature = governor.signature("ak.realm_authority_current_assertion.v1", assertion, now)
+    return reply(
+        {
+            "realm_id": realm.id,
+            "genesis_event": station.ledger.events[realm.genesis["event_ref"]].event,
+            "genesis_commit": realm.genesis,
+            "authority_transitions": [],
+            **current,
+            "current_route_record": {"service_id": governor.service_id, "service_kind": "station"},
+            "realm_stream_head": realm.streams[0].head,
+            "bundle_issued_at": now,
+            "current_assertion": {**assertion, "signature": signature},
+        }
+    )
 
 
 def list_strands(station: Station, call: Call) -> Reply:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from sandbox.state.commits import Stream
+from sandbox.state.groups import Group
 from sandbox.state.realms import Ledger, Realm, Strand
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply
@@ -33,7 +33,7 @@ def snapshot(station: Station, call: Call) -> Reply:
         "retention_and_history_floor": {},
         "created_at": now,
     }
-    rows = b",".join([*_message_rows(station.ledger, realm), canonical(list(_state_rows(realm)))[1:-1]])
+    rows = b",".join([*_message_rows(station.ledger, realm), canonical(list(_state_rows(station.ledger, realm)))[1:-1]])
 
     def encoded() -> bytes:
         # The rows are spliced in, so that they are not encoded again for the id and the signature.
@@ -56,16 +56,18 @@ def _message_rows(ledger: Ledger, realm: Realm) -> Iterator[bytes]:
         yield row
 
 
-def _state_rows(realm: Realm) -> Iterator[Json]:
+def _state_rows(ledger: Ledger, realm: Realm) -> Iterator[Json]:
     yield _row({"kind": "realm_genesis"}, realm.genesis, {"purpose": realm.purpose})
     for kind, setting in (("profile", realm.profile), ("plaintext_visible_services", realm.plaintext)):
         if setting:
             yield _row({"kind": f"realm_{kind}"}, setting.commit, setting.event["payload"])
+    for account, commit in {realm.member: realm.genesis, **realm.others}.items():
+        yield _row({"kind": "member_state", "actor_id": account.actor_id}, commit, {"membership": "join"})
     for circle in realm.circles.values():
         value = {"id": circle.id, "realm_id": realm.id, "state": circle.state}
         yield _row({"kind": "circle", "circle_id": circle.id}, circle.revision, value)
     yield from map(_strand_row, realm.strands)
-    yield from (_mls_row(stream, stream.mls_genesis) for stream in realm.streams if stream.mls_genesis)
+    yield from (_mls_row(group) for stream in realm.streams if (group := ledger.group_of(stream)))
 
 
 def _revision(commit: Json) -> Json:
@@ -96,14 +98,20 @@ def _strand_row(strand: Strand) -> Json:
     return _row({"kind": "strand", "strand_id": strand.id}, strand.revision, value)
 
 
-def _mls_row(stream: Stream, genesis: Json) -> Json:
-    value = {
-        "effective_scope": stream.ref,
-        "epoch": 0,
-        "genesis_event_ref": genesis["event_ref"],
-        "current_mls_commit_event_ref": genesis["event_ref"],
-        "current_key_access_revision": 0,
-        "covered_key_access_revision": 0,
-        "public_tree_ref": "ak:blob:" + genesis["signature"]["signed_digest"],
+def _mls_row(group: Group) -> Json:
+    counters = {
+        "epoch": group.epoch,
+        "current_key_access_revision": group.revision,
+        "covered_key_access_revision": group.covered_revision,
     }
-    return _row({"kind": "mls_group", "scope_ref": stream.ref}, genesis, value)
+    value: Json = {
+        "effective_scope": group.stream.ref,
+        "genesis_event_ref": group.epochs[0].state_ref,
+        "current_mls_commit_event_ref": group.epochs[-1].state_ref,
+        "public_tree_ref": group.material.refs["ratchet_tree_ref"],
+    }
+    if group.october:
+        value |= counters
+    else:
+        value |= {"cipher_suite": group.cipher_suite, **{name: str(n) for name, n in counters.items()}}
+    return _row({"kind": "mls_group", "scope_ref": group.stream.ref}, group.changed_by, value)

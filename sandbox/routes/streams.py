@@ -42,10 +42,5 @@ def scan(station: Station, call: Call) -> Reply:
         event_ids = stream.event_ids[0 if bound is None else bound + 1 :]
     else:
         event_ids = stream.event_ids[:bound][::-1]
-    page = [station.ledger.events[event_id] for event_id in event_ids[: body["limit"]]]
-    views = [
-        {"commit": found.commit}
-        | ({"event": found.event} if found.visible else {"event_disclosure": {"status": "withheld"}})
-        for found in page
-    ]
-    return reply({"committed_events": views, "truncated": len(page) < len(event_ids)})
+    views = [station.ledger.events[event_id].view for event_id in event_ids[: body["limit"]]]
+    return reply({"committed_events": views, "truncated": len(views) < len(event_ids)})

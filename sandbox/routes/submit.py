@@ -3,10 +3,11 @@
 from typing import Any
 
 from sandbox.routes.admission import admit_message
+from sandbox.routes.ciphertext import spend_salts
 from sandbox.routes.pins import commit_pin
-from sandbox.state.accounts import Account
-from sandbox.state.realms import Purpose, Realm
-from sandbox.state.records import Message
+from sandbox.state.accounts import Account, Device
+from sandbox.state.realms import Direct, Purpose, Realm, Strand
+from sandbox.state.records import Message, Unreadable
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply, reply
 from sandbox.wire.encoding import Json, parse_timestamp
@@ -15,7 +16,7 @@ from sandbox.wire.payloads import PIN_MEMBERS, check_message, check_pin
 from sandbox.wire.problems import Refusal
 from sandbox.wire.shapes import closed, require, retype
 
-_PARTICIPANT = "ak.authority.direct_conversation_participant.v1"
+_DENIED = {"status": "rejected", "reason_code": "direct_conversation_participant_authority_denied"}
 
 
 def submit(station: Station, call: Call) -> Reply:
@@ -35,6 +36,8 @@ def admit(station: Station, account: Account, event: Any) -> Json:
         check_pin(kind, payload)
     elif kind == "ak.message.create":
         check_message(payload)
+    elif kind in ("ak.mls.genesis", "ak.mls.commit"):
+        raise Refusal(403, "capability_denied", "a paired device may not found a group or join one by itself")
     else:
         raise Refusal(501, "unsupported_event_kind", f"{kind} cannot be submitted here")
 
@@ -50,32 +53,61 @@ def admit(station: Station, account: Account, event: Any) -> Json:
     realm = station.ledger.joined(account, event["realm_id"])
     if realm is None:
         raise Refusal(403, "not_member", "the account has not joined this Realm")
-    if realm.purpose is Purpose.DIRECT_CONVERSATION:
-        if not _cites_binding(realm, event):
-            return {"status": "rejected", "reason_code": "direct_conversation_binding_invalid"}
-    elif "authorization_ref" in event:
-        raise Refusal(403, "capability_denied", "an ordinary message cites no authority")
-    if kind in PIN_MEMBERS:
-        return {"status": "committed", "commit": commit_pin(station.ledger, realm, event)}
-    strand = admit_message(station.ledger, realm, event)
+    if realm.purpose is not Purpose.DIRECT_CONVERSATION:
+        if "authorization_ref" in event:
+            raise Refusal(403, "capability_denied", "an ordinary message cites no authority")
+        return _commit(station, realm, device, event, raw)
+    if realm.direct is None or not _cites_binding(realm.direct, event):
+        return {"status": "rejected", "reason_code": "direct_conversation_binding_invalid"}
+    if realm.direct.suspended:
+        return _DENIED
+    try:
+        return _commit(station, realm, device, event, raw)
+    except Refusal:
+        if realm.direct.hides_causes:
+            return _DENIED
+        raise
 
+
+def _cites_binding(direct: Direct, event: Json) -> bool:
+    return all(event.get(name) == value for name, value in direct.citation.items())
+
+
+def _commit(station: Station, realm: Realm, device: Device, event: Json, raw: bytes) -> Json:
+    if event["kind"] in PIN_MEMBERS:
+        return {"status": "committed", "commit": commit_pin(station.ledger, realm, device, event)}
+    strand = admit_message(station.ledger, realm, device, event)
     commit = station.ledger.add_message(strand, event)
-    account.messages.append(
+    group = station.ledger.group_of(strand.stream)
+    if group:
+        spend_salts(group, device, event["payload"])
+    content = _content(station, strand, event)
+    realm.member.messages.append(
         Message(
             event_id=event["event_id"],
             message_id=retype(event["event_id"], "message"),
             strand_id=strand.id,
-            text=payload.get("content", {}).get("body"),
+            text=content["body"] if content else None,
             created_at=parse_timestamp(event["created_at"]),
             committed_at=parse_timestamp(commit["committed_at"]),
             raw=raw,
             device_id=device.id,
+            content=content,
+            epoch=group.epoch if group else None,
         )
     )
     return {"status": "committed", "commit": commit}
 
 
-def _cites_binding(realm: Realm, event: Json) -> bool:
-    # The genesis Event stands in for the binding Event of a real direct conversation.
-    binding = {"id": realm.genesis["event_ref"], "role": "direct_conversation_binding", "critical": True}
-    return event.get("authorization_ref") == _PARTICIPANT and binding in event.get("semantic_refs", [])
+def _content(station: Station, strand: Strand, event: Json) -> Json | None:
+    """What another member reads. No real Station can tell when that is nothing."""
+    group = station.ledger.group_of(strand.stream)
+    if group is None or group.october:
+        content: Json | None = event["payload"].get("content")
+        return content
+    try:
+        return group.read(event)
+    except ValueError as error:
+        holder = station.ledger.realm_of(strand.stream).member.name
+        station.unreadable.append(Unreadable(holder, event["event_id"], str(error)))
+        return None

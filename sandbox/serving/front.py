@@ -34,6 +34,7 @@ class Front:
         self.injections: list[faults.Injection] = []
         self.requests: list[Request] = []
         self.submits: list[Submit] = []
+        self.request_bytes: list[bytes] = []
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         raw_path = request.raw_path.partition("?")[0]
@@ -100,6 +101,8 @@ class Front:
             return None
         if isinstance(fault, faults.Gate) and not fault.after_work:
             await fault.park()
+        if isinstance(fault, faults.Meanwhile) and not fault.after_work:
+            fault.action()
         with self._station.lock:
             forged = forge(self._station, fault, route.name, call)
         if forged and not (isinstance(fault, faults.RawReply) and fault.after_work):
@@ -112,6 +115,10 @@ class Front:
 
         if isinstance(fault, faults.Gate) and fault.after_work:
             await fault.park()
+        if isinstance(fault, faults.Meanwhile):
+            if fault.after_work:
+                fault.action()
+            return None if fault.drop_reply else answer
         return None if isinstance(fault, faults.DropReply) else forged or answer
 
     async def _work(self, route: Route, call: Call) -> Reply:
@@ -141,6 +148,9 @@ class Front:
 
     def _enter(self, route: Route, call: Call, holder: str | None) -> _Lines:
         self.requests.append(Request(route.name, holder, None, call.received_at))
+        if self._station.options.keep_requests:
+            head = [call.target, *(f"{name}: {value}" for name, value in call.headers.items()), ""]
+            self.request_bytes.append("\n".join(head).encode(errors="replace") + call.body)
         if route.name != "submit":
             return _Lines(len(self.requests) - 1, None)
         body = peek(call.body)

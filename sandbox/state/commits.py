@@ -18,7 +18,6 @@ class Stream:
     ref: Json
     authority_ref: str  # the Realm's genesis Event
     head: Json | None = None
-    mls_genesis: Json | None = None  # the commit that turned this scope encrypted
     event_ids: list[str] = field(default_factory=list)  # by position
     pin_ranks: dict[tuple[str, str], str | None] = field(default_factory=dict)  # by home and target
 

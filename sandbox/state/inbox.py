@@ -14,8 +14,8 @@ from sandbox.wire.encoding import Json, loose, timestamp
 from sandbox.wire.problems import Refusal
 
 TOKEN_MEMBER = {Dialect.A: "ack_token", Dialect.B: "acknowledgement_token"}
-_ITEMS_PER_FRAME = 100
-_BYTES_PER_FRAME = 512 << 10
+ITEMS_PER_PAGE = 100
+_BYTES_PER_PAGE = 512 << 10
 _LIFETIME_SECONDS = 24 * 3600
 
 
@@ -45,28 +45,41 @@ class Update:
         return {"delivery_kind": "device_message", "device_message": message}
 
 
+@dataclass(frozen=True, slots=True)
+class Welcome:
+    body: Json
+
+    def delivery(self, recipient_id: str) -> Json:
+        return {"delivery_kind": "mls_welcome", "mls_welcome": self.body}
+
+
 class Inbox:
     """A position counts every item ever queued, acknowledged or not."""
 
     def __init__(self) -> None:
-        self.items: deque[Update] = deque()
+        self.items: deque[Update | Welcome] = deque()
         self.refused = 0
         self._acknowledged = 0
         self._tokens: dict[str, int] = {}
 
-    def offer(self, update: Update, capacity: int) -> None:
+    @property
+    def end(self) -> int:
+        return self._acknowledged + len(self.items)
+
+    def offer(self, item: Update | Welcome, capacity: int) -> None:
         if len(self.items) < capacity:
-            self.items.append(update)
+            self.items.append(item)
         else:
             self.refused += 1
 
-    def page(self, position: int, device_id: str, dialect: Dialect) -> tuple[Json | None, int]:
-        """One frame's `to_device` if anything lies after `position`, and the position after that."""
+    def page(self, position: int, device_id: str, dialect: Dialect, limit: int = ITEMS_PER_PAGE) -> tuple[Json | None, int]:
+        """One page if anything lies after `position`, and the position after that."""
         skipped = max(0, position - self._acknowledged)
-        deliveries, size = [], 0
-        for update in islice(self.items, skipped, skipped + _ITEMS_PER_FRAME):
-            delivery = update.delivery(device_id)
-            if (size := size + len(loose(delivery))) > _BYTES_PER_FRAME:
+        deliveries: list[Json] = []
+        size = 0
+        for item in islice(self.items, skipped, skipped + limit):
+            delivery = item.delivery(device_id)
+            if (size := size + len(loose(delivery))) > _BYTES_PER_PAGE and deliveries:
                 break
             deliveries.append(delivery)
         if not deliveries:

@@ -5,9 +5,12 @@ import time
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from sandbox.mls import arkret
+from sandbox.mls.content import STRATEGY
 from sandbox.state.accounts import Account
 from sandbox.state.commits import Authority, Stream
-from sandbox.wire.encoding import Json, timestamp
+from sandbox.state.groups import Group
+from sandbox.wire.encoding import Json, canonical, digest, timestamp
 from sandbox.wire.problems import Refusal
 from sandbox.wire.shapes import retype
 
@@ -39,6 +42,35 @@ class Committed:
     event: Json
     commit: Json
     visible: bool
+    withheld: bool = False  # its commit can be read, but not the Event
+
+    @property
+    def view(self) -> Json:
+        is_shown = self.visible and not self.withheld
+        shown = {"event": self.event} if is_shown else {"event_disclosure": {"status": "withheld"}}
+        return {"commit": self.commit, **shown}
+
+
+@dataclass
+class Direct:
+    """What makes a Realm a direct conversation."""
+
+    peer: Account
+    pair_key: str
+    coordinates: Json
+    suspended: bool = False
+    hides_causes: bool = False
+
+    @property
+    def state(self) -> str:
+        return "suspended" if self.suspended else "found"
+
+    @property
+    def citation(self) -> Json:
+        """The two members that every Event in it must have."""
+        binding = {"id": self.coordinates["binding_event_ref"], "role": "direct_conversation_binding"}
+        authority = "ak.authority.direct_conversation_participant.v1"
+        return {"authorization_ref": authority, "semantic_refs": [{**binding, "critical": True}]}
 
 
 @dataclass
@@ -49,6 +81,8 @@ class Realm:
     governor: Authority
     streams: list[Stream]  # its own, then its Circles'
     genesis: Json = field(default_factory=dict)
+    others: dict[Account, Json] = field(default_factory=dict)  # each with the commit by which they joined
+    direct: Direct | None = None
     profile: Committed | None = None
     plaintext: Committed | None = None  # the Event that names the services that may read plaintext
     strands: list[Strand] = field(default_factory=list)
@@ -65,6 +99,7 @@ class Ledger:
         self.realms: dict[str, Realm] = {}
         self.strands: dict[str, Strand] = {}
         self.events: dict[str, Committed] = {}
+        self.groups: dict[str, Group] = {}  # by the id of the Realm or Circle
 
     def append(self, stream: Stream, event: Json, visible: bool = True) -> Json:
         commit = stream.head = self.realm_of(stream).governor.next_commit(stream, event["event_id"])
@@ -75,6 +110,9 @@ class Ledger:
     def realm_of(self, stream: Stream) -> Realm:
         return self.realms[stream.ref["realm_id"]]
 
+    def group_of(self, stream: Stream) -> Group | None:
+        return self.groups.get(arkret.scope_id(stream.ref))
+
     def joined(self, account: Account, realm_id: str) -> Realm | None:
         realm = self.realms.get(realm_id)
         return realm if realm and realm.member is account else None
@@ -84,8 +122,9 @@ class Ledger:
             return realm
         raise Refusal(404, "not_found")
 
-    def create_realm(self, account: Account, purpose: Purpose, governor: Authority) -> Realm:
-        payload = _new(purpose=purpose, governance_station_id=governor.service_id)
+    def create_realm(self, account: Account, purpose: Purpose, governor: Authority, strategy: str | None = STRATEGY) -> Realm:
+        backed_up = {"initial_encryption_backup_strategy": strategy} if strategy else {}
+        payload = _new(purpose=purpose, governance_station_id=governor.service_id, **backed_up)
         event = account.author(account.app_device, "ak.realm.create", {"kind": "realm_genesis"}, payload)
         realm_id = retype(event["event_id"], "realm")
         stream = Stream({"kind": "realm", "realm_id": realm_id}, event["event_id"])
@@ -143,10 +182,30 @@ class Ledger:
         strand.revision = self._record(stream, "ak.strand.update", target_ref=strand.id).commit
         strand.stream = stream
 
-    def encrypt(self, stream: Stream) -> None:
-        if stream.mls_genesis is None:
-            genesis = self._record(stream, "ak.mls.genesis", effective_scope=stream.ref)
-            stream.mls_genesis = genesis.commit
+    def join(self, realm: Realm, person: Account) -> None:
+        realm.others[person] = self._set_membership(realm, person, "join")
+
+    def leave(self, realm: Realm, person: Account) -> None:
+        self._set_membership(realm, person, "leave")
+        del realm.others[person]
+
+    def _set_membership(self, realm: Realm, person: Account, state: str) -> Json:
+        stream = realm.streams[0]
+        commit = self._record(stream, "ak.member.state", actor_id=person.actor_id, membership=state).commit
+        if group := self.group_of(stream):
+            group.revision, group.changed_by = group.revision + 1, commit
+        return commit
+
+    def bind(self, realm: Realm, peer: Account, strand: Strand) -> None:
+        """Make the Realm its member's direct conversation with `peer`."""
+        pair_key = digest(canonical(sorted(account.did for account in (realm.member, peer))))
+        bound = self._record(realm.streams[0], "ak.direct_conversation.bound", pair_key=pair_key)
+        coordinates = {"realm_id": realm.id, "main_strand_id": strand.id}
+        realm.direct = Direct(peer, pair_key, {**coordinates, "binding_event_ref": bound.event["event_id"]})
+        realm.member.contacts[peer] = realm.id
+
+    def withhold(self, event_id: str, even_its_commit: bool = False) -> None:
+        self.events[event_id] = replace(self.events[event_id], withheld=True, visible=not even_its_commit)
 
     def add_message(self, strand: Strand, event: Json, visible: bool = True) -> Json:
         if visible:

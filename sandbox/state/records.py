@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from sandbox.wire.encoding import Json
+
 
 @dataclass(frozen=True)
 class Message:
+    """An encrypted one has an `epoch`. Its `text` and `content` are what another member decrypted, if anything."""
+
     event_id: str
     message_id: str
     strand_id: str
@@ -13,6 +17,17 @@ class Message:
     committed_at: float
     raw: bytes
     device_id: str
+    content: Json | None = None
+    epoch: int | None = None
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A message or a backup that the Station accepted, and that those whom it is for could not use."""
+
+    holder: str
+    id: str
+    why: str
 
 
 @dataclass(frozen=True)

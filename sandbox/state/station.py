@@ -12,7 +12,7 @@ from sandbox.state.gate import Gate
 from sandbox.state.limits import RateLimiter
 from sandbox.state.options import Dialect, Options
 from sandbox.state.realms import Ledger
-from sandbox.state.records import Push
+from sandbox.state.records import Push, Unreadable
 from sandbox.wire import keys
 from sandbox.wire.calls import Call
 from sandbox.wire.dpop import DpopVerifier
@@ -46,6 +46,7 @@ class Station:
         self.push_targets: dict[str, Account] = {}
         self.push_services: dict[str, tuple[str, VerifyKey]] = {}  # service id and key, by key id
         self.pushes: dict[tuple[str, str], Push] = {}  # by service id and idempotency key
+        self.unreadable: list[Unreadable] = []
         self.gate = Gate()
         self._dpop = DpopVerifier()
 
@@ -55,6 +56,26 @@ class Station:
         account = self.accounts[name] = Account(name, self.service_id)
         self.push_targets[account.push_target_id] = account
         return account
+
+    def new_person(self, name: str, handle: str | None = None, foreign: bool = False) -> Account:
+        """Someone for a holder to talk to, who never logs in."""
+        return Account(name, self.governor(foreign).service_id, handle)
+
+    def governor(self, foreign: bool) -> Authority:
+        return self.other_authority if foreign else self.authority
+
+    def home_of(self, account: Account) -> Authority:
+        return self.governor(foreign=account.id["station_id"] != self.service_id)
+
+    def signed(self, signer: Authority, domain: str, unsigned: Json) -> Json:
+        """The object with the kind of signature that KeyPackages and rosters have."""
+        signature = keys.sign(signer.key, f"{domain}\n".encode() + canonical(unsigned))
+        proof = {"kid": signer.method, "signature_algorithm": "Ed25519", self.options.names.signature: signature}
+        return {**unsigned, "signature": proof}
+
+    def signing_key_of(self, signer: Authority) -> Json:
+        member = f"public_key_{self.options.names.suffix}"
+        return {"verification_method": signer.method, member: b64(bytes(signer.key.verify_key))}
 
     def issue_grant(self, account: Account, device: Device, dpop_key: VerifyKey) -> Grant:
         token = secrets.token_urlsafe(32)

@@ -6,6 +6,8 @@ from nacl.signing import SigningKey, VerifyKey
 from sandbox.wire.encoding import Json, b64, canonical, sha256, unb64
 from sandbox.wire.shapes import matches
 
+ED25519, X25519 = b"\xed\x01", b"\xec\x01"  # the prefixes of a multikey
+
 _BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 
 
@@ -33,6 +35,25 @@ def multikey(text: object, prefix: str) -> bytes:
     for digit in str(text).removeprefix(prefix):
         number = number * 58 + _BASE58.index(digit)
     return number.to_bytes((number.bit_length() + 7) // 8)
+
+
+def multibase(prefixed_key: bytes) -> str:
+    number, digits = int.from_bytes(prefixed_key), ""
+    while number:
+        number, digit = divmod(number, 58)
+        digits = _BASE58[digit] + digits
+    return "z" + digits
+
+
+def other_signature() -> str:
+    """A well-formed signature that verifies for nobody."""
+    return sign(SigningKey.generate(), b"")
+
+
+def spoilt(signed: Json) -> Json:
+    """The same object with a wrong `signature`."""
+    member = "sig" if "sig" in signed["signature"] else "signature"
+    return {**signed, "signature": {**signed["signature"], member: other_signature()}}
 
 
 def jwk(key: VerifyKey) -> Json:

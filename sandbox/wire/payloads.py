@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from sandbox.wire.encoding import Json, unb64
-from sandbox.wire.shapes import check_id, closed, matches, require
+from sandbox.wire.shapes import DIGEST, check_id, closed, matches, require
 
 MAX_TEXT_BYTES = 262_144
+SCHEME = "ak.encryption.epoch_content_aead.v1"
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _MESSAGE_FIELDS = {"id", "realm_id", "strand_id", "state", "created_at", "content"}
@@ -37,8 +38,12 @@ def check_message(value: Any) -> None:
         not ("metadata" in payload and "encrypted_metadata" in payload),
         "the payload takes at most one of metadata and encrypted_metadata",
     )
+    require(
+        "encrypted_content" in payload or "encrypted_metadata" not in payload,
+        "encrypted_metadata needs encrypted_content",
+    )
     if "content" in payload:
-        _check_content(payload["content"])
+        check_content(payload["content"])
     for member in ("encrypted_content", "encrypted_metadata"):
         if member in payload:
             _check_ciphertext(payload[member], member)
@@ -65,7 +70,7 @@ def check_pin(kind: str, value: Any) -> None:
         _check_ciphertext(payload["note"], "note")
 
 
-def _check_content(block: Any) -> None:
+def check_content(block: Any) -> None:
     require(isinstance(block, dict), "content must be an object")
     require(matches(r"[a-z0-9_-]+(\.[a-z0-9_-]+)+", block.get("kind")), "content needs a dotted kind")
     require(isinstance(block.get("body"), str), "content needs a body")
@@ -76,9 +81,25 @@ def _check_content(block: Any) -> None:
 
 
 def _check_ciphertext(value: Any, name: str) -> None:
-    sealed: Json = closed(value, name, "version content_type encryption_context ciphertext")
-    context = closed(sealed["encryption_context"], "encryption_context", "epoch group_state_ref")
+    """One that names no scheme has the withdrawn scheme's shape, which the scope may yet refuse."""
+    sealed: Json = closed(value, name, "version content_type encryption_context ciphertext", "encryption_scheme")
+    keyed = "content_key_salt root_ref key_commitment protection" if "encryption_scheme" in sealed else ""
+    context = closed(sealed["encryption_context"], "encryption_context", f"epoch group_state_ref {keyed}")
     require(sealed["version"] == "1.0", f"unknown version of {name}")
-    require(matches("0|[1-9][0-9]*", context["epoch"]), "epoch must be a decimal string")
+    require(matches("0|[1-9][0-9]{0,18}", context["epoch"]), "epoch must be a decimal string")
     require(unb64(sealed["ciphertext"]), "ciphertext must be base64url")
     check_id(context["group_state_ref"], "event")
+    if keyed:
+        require(sealed["encryption_scheme"] == SCHEME, "unknown encryption_scheme")
+        _check_keying(context)
+
+
+def _check_keying(context: Json) -> None:
+    require(len(unb64(context["content_key_salt"]) or b"") == 32, "content_key_salt must hold 32 bytes")
+    for member in ("root_ref", "key_commitment"):
+        require(matches(DIGEST, context[member]), f"{member} must be a sha256 digest")
+    protection = closed(context["protection"], "protection", "root_refs blob_refs backup_refs")
+    for member, refs in protection.items():
+        is_ordered = isinstance(refs, list) and refs == sorted(set(map(str, refs)))
+        require(is_ordered, f"{member} must be sorted and distinct")
+    require(context["root_ref"] in protection["root_refs"], "root_refs must have the main root")

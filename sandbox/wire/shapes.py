@@ -8,6 +8,7 @@ from sandbox.wire.problems import violation
 
 UUID7 = r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"
 DID_CORE = r"ak:did_core:[a-z0-9]+:[^\s/?#]+"
+DIGEST = r"sha256:[0-9a-f]{64}"
 _SHA256_SUITE = b"\x01"
 
 

@@ -179,28 +179,6 @@ def test_a_direct_conversation_rejects_an_ordinary_message(alice: Holder, client
     assert (answer.status, answer.json["status"]) == (200, "rejected")
 
 
-def test_an_encrypted_scope_takes_only_ciphertext_of_its_epoch(alice: Holder, client: Client) -> None:
-    def ciphertext(epoch: str, group: str) -> Json:
-        sealed = {
-            "version": "1.0",
-            "content_type": "application/vnd.arkret.message+json",
-            "encryption_context": {"epoch": epoch, "group_state_ref": group},
-            "ciphertext": "AAAA",
-        }
-        return client.message(payload={"content": None, "encrypted_content": sealed})
-
-    assert client.submit(ciphertext("0", client.message()["event_id"])).problem == (
-        409,
-        "failed_precondition",
-    )
-    alice.encrypt(alice.strand_id)
-    group = client.snapshot(alice.realm_id).json["current_state_entries"][-1]["value"]["genesis_event_ref"]
-
-    assert client.submit().json["reason_code"] == "mls_activation_required"
-    assert client.submit(ciphertext("1", group)).problem == (409, "epoch_mismatch")
-    assert client.submit(ciphertext("0", group)).json["status"] == "committed"
-
-
 @pytest.mark.parametrize("options", [{"rate_limit": 2, "rate_window": 45}])
 def test_the_advertised_rate_limit_is_enforced_before_other_checks(box: Sandbox, client: Client) -> None:
     assert [client.entries().status for _ in range(2)] == [200, 200]

@@ -119,8 +119,8 @@ def test_plaintext_waits_while_its_scope_cannot_be_read(rig, box):
 
 def test_encrypted_content_passes_through_unchanged(rig, box):
     alice = rig.enrol(box)
-    strand_id = alice.add_strand(encrypted=True)
-    group = alice._ledger.strands[strand_id].stream.mls_genesis["event_ref"]
+    room = alice.mls.add_realm(members=0, october=True)
+    strand_id, group = room.strand_id, room.state_ref
     sealed = {
         "version": "1.0",
         "content_type": "application/json",
