@@ -98,7 +98,9 @@ class Commits:
             member.device.publish(package)
         self._group.covered_revision = self._group.revision
         self._group.replaced_leaves.clear()
-        self.commit(sender, [(member, self.claim(sender, member)) for member in joining], leaving, welcome=False)
+        self.commit(
+            sender, [(member, self.claim(sender, member)) for member in joining], leaving, welcome=False
+        )
 
     def commit(
         self,
@@ -113,7 +115,9 @@ class Commits:
         if welcome and not all(self.has_room(member) for member, _ in adds):
             raise Refusal(409, "quota_exceeded", "the device's queue has no room for a Welcome")
         binding = self._next_binding()
-        bound = {**binding, "key_access_revision": group.covered_revision + 1} if flaw == "binding" else binding
+        bound = (
+            {**binding, "key_access_revision": group.covered_revision + 1} if flaw == "binding" else binding
+        )
         [leaf] = group.leaves_of(sender.device)
         contents = [claim.package.contents for _, claim in adds]
         extensions = arkret.context_extensions(bound)

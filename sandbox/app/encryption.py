@@ -73,7 +73,9 @@ class Encryption:
             raise ValueError("create_event must be shown, withheld or missing")
         with self._lock:
             ledger, governor = self._ledger, self._station.governor(foreign)
-            realm = ledger.create_realm(self._account, Purpose.COLLABORATION, governor, None if october else strategy)
+            realm = ledger.create_realm(
+                self._account, Purpose.COLLABORATION, governor, None if october else strategy
+            )
             if create_event != "shown":
                 ledger.withhold(realm.genesis["event_ref"], even_its_commit=create_event == "missing")
             if title is not None:
@@ -89,7 +91,9 @@ class Encryption:
         """Add a contact and a direct conversation with them. A `foreign` contact is at another Station."""
         with self._lock:
             peer = self._station.new_person(name, handle, foreign)
-            realm = self._ledger.create_realm(self._account, Purpose.DIRECT_CONVERSATION, self._station.authority)
+            realm = self._ledger.create_realm(
+                self._account, Purpose.DIRECT_CONVERSATION, self._station.authority
+            )
             self._ledger.join(realm, peer)
             self._ledger.bind(realm, peer, self._ledger.create_strand(realm.streams[0], None, True, True))
             return self._found(realm.streams[0], self._account)
@@ -133,7 +137,9 @@ class Encryption:
     def packages(self) -> Counter[str]:
         """How many are in each state, where `expired` is one that ran out unclaimed."""
         with self._lock:
-            return Counter("expired" if p.has_expired else p.state.value for p in self._worker().packages.values())
+            return Counter(
+                "expired" if p.has_expired else p.state.value for p in self._worker().packages.values()
+            )
 
     def reject_packages(self, count: int) -> None:
         """Refuse the next `count` entries of uploads, although they are good."""
@@ -143,7 +149,9 @@ class Encryption:
     def burn_packages(self, count: int) -> None:
         """Claim up to `count` of them, and never send a Welcome."""
         with self._lock:
-            for package in [package for package in self._worker().packages.values() if package.is_usable][:count]:
+            for package in [package for package in self._worker().packages.values() if package.is_usable][
+                :count
+            ]:
                 package.state = PackageState.CLAIMED
 
     def expire_packages(self) -> None:

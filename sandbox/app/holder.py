@@ -25,7 +25,9 @@ class Holder(RealmMember):
     def __init__(self, station: Station, name: str, enrolled: bool = True, plaintext: bool = True) -> None:
         self.name = name
         account = station.add_account(name)
-        super().__init__(station, account, Encryption(station, account, self._worker, self._opt_in), plaintext)
+        super().__init__(
+            station, account, Encryption(station, account, self._worker, self._opt_in), plaintext
+        )
         self._secrets = [secrets.token_bytes(32)]
         self.push_target_id = account.push_target_id
         self.app = App(station, self._account, self._secrets, self.strand_id)
@@ -77,7 +79,9 @@ class Holder(RealmMember):
         with self._station.lock:
             if self._words is None:
                 if self._consent:
-                    raise ValueError("the bundle has a key that no words yield; call back_up before opting in")
+                    raise ValueError(
+                        "the bundle has a key that no words yield; call back_up before opting in"
+                    )
                 self._words = new_recovery_key()
                 self._account.recovery.private_key = recovery_private_key(self._words)
             return self._words

@@ -143,7 +143,10 @@ class RealmMember:
     ) -> Json:
         """Someone with this display name joins a Realm. Returns their account id."""
         with self._station.lock:
-            realm, person = self._ledger.realms[realm_id or self.realm_id], self._station.new_person(name, handle, foreign)
+            realm, person = (
+                self._ledger.realms[realm_id or self.realm_id],
+                self._station.new_person(name, handle, foreign),
+            )
             self._ledger.join(realm, person)
             self._cover(realm.id)
             return dict(person.id)

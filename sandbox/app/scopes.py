@@ -24,7 +24,9 @@ WELCOME_FLAWS = ("binding", "confirmation_tag", "proof", "claim_gone", "claim_si
 class EncryptedScope:
     """`worker` gives the holder's enrolled device, and `may_commit` says whether the holder's app may add it."""
 
-    def __init__(self, station: Station, group: Group, worker: Callable[[], Device], may_commit: bool) -> None:
+    def __init__(
+        self, station: Station, group: Group, worker: Callable[[], Device], may_commit: bool
+    ) -> None:
         self._station, self._ledger, self._lock = station, station.ledger, station.lock
         self._group = group
         self._commits = Commits(station, group)
@@ -174,7 +176,9 @@ class EncryptedScope:
             block = canonical({"kind": "ak.content.text", "body": text, "format": "plain"})
             sealed = self._group.epochs[-1].root.seal(outer, author.producer, block, f"ak:backup:{uuid7()}")
             payload = {"strand_id": self.strand_id, "track_name": "discussion", "encrypted_content": sealed}
-            event = author.account.author(author.device, "ak.message.create", scope, payload, date, **citation)
+            event = author.account.author(
+                author.device, "ak.message.create", scope, payload, date, **citation
+            )
             self._ledger.add_message(self._ledger.strands[self.strand_id], event)
             return retype(event["event_id"], "message")
 

@@ -45,7 +45,9 @@ class Vault:
             raise ValueError("method must be recovery_public_key, argon2id or pbkdf2")
         self._account, self._device, self._method = account, account.app_device, method
         self._words = (words or "").encode()
-        self._recipient = hpke.public_key(recovery_private_key(words)) if words else account.recovery.public_key
+        self._recipient = (
+            hpke.public_key(recovery_private_key(words)) if words else account.recovery.public_key
+        )
         self._sequence, self._signer, self._parameters, self._secret = _SPELLINGS[dialect]
 
     def write_series(self, account_secret: bytes) -> None:

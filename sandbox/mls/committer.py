@@ -40,7 +40,9 @@ class Commit:
     message: bytes  # an MLSMessage
     proposals: list[bytes]
     sender: int
-    path_secrets: dict[int, bytes]  # the one that each added leaf shares with the sender, in the order of the Adds
+    path_secrets: dict[
+        int, bytes
+    ]  # the one that each added leaf shares with the sender, in the order of the Adds
 
 
 def frame(context: GroupContext, sender: int | None, authenticated_data: bytes, commit: bytes) -> bytes:
@@ -144,7 +146,9 @@ class Committer:
         self.context = replace(self.context, confirmed_hash=suite.confirmed_hash(interim, framed + signature))
         init = external_init or old_schedule.derive("init")
         self.schedule = Schedule.begin(init, commit_secret, bytes(self.context))
-        tag = part("confirmation_tag", suite.mac(self.schedule.derive("confirm"), self.context.confirmed_hash))
+        tag = part(
+            "confirmation_tag", suite.mac(self.schedule.derive("confirm"), self.context.confirmed_hash)
+        )
         self._confirmation_tag = tls.Reader(tag).vector()
 
         message = suite.VERSION + framed + signature + tag
@@ -153,7 +157,9 @@ class Committer:
             message += part("membership_tag", membership_tag(key, framed, old, signature + tag))
         return Commit(message, proposals, sender, shared)
 
-    def _update_path(self, sender: int, signer: Signer, added: list[int]) -> tuple[bytes, bytes, dict[int, bytes]]:
+    def _update_path(
+        self, sender: int, signer: Signer, added: list[int]
+    ) -> tuple[bytes, bytes, dict[int, bytes]]:
         """Give the sender's path new keys. Returns the UpdatePath, the commit secret and the added leaves' secrets."""
         tree = self.tree
         path, chain = tree.filtered_path(sender), [secrets.token_bytes(32)]

@@ -80,5 +80,7 @@ class Root:
 
 
 def _aad(event: Json, envelope: Json, item: Json) -> bytes:
-    outer = {name: value for name, value in event.items() if name not in ("event_id", "payload", "producer_proof")}
+    outer = {
+        name: value for name, value in event.items() if name not in ("event_id", "payload", "producer_proof")
+    }
     return canonical({"outer_event": outer, "envelope": envelope, "content_context": item})

@@ -85,5 +85,14 @@ class Schedule:
         return expand(self.epoch, label)
 
     def everything(self) -> list[bytes]:
-        labels = ("sender data", "encryption", "exporter", "external", "confirm", "membership", "resumption", "init")
+        labels = (
+            "sender data",
+            "encryption",
+            "exporter",
+            "external",
+            "confirm",
+            "membership",
+            "resumption",
+            "init",
+        )
         return [self.joiner, self.welcome, self.epoch, *map(self.derive, labels)]

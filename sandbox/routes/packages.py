@@ -46,7 +46,9 @@ def upload(station: Station, call: Call) -> Reply:
         try:
             package = _read_entry(entry, account.actor_id, device, call.received_at)
         except (ValueError, Refusal) as flaw:
-            rejections.append({"reason_code": "keypackage_invalid", "keypackage_ref": ref, "detail": str(flaw)})
+            rejections.append(
+                {"reason_code": "keypackage_invalid", "keypackage_ref": ref, "detail": str(flaw)}
+            )
             continue
         if device.packages_to_reject > 0:
             device.packages_to_reject -= 1

@@ -15,7 +15,9 @@ _MOST_PROFILES = 64
 def read_realm(station: Station, call: Call) -> Reply:
     realm = station.ledger.require_joined(station.authenticate(call).account, call.argument)
     members = [account.actor_id for account in (realm.member, *realm.others)]
-    return reply({"realm_id": realm.id, "member_ids": members, "archived": False, "frozen": False, "deleted": False})
+    return reply(
+        {"realm_id": realm.id, "member_ids": members, "archived": False, "frozen": False, "deleted": False}
+    )
 
 
 def profiles(station: Station, call: Call) -> Reply:
@@ -30,7 +32,9 @@ def profiles(station: Station, call: Call) -> Reply:
     for key, actor_id in {canonical(actor_id): actor_id for actor_id in asked}.items():
         if member := known.get(key):
             profile = {"display_name": member.name, **({"handle": member.handle} if member.handle else {})}
-            found.append({"actor_id": actor_id, "actor_profile": profile, "profile_event": {}, "profile_commit": {}})
+            found.append(
+                {"actor_id": actor_id, "actor_profile": profile, "profile_event": {}, "profile_commit": {}}
+            )
         else:
             failures.append({"actor_id": actor_id, "reason": "profile_unavailable"})
     return reply({"profiles": found, **({"failures": failures} if failures else {})})

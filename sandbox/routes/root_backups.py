@@ -25,7 +25,11 @@ def recovery_policy(station: Station, call: Call) -> Reply:
     recovery = account.recovery
     if recovery.state is PolicyState.NONE:
         return reply({"active_policy": None})
-    ends = account.created_at - _DAY if recovery.state is PolicyState.EXPIRED else account.created_at + 365 * _DAY
+    ends = (
+        account.created_at - _DAY
+        if recovery.state is PolicyState.EXPIRED
+        else account.created_at + 365 * _DAY
+    )
     window = {"not_before": timestamp(account.created_at - 2 * _DAY), "expires_at": timestamp(ends)}
     sealing_key = {
         "key_agreement_ref": recovery.key_ref,

@@ -119,5 +119,9 @@ def _spoil_an_add(group: Group, entries: list[RosterEntry], omit: bool) -> list[
     for index, entry in enumerate(entries):
         if entry.record["kind"] == "add" and group.leaves_of(entry.member.device):
             record = {**entry.record, "attestation": keys.spoilt(entry.record["attestation"])}
-            return [*entries[:index], *([] if omit else [replace(entry, record=record)]), *entries[index + 1 :]]
+            return [
+                *entries[:index],
+                *([] if omit else [replace(entry, record=record)]),
+                *entries[index + 1 :],
+            ]
     return entries

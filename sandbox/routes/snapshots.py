@@ -33,7 +33,9 @@ def snapshot(station: Station, call: Call) -> Reply:
         "retention_and_history_floor": {},
         "created_at": now,
     }
-    rows = b",".join([*_message_rows(station.ledger, realm), canonical(list(_state_rows(station.ledger, realm)))[1:-1]])
+    rows = b",".join(
+        [*_message_rows(station.ledger, realm), canonical(list(_state_rows(station.ledger, realm)))[1:-1]]
+    )
 
     def encoded() -> bytes:
         # The rows are spliced in, so that they are not encoded again for the id and the signature.

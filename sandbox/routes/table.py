@@ -6,7 +6,22 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from sandbox.authority import login, pairing, refresh
-from sandbox.routes import account_data, backups, feed, packages, people, push, queue, reads, root_backups, roster, signatures, snapshots, streams, submit
+from sandbox.routes import (
+    account_data,
+    backups,
+    feed,
+    packages,
+    people,
+    push,
+    queue,
+    reads,
+    root_backups,
+    roster,
+    signatures,
+    snapshots,
+    streams,
+    submit,
+)
 from sandbox.state.limits import DESCRIBE_PATH
 from sandbox.state.station import Station
 from sandbox.wire.calls import Call, Reply
@@ -145,21 +160,73 @@ ROUTES = (
         "ak.self.keys.backups.command.unlock.v1",
         backups.unlock,
     ),
-    Route("put_backup", "PUT", f"{_BACKUPS}/([^/]+)", "ak.self.keys.backups.resource.replace.v1", root_backups.put_backup),
-    Route("recovery_policy", "GET", "/_arkret/root/identity/recovery-policy", "ak.root.identity.recovery_policy.resource.get.v1", root_backups.recovery_policy),
-    Route("query_keys", "POST", f"{_SELF}/keys/query", "ak.self.keys.read.lookup.v1", root_backups.query_keys),
+    Route(
+        "put_backup",
+        "PUT",
+        f"{_BACKUPS}/([^/]+)",
+        "ak.self.keys.backups.resource.replace.v1",
+        root_backups.put_backup,
+    ),
+    Route(
+        "recovery_policy",
+        "GET",
+        "/_arkret/root/identity/recovery-policy",
+        "ak.root.identity.recovery_policy.resource.get.v1",
+        root_backups.recovery_policy,
+    ),
+    Route(
+        "query_keys", "POST", f"{_SELF}/keys/query", "ak.self.keys.read.lookup.v1", root_backups.query_keys
+    ),
     Route("upload_packages", "POST", f"{_PACKAGES}/upload", packages.UPLOAD, packages.upload),
-    Route("query_claim", "POST", f"{_PACKAGES}/claims/query", "ak.self.keys.keypackages.read.claim.v1", packages.query_claim),
+    Route(
+        "query_claim",
+        "POST",
+        f"{_PACKAGES}/claims/query",
+        "ak.self.keys.keypackages.read.claim.v1",
+        packages.query_claim,
+    ),
     Route("consume", "POST", f"{_PACKAGES}/consume", packages.CONSUME, packages.consume),
     Route("revoke_packages", "POST", f"{_PACKAGES}/revoke", packages.REVOKE, packages.revoke),
-    Route("queue", "GET", f"{_SELF}/device_messages", "ak.self.device_messages.read.list.v1", queue.read_queue),
-    Route("roster", "POST", f"{_SELF}/mls/roster-authority/query", "ak.self.mls.read.roster_authority.v1", roster.roster),
-    Route("group_material", "POST", f"{_SELF}/mls/group-state-material/query", "ak.self.mls.read.group_state_material.v1", roster.material),
-    Route("authority_bundle", "POST", "/_arkret/open/realm-authority/bundle", "ak.open.realm_authority.read.bundle.v1", reads.authority_bundle),
+    Route(
+        "queue", "GET", f"{_SELF}/device_messages", "ak.self.device_messages.read.list.v1", queue.read_queue
+    ),
+    Route(
+        "roster",
+        "POST",
+        f"{_SELF}/mls/roster-authority/query",
+        "ak.self.mls.read.roster_authority.v1",
+        roster.roster,
+    ),
+    Route(
+        "group_material",
+        "POST",
+        f"{_SELF}/mls/group-state-material/query",
+        "ak.self.mls.read.group_state_material.v1",
+        roster.material,
+    ),
+    Route(
+        "authority_bundle",
+        "POST",
+        "/_arkret/open/realm-authority/bundle",
+        "ak.open.realm_authority.read.bundle.v1",
+        reads.authority_bundle,
+    ),
     Route("read_realm", "GET", f"{_SELF}/realms/([^/]+)", "ak.self.realm.resource.get.v1", people.read_realm),
-    Route("profiles", "POST", f"{_SELF}/actor-profiles/query", "ak.self.actor_profile.read.resolve.v1", people.profiles),
+    Route(
+        "profiles",
+        "POST",
+        f"{_SELF}/actor-profiles/query",
+        "ak.self.actor_profile.read.resolve.v1",
+        people.profiles,
+    ),
     Route("contacts", "GET", f"{_SELF}/contacts", "ak.self.contact.read.list.v1", people.contacts),
-    Route("resolve_direct", "POST", f"{_SELF}/direct-conversations/resolve", "ak.self.direct_conversation.read.resolve.v1", people.resolve_direct),
+    Route(
+        "resolve_direct",
+        "POST",
+        f"{_SELF}/direct-conversations/resolve",
+        "ak.self.direct_conversation.read.resolve.v1",
+        people.resolve_direct,
+    ),
 )
 
 

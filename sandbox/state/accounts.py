@@ -125,7 +125,14 @@ class Account:
         return {"kind": kind, "scope_ref": scope, "actor_id": self.actor_id, "created_at": date, **realm}
 
     def author(
-        self, device: Device, kind: str, scope: Json, payload: Json, at: str | None = None, /, **members: object
+        self,
+        device: Device,
+        kind: str,
+        scope: Json,
+        payload: Json,
+        at: str | None = None,
+        /,
+        **members: object,
     ) -> Json:
         unsigned = {**self.envelope(kind, scope, at), **members, "payload": payload}
         return sign_event(unsigned, device.key, device.method)

@@ -72,7 +72,9 @@ class Inbox:
         else:
             self.refused += 1
 
-    def page(self, position: int, device_id: str, dialect: Dialect, limit: int = ITEMS_PER_PAGE) -> tuple[Json | None, int]:
+    def page(
+        self, position: int, device_id: str, dialect: Dialect, limit: int = ITEMS_PER_PAGE
+    ) -> tuple[Json | None, int]:
         """One page if anything lies after `position`, and the position after that."""
         skipped = max(0, position - self._acknowledged)
         deliveries: list[Json] = []

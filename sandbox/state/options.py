@@ -35,7 +35,12 @@ class Names:
 _NAMES = {
     Dialect.A: Names("ciphertext_b64", "commit_bytes_b64", "b64u", "bytes_b64", "total_records", "sig"),
     Dialect.B: Names(
-        "ciphertext_base64url", "commit_base64url", "base64url", "base64url", "total_record_count", "signature"
+        "ciphertext_base64url",
+        "commit_base64url",
+        "base64url",
+        "base64url",
+        "total_record_count",
+        "signature",
     ),
 }
 

@@ -122,7 +122,9 @@ class Ledger:
             return realm
         raise Refusal(404, "not_found")
 
-    def create_realm(self, account: Account, purpose: Purpose, governor: Authority, strategy: str | None = STRATEGY) -> Realm:
+    def create_realm(
+        self, account: Account, purpose: Purpose, governor: Authority, strategy: str | None = STRATEGY
+    ) -> Realm:
         backed_up = {"initial_encryption_backup_strategy": strategy} if strategy else {}
         payload = _new(purpose=purpose, governance_station_id=governor.service_id, **backed_up)
         event = account.author(account.app_device, "ak.realm.create", {"kind": "realm_genesis"}, payload)

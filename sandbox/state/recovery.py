@@ -32,7 +32,9 @@ class Recovery:
     @property
     def named_key(self) -> str:
         is_own = self.state is not PolicyState.SUBSTITUTED
-        return keys.multibase(keys.X25519 + hpke.public_key(self.private_key if is_own else sha256(self.private_key)))
+        return keys.multibase(
+            keys.X25519 + hpke.public_key(self.private_key if is_own else sha256(self.private_key))
+        )
 
     @property
     def key_ref(self) -> str:
@@ -42,4 +44,7 @@ class Recovery:
     def is_cited_by(self, backup: Json) -> bool:
         """Whether the backup names the policy that is in force."""
         current = {"policy_id": self.policy_id, "policy_version": self.version}
-        return self.state not in (PolicyState.NONE, PolicyState.EXPIRED) and backup["recovery_policy_ref"] == current
+        return (
+            self.state not in (PolicyState.NONE, PolicyState.EXPIRED)
+            and backup["recovery_policy_ref"] == current
+        )

@@ -70,7 +70,11 @@ class Station:
     def signed(self, signer: Authority, domain: str, unsigned: Json) -> Json:
         """The object with the kind of signature that KeyPackages and rosters have."""
         signature = keys.sign(signer.key, f"{domain}\n".encode() + canonical(unsigned))
-        proof = {"kid": signer.method, "signature_algorithm": "Ed25519", self.options.names.signature: signature}
+        proof = {
+            "kid": signer.method,
+            "signature_algorithm": "Ed25519",
+            self.options.names.signature: signature,
+        }
         return {**unsigned, "signature": proof}
 
     def signing_key_of(self, signer: Authority) -> Json:

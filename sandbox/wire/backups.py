@@ -14,7 +14,7 @@ _COMMON = ("actor_id", "backup_kind", "backup_version", "created_at")
 
 
 def sequence_of(envelope: Json) -> int:
-    return int(envelope.get("series_sequence", envelope.get("series_seq")))
+    return int(envelope["series_sequence" if "series_sequence" in envelope else "series_seq"])
 
 
 def signed_bytes(envelope: Json) -> bytes:
@@ -26,11 +26,15 @@ def signed_bytes(envelope: Json) -> bytes:
 
 def succession(tail: Json | None) -> Json:
     """The members by which the next envelope of a series names its predecessor."""
-    return {"supersedes_id": tail["backup_id"], "supersedes_digest": digest(signed_bytes(tail))} if tail else {}
+    return (
+        {"supersedes_id": tail["backup_id"], "supersedes_digest": digest(signed_bytes(tail))} if tail else {}
+    )
 
 
 def hpke_info(envelope: Json) -> bytes:
-    return canonical({name: envelope[name] for name in (*_COMMON, "backup_id", "series_id", "series_sequence")})
+    return canonical(
+        {name: envelope[name] for name in (*_COMMON, "backup_id", "series_id", "series_sequence")}
+    )
 
 
 def hpke_aad(envelope: Json) -> bytes:
@@ -60,7 +64,9 @@ def check_root_backup(value: Any) -> Json:
         f"a root's backup is secret_storage, of version {CONTENT_ROOTS_VERSION}",
     )
     parse_timestamp(envelope["created_at"])
-    source = closed(envelope["source_commit_ref"], "source_commit_ref", "realm_commit_id device_generation_ref")
+    source = closed(
+        envelope["source_commit_ref"], "source_commit_ref", "realm_commit_id device_generation_ref"
+    )
     check_id(source["realm_commit_id"], "realm_commit")
     policy = closed(envelope["recovery_policy_ref"], "recovery_policy_ref", "policy_id policy_version")
     counts = (envelope["series_sequence"], source["device_generation_ref"], policy["policy_version"])
@@ -70,7 +76,9 @@ def check_root_backup(value: Any) -> Json:
     require(isinstance(envelope["contents"], list) and envelope["contents"], "contents must list the roots")
     for item in envelope["contents"]:
         closed(item, "an item of contents", "item_kind secret_id root_context root_ref")
-        require(item["item_kind"] == CONTENT_ROOT and matches(DIGEST, item["root_ref"]), "an item is not a root")
+        require(
+            item["item_kind"] == CONTENT_ROOT and matches(DIGEST, item["root_ref"]), "an item is not a root"
+        )
         _check_root_context(item["root_context"])
     ciphertext = unb64(envelope["ciphertext"])
     require(ciphertext and digest(ciphertext) == envelope["ciphertext_digest"], "ciphertext_digest is wrong")

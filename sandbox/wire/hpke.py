@@ -57,7 +57,9 @@ class Context:
 
 def sender(aead: Aead, recipient: bytes, info: bytes) -> Context:
     ephemeral = secrets.token_bytes(32)
-    return Context(aead, sodium.crypto_scalarmult(ephemeral, recipient), public_key(ephemeral), recipient, info)
+    return Context(
+        aead, sodium.crypto_scalarmult(ephemeral, recipient), public_key(ephemeral), recipient, info
+    )
 
 
 def receiver(aead: Aead, private_key: bytes, enc: bytes, info: bytes) -> Context:

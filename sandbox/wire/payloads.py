@@ -82,7 +82,9 @@ def check_content(block: Any) -> None:
 
 def _check_ciphertext(value: Any, name: str) -> None:
     """One that names no scheme has the withdrawn scheme's shape, which the scope may yet refuse."""
-    sealed: Json = closed(value, name, "version content_type encryption_context ciphertext", "encryption_scheme")
+    sealed: Json = closed(
+        value, name, "version content_type encryption_context ciphertext", "encryption_scheme"
+    )
     keyed = "content_key_salt root_ref key_commitment protection" if "encryption_scheme" in sealed else ""
     context = closed(sealed["encryption_context"], "encryption_context", f"epoch group_state_ref {keyed}")
     require(sealed["version"] == "1.0", f"unknown version of {name}")
