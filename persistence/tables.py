@@ -314,6 +314,14 @@ welcomes = Table(
     Index("welcomes_received", "received_at"),
 )
 
+# The titles of a holder's Realms and Strands, as last read.
+directories = Table(
+    "directories",
+    metadata,
+    _holder_id(primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
 # Who wrote or changed a plan by command.
 audit = Table(
     "audit",

@@ -1,7 +1,7 @@
 """Schedule Arkret messages and reminders from Python.
 
     with Scheduler() as scheduler:
-        delivery = scheduler.send("Good morning", strand=strand_id, at=timedelta(hours=8), key="greeting-1")
+        delivery = scheduler.send("Good morning", strand="General", at=timedelta(hours=8), key="greeting-1")
 
 Only the names below are public.
 """

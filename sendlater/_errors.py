@@ -22,5 +22,5 @@ class Conflict(Error):
 class OutcomeUnknown(Error):
     """The Station or the database stopped answering, so the call may have taken effect.
 
-    Repeating it is safe, unless it is a `send` or `remind` without a key.
+    Repeating it is safe, unless it is a `send` or `remind` without a key, or an `edit` with a shift.
     """

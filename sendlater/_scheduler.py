@@ -1,21 +1,22 @@
-from datetime import UTC, datetime, timedelta
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from types import UnionType
 from typing import Self
 
 from dispatch import errors
 from dispatch.commands.api import Commands
-from dispatch.commands.change import Edit
-from dispatch.commands.schedule import NewMessage, check_not_past
+from dispatch.commands.edits import Edit, Shift
+from dispatch.commands.schedule import NewMessage
 from dispatch.model.deliveries import DeliveryView
 from dispatch.model.holders import Holder
 from dispatch.protocol.timestamps import from_datetime
+from dispatch.when.reading import LAST_INSTANT
 from sendlater._boundary import public_call, warn
 from sendlater._delivery import Delivery, delivery_of
 from worker.client import Client
 from worker.settings import load_settings
 
 _MILLISECOND = timedelta(milliseconds=1)
-_LAST_INSTANT = from_datetime(datetime.max.replace(tzinfo=UTC))
 
 
 class Scheduler:
@@ -57,9 +58,11 @@ class Scheduler:
         reply_to: str | None = None,
         realm: str | None = None,
         max_late: timedelta | None = None,
+        mentions: Sequence[str] = (),
     ) -> Delivery:
         """Schedule a message for an aware `datetime`, or after a delay.
 
+        `strand` is a title, `Realm title/title` or an id, and `mentions` are members' handles, names or ids.
         If `key` has been used, nothing is written and its delivery is returned, whatever its state.
         `realm` spares a search for the Strand. Rather than go later than `max_late`, the message expires.
         """
@@ -67,17 +70,20 @@ class Scheduler:
             _check_types(str, text=text, strand=strand)
             _check_types(str | None, key=key, reply_to=reply_to, realm=realm)
             _check_types(timedelta | None, max_late=max_late)
-            if max_late is not None and not timedelta(seconds=1) <= max_late <= timedelta(days=36_525):
-                raise errors.BadInput("max_late is a timedelta from one second to 100 years.")
             holder, now = self._load_holder(), self._run(self._commands.now())
             late_limit = None if max_late is None else max_late // _MILLISECOND
-            message = NewMessage(text, strand, _instant(at, now), markdown, reply_to, realm, late_limit)
+            message = NewMessage(
+                text, strand, _instant(at, now), markdown, reply_to, realm, late_limit, _people(mentions)
+            )
             return delivery_of(self._run(self._commands.send(holder, message, key=key, asked_at=now)))
 
     def remind(
         self, target: str, *, at: datetime | timedelta, note: str | None = None, key: str | None = None
     ) -> Delivery:
-        """Have the holder woken about a message, Strand or the like. `at` and `key` are as for `send`."""
+        """Have the holder woken about a message, Strand or the like. `at` and `key` are as for `send`.
+
+        A `target` that is no id is a Strand's name if it is like `#general` or has a `note`, and else the note itself.
+        """
         with public_call():
             _check_types(str, target=target)
             _check_types(str | None, note=note, key=key)
@@ -88,22 +94,28 @@ class Scheduler:
             return delivery_of(self._run(remind))
 
     def edit(
-        self, delivery_id: str, *, text: str | None = None, at: datetime | timedelta | None = None
+        self,
+        delivery_id: str,
+        *,
+        text: str | None = None,
+        at: datetime | timedelta | None = None,
+        shift: timedelta | None = None,
+        strand: str | None = None,
+        mentions: Sequence[str] = (),
     ) -> Delivery:
-        """Change the text (of a reminder, the note), the time or both. A reminder's id changes with its time.
+        """Change the text (of a reminder, the note), the time or the Strand, or mention more people.
 
-        Raises `Conflict` if it is too late.
+        `shift` moves the time by exactly so much, each time that it is called. A reminder's id changes with its
+        time. Raises `Conflict` if it is too late.
         """
         with public_call():
-            _check_types(str | None, text=text)
-            if text is None and at is None:
-                raise errors.BadInput("There is nothing to change; give text, at or both.")
+            _check_types(str | None, text=text, strand=strand)
+            _check_types(timedelta | None, shift=shift)
             found, now = self._view(delivery_id), self._run(self._commands.now())
             due_at = None if at is None else _instant(at, now)
-            # Repeating an edit succeeds, even once its time has come.
-            if due_at is not None and due_at != found.due_at:
-                check_not_past(due_at, now)
-            return delivery_of(self._run(self._commands.edit(found, Edit(text, due_at))))
+            by = None if shift is None else Shift(shift // _MILLISECOND)
+            edit = Edit(text, due_at, by, strand, _people(mentions))
+            return delivery_of(self._run(self._commands.edit(found, edit, asked_at=now)))
 
     def cancel(self, delivery_id: str) -> Delivery:
         """Once this returns, sendlater never sends it. Raises `Conflict` if it is too late."""
@@ -141,6 +153,16 @@ def _check_types(expected: type | UnionType, **arguments: object) -> None:
             raise errors.BadInput(f"{name} is of type {type(value).__name__}; give {wanted}.")
 
 
+def _people(mentions: object) -> tuple[str, ...]:
+    if (
+        isinstance(mentions, str)
+        or not isinstance(mentions, Sequence)
+        or not all(isinstance(m, str) for m in mentions)
+    ):
+        raise errors.BadInput("mentions is not a list of strings; give one, such as ['ann'].")
+    return tuple(mentions)
+
+
 def _instant(at: object, now: int) -> int:
     if isinstance(at, timedelta):
         instant = now + at // _MILLISECOND
@@ -150,6 +172,6 @@ def _instant(at: object, now: int) -> int:
         raise errors.BadInput("at has no time zone; give the datetime a tzinfo.")
     else:
         instant = from_datetime(at)
-    if instant > _LAST_INSTANT:
+    if instant > LAST_INSTANT:
         raise errors.BadInput("at is after the year 9999; choose an earlier time.")
     return instant

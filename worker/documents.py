@@ -12,7 +12,9 @@ from dispatch.protocol.timestamps import format_timestamp
 
 # The command line imports this module before it has parsed anything, and these would make that slow.
 if TYPE_CHECKING:
+    from dispatch.commands.agenda import Agenda
     from dispatch.commands.drafts import DraftView
+    from dispatch.commands.reveal import Revealed
     from dispatch.model.channels import Channel
     from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.series import Occurrence, Series
@@ -156,13 +158,42 @@ def holder_document(holder: HolderView) -> JsonObject:
 
 def strand_document(strand: StrandView) -> JsonObject:
     return {
-        "id": strand.id,
-        "title": strand.title,
-        "realm_id": strand.realm_id,
+        "id": strand.named.id,
+        "title": strand.named.title,
+        "name": strand.named.name,
+        "realm_id": strand.named.realm_id,
+        "realm_title": strand.named.realm_title,
         "circle_id": strand.circle_id,
         "sendable": strand.refusal is None,
         "reason": strand.refusal,
     }
+
+
+def revealed_document(revealed: Revealed) -> JsonObject:
+    content = revealed.content
+    return {
+        "strand": content.strand,
+        "strand_title": revealed.strand_title,
+        "target_ref": content.target_ref,
+        "mentions": content.mentions,
+        "text": content.text,
+    }
+
+
+def agenda_document(agenda: Agenda) -> JsonObject:
+    items = [
+        {
+            "due_at": format_timestamp(planned.due_at),
+            "kind": planned.kind,
+            "id": planned.id,
+            "series": series_id,
+            "state": planned.state,
+            "reason": planned.reason,
+            **revealed_document(revealed),
+        }
+        for planned, series_id, revealed in agenda.items
+    ]
+    return {"since": timestamp(agenda.since), "until": timestamp(agenda.until), "items": items}
 
 
 def audit_document(row: AuditView) -> JsonObject:

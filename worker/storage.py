@@ -20,12 +20,17 @@ def new_master_key() -> str:
     return b64u(os.urandom(KEY_BYTES))
 
 
+def has_database(settings: Settings) -> bool:
+    """False until a first command has made the default one."""
+    return settings.database_url is not None or _default_file(settings).exists()
+
+
 def connect(settings: Settings, pooled: bool = True) -> Database:
     if settings.database_url is not None:
         return Database(settings.database_url, pooled)
     with refusing(OSError, f"{str(settings.home)!r} cannot be made a folder", "set SENDLATER_HOME"):
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return Database(sqlite_url(settings.home / "sendlater.db"), pooled)
+    return Database(sqlite_url(_default_file(settings)), pooled)
 
 
 def open_database(settings: Settings, pooled: bool = True) -> Database:
@@ -76,6 +81,10 @@ def _retired_keys(settings: Settings) -> tuple[bytes, ...]:
 
 def retired_keys_file(settings: Settings) -> Path:
     return settings.home / "master.key.old"
+
+
+def _default_file(settings: Settings) -> Path:
+    return settings.home / "sendlater.db"
 
 
 def _key_file(settings: Settings) -> Path:

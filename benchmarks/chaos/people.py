@@ -8,7 +8,7 @@ from benchmarks.chaos.evidence import Blow, Effect, Evidence, Intent, Traffic, V
 from benchmarks.chaos.scaling import WINDOW_SECONDS
 from benchmarks.chaos.script import STRANDS_PER_HOLDER, Action, Part
 from benchmarks.chaos.stage import Stage
-from dispatch.commands.change import Edit
+from dispatch.commands.edits import Edit
 from dispatch.errors import SendlaterError, StoreUnavailable, WriteUnknown
 from dispatch.model.bundle import parse_bundle
 from sandbox import Holder

@@ -98,7 +98,8 @@ def in_words(wakeup: WakeUp) -> tuple[str, str]:
         template = f"Your scheduled message is at risk{{why}}. {_AT_RISK_ADVICE[reason]}"
     body = template.format(why=f", because {_BECAUSE[reason]}" if reason in _BECAUSE else f" ({reason})")
     if wakeup.reveals:
-        body = f"{data.get('note') or 'A reminder of yours is due.'}\n\nIt is about {data['target_ref']}"
+        body = data.get("note") or "A reminder of yours is due."
+        body += "" if data.get("standalone") else f"\n\nIt is about {data['target_ref']}"
     elif wakeup.type.startswith(("send.", "pin.", "series.")):
         body += f" Its id ends in {data['id'][-12:]}."
     return f"{title} ({data['holder']})", body

@@ -8,35 +8,33 @@ from functools import partial
 from dispatch.account.unmirrored import Listing
 from dispatch.channels.send import check_channel
 from dispatch.commands import holders, keyed
-from dispatch.commands.call import Call, Caller, after_success
-from dispatch.commands.change import Changes, Edit
+from dispatch.commands.call import after_success
+from dispatch.commands.change import Changes
 from dispatch.commands.drafts import Drafts, DraftView
+from dispatch.commands.edits import Edit
 from dispatch.commands.imports.job import Import
 from dispatch.commands.imports.rows import Defaults
-from dispatch.commands.lookups import Lookups
+from dispatch.commands.names import Names
 from dispatch.commands.pins import Pins
 from dispatch.commands.saved import SavedItems
-from dispatch.commands.schedule import NewMessage, Planner, check_typed_id
+from dispatch.commands.schedule import NewMessage, Planner, check_not_past, reminder_about
 from dispatch.commands.series import SeriesChanges, occurrence_to_skip
+from dispatch.commands.viewing import Viewing
 from dispatch.errors import BadInput, Conflict, StoreUnavailable, WriteUnknown, argument, command
 from dispatch.model.allowance import Priority
 from dispatch.model.bundle import Bundle
 from dispatch.model.channels import Channel
 from dispatch.model.deliveries import DeliveryView, Kind
 from dispatch.model.holders import PAUSED_BY_HAND, Checkpoint, Holder, HolderView
-from dispatch.model.outcomes import Outcome, Setback
+from dispatch.model.outcomes import Outcome
 from dispatch.model.pins import PinPlan
 from dispatch.model.records import Record
 from dispatch.model.series import Occurrence, Series
 from dispatch.ports.calls import call_store
 from dispatch.ports.upkeep import DELIVERIES_PER_BATCH, Pruned
-from dispatch.ports.views import Views
 from dispatch.protocol.drafts import Place
 from dispatch.protocol.saved import SavedItem
-from dispatch.runtime.services import Services
-from dispatch.station.errors import station_error
 from dispatch.station.pins import PinListing
-from dispatch.station.strands import StrandView, list_strands
 from dispatch.when.durations import SECOND
 from dispatch.when.timetable import Timetable
 
@@ -45,12 +43,8 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
 
 
-class Commands(Lookups):
+class Commands(Viewing):
     """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
-
-    def __init__(self, services: Services, views: Views, caller: Caller) -> None:
-        super().__init__(services, views)
-        self._caller = replace(caller, since=services.clock.now())
 
     async def send(
         self, holder: Holder, message: NewMessage, *, key: str | None = None, asked_at: int | None = None
@@ -73,7 +67,8 @@ class Commands(Lookups):
         key: str | None = None,
         asked_at: int | None = None,
     ) -> DeliveryView:
-        call = self._call(holder)
+        """`target_ref` is an id, a Strand's name or, with no note, free text: see `reminder_about`."""
+        call, (target_ref, note) = self._call(holder), reminder_about(holder, target_ref, note)
 
         def create(entry_key: str | None) -> Awaitable[str]:
             return call.audited(
@@ -88,16 +83,12 @@ class Commands(Lookups):
         known = await keyed.find(self._call(holder), key)
         return None if known is None else await self.get(holder, known.id)
 
-    async def snooze(self, holder: Holder, target_ref: str, until: int) -> None:
+    async def snooze(self, holder: Holder, target_ref: str, until: int) -> str:
+        """Returns the target's id."""
         call = self._call(holder)
+        target_ref = await Names(call).target(target_ref)
         await call.audited("snooze", partial(Planner(call).snooze, target_ref, until))
-
-    async def strands(self, holder: Holder, realm_ids: Sequence[str]) -> list[StrandView]:
-        for realm_id in realm_ids:
-            check_typed_id(realm_id, "realm", argument("realm"))
-        if isinstance(found := await list_strands(self._call(holder).writer.session, realm_ids), Setback):
-            raise station_error(holder.station.identity.url, found, "its Strands cannot be listed")
-        return found
+        return target_ref
 
     async def cancel(self, delivery: DeliveryView) -> DeliveryView:
         # No app can see a scheduled pin, so there is no other place to call one off.
@@ -105,7 +96,10 @@ class Commands(Lookups):
             delivery, "cancel", Changes.cancel, writes_plans=delivery.kind is not Kind.PIN
         )
 
-    async def edit(self, delivery: DeliveryView, edit: Edit) -> DeliveryView:
+    async def edit(self, delivery: DeliveryView, edit: Edit, *, asked_at: int | None = None) -> DeliveryView:
+        """A new time before `asked_at` is refused. Repeating an edit succeeds, even once its time has come."""
+        if edit.at is not None and edit.at != delivery.due_at:
+            check_not_past(edit.at, asked_at)
         return await self._change(delivery, "edit", partial(Changes.edit, edit=edit))
 
     async def send_now(self, delivery: DeliveryView) -> DeliveryView:
@@ -125,7 +119,7 @@ class Commands(Lookups):
     async def remind_series(
         self, holder: Holder, target_ref: str, first_at: int, note: str | None, timetable: Timetable
     ) -> Series:
-        call = self._call(holder)
+        call, (target_ref, note) = self._call(holder), reminder_about(holder, target_ref, note)
         start = partial(SeriesChanges(call).repeat_reminder, target_ref, first_at, note, timetable)
         return await self._started(holder, await call.audited("remind --repeat", start))
 
@@ -152,11 +146,17 @@ class Commands(Lookups):
         pin_id = await call.audited(f"pin {plan.action}", partial(Pins(call).schedule, plan, due_at))
         return await self._written(holder, pin_id)
 
-    async def send_pinned(self, holder: Holder, message: NewMessage, unpin_at: int | None) -> DeliveryView:
+    async def send_pinned(
+        self, holder: Holder, message: NewMessage, unpin_at: int | None, *, key: str | None = None
+    ) -> DeliveryView:
         if unpin_at is not None and unpin_at <= message.send_at:
             remedy = f"give {argument('unpin_at')} a later time"
             raise BadInput("The message would be unpinned before it is sent", remedy)
-        sent, call = await self.send(holder, message), self._call(holder)
+        call = self._call(holder)
+        message = await Planner(call).prepare(message)
+        sent = await self.send(holder, message, key=key)
+        if key is not None and await self.pins_of(sent):
+            return sent
         try:
             await call.audited("send --pin", partial(Pins(call).attach, sent.id, message, unpin_at))
         except (StoreUnavailable, WriteUnknown):
@@ -191,37 +191,60 @@ class Commands(Lookups):
         return await Drafts(self._call(holder)).views()
 
     async def show_draft(self, holder: Holder, place: Place) -> DraftView:
-        return await Drafts(self._call(holder)).show(place)
+        call = self._call(holder)
+
+        def show(target_ref: str) -> Awaitable[DraftView]:
+            return Drafts(call).show(replace(place, target_ref=target_ref))
+
+        return (await Names(call).with_stored_target(place.target_ref, show))[1]
 
     async def set_draft(
         self, holder: Holder, place: Place, text: str, markdown: bool, keep_for: int
     ) -> DraftView:
         call = self._call(holder)
+        place = replace(place, target_ref=await Names(call).target(place.target_ref))
         return await call.audited("draft set", partial(Drafts(call).set, place, text, markdown, keep_for))
 
     async def restore_draft(self, holder: Holder, number: int, keep_for: int) -> DraftView:
         call = self._call(holder)
         return await call.audited("draft restore", partial(Drafts(call).restore, number, keep_for))
 
-    async def discard_draft(self, holder: Holder, place: Place) -> bool:
+    async def discard_draft(self, holder: Holder, place: Place) -> tuple[str, bool]:
+        """Returns the target's id, and whether there was a draft."""
         call = self._call(holder)
-        return await call.audited("draft discard", partial(Drafts(call).discard, place))
+
+        def discard(target_ref: str) -> Awaitable[bool]:
+            return call.audited(
+                "draft discard", partial(Drafts(call).discard, replace(place, target_ref=target_ref))
+            )
+
+        return await Names(call).with_stored_target(place.target_ref, discard)
 
     async def schedule_draft(self, holder: Holder, target_ref: str, envelope: NewMessage) -> DeliveryView:
         call = self._call(holder)
-        plan_id = await call.audited("draft schedule", partial(Drafts(call).schedule, target_ref, envelope))
-        return await self._written(holder, plan_id)
+
+        def schedule(target_id: str) -> Awaitable[str]:
+            message = replace(envelope, strand_id=target_id) if envelope.strand_id == target_ref else envelope
+            return call.audited("draft schedule", partial(Drafts(call).schedule, target_id, message))
+
+        return await self._written(holder, (await Names(call).with_stored_target(target_ref, schedule))[1])
 
     async def list_saved(self, holder: Holder, title: str | None) -> Listing[SavedItem]:
         return await SavedItems(self._call(holder)).items(title)
 
     async def save(self, holder: Holder, title: str, target_ref: str, note: str | None) -> SavedItem:
         call = self._call(holder)
+        target_ref = await Names(call).target(target_ref)
         return await call.audited("saved add", partial(SavedItems(call).add, title, target_ref, note))
 
-    async def unsave(self, holder: Holder, title: str, target_ref: str) -> bool:
+    async def unsave(self, holder: Holder, title: str, target_ref: str) -> tuple[str, bool]:
+        """Returns the target's id, and whether it was there."""
         call = self._call(holder)
-        return await call.audited("saved remove", partial(SavedItems(call).remove, title, target_ref))
+
+        def remove(target_id: str) -> Awaitable[bool]:
+            return call.audited("saved remove", partial(SavedItems(call).remove, title, target_id))
+
+        return await Names(call).with_stored_target(target_ref, remove)
 
     async def check_import(self, records: Sequence[Record], defaults: Defaults) -> Import:
         """Writes nothing. If the import has no `problems`, its own `write` does, and is audited."""
@@ -272,9 +295,6 @@ class Commands(Lookups):
                 draft_copies=total.draft_copies + batch.draft_copies,
             )
         return total
-
-    def _call(self, holder: Holder, priority: Priority = Priority.COMMAND) -> Call:
-        return Call(self._services, self._caller, holder, priority)
 
     async def _written(self, holder: Holder, delivery_id: str) -> DeliveryView:
         with after_success("command", delivery_id):

@@ -2,14 +2,15 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from dispatch.account.siblings import find_sibling_message
 from dispatch.account.writer import Keep, delete_if_live
 from dispatch.commands.call import Call
+from dispatch.commands.edits import Edit, Rewrite, Shift, losses
+from dispatch.commands.moves import work_out
 from dispatch.commands.pin_changes import PinChanges
-from dispatch.commands.schedule import message_text, typed_text
 from dispatch.errors import BadInput, Conflict, argument, command
 from dispatch.model.deliveries import ABANDONED, Delivery, Kind, State
 from dispatch.model.entries import Entry, open_entry
@@ -17,40 +18,14 @@ from dispatch.model.mirror import RESCHEDULED, firing_id
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
 from dispatch.ports.calls import call_store
+from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.messages import text_content
 from dispatch.protocol.plans import Plan, merge_plans
 from dispatch.protocol.reminders import Reminder
 from dispatch.station.leases import borrowed
 from dispatch.station.realms import ScopeFinder
 
 _UNCHANGED = "nothing was changed"
-
-
-@dataclass(frozen=True, slots=True)
-class Edit:
-    """For a reminder, the text is its note."""
-
-    text: str | None = field(default=None, repr=False)
-    at: int | None = None
-
-    def apply(self, value: Plan | Reminder) -> Plan | Reminder:
-        if isinstance(value, Reminder):
-            note = value.note if self.text is None else typed_text(self.text)
-            return replace(value, note=note, due_at=value.due_at if self.at is None else self.at)
-        payload = value.payload
-        if self.text is not None:
-            old = payload.get("content", {})
-            if old.get("kind") != "ak.content.text":
-                raise BadInput(
-                    "That message is not plain text, so its text cannot be edited here",
-                    "use the holder's app",
-                )
-            # The whole block is replaced: mentions and formatting belong to the old text.
-            payload = payload | {
-                "content": text_content(message_text(self.text), old.get("format") == "markdown")
-            }
-        return replace(value, payload=payload, send_at=value.send_at if self.at is None else self.at)
 
 
 class Changes:
@@ -92,22 +67,30 @@ class Changes:
 
     async def edit(self, pk: int, edit: Edit) -> str:
         """Returns the delivery's id, which for a reminder changes with its time."""
+        edit.check()
         if (delivery := await self._read(pk)).kind is Kind.PIN:
             return await self._move_pin(delivery, edit)
+        # Before the hold, which is too short for a search of every Realm.
+        rewrite, scope = await work_out(self._call, delivery, edit)
         async with self._hold(pk) as (delivery, key, is_held):
             if not _is_editable(delivery):
-                return await self._repeated_edit(delivery, key, edit)
+                if edit.shift:
+                    raise _too_late("edit", delivery)
+                return await self._repeated_edit(delivery, key, rewrite)
             if not is_held:
                 raise Conflict(f"Another command is changing {delivery.id}", "try again in a moment")
             if sent_as := await self._sent_by_sibling(delivery):
                 raise _too_late("edit", await self._finish(pk, sent_as))
-            if delivery.state is State.EXPIRED and edit.at is None:
+            if delivery.state is State.EXPIRED and edit.at is None and edit.shift is None:
                 raise Conflict(f"{delivery.id} has expired", f"give it a new time too, with {argument('at')}")
-            written, value = await self._rewrite(delivery, key, edit)
-            await self._writer.mirror(written)
+            written, earlier, value = await self._rewrite(delivery, key, rewrite, edit.shift)
+            await self._writer.mirror(written, OwnPlan(scope) if scope else None)
         after = await self._read(pk)
         if after.revision < written.revision and (after.frozen or after.state is State.SENT):
             raise _too_late("edit", after)
+        if isinstance(earlier, Plan) and isinstance(value, Plan):
+            for loss in losses(earlier.payload, value.payload):
+                self._warn(loss)
         await self._pins.warn_if_skipped(delivery.id)
         return firing_id(written.key, value.due_at) if isinstance(value, Reminder) else delivery.id
 
@@ -165,9 +148,11 @@ class Changes:
         return await call_store(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
 
     async def _move_pin(self, pin: Delivery, edit: Edit) -> str:
-        if edit.text is not None or edit.at is None:
-            raise BadInput(f"{pin.id} is a pin, which has no text", f"give {argument('at')} alone")
-        pin, has_that_time = await self._pins.move(pin, edit.at)
+        due_at = edit.shift.of(pin.due_at, self._clock.now()) if edit.shift else edit.at
+        if due_at is None or edit != Edit(at=edit.at, shift=edit.shift):
+            remedy = f"give {argument('at')} or {argument('shift')} alone"
+            raise BadInput(f"{pin.id} is a pin, which has no text and stays in its home", remedy)
+        pin, has_that_time = await self._pins.move(pin, due_at)
         if not has_that_time:
             raise _too_late("edit", pin)
         return pin.id
@@ -188,7 +173,7 @@ class Changes:
                 )
             yield delivery, delivery.entry_key, token is not None
 
-    async def _repeated_edit(self, delivery: Delivery, key: str, edit: Edit) -> str:
+    async def _repeated_edit(self, delivery: Delivery, key: str, edit: Rewrite) -> str:
         """An edit of what can no longer change succeeds only if it is what already happened."""
         value = delivery.plan
         if (
@@ -214,11 +199,14 @@ class Changes:
         if delivery.kind is not Kind.NOTICE and delivery.state is not State.SENT:
             self._call.warn_if_paused()
 
-    async def _rewrite(self, delivery: Delivery, key: str, edit: Edit) -> tuple[Entry, Plan | Reminder]:
-        """Another device's version is merged by HLC. Returns the entry and its value as they now are."""
-        writer, versions = self._writer, list[Plan | Reminder]()
+    async def _rewrite(
+        self, delivery: Delivery, key: str, edit: Rewrite, shift: Shift | None
+    ) -> tuple[Entry, Plan | Reminder, Plan | Reminder]:
+        """Another device's version is merged by HLC. Returns the entry, the value that it replaced, and its own."""
+        writer, met, versions = self._writer, list[Plan | Reminder](), list[Plan | Reminder]()
 
         async def decide(entry: Entry) -> JsonObject | Keep:
+            nonlocal edit
             theirs = open_entry(writer.session.holder, entry).value
             if not isinstance(theirs, Plan | Reminder):
                 await writer.mirror(entry)
@@ -226,6 +214,12 @@ class Changes:
                 raise Conflict(
                     f"{delivery.id} was {what} by another device, so {_UNCHANGED}", "schedule it anew"
                 )
+            met.append(theirs)
+            # The shift is counted once, since a version that turns up later may already be the shifted one.
+            if shift and edit.at is None:
+                planned = theirs.send_at if isinstance(theirs, Plan) else theirs.due_at
+                start = delivery.due_at if entry.revision == delivery.revision else planned
+                edit = replace(edit, at=shift.of(start, self._clock.now()))
             if edit.apply(theirs) == theirs:
                 versions.append(theirs)
                 return Keep.IT
@@ -245,7 +239,7 @@ class Changes:
             raise writer.error(Setback(Result.RETRYABLE, "revision_stale"), _UNCHANGED)
         if isinstance(written := await writer.update(current, decide), Setback):
             raise writer.write_error(written, _UNCHANGED)
-        return written, versions[-1]
+        return written, met[-1], versions[-1]
 
     async def _delete_plan(self, delivery: Delivery, key: str) -> tuple[Entry | Setback, str | None]:
         """Returns what the Station now holds, and the message's id if a sibling device was faster."""

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from dispatch.commands.call import Call
+from dispatch.commands.names import Names
 from dispatch.commands.schedule import NewMessage, check_not_past, message_text, typed_text
 from dispatch.errors import BadInput, Conflict
 from dispatch.model.deliveries import Delivery, Kind
@@ -76,10 +77,15 @@ async def _once(call: Call, asked: _Asked, key: str | None, asked_at: int | None
                 "That key has been used, and its plan has since been sent or deleted",
                 "use another key if it is to go again",
             )
-    says_otherwise = is_unedited(known) and subject_and_text(known) not in (None, (asked.subject, asked.text))
-    if known.kind is not asked.kind or says_otherwise:
+    if known.kind is not asked.kind or await _says_otherwise(call, known, asked):
         raise Conflict(f"That key already names {known.id}, which says something else", "use another key")
     return known.id
+
+
+async def _says_otherwise(call: Call, known: Delivery, asked: _Asked) -> bool:
+    if not is_unedited(known) or (said := subject_and_text(known)) is None:
+        return False
+    return said[1] != asked.text or not await Names(call).may_mean(asked.subject, said[0])
 
 
 async def _mirror_if_written(call: Call, entry_key: str) -> bool:

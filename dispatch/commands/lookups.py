@@ -1,7 +1,7 @@
 """The commands that only read the database: finding holders, deliveries and series by what people call them."""
 
 from dispatch.errors import BadInput, NotFound, argument, command
-from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView
 from dispatch.model.holders import Holder, HolderView
 from dispatch.model.pins import PinPlan
 from dispatch.model.series import SERIES_PREFIX, Series
@@ -47,17 +47,6 @@ class Lookups:
         if (holder := await call_store(self._store.holder, holder_id)) is None:
             raise BadInput("The holder has been removed", "add its bundle again")
         return holder
-
-    async def deliveries(
-        self,
-        holder_name: str | None = None,
-        state: State | None = None,
-        kind: Kind | None = None,
-        limit: int | None = None,
-        after: tuple[int, int] | None = None,
-    ) -> list[DeliveryView]:
-        holder_id = await self._holder_filter(holder_name)
-        return await call_store(self._views.deliveries, holder_id, state, kind, limit, after)
 
     async def find(self, ending: str, holder_name: str | None) -> DeliveryView:
         """By any unambiguous ending of its id, as a person types it."""

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from dispatch.commands.call import Call
-from dispatch.commands.schedule import NewMessage, check_typed_id
+from dispatch.commands.names import Names, check_typed_id
+from dispatch.commands.schedule import NewMessage
 from dispatch.errors import BadInput, Conflict, SendlaterError, argument, command
 from dispatch.model.deliveries import DeliveryView, State
+from dispatch.model.directory import is_id
 from dispatch.model.outcomes import Setback
 from dispatch.model.pins import NEIGHBOUR_NOT_PINNED, PinPlan
 from dispatch.ports.calls import call_store
@@ -45,6 +47,7 @@ class Pins:
 
     async def schedule(self, plan: PinPlan, due_at: int) -> str:
         """Without a home, a message is pinned to its own Strand. Returns the delivery's id."""
+        plan = await self._with_ids(plan)
         _check(plan)
         home = plan.home or await self._own_strand(plan.target_ref or "")
         scope = await self._find(home, plan.realm_id, _NOT_SCHEDULED)
@@ -64,12 +67,25 @@ class Pins:
         return (await call_store(self._store.schedule_pins, self._holder.id, pins))[0]
 
     async def listing(self, home: str, realm_id: str | None) -> PinListing:
+        if not is_id(home):
+            home, realm_id = await Names(self._call).strand(home, realm_id)
         _check_id(home, HOME_KINDS, "HOME")
         check_typed_id(realm_id, "realm", argument("realm"))
         listing = await self._homes.listing(home, await self._find(home, realm_id, _NOT_LISTED))
         if isinstance(listing, Setback):
             raise self._error(listing, _NOT_LISTED)
         return listing
+
+    async def _with_ids(self, plan: PinPlan) -> PinPlan:
+        """The home, the target and its neighbour may each be a Strand, given by name."""
+        names = Names(self._call)
+        if plan.home and not is_id(plan.home):
+            home, realm_id = await names.strand(plan.home, plan.realm_id)
+            plan = replace(plan, home=home, realm_id=realm_id)
+        target_ref, before, after = [
+            typed and await names.target(typed) for typed in (plan.target_ref, plan.before, plan.after)
+        ]
+        return replace(plan, target_ref=target_ref, before=before, after=after)
 
     async def _own_strand(self, target_ref: str) -> str:
         if kind_of(target_ref) != "message":

@@ -1,23 +1,29 @@
 """Writing new plans, reminders and snoozes, as the commands do it."""
 
+import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from uuid6 import uuid7
 
 from dispatch.account.writer import delete_if_live
 from dispatch.channels.send import channel_of
 from dispatch.commands.call import Call
+from dispatch.commands.mentions import find_mentioned
+from dispatch.commands.names import Names, check_typed_id
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable, argument, command
 from dispatch.model.deliveries import ScopeCheck
+from dispatch.model.directory import is_id
 from dispatch.model.entries import Entry, open_entry
+from dispatch.model.holders import Holder
 from dispatch.model.mirror import firing_id
 from dispatch.model.outcomes import Setback
+from dispatch.model.people import Person
 from dispatch.ports.calls import call_store
 from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
-from dispatch.protocol.ids import check_token_id, new_uuid_id
+from dispatch.protocol.ids import new_uuid_id
 from dispatch.protocol.messages import text_content, text_payload
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder, Snooze, check_target, snooze_key
@@ -27,7 +33,9 @@ from dispatch.station.errors import unsendable
 from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_UNAVAILABLE
 from dispatch.station.realms import ScopeFinder
 from dispatch.station.stored_scopes import StoredScopes
+from dispatch.when.durations import DAY, SECOND
 
+_LONGEST_LATE_LIMIT = 36_525 * DAY
 _NOT_SCHEDULED = "nothing was scheduled"
 _NOT_SNOOZED = "nothing was snoozed"
 
@@ -35,12 +43,16 @@ _NOT_SNOOZED = "nothing was snoozed"
 @dataclass(frozen=True, slots=True)
 class NewMessage:
     text: str = field(repr=False)
+    # A Strand's name will do, until the message is prepared.
     strand_id: str
     send_at: int
     markdown: bool = False
     reply_to: str | None = None
     realm_id: str | None = None
     max_late: int | None = None
+    # Who is to be mentioned, as typed. Preparing the message turns them into `people`.
+    mentions: tuple[str, ...] = field(default=(), repr=False)
+    people: tuple[Person, ...] = ()
 
 
 class Planner:
@@ -50,13 +62,28 @@ class Planner:
         self._holder = call.holder
         self._writer = call.writer
         self._warn = call.warn
+        self._stored_scopes = StoredScopes(call.store, call.holder.id)
+        self._finder = ScopeFinder(call.writer.session, self._stored_scopes)
+
+    async def prepare(self, message: NewMessage) -> NewMessage:
+        """Returns it with ids in place of names. Doing that a second time costs no request."""
+        check_typed_id(message.reply_to, "message", argument("reply_to"))
+        message_text(message.text)
+        if message.max_late is not None and not SECOND <= message.max_late <= _LONGEST_LATE_LIMIT:
+            raise BadInput(f"{argument('max_late')} is from one second to 100 years", "give one within that")
+        strand_id, realm_id = await Names(self._call).strand(message.strand_id, message.realm_id)
+        people = message.people
+        if message.mentions:
+            scope = await self.find_sendable_scope(strand_id, realm_id, None)
+            people = await find_mentioned(self._call, scope.strand.scope, message.mentions)
+        return replace(message, strand_id=strand_id, realm_id=realm_id, mentions=(), people=people)
 
     async def schedule(self, message: NewMessage, *, plan_id: str | None = None) -> str:
         """Store the plan at the Station, where the holder's apps see it too. Returns its id."""
-        plan_id = plan_id or new_uuid_id("scheduled_send")
-        plan = Plan(plan_id, message.send_at, _payload_of(message), self._writer.hlc())
+        message, plan_id = await self.prepare(message), plan_id or new_uuid_id("scheduled_send")
+        plan = Plan(plan_id, message.send_at, payload_of(message), self._writer.hlc())
         content = self._writer.encrypt(plan.key, plan.as_json(), "message")
-        scope = await self._find_sendable_scope(message)
+        scope = await self.find_sendable_scope(message.strand_id, message.realm_id, message.send_at)
         alongside = await call_store(
             self._store.scheduled_alongside, self._holder.id, plan.strand_id, plan.send_at
         )
@@ -74,7 +101,8 @@ class Planner:
 
     async def remind(self, target_ref: str, due_at: int, note: str | None, *, key: str | None = None) -> str:
         """Returns the id of the reminder's firing."""
-        reminder = Reminder(typed_target(target_ref), due_at, note and typed_text(note), self._writer.hlc())
+        target_ref = typed_target(await Names(self._call).target(target_ref))
+        reminder = Reminder(target_ref, due_at, note and typed_text(note), self._writer.hlc())
         key = key or f"{REMINDER_PREFIX}{uuid7()}"
         await self._create(key, self._writer.encrypt(key, reminder.as_json(), "note"), firing_id(key, due_at))
         if channel_of(self._call.services, self._holder) is None:
@@ -131,16 +159,18 @@ class Planner:
             ) from None
         self._call.warn_if_paused()
 
-    async def _find_sendable_scope(self, message: NewMessage) -> ScopeCheck:
-        stored = StoredScopes(self._store, self._holder.id)
-        finder, known = ScopeFinder(self._writer.session, stored), await stored.latest(message.strand_id)
+    async def find_sendable_scope(
+        self, strand_id: str, realm_id: str | None, send_at: int | None, consequence: str = _NOT_SCHEDULED
+    ) -> ScopeCheck:
+        """With a `send_at`, it also warns if the Strand will have stopped taking messages by then."""
+        finder, known = self._finder, await self._stored_scopes.latest(strand_id)
         # A recent yes spares a run of messages their look-ups. A no may just have been mended.
         is_recent = known and known.checked_at >= self._call.caller_since and finder.is_usable(known)
-        if known and is_recent and not known.strand.refusal(True, message.send_at):
+        if known and is_recent and not known.strand.refusal(True, send_at or self._call.clock.now()):
             return known
-        scope = await finder.find(message.strand_id, message.realm_id)
+        scope = await finder.find(strand_id, realm_id)
         if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
-            raise self._writer.error(scope, _NOT_SCHEDULED)
+            raise self._writer.error(scope, consequence)
         if scope is None:
             raise BadInput(
                 f"No Realm that {self._holder.name} has joined shows that Strand",
@@ -149,7 +179,7 @@ class Planner:
         if scope == SNAPSHOT_UNAVAILABLE:
             raise unsendable(SNAPSHOT_UNAVAILABLE.reason).as_kind(SendlaterError)
         sendable = check_sendable(scope, self._call.clock.now())
-        if sendable.strand.plaintext_until <= message.send_at:
+        if send_at is not None and sendable.strand.plaintext_until <= send_at:
             self._warn(
                 f"The Realm will have stopped taking plaintext by then ({PLAINTEXT_NOT_ALLOWED}); "
                 "the message will wait unless an administrator of the Realm extends its setting."
@@ -190,16 +220,20 @@ def typed_target(target_ref: str) -> str:
         raise BadInput(f"The target is malformed: {error}") from None
 
 
-def check_typed_id(value: str | None, kind: str, option: str) -> None:
-    try:
-        if value is not None:
-            check_token_id(value, kind)
-    except ProtocolError as error:
-        raise BadInput(f"The id given as {option} is malformed: {error}") from None
+def reminder_about(holder: Holder, typed: str, note: str | None) -> tuple[str, str | None]:
+    """Returns the target, which may be a Strand's name, and the note. Free text is a note.
+
+    A reminder must have a target, so one about nothing in particular gets the holder's own control Realm.
+    """
+    if is_id(typed) or note is not None or re.fullmatch(r"#\S+", typed):
+        return typed, note
+    return holder.control_realm_id, typed_text(typed)
 
 
-def _payload_of(message: NewMessage) -> JsonObject:
-    check_typed_id(message.strand_id, "strand", argument("strand"))
-    check_typed_id(message.reply_to, "message", argument("reply_to"))
-    check_typed_id(message.realm_id, "realm", argument("realm"))
-    return text_payload(message.strand_id, message_text(message.text), message.markdown, message.reply_to)
+def payload_of(message: NewMessage) -> JsonObject:
+    """Takes a message that `Planner.prepare` has returned."""
+    text = message_text(message.text)
+    payload = text_payload(message.strand_id, text, message.markdown, message.reply_to)
+    if message.people:
+        payload["content"]["mentions"] = [person.mention_in(text) for person in message.people]
+    return payload

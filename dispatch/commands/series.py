@@ -7,7 +7,8 @@ from uuid6 import uuid7
 
 from dispatch.commands.call import Call
 from dispatch.commands.change import Changes
-from dispatch.commands.schedule import NewMessage, Planner, message_text, typed_text
+from dispatch.commands.names import Names
+from dispatch.commands.schedule import NewMessage, Planner, payload_of, typed_text
 from dispatch.errors import BadInput, Conflict, StoreUnavailable, command
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.entries import Entry
@@ -16,7 +17,6 @@ from dispatch.model.policy import turn_length
 from dispatch.model.series import SERIES_PREFIX, Occurrence, Series
 from dispatch.ports.calls import call_store
 from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.messages import text_payload
 from dispatch.station.account_data import Overtaken, get_entry
 from dispatch.when.durations import quote
 from dispatch.when.times import parse_span
@@ -31,8 +31,9 @@ class SeriesChanges:
 
     async def repeat_message(self, first: NewMessage, timetable: Timetable) -> str:
         """The first occurrence is scheduled like any message, so what is refused leaves no series behind."""
-        first_id = await Planner(self._call).schedule(first)
-        payload = text_payload(first.strand_id, message_text(first.text), first.markdown, first.reply_to)
+        planner = Planner(self._call)
+        first = await planner.prepare(first)
+        first_id, payload = await planner.schedule(first), payload_of(first)
         series = self._new(
             Kind.SEND, timetable, first.send_at, {"payload": payload, "realm_id": first.realm_id}
         )
@@ -41,6 +42,7 @@ class SeriesChanges:
     async def repeat_reminder(
         self, target_ref: str, first_at: int, note: str | None, timetable: Timetable
     ) -> str:
+        target_ref = await Names(self._call).target(target_ref)
         first_id = await Planner(self._call).remind(target_ref, first_at, note)
         template: JsonObject = {"target_ref": target_ref, "note": note and typed_text(note)}
         return await self._add(self._new(Kind.REMINDER, timetable, first_at, template), first_id)

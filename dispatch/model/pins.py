@@ -48,7 +48,7 @@ class PinPlan:
     @property
     def subject(self) -> str:
         """A home's pins share a lane. One that awaits its message stays out of it, and so holds up none."""
-        return f"pin {self.home if self.target_ref else self.send_id}"
+        return pin_subject(self.home if self.target_ref else str(self.send_id))
 
     @property
     def is_relative(self) -> bool:
@@ -67,6 +67,10 @@ class PinPlan:
         lower, upper = ["", *(pin.rank for pin in others), ""][place : place + 2]
         # At the end of a roster the rank by time is the better one, since later pins then still come after it.
         return rank_by_time if not upper and rank_by_time > lower else rank_between(lower, upper)
+
+
+def pin_subject(home: str) -> str:
+    return f"pin {home}"
 
 
 def attached_id(send_id: str, action: PinAction) -> str:

@@ -61,7 +61,11 @@ class WakeCourier:
         if isinstance(plan, Notice):
             wakeup = WakeUp.of(holder, delivery.id, plan.type.value, delivery.due_at, plan.details)
         else:
-            revealed = {"note": plan.note, "target_ref": plan.target_ref} if channel.reveal else {}
+            revealed: canonical.JsonObject = (
+                {"note": plan.note, "target_ref": plan.target_ref} if channel.reveal else {}
+            )
+            if channel.reveal and plan.target_ref == holder.control_realm_id:
+                revealed["standalone"] = True
             wakeup = WakeUp.of(holder, delivery.id, REMINDER_DUE, delivery.due_at, revealed)
         return Confirmed(began_at, asdict(wakeup))
 

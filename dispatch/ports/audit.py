@@ -13,5 +13,7 @@ class AuditStore(Protocol):
     def withdraw_audit(self, holder_id: int, pk: int) -> None:
         """Delete the row of a command that is known to have changed nothing."""
 
-    def add_audits(self, holder_id: int, actor: str, command: str, delivery_ids: Sequence[str]) -> None:
-        """Add one confirmed row for each plan of a command that writes many."""
+    def add_audits(
+        self, holder_id: int, actor: str, command: str, delivery_ids: Sequence[str | None]
+    ) -> None:
+        """Add one confirmed row for each plan of a command that writes many, or for one that shows texts."""

@@ -7,6 +7,8 @@ from dispatch.ports.audit import AuditStore
 from dispatch.ports.changes import ChangeStore
 from dispatch.ports.claims import ClaimStore
 from dispatch.ports.clock import ClockStore
+from dispatch.ports.contents import ContentStore
+from dispatch.ports.directory import DirectoryStore
 from dispatch.ports.drafts import DraftCopyStore
 from dispatch.ports.groups import GroupStore
 from dispatch.ports.holders import HolderStore
@@ -31,6 +33,8 @@ class Store(
     PinStore,
     GroupStore,
     DraftCopyStore,
+    DirectoryStore,
+    ContentStore,
     AuditStore,
     KeyStore,
     Protocol,

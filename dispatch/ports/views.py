@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.holders import Coverage, HolderState, HolderView
 
 
@@ -41,13 +42,12 @@ class Views(Protocol):
 
     def deliveries(
         self,
-        holder_id: int | None = None,
-        state: State | None = None,
-        kind: Kind | None = None,
+        which: DeliveryFilter = EVERY_DELIVERY,
         limit: int | None = None,
         after: tuple[int, int] | None = None,
+        oldest_first: bool = False,
     ) -> list[DeliveryView]:
-        """Returns the latest due first. `after` is the (due_at, pk) of the last one already seen."""
+        """Returns the latest due first, unless told otherwise. `after` is the (due_at, pk) of the last one seen."""
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
         """Returns the deliveries with this id or, if there is none, those whose id ends so."""

@@ -14,6 +14,7 @@ PLAINTEXT_NOT_ALLOWED = "plaintext_not_allowed"
 FOREVER = MAX_SAFE_INTEGER
 # The Station judges expiry at the commit and by its own clock, which may be 30 s ahead of ours.
 _EXPIRY_MARGIN = 40_000
+_LONGEST_TITLE = 1000
 _READERS = {"kind": "realm_plaintext_visible_services"}
 
 
@@ -41,6 +42,7 @@ class Snapshot:
         self.realm_id = realm_id
         # The Station that signed it.
         self.governor: str | None = None
+        self.title: str | None = None
         self.plaintext_until = 0
         # A Strand whose stream is not visible is left out.
         self.strands: dict[str, StrandState] = {}
@@ -73,6 +75,8 @@ class Snapshot:
                 self._inactive_circles.add(selector["circle_id"])
             elif kind == "realm_genesis" and value is not None:
                 self._is_direct |= value.get("purpose") == "direct_conversation"
+            elif kind == "realm_profile" and isinstance(value, dict):
+                self.title = as_title(value.get("title"))
             elif selector == _READERS:
                 settings.append(value)
             yield
@@ -119,6 +123,10 @@ def scope_of_stream(ref: JsonObject) -> Scope | None:
 
 def as_position(value: object) -> int | None:
     return value if type(value) is int and 0 <= value <= MAX_SAFE_INTEGER else None
+
+
+def as_title(value: object) -> str | None:
+    return value[:_LONGEST_TITLE] if isinstance(value, str) and value.strip() else None
 
 
 def _readers(settings: list[object]) -> list[object]:

@@ -1,15 +1,17 @@
 """The reads that describe a Realm: its snapshot, its streams, its Strands' titles, and the list of Realms."""
 
 from collections.abc import AsyncIterator, Callable
+from itertools import islice
 from typing import TypeVar
 
+from dispatch.model.directory import NamedStrand
 from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import check_token_id
-from dispatch.protocol.snapshots import Snapshot, as_position, scope_of_stream
+from dispatch.protocol.snapshots import Snapshot, as_position, as_title, scope_of_stream
 from dispatch.station.answers import MALFORMED
 from dispatch.station.feed import SUBSCRIBE_ID, SUBSCRIBE_PATH
 from dispatch.station.link import Operation
@@ -36,7 +38,6 @@ _MOST_PAGES = 1000
 _MOST_ROWS = 50_000
 _MOST_REALM_PAGES = 100
 _MOST_REALMS = 2000
-_LONGEST_TITLE = 1000
 
 
 async def read_snapshot(session: Session, realm_id: str) -> Snapshot | Setback:
@@ -75,14 +76,19 @@ async def stream_heads(
     return await _read_list(session, _LIST_STREAMS, realm_id, "streams", head, {"limit": "500"}, most_pages)
 
 
-async def strand_titles(session: Session, realm_id: str) -> dict[str, str | None] | Setback:
-    def titled(row: JsonObject) -> tuple[str, str | None]:
-        title = row.get("title")
-        strand_id = check_token_id(row["strand_id"], "strand")
-        return strand_id, title[:_LONGEST_TITLE] if isinstance(title, str) else None
+async def listed_strands(session: Session, realm_id: str) -> dict[str, NamedStrand] | Setback:
+    def named(row: JsonObject) -> tuple[str, NamedStrand]:
+        strand = NamedStrand(
+            check_token_id(row["strand_id"], "strand"),
+            realm_id,
+            as_title(row.get("title")),
+            is_default=row.get("is_default") is True,
+            is_active=row.get("state", "active") == "active",
+        )
+        return strand.id, strand
 
-    titles = await _read_list(session, _LIST_STRANDS, realm_id, "strands", titled, {}, _MOST_PAGES)
-    return {} if isinstance(titles, Setback) and titles.result is Result.REJECTED else titles
+    listed = await _read_list(session, _LIST_STRANDS, realm_id, "strands", named, {}, _MOST_PAGES)
+    return {} if isinstance(listed, Setback) and listed.result is Result.REJECTED else listed
 
 
 async def _read_list(
@@ -113,8 +119,12 @@ async def _read_list(
 
 
 async def joined_realms(session: Session) -> list[str] | Setback:
-    """Only the account stream lists them, so a Station without one lists none."""
-    realm_ids: list[str] = []
+    return titles if isinstance(titles := await realm_titles(session), Setback) else list(titles)
+
+
+async def realm_titles(session: Session) -> dict[str, str | None] | Setback:
+    """The joined Realms. Only the account stream lists them, so a Station without one lists none."""
+    titles: dict[str, str | None] = {}
     names, after = list(_PAGE_PARAMETERS), None
     for _ in range(_MOST_REALM_PAGES):
         query = {"catchup": "true"} | ({names[0]: after} if after else {})
@@ -124,25 +134,25 @@ async def joined_realms(session: Session) -> list[str] | Setback:
                 continue
             if not (isinstance(reply, Reply) and reply.status == 200):
                 refusal = session.refusal(reply)
-                return realm_ids if refusal.result is Result.REJECTED else refusal
+                return titles if refusal.result is Result.REJECTED else refusal
             page: JsonObject = next(
                 (frame["realm_list"] for frame in reply.lines() if frame.get("realm_list")), {"items": []}
             )
             try:
-                realm_ids += [realm_id async for realm_id in _joined(page)]
-                if not page.get("next_cursor") or len(realm_ids) >= _MOST_REALMS:
+                titles |= {realm_id: title async for realm_id, title in _joined(page)}
+                if not page.get("next_cursor") or len(titles) >= _MOST_REALMS:
                     break
                 after = canonical.encode({"after": _cursor(page)}).decode()
             except (KeyError, TypeError, ProtocolError):
                 return MALFORMED
             del reply, page
-    return realm_ids[:_MOST_REALMS]
+    return dict(islice(titles.items(), _MOST_REALMS))
 
 
-async def _joined(page: JsonObject) -> AsyncIterator[str]:
+async def _joined(page: JsonObject) -> AsyncIterator[tuple[str, str | None]]:
     async for item in walk(page["items"]):
         if item["membership"] in ("join", "joined"):
-            yield check_token_id(item["realm_id"], "realm")
+            yield check_token_id(item["realm_id"], "realm"), as_title(item.get("title"))
 
 
 def _cursor(page: JsonObject) -> str:

@@ -15,8 +15,8 @@ from dispatch.station.realm_reads import (
     SNAPSHOT_TOO_LARGE,
     SNAPSHOT_UNAVAILABLE,
     joined_realms,
+    listed_strands,
     read_snapshot,
-    strand_titles,
 )
 from dispatch.station.session import Session
 from dispatch.station.stored_scopes import StoredScopes
@@ -177,8 +177,8 @@ class ScopeFinder:
                 return found
             if found in NO_SNAPSHOT:
                 # Unless the Strand is in it, that Realm's trouble is not this Strand's.
-                titles = await strand_titles(self._session, realm_id)
-                found = titles if isinstance(titles, Setback) else found if strand_id in titles else None
+                listed = await listed_strands(self._session, realm_id)
+                found = listed if isinstance(listed, Setback) else found if strand_id in listed else None
             trouble = trouble or found
         return trouble
 

@@ -38,7 +38,9 @@ class SqlAuditStore(Part, AuditStore):
         with self.database.transaction() as tx:
             tx.execute(delete(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id))
 
-    def add_audits(self, holder_id: int, actor: str, command: str, delivery_ids: Sequence[str]) -> None:
+    def add_audits(
+        self, holder_id: int, actor: str, command: str, delivery_ids: Sequence[str | None]
+    ) -> None:
         with self.database.transaction() as tx:
             lock_holder(tx, holder_id)
             rows = [(delivery_id,) for delivery_id in delivery_ids]

@@ -6,6 +6,8 @@ from persistence.store.audit import SqlAuditStore
 from persistence.store.changes import SqlChangeStore
 from persistence.store.claims import SqlClaimStore
 from persistence.store.clock import SqlClockStore
+from persistence.store.contents import SqlContentStore
+from persistence.store.directory import SqlDirectoryStore
 from persistence.store.drafts import SqlDraftCopyStore
 from persistence.store.groups import SqlGroupStore
 from persistence.store.holders import SqlHolderStore
@@ -24,6 +26,8 @@ class SqlStore(
     SqlChangeStore,
     SqlClaimStore,
     SqlClockStore,
+    SqlContentStore,
+    SqlDirectoryStore,
     SqlDraftCopyStore,
     SqlGroupStore,
     SqlHolderStore,

@@ -1,16 +1,18 @@
 """Lists of holders, deliveries, attempts and audit entries."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import Select, case, exists, select, tuple_
+from sqlalchemy import ColumnElement, Select, case, desc, exists, select, tuple_
 
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.holders import HolderState, HolderView
 from dispatch.model.outcomes import Result
 from dispatch.ports.views import Activity, Views, Vitals
 from dispatch.protocol.account_data import UNKNOWN_SECRET
-from persistence.db.database import Database
+from persistence.db.database import Database, Transaction
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, entries, holders, stations
 from persistence.views.vitals import read_activity, read_vitals
@@ -56,24 +58,18 @@ class SqlViews(Views):
 
     def deliveries(
         self,
-        holder_id: int | None = None,
-        state: State | None = None,
-        kind: Kind | None = None,
+        which: DeliveryFilter = EVERY_DELIVERY,
         limit: int | None = None,
         after: tuple[int, int] | None = None,
+        oldest_first: bool = False,
     ) -> list[DeliveryView]:
-        query = (
-            _deliveries_of(holder_id)
-            .order_by(deliveries.c.due_at.desc(), deliveries.c.pk.desc())
-            .limit(limit)
-        )
-        if state is not None:
-            query = query.where(deliveries.c.state == state.value)
-        if kind is not None:
-            query = query.where(deliveries.c.kind == kind.value)
+        order = (deliveries.c.due_at, deliveries.c.pk)
+        query = _deliveries_of(None).order_by(*(order if oldest_first else map(desc, order))).limit(limit)
         if after is not None:
-            query = query.where(tuple_(deliveries.c.due_at, deliveries.c.pk) < after)
-        return [_to_view(row) for row in self._database.read(query)]
+            query = query.where(tuple_(*order) > after if oldest_first else tuple_(*order) < after)
+        with self._database.transaction(writes=False) as tx:
+            rows = tx.execute(query.where(*_conditions(tx, which))).all()
+        return [_to_view(row) for row in rows]
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
         query = _deliveries_of(holder_id).limit(limit)
@@ -111,6 +107,32 @@ def _deliveries_of(holder_id: int | None) -> Select[*tuple[Any, ...]]:
     shown = (deliveries.c[field.name] for field in fields(DeliveryView) if field.name != "holder")
     query = select(*shown, holders.c.name.label("holder")).join(holders)
     return query if holder_id is None else query.where(deliveries.c.holder_id == holder_id)
+
+
+def _conditions(tx: Transaction, which: DeliveryFilter) -> Iterator[ColumnElement[bool]]:
+    assert which.strand is None
+    row = deliveries.c
+    if which.holder is not None:
+        # With the id itself in the query, the database can tell a holder of few rows from one of many.
+        yield row.holder_id == tx.connection.scalar(
+            select(holders.c.id).where(holders.c.name == which.holder)
+        )
+    if which.state is not None:
+        yield row.state == which.state.value
+    if which.kind is not None:
+        yield row.kind == which.kind.value
+    if which.since is not None:
+        yield row.due_at >= which.since
+    if which.until is not None:
+        yield row.due_at <= which.until
+    if which.reason is not None:
+        yield row.reason == which.reason
+    if which.station is not None:
+        yield holders.c.station_id.in_(select(stations.c.id).where(stations.c.url == which.station))
+    if which.overdue:
+        yield row.finished_at.is_(None) & (row.due_at < tx.now)
+    if which.lanes is not None:
+        yield row.lane.in_(which.lanes)
 
 
 def _to_view(row: Any) -> DeliveryView:

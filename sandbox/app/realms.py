@@ -95,6 +95,13 @@ class RealmMember:
         with self._station.lock:
             self.mls.encrypt(self._ledger.strands[strand_id].stream)
 
+    def rename(self, strand_or_realm_id: str, title: str) -> None:
+        with self._station.lock:
+            if realm := self._ledger.realms.get(strand_or_realm_id):
+                self._ledger.set_title(realm, title)
+            else:
+                self._ledger.rename(self._ledger.strands[strand_or_realm_id], title)
+
     def move_to_new_circle(self, strand_id: str) -> None:
         with self._station.lock:
             strand = self._ledger.strands[strand_id]

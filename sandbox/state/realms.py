@@ -174,6 +174,13 @@ class Ledger:
             strand.revision = self._record(strand.stream, kind, target_ref=strand.id).commit
             strand.state = state
 
+    def rename(self, strand: Strand, title: str) -> None:
+        patch = {"metadata.title": {"$op": "set", "value": title}}
+        strand.revision = self._record(
+            strand.stream, "ak.strand.update", target_ref=strand.id, patch=patch
+        ).commit
+        strand.title = title
+
     def set_discussion(self, strand: Strand, enabled: bool) -> None:
         patch = {"tracks.discussion.enabled": {"$op": "set", "value": enabled}}
         kind = "ak.strand.tracks.update"

@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from dispatch.commands.api import Commands
 from dispatch.commands.call import Caller
-from dispatch.commands.change import Edit
+from dispatch.commands.edits import Edit
 from dispatch.commands.schedule import NewMessage
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.retire import retire_duty

@@ -39,10 +39,11 @@ def send(scheduler, alice):
     )
 
 
-def test_the_manuals_examples_run(any_rig, box):
+def test_the_manuals_examples_run(any_rig, make_box):
     examples = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+    any_rig.enrol(make_box())
 
-    exec("\n".join(examples), {"strand_id": any_rig.enrol(box).strand_id})
+    exec("\n".join(examples), {})
 
     assert [delivery.state for delivery in any_rig.deliveries()] == ["scheduled", "scheduled", "cancelled"]
 

@@ -1,5 +1,8 @@
 """Runs the command line in a rig, and reads what a holder's channel was sent."""
 
+from dataclasses import replace
+
+from dispatch.commands.names import LIFETIME
 from dispatch.model.deliveries import Kind
 from tests.support.waiting import wait_until
 
@@ -29,6 +32,13 @@ def said(ran):
 def send(rig, holder, text="hello", *options, at="in 1h"):
     arguments = ("--strand", holder.strand_id, "--at", at, "--holder", holder.name)
     return succeed(rig, "send", text, *arguments, *options)["id"]
+
+
+def age_titles(rig):
+    """Makes the only holder's stored titles too old to be relied on."""
+    directory = rig.store.directory(holder_id := rig.views.holders()[0].id)
+    aged = (replace(realm, read_at=realm.read_at - LIFETIME) for realm in directory.realms.values())
+    rig.store.save_directory(holder_id, directory.with_realms(aged))
 
 
 def use_webhook(rig, receiver, *options):

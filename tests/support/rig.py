@@ -9,6 +9,7 @@ from sqlalchemy import text
 
 from dispatch.model.bundle import parse_bundle
 from dispatch.model.deliveries import Kind
+from dispatch.model.filters import DeliveryFilter
 from dispatch.ports.store import Store
 from tests.support.blocking import BlockingClient
 from tests.support.waiting import wait_until
@@ -169,7 +170,7 @@ class Rig:
 
     def deliveries(self, kind=Kind.SEND):
         """Earliest due first."""
-        return self.views.deliveries(kind=kind)[::-1]
+        return self.views.deliveries(DeliveryFilter(kind=kind))[::-1]
 
     def results(self, delivery_id):
         return [attempt.result for attempt in self.views.attempts(self.delivery(delivery_id))]

@@ -11,6 +11,7 @@ import typer
 
 from dispatch.errors import BadInput, SendlaterError
 from worker.cli import (
+    agenda,
     change,
     channels,
     deliveries,
@@ -33,8 +34,10 @@ from worker.cli.common import command_group, open_until_exit
 from worker.cli.terminal import output, print_error
 from worker.exits import exit_status
 
-app = command_group("Sends Arkret scheduled messages on time and once, while their owners' apps are closed.")
-for module in (sandbox, roles, schedule, imports, change, deliveries, status, report, upkeep, enrol):
+app = command_group(
+    "Sends Arkret scheduled messages on time and once, while their owners' apps are closed.", completes=True
+)
+for module in (sandbox, roles, schedule, imports, agenda, change, deliveries, status, report, upkeep, enrol):
     app.add_typer(module.group)
 _GROUPS = {
     "holder": holders,

@@ -1,22 +1,25 @@
-"""Commands that change a delivery. Repeating one that already took effect succeeds."""
+"""Commands that change a delivery. Repeating one that already took effect succeeds, but a shift is made again."""
 
 from typing import Annotated
 
 import typer
 
-from dispatch.errors import BadInput
 from dispatch.when.times import describe, parse_when
 from worker.cli.common import (
     WHEN,
     AsJson,
     DeliveryId,
     HolderName,
+    Mentions,
     Zone,
     command_group,
     connect,
     given_text,
-    report,
+    print_warning,
+    strand_option,
 )
+from worker.cli.echo import echo, place
+from worker.cli.terminal import say
 
 group = command_group()
 
@@ -25,8 +28,8 @@ group = command_group()
 def cancel(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Cancel a delivery, and delete its plan. Exits 3 if it is too late."""
     run, commands = connect()
-    delivery = run(commands.cancel(run(commands.find(delivery_id, holder))))
-    report(delivery, f"Cancelled {delivery.id}.", as_json)
+    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
+    echo(run, commands, run(commands.cancel(found)), as_json, "Cancelled {it}, which was due {due}.", now)
 
 
 @group.command()
@@ -37,45 +40,63 @@ def edit(
         typer.Option("--text", metavar="TEXT", help="The new text or note, or - for standard input."),
     ] = None,
     at: Annotated[str | None, WHEN] = None,
+    shift: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Move its time by so much: '30m', '1w', '-1d'.")
+    ] = None,
+    strand: Annotated[str | None, strand_option("Move the message to this Strand.")] = None,
+    mentions: Mentions = None,
     tz: Zone = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a plan's text or time. Exits 3 if it is too late."""
-    from dispatch.commands.change import Edit
+    """Change a plan's text, time or Strand. Exits 3 if it is too late."""
+    from dispatch.commands.edits import Edit, Shift, unasked_change_of_day
 
-    if text is None and at is None:
-        raise BadInput("There is nothing to change", "give --text, --at or both")
     run, commands = connect()
-    found = run(commands.find(delivery_id, holder))
-    text, zone, now = (
-        text and given_text(text),
-        run(commands.holder(found.holder)).zone(tz),
-        run(commands.now()),
+    found, text = run(commands.find(delivery_id, holder)), text and given_text(text)
+    zone, now = run(commands.holder(found.holder)).zone(tz), run(commands.now())
+    change = Edit(
+        text,
+        None if at is None else parse_when(at, now, zone, print_warning),
+        None if shift is None else Shift.read(shift, zone),
+        strand,
+        tuple(mentions or ()),
     )
-    delivery = run(commands.edit(found, Edit(text, None if at is None else parse_when(at, now, zone))))
-    report(delivery, f"Edited {delivery.id}, due {describe(delivery.due_at, now, zone)}.", as_json)
+    was = [] if as_json or strand is None else [place(found.kind, run(commands.whereabouts(found)))]
+    delivery = run(commands.edit(found, change))
+    if delivery.due_at != found.due_at:
+        was.append(f" due {describe(found.due_at, now, zone)}")
+    echo(run, commands, delivery, as_json, "Edited {it}, due {due}.", now, zone)
+    if any(was) and not as_json:
+        say(f"It was{','.join(filter(None, was))}.")
+    if at and (warning := unasked_change_of_day(at, found.due_at, delivery.due_at, now, zone)):
+        print_warning(warning)
 
 
 @group.command("send-now")
 def send_now(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Make a plan due at once."""
     run, commands = connect()
-    delivery = run(commands.send_now(run(commands.find(delivery_id, holder))))
-    report(delivery, f"{delivery.id} is {'sent' if delivery.state == 'sent' else 'due now'}.", as_json)
+    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
+    delivery = run(commands.send_now(found))
+    sentence = "{it} is sent; it was due {due}." if delivery.state == "sent" else "{it} is due now."
+    echo(run, commands, delivery, as_json, sentence, now)
 
 
 @group.command()
 def retry(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Try a failed, expired, unknown or waiting delivery again. What was frozen keeps its bytes."""
     run, commands = connect()
-    delivery = run(commands.retry(run(commands.find(delivery_id, holder))))
-    report(delivery, f"{delivery.id} is {delivery.state}.", as_json)
+    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
+    delivery = run(commands.retry(found))
+    echo(run, commands, delivery, as_json, "{it} is {state}, due {due}.", now, state=delivery.state)
 
 
 @group.command()
 def abandon(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Stop retrying a frozen delivery."""
     run, commands = connect()
-    delivery = run(commands.abandon(run(commands.find(delivery_id, holder))))
-    report(delivery, f"Abandoned {delivery.id}, which is now {delivery.state}.", as_json)
+    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
+    delivery = run(commands.abandon(found))
+    sentence = "Abandoned {it}, which was due {due} and is now {state}."
+    echo(run, commands, delivery, as_json, sentence, now, state=delivery.state)

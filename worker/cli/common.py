@@ -2,15 +2,16 @@
 
 from collections.abc import Coroutine
 from contextlib import ExitStack, closing
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import typer
 
 from dispatch.errors import word
-from dispatch.model.deliveries import DeliveryView
-from worker.cli.terminal import print_json, say, warn
-from worker.documents import delivery_document
+from dispatch.when.times import parse_span
+from worker.cli.completion import holder_names, strand_names
+from worker.cli.terminal import warn
 from worker.local.files import read_text_file
 
 if TYPE_CHECKING:
@@ -24,10 +25,29 @@ open_until_exit = ExitStack()
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 HolderName = Annotated[
-    str | None, typer.Option("--holder", metavar="NAME", help="The holder, if there are several.")
+    str | None,
+    typer.Option(
+        "--holder", metavar="NAME", help="The holder, if there are several.", autocompletion=holder_names
+    ),
 ]
 DeliveryId = Annotated[str, typer.Argument(metavar="ID", help="A delivery's id, or any unambiguous ending.")]
-Target = Annotated[str, typer.Argument(metavar="TARGET", help="The id of a message, Strand or the like.")]
+Target = Annotated[
+    str,
+    typer.Argument(
+        metavar="TARGET",
+        help="The id of a message or the like, or a Strand's name.",
+        autocompletion=strand_names,
+    ),
+]
+Reveal = Annotated[
+    bool, typer.Option("--reveal", help="Show the text and the conversation too. It is audited.")
+]
+Mentions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--mention", metavar="PERSON", help="A member's handle, name or principal id. May be repeated."
+    ),
+]
 WHEN = typer.Option(
     metavar="WHEN", help="'tomorrow 9am', 'mon 14:30', '2027-03-01 09:00', 'in 90s' or RFC 3339."
 )
@@ -38,11 +58,16 @@ Zone = Annotated[
 
 # Several times what a Station stores, so that the exact limit is the one that is reported.
 _LARGEST_INPUT = 256 * 1024
+_NAME_COLUMN = 40
 
 
-def command_group(about: str | None = None) -> typer.Typer:
+def strand_option(about: str) -> Any:
+    return typer.Option("--strand", metavar="STRAND", help=about, autocompletion=strand_names)
+
+
+def command_group(about: str | None = None, completes: bool = False) -> typer.Typer:
     return typer.Typer(
-        help=about, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+        help=about, add_completion=completes, pretty_exceptions_enable=False, rich_markup_mode=None
     )
 
 
@@ -78,8 +103,24 @@ def given_text(text: str) -> str:
     return read_text_file(Path(text), _LARGEST_INPUT, "The text").removesuffix("\n") if text == "-" else text
 
 
-def report(delivery: DeliveryView, sentence: str, as_json: bool) -> None:
-    if as_json:
-        print_json(delivery_document(delivery))
-    else:
-        say(sentence)
+def read_span(since: str | None, until: str | None, now: int, zone: tzinfo) -> tuple[int | None, int | None]:
+    """A day counts whole, and either end may be in the past."""
+    first, last = (
+        None if text is None else parse_span(text, now, zone, print_warning, allow_past=True)
+        for text in (since, until)
+    )
+    return first[0] if first else None, last[1] if last else None
+
+
+def short_name(name: str | None) -> str | None:
+    """For a column. It is the end that tells one Strand's name, or one id, from another."""
+    words = name and " ".join(name.split())
+    if words and words.startswith("ak:"):
+        return f"{words.split(':')[1][:10]} …{words[-8:]}"
+    return f"…{words[1 - _NAME_COLUMN :]}" if words and len(words) > _NAME_COLUMN else words
+
+
+def preview(text: str | None, length: int = 40) -> str | None:
+    """On one line, and no longer than that."""
+    words = text and " ".join(text.split())
+    return f"{words[: length - 1]}…" if words and len(words) > length else words

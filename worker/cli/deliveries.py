@@ -1,60 +1,125 @@
 """Commands that show deliveries."""
 
 import re
-from typing import Annotated
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import DeliveryView, Kind, State
 from dispatch.model.pins import action_of
-from worker.cli.common import AsJson, DeliveryId, HolderName, command_group, connect
-from worker.cli.terminal import local_time, print_json, print_table, say, warn
-from worker.documents import delivery_document, pin_document
+from dispatch.when.times import describe
+from worker.cli.common import (
+    AsJson,
+    DeliveryId,
+    HolderName,
+    Reveal,
+    Zone,
+    command_group,
+    connect,
+    preview,
+    read_span,
+    short_name,
+    strand_option,
+)
+from worker.cli.terminal import local_time, print_json, print_table, say, say_indented, warn
+from worker.documents import delivery_document, pin_document, revealed_document
+
+if TYPE_CHECKING:
+    from dispatch.commands.reveal import Revealed
 
 group = command_group()
+
+Since = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Only what is due from then: 'yesterday', '2h ago'.")
+]
+Until = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Only what is due by then, or by that day's end.")
+]
 
 
 @group.command("list")
 def list_deliveries(
     state: Annotated[State | None, typer.Option(case_sensitive=False, help="Only this state.")] = None,
     kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Only this kind.")] = None,
+    since: Since = None,
+    until: Until = None,
+    reason: Annotated[str | None, typer.Option(metavar="CODE", help="Only this reason.")] = None,
+    strand: Annotated[str | None, strand_option("Only this Strand's.")] = None,
+    station: Annotated[str | None, typer.Option(metavar="URL", help="Only this Station's holders.")] = None,
+    overdue: Annotated[bool, typer.Option("--overdue", help="Only what is late and still waiting.")] = False,
+    oldest_first: Annotated[bool, typer.Option("--oldest-first", help="Earliest due first.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="At most this many.")] = 100,
     after: Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from an earlier list.")] = None,
+    reveal: Reveal = False,
+    tz: Zone = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
     """List deliveries, latest due first."""
+    from dispatch.model.filters import DeliveryFilter
+
     run, commands = connect()
-    found = run(commands.deliveries(holder, state, kind, limit + 1, _position(after)))
+    zone = run(commands.zone(holder, tz))
+    first, last = read_span(since, until, run(commands.now()), zone)
+    which = DeliveryFilter(
+        holder=holder,
+        state=state,
+        kind=kind,
+        since=first,
+        until=last,
+        reason=reason,
+        strand=strand,
+        station=station,
+        overdue=overdue,
+    )
+    found = run(commands.deliveries(which, limit + 1, _position(after), oldest_first))
     page = found[:limit]
+    revealed = run(commands.reveal_all(page)) if reveal else None
     cursor = f"c{page[-1].due_at}.{page[-1].pk}" if len(found) > limit else None
     if as_json:
-        print_json({"items": [delivery_document(delivery) for delivery in page], "next_cursor": cursor})
+        items = [delivery_document(delivery) for delivery in page]
+        for item, shown in zip(items, revealed or (), strict=False):
+            item |= revealed_document(shown)
+        print_json({"items": items, "next_cursor": cursor})
         return
     if not page:
         say("There are no such deliveries.")
         return
-    _print_deliveries(page)
+    _print_deliveries(page, zone, revealed)
     if cursor:
         warn(f"There are more; add --after {cursor}")
 
 
 @group.command()
-def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
+def show(
+    delivery_id: DeliveryId,
+    reveal: Reveal = False,
+    tz: Zone = None,
+    holder: HolderName = None,
+    as_json: AsJson = False,
+) -> None:
     """Show one delivery, with its attempts."""
     run, commands = connect()
     delivery = run(commands.find(delivery_id, holder))
+    zone = run(commands.zone(delivery.holder, tz))
     document = delivery_document(delivery, run(commands.attempts(delivery)))
     plan = run(commands.pin_plan(delivery)) if delivery.kind is Kind.PIN else None
     pins = run(commands.pins_of(delivery)) if delivery.kind is Kind.SEND else []
+    revealed = run(commands.reveal(delivery)) if reveal else None
     if plan:
         document |= pin_document(plan)
     if as_json:
+        document |= revealed_document(revealed) if revealed else {}
         print_json(document | ({"pins": [delivery_document(pin) for pin in pins]} if pins else {}))
         return
     attempts = document.pop("attempts")
-    print_table(None, document.items())
+    document["due"] = describe(delivery.due_at, run(commands.now()), zone)
+    print_table(None, (document | (revealed_rows(revealed) if revealed else {})).items())
+    if revealed and revealed.content.text is not None:
+        say()
+        say_indented(revealed.content.text)
     if attempts:
         say()
         print_table(
@@ -62,20 +127,38 @@ def show(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = F
         )
     if pins:
         say()
-        _print_deliveries(pins)
+        _print_deliveries(pins, zone)
 
 
-def _print_deliveries(deliveries: list[DeliveryView]) -> None:
+def revealed_rows(revealed: "Revealed") -> dict[str, str]:
+    """All that there is to show but the text."""
+    content = revealed.content
+    rows = {
+        "conversation": revealed.strand_name,
+        "strand": content.strand,
+        "target_ref": content.target_ref,
+        "reply_to": content.reply_to,
+        "mentions": ", ".join(content.mentions),
+    }
+    return {name: value for name, value in rows.items() if value}
+
+
+def _print_deliveries(
+    deliveries: list[DeliveryView], zone: tzinfo, revealed: "list[Revealed] | None" = None
+) -> None:
     def kind(delivery: DeliveryView) -> str:
         return f"pin {action_of(delivery.id)}" if delivery.kind is Kind.PIN else delivery.kind
 
-    print_table(
-        ("id ends in", "holder", "kind", "due", "state", "attempts", "reason"),
-        (
-            (d.id[-12:], d.holder, kind(d), local_time(d.due_at), d.state, d.attempt_count, d.reason)
-            for d in deliveries
-        ),
-    )
+    headings = ["id ends in", "holder", "kind", "due", "state", "attempts", "reason"]
+    rows: list[list[object]] = [
+        [d.id[-12:], d.holder, kind(d), local_time(d.due_at, zone), d.state, d.attempt_count, d.reason]
+        for d in deliveries
+    ]
+    if revealed is not None:
+        headings += ["conversation", "text"]
+        for row, shown in zip(rows, revealed, strict=True):
+            row += [short_name(shown.strand_name), preview(shown.content.text, 60)]
+    print_table(headings, rows)
 
 
 def _position(cursor: str | None) -> tuple[int, int] | None:

@@ -1,6 +1,7 @@
 """Commands for drafts."""
 
 import unicodedata
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,25 +9,43 @@ import typer
 from dispatch.errors import BadInput
 from dispatch.protocol.drafts import FIELD_SLOT, Draft, Place, field_slot
 from dispatch.when.durations import parse_duration
-from dispatch.when.times import describe, parse_when
-from worker.cli.common import WHEN, AsJson, HolderName, Zone, command_group, connect, given_text, report
+from dispatch.when.times import parse_when
+from worker.cli.common import (
+    WHEN,
+    AsJson,
+    HolderName,
+    Run,
+    Zone,
+    command_group,
+    connect,
+    given_text,
+    preview,
+    strand_option,
+)
+from worker.cli.completion import strand_names
+from worker.cli.echo import echo, name_of, names_of
 from worker.cli.terminal import local_time, print_json, print_table, say
 from worker.documents import draft_document, place_document
 
 if TYPE_CHECKING:
+    from dispatch.commands.api import Commands
     from dispatch.commands.drafts import DraftView
     from dispatch.model.holders import Holder
 
 group = command_group("Drafts, shared with the holder's apps.")
 
-Target = Annotated[str, typer.Argument(metavar="TARGET", help="What it is for, usually a Strand's id.")]
+Target = Annotated[
+    str,
+    typer.Argument(
+        metavar="TARGET", help="What it is for: a Strand's name, or any id.", autocompletion=strand_names
+    ),
+]
 Field = Annotated[
     str | None,
     typer.Option(metavar="PATH", help="A Strand's field, such as metadata.title, instead of a message."),
 ]
 Keep = Annotated[str, typer.Option(metavar="DURATION", help="The draft expires after this long.")]
 _KEEP = "30d"
-_PREVIEW_LENGTH = 40
 
 
 @group.command("set")
@@ -46,7 +65,7 @@ def set_draft(
     run, commands = connect()
     owner, text = run(commands.holder(holder)), given_text(text)
     view = run(commands.set_draft(owner, place, text, markdown, keep_for))
-    _report_written(owner, view, "Saved the draft", as_json)
+    _report_written(run, commands, owner, view, "Saved the draft", as_json)
 
 
 @group.command()
@@ -59,13 +78,14 @@ def show(target: Target, field: Field = None, holder: HolderName = None, as_json
     if as_json:
         print_json(draft_document(owner, view))
         return
+    zone = run(commands.zone(owner.name))
     if view.draft is None:
         say("There is no draft to show, but these copies remain.")
     else:
-        _print_version("Draft", view.draft, owner)
+        _print_version("Draft", view.draft, owner, zone)
     for copy in view.copies:
         say()
-        _print_version(f"Copy {copy.number}", copy.draft, owner)
+        _print_version(f"Copy {copy.number}", copy.draft, owner, zone)
 
 
 @group.command("list")
@@ -79,8 +99,18 @@ def list_drafts(holder: HolderName = None, as_json: AsJson = False) -> None:
             {"items": [draft_document(owner, view) for view in found.items], "unreadable": found.unreadable}
         )
     elif found.items:
+        names = names_of(
+            run, commands, owner, [view.draft.place.target_ref for view in found.items if view.draft]
+        )
+        zone = run(commands.zone(owner.name))
         rows = (
-            (d.place.target_ref, d.place.slot, local_time(d.expires_at), len(view.copies), _preview(d.text))
+            (
+                names[d.place.target_ref],
+                d.place.slot,
+                local_time(d.expires_at, zone),
+                len(view.copies),
+                preview(d.text),
+            )
             for view in found.items
             if (d := view.draft)
         )
@@ -103,7 +133,7 @@ def restore(
     run, commands = connect()
     owner = run(commands.holder(holder))
     view = run(commands.restore_draft(owner, copy, keep_for))
-    _report_written(owner, view, f"Restored copy {copy}", as_json)
+    _report_written(run, commands, owner, view, f"Restored copy {copy}", as_json)
 
 
 @group.command()
@@ -112,11 +142,12 @@ def discard(target: Target, field: Field = None, holder: HolderName = None, as_j
     place = _place(target, field)
     run, commands = connect()
     owner = run(commands.holder(holder))
-    was_there = run(commands.discard_draft(owner, place))
+    target, was_there = run(commands.discard_draft(owner, place))
     if as_json:
-        print_json({**place_document(owner, place), "discarded": was_there})
+        print_json({**place_document(owner, Place(target, place.slot)), "discarded": was_there})
     else:
-        say("Discarded the draft and its copies." if was_there else "There was no such draft.")
+        name = name_of(run, commands, owner, target)
+        say(f"Discarded the draft for {name}, and its copies." if was_there else "There was no such draft.")
 
 
 @group.command()
@@ -124,9 +155,7 @@ def schedule(
     target: Target,
     at: Annotated[str, WHEN],
     tz: Zone = None,
-    strand: Annotated[
-        str | None, typer.Option(metavar="ID", help="Where to send it, if not to the target.")
-    ] = None,
+    strand: Annotated[str | None, strand_option("Where to send it, if not to the target.")] = None,
     reply_to: Annotated[str | None, typer.Option(metavar="ID", help="The message that it answers.")] = None,
     realm: Annotated[str | None, typer.Option(metavar="ID", help="The Strand's Realm.")] = None,
     holder: HolderName = None,
@@ -135,7 +164,7 @@ def schedule(
     """Schedule a draft's text as a message, and delete the draft."""
     from dispatch.commands.schedule import NewMessage
 
-    if strand is None and not target.startswith("ak:strand:"):
+    if strand is None and target.startswith("ak:") and not target.startswith("ak:strand:"):
         raise BadInput("The target is not a Strand", "say where to send the draft with --strand")
     run, commands = connect()
     owner = run(commands.holder(holder))
@@ -144,7 +173,7 @@ def schedule(
         "", target if strand is None else strand, parse_when(at, now, zone), reply_to=reply_to, realm_id=realm
     )
     delivery = run(commands.schedule_draft(owner, target, envelope))
-    report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
+    echo(run, commands, delivery, as_json, "Scheduled {it} for {due}.", now, zone)
 
 
 def _place(target: str, field: str | None) -> Place:
@@ -164,25 +193,23 @@ def _keep_for(keep: str) -> int:
     return duration
 
 
-def _report_written(owner: "Holder", view: "DraftView", deed: str, as_json: bool) -> None:
+def _report_written(
+    run: Run, commands: "Commands", owner: "Holder", view: "DraftView", deed: str, as_json: bool
+) -> None:
     assert view.draft is not None
     if as_json:
         print_json(draft_document(owner, view))
         return
-    say(f"{deed}; it expires {local_time(view.draft.expires_at)}.")
+    name, zone = name_of(run, commands, owner, view.draft.place.target_ref), run(commands.zone(owner.name))
+    say(f"{deed} for {name}; it expires {local_time(view.draft.expires_at, zone)}.")
     if view.copies:
         say(f"Earlier texts kept: {len(view.copies)}; 'sendlater draft show' has them.")
 
 
-def _preview(text: str | None) -> str | None:
-    words = text and " ".join(text.split())
-    return f"{words[: _PREVIEW_LENGTH - 1]}…" if words and len(words) > _PREVIEW_LENGTH else words
-
-
-def _print_version(heading: str, draft: Draft, owner: "Holder") -> None:
+def _print_version(heading: str, draft: Draft, owner: "Holder", zone: tzinfo) -> None:
     where = "here" if draft.origin_device_id == owner.bundle.device_id else "on another device"
-    written = f"written {where} {local_time(draft.updated_hlc.written_at)}"
-    say(f"{heading}, {written}, expires {local_time(draft.expires_at)}:")
+    written = f"written {where} {local_time(draft.updated_hlc.written_at, zone)}"
+    say(f"{heading}, {written}, expires {local_time(draft.expires_at, zone)}:")
     # Indented, so that no text can pass for a heading.
     for line in ("(not text; --json shows its content)" if draft.text is None else draft.text).split("\n"):
         say(f"    {line}")

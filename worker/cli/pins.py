@@ -9,7 +9,9 @@ from dispatch.errors import BadInput
 from dispatch.model.pins import PinPlan
 from dispatch.protocol.pins import PinAction
 from dispatch.when.times import describe, parse_when
-from worker.cli.common import WHEN, AsJson, HolderName, Run, Target, Zone, command_group, connect, report
+from worker.cli.common import WHEN, AsJson, HolderName, Run, Target, Zone, command_group, connect
+from worker.cli.completion import strand_names
+from worker.cli.echo import echo, name_of, place
 from worker.cli.terminal import print_json, print_table, say, warn
 from worker.documents import delivery_document, roster_document
 
@@ -22,7 +24,12 @@ group = command_group("Pin things for everyone to see, now or later.")
 
 Home = Annotated[
     str | None,
-    typer.Option("--in", metavar="HOME", help="A Strand, Circle or Realm; else the message's own Strand."),
+    typer.Option(
+        "--in",
+        metavar="HOME",
+        help="A Strand, Circle or Realm; else the message's own Strand.",
+        autocompletion=strand_names,
+    ),
 ]
 Realm = Annotated[str | None, typer.Option(metavar="ID", help="The home's Realm, to spare a search.")]
 At = Annotated[str | None, WHEN]
@@ -96,7 +103,12 @@ def reorder(
 
 @group.command("list")
 def list_pins(
-    home: Annotated[str, typer.Argument(metavar="HOME", help="The id of a Strand, Circle or Realm.")],
+    home: Annotated[
+        str,
+        typer.Argument(
+            metavar="HOME", help="A Strand, or the id of a Circle or Realm.", autocompletion=strand_names
+        ),
+    ],
     realm: Realm = None,
     holder: HolderName = None,
     as_json: AsJson = False,
@@ -132,6 +144,7 @@ def send_pinned(
     commands: "Commands",
     sender: "Holder",
     message: "NewMessage",
+    key: str | None,
     pin: bool,
     unpin_at: str | None,
     now: int,
@@ -143,13 +156,13 @@ def send_pinned(
     if not pin:
         raise BadInput("With --unpin-at alone there is nothing to unpin", "add --pin")
     until = None if unpin_at is None else parse_when(unpin_at, now, zone)
-    delivery = run(commands.send_pinned(sender, message, until))
+    delivery = run(commands.send_pinned(sender, message, until, key=key))
     with after_success("send", delivery.id):
         pins = run(commands.pins_of(delivery))
     if as_json:
         print_json(delivery_document(delivery) | {"pins": [delivery_document(each) for each in pins]})
         return
-    say(f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.")
+    echo(run, commands, delivery, as_json, "Scheduled {it} for {due}.", now, zone)
     say(f"{pins[0].id} pins it once it is sent.")
     for unpin in pins[1:]:
         say(f"{unpin.id} unpins it on {describe(unpin.due_at, now, zone)}.")
@@ -173,11 +186,11 @@ def _schedule(plan: PinPlan, at: str | None, tz: str | None, holder: str | None,
         delivery = run(commands.await_outcome(owner, delivery))
     if failure := failure_of(delivery):
         if as_json:
-            report(delivery, "", as_json)
+            print_json(delivery_document(delivery))
         raise failure
-    scheduled = f"Scheduled {delivery.id} for {describe(due_at, now, zone)}."
-    report(
-        delivery,
-        f"{_DONE[plan.action]} {plan.target_ref}." if delivery.state == "sent" else scheduled,
-        as_json,
-    )
+    if delivery.state == "sent" and not as_json:
+        found = run(commands.whereabouts(delivery))
+        what = name_of(run, commands, owner, found.content.target_ref or plan.target_ref or "")
+        say(f"{_DONE[plan.action]} {what}{place(delivery.kind, found)}.")
+    else:
+        echo(run, commands, delivery, as_json, "Scheduled {it} for {due}.", now, zone)

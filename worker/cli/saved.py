@@ -6,6 +6,7 @@ import typer
 
 from dispatch.errors import BadInput
 from worker.cli.common import AsJson, HolderName, Target, command_group, connect, given_text
+from worker.cli.echo import name_of, names_of
 from worker.cli.terminal import local_time, print_json, print_table, say
 from worker.documents import saved_document
 
@@ -37,7 +38,7 @@ def add(
     if as_json:
         print_json(saved_document(owner.name, item))
     else:
-        say(f"Saved in '{item.title}'.")
+        say(f"Saved {name_of(run, commands, owner, item.target_ref)} in '{item.title}'.")
 
 
 @group.command("list")
@@ -58,7 +59,12 @@ def list_items(
             }
         )
     elif found.items:
-        rows = ((i.title, i.target_ref, local_time(i.updated_hlc.written_at), i.note) for i in found.items)
+        names = names_of(run, commands, owner, [item.target_ref for item in found.items])
+        zone = run(commands.zone(owner.name))
+        rows = (
+            (i.title, names[i.target_ref], local_time(i.updated_hlc.written_at, zone), i.note)
+            for i in found.items
+        )
         print_table(("collection", "target", "saved", "note"), rows)
     else:
         say("There are no saved items to show.")
@@ -74,12 +80,12 @@ def remove(
     """Take something out of one collection."""
     run, commands = connect()
     owner = run(commands.holder(holder))
-    was_there = run(commands.unsave(owner, collection, target))
+    target, was_there = run(commands.unsave(owner, collection, target))
     if as_json:
         print_json(
             {"holder": owner.name, "collection": collection, "target_ref": target, "removed": was_there}
         )
     elif was_there:
-        say(f"Removed from '{collection}'.")
+        say(f"Removed {name_of(run, commands, owner, target)} from '{collection}'.")
     else:
         say(f"It was not in '{collection}'; 'sendlater saved list' shows every collection.")

@@ -1,5 +1,6 @@
 """Commands that schedule something new."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -12,13 +13,16 @@ from worker.cli.common import (
     WHEN,
     AsJson,
     HolderName,
+    Mentions,
     Target,
     Zone,
     command_group,
     connect,
     given_text,
-    report,
+    print_warning,
+    strand_option,
 )
+from worker.cli.echo import echo, name_of
 from worker.cli.pins import PinIt, UnpinAt, send_pinned
 from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
@@ -26,14 +30,21 @@ from worker.documents import strand_document, timestamp
 
 group = command_group()
 
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="KEY", help="Your own name for it, so that a repeat does nothing."),
+]
+_KEY_WAS_USED = "That key already names {it}, which is {state} and has the time {due}; nothing was added."
+
 
 @group.command()
 def send(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, or - for standard input.")],
-    strand: Annotated[str, typer.Option(metavar="ID", help="Where to send it: ak:strand:…")],
+    strand: Annotated[str, strand_option("Where to send it: a title, Realm/title or id.")],
     at: Annotated[str, WHEN],
     tz: Zone = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="The text is Markdown.")] = False,
+    mentions: Mentions = None,
     reply_to: Annotated[str | None, typer.Option(metavar="ID", help="The message that it answers.")] = None,
     realm: Annotated[
         str | None, typer.Option(metavar="ID", help="The Strand's Realm, to spare a search.")
@@ -41,6 +52,7 @@ def send(
     max_late: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Let it expire if it would be later than this.")
     ] = None,
+    key: Key = None,
     repeat: Repeat = None,
     until: Until = None,
     count: Count = None,
@@ -53,6 +65,7 @@ def send(
     from dispatch.commands.schedule import NewMessage
 
     refuse_end_without_repeat(repeat, until, count)
+    _refuse_key_with_repeat(key, repeat)
     wants_pin = pin or unpin_at is not None
     if wants_pin and repeat is not None:
         raise BadInput("A series cannot be pinned", "leave out --repeat, or --pin and --unpin-at")
@@ -60,29 +73,41 @@ def send(
     sender = run(commands.holder(holder))
     text, zone, now = given_text(text), sender.zone(tz), run(commands.now())
     late_limit = None if max_late is None else parse_duration(max_late)
-    if late_limit is not None and late_limit < 1000:
-        raise BadInput("With --max-late under a second the message could hardly go", "give 1s or more")
+    untimed = NewMessage(text, strand, now, markdown, reply_to, realm, late_limit, tuple(mentions or ()))
     if repeat is not None:
-        timetable, first_at = read_timetable(repeat, at, until, count, now, zone)
-        first = NewMessage(text, strand, first_at, markdown, reply_to, realm, late_limit)
-        report_start(run(commands.send_series(sender, first, timetable)), now, as_json)
+        timetable, first_at = read_timetable(
+            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None
+        )
+        series = run(commands.send_series(sender, replace(untimed, send_at=first_at), timetable))
+        report_start(run, commands, series, now, as_json)
         return
-    message = NewMessage(text, strand, parse_when(at, now, zone), markdown, reply_to, realm, late_limit)
+    earlier = None if key is None else run(commands.find_by_key(sender, key))
+    message = replace(
+        untimed, send_at=earlier.due_at if earlier else parse_when(at, now, zone, print_warning)
+    )
     if wants_pin:
-        send_pinned(run, commands, sender, message, pin, unpin_at, now, zone, as_json)
+        send_pinned(run, commands, sender, message, key, pin, unpin_at, now, zone, as_json)
         return
-    delivery = run(commands.send(sender, message))
-    report(delivery, f"Scheduled {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
+    delivery = run(commands.send(sender, message, key=key))
+    sentence = _KEY_WAS_USED if earlier else "Scheduled {it} for {due}."
+    echo(run, commands, delivery, as_json, sentence, now, zone, state=delivery.state)
 
 
 @group.command()
 def remind(
-    target: Target,
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="WHAT",
+            help="Any text; or the id of a message or the like; or a Strand, as '#name' or with --note.",
+        ),
+    ],
     at: Annotated[str, WHEN],
     note: Annotated[
         str | None, typer.Option(metavar="TEXT", help="A private note, or - for standard input.")
     ] = None,
     tz: Zone = None,
+    key: Key = None,
     repeat: Repeat = None,
     until: Until = None,
     count: Count = None,
@@ -91,17 +116,23 @@ def remind(
 ) -> None:
     """Have the holder woken about something, through their channel."""
     refuse_end_without_repeat(repeat, until, count)
+    _refuse_key_with_repeat(key, repeat)
     run, commands = connect()
     owner = run(commands.holder(holder))
-    note, zone, now = note and given_text(note), owner.zone(tz), run(commands.now())
+    target, note = given_text(target), given_text(note or "") or None
+    zone, now = owner.zone(tz), run(commands.now())
     if repeat is not None:
-        timetable, first_at = read_timetable(repeat, at, until, count, now, zone)
-        report_start(
-            run(commands.remind_series(owner, target, first_at, note or None, timetable)), now, as_json
+        timetable, first_at = read_timetable(
+            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None
         )
+        series = run(commands.remind_series(owner, target, first_at, note, timetable))
+        report_start(run, commands, series, now, as_json)
         return
-    delivery = run(commands.remind(owner, target, parse_when(at, now, zone), note or None))
-    report(delivery, f"Set {delivery.id} for {describe(delivery.due_at, now, zone)}.", as_json)
+    earlier = None if key is None else run(commands.find_by_key(owner, key))
+    due_at = earlier.due_at if earlier else parse_when(at, now, zone, print_warning)
+    delivery = run(commands.remind(owner, target, due_at, note, key=key))
+    sentence = _KEY_WAS_USED if earlier else "Set {it} for {due}."
+    echo(run, commands, delivery, as_json, sentence, now, zone, state=delivery.state)
 
 
 @group.command()
@@ -116,12 +147,14 @@ def snooze(
     run, commands = connect()
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
-    end = parse_when(until, now, zone)
-    run(commands.snooze(owner, target, end))
+    end = parse_when(until, now, zone, print_warning)
+    target = run(commands.snooze(owner, target, end))
     if as_json:
         print_json({"holder": owner.name, "target_ref": target, "until": timestamp(end)})
     else:
-        say(f"Snoozed until {describe(end, now, zone)}.")
+        say(
+            f"Snoozed until {describe(end, now, zone)}: the reminders about {name_of(run, commands, owner, target)}."
+        )
 
 
 @group.command()
@@ -140,11 +173,16 @@ def strands(
     if as_json:
         print_json({"items": [strand_document(strand) for strand in found]})
     elif found:
-        rows = ((s.id, f"no: {s.refusal}" if s.refusal else "yes", s.title) for s in found)
-        print_table(("strand", "can send", "title"), rows)
+        rows = ((s.named.id, f"no: {s.refusal}" if s.refusal else "yes", s.named.name) for s in found)
+        print_table(("strand", "can send", "name"), rows)
         if reasons := sorted({strand.refusal for strand in found if strand.refusal}):
             say()
             for reason in reasons:
                 say(str(unsendable(reason, "At least one Strand")))
     else:
         say("The Station lists no Strands for this holder; if you know a Realm's id, name it with --realm.")
+
+
+def _refuse_key_with_repeat(key: str | None, repeat: str | None) -> None:
+    if key is not None and repeat is not None:
+        raise BadInput("A key names one message or reminder, and not a series", "leave out --key or --repeat")

@@ -6,11 +6,13 @@ import typer
 
 from dispatch.errors import BadInput
 from dispatch.when.times import describe
-from worker.cli.common import AsJson, HolderName, command_group, connect
+from worker.cli.common import AsJson, HolderName, Run, command_group, connect
+from worker.cli.echo import place, say_mentions
 from worker.cli.terminal import print_json, print_table, say
 from worker.documents import occurrence_document, series_document
 
 if TYPE_CHECKING:
+    from dispatch.commands.api import Commands
     from dispatch.model.series import Occurrence, Series
 
 group = command_group("Recurring sends and reminders.")
@@ -102,12 +104,14 @@ def refuse_end_without_repeat(repeat: str | None, until: str | None, count: int 
         raise BadInput("--until and --count end a series", "add --repeat, or leave them out")
 
 
-def report_start(series: "Series", now: int, as_json: bool) -> None:
+def report_start(run: Run, commands: "Commands", series: "Series", now: int, as_json: bool) -> None:
     if as_json:
         print_json(series_document(series, now))
         return
     timetable, first_at = series.timetable, series.reached
-    say(f"Started {series.id}, {timetable.rule.text} in {timetable.zone.key}.")
+    found = run(commands.whereabouts(series))
+    say(f"Started {series.id}{place(series.kind, found)}, {timetable.rule.text} in {timetable.zone.key}.")
+    say_mentions(found)
     for label, instant in (
         ("First", first_at),
         ("Then", timetable.next_after(first_at)),

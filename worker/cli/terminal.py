@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from types import SimpleNamespace
 
 from dispatch.errors import SendlaterError, word
@@ -11,16 +11,33 @@ from dispatch.errors import SendlaterError, word
 # What the running command has printed so far.
 output = SimpleNamespace(has_json=False)
 
+# Emoji, Persian and the scripts of India are spelt with these, and no terminal acts on them.
+_JOINERS = "\u200c\u200d"
+_LEAST_ROOM = 20
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def plain(text: object) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    if (text := str(text)).isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
+    )
 
 
 def say(text: str = "") -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    say_lines([text])
+
+
+def say_lines(lines: Iterable[str]) -> None:
+    encoding, text = sys.stdout.encoding or "utf-8", "".join(f"{plain(line)}\n" for line in lines)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+
+
+def say_indented(text: str) -> None:
+    """Indented, so that no line of it can pass for a heading."""
+    for line in text.replace("\r\n", "\n").split("\n"):
+        say(f"    {line.expandtabs(4)}")
 
 
 def warn(text: str) -> None:
@@ -40,27 +57,42 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
-def local_time(instant: int | None) -> str | None:
+def local_time(instant: int | None, zone: tzinfo | None = None) -> str | None:
     if instant is None:
         return None
     moment = _EPOCH + timedelta(milliseconds=instant)
     try:
-        return f"{moment.astimezone():%Y-%m-%d %H:%M:%S %Z}"
+        return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
     except (OverflowError, ValueError):
         return f"{moment:%Y-%m-%d %H:%M:%S %Z}"
 
 
 def print_table(headings: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
     """Never wrapped or cut to the terminal's width, since ids are there to be copied."""
+    say_lines(table_lines([[heading.upper() for heading in headings], *rows] if headings else rows))
+
+
+def table_lines(rows: Iterable[Sequence[object]], width: int | None = None) -> list[str]:
+    """With a `width`, the last column is cut to fit it."""
+    cells = [["-" if cell is None else plain(cell) for cell in row] for row in rows]
+    widths = [max(map(_width_of, column)) for column in list(zip(*cells, strict=True))[:-1]]
+    room = None if width is None else max(_LEAST_ROOM, width - sum(widths) - 2 * len(widths))
+    lines = []
+    for *leading, last in cells:
+        padded = (cell + " " * (size - _width_of(cell)) for cell, size in zip(leading, widths, strict=True))
+        lines.append("  ".join([*padded, last if room is None else _cut(last, room)]).rstrip())
+    return lines
+
+
+def _width_of(text: str) -> int:
+    if text.isascii():
+        return len(text)
     from rich.cells import cell_len
 
-    lines = [["-" if cell is None else plain(cell) for cell in row] for row in rows]
-    if headings:
-        lines.insert(0, [heading.upper() for heading in headings])
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        say(
-            "  ".join(
-                cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
-            ).rstrip()
-        )
+    return cell_len(text)
+
+
+def _cut(text: str, width: int) -> str:
+    from rich.cells import set_cell_size
+
+    return text if _width_of(text) <= width else f"{set_cell_size(text, width - 1)}…"

@@ -6,7 +6,8 @@ from datetime import tzinfo
 from enum import StrEnum
 
 from dispatch.commands.lookups import Lookups
-from dispatch.commands.schedule import check_typed_id, message_text
+from dispatch.commands.names import check_typed_id
+from dispatch.commands.schedule import message_text
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import State
 from dispatch.model.fixed_ids import FixedId

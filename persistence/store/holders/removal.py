@@ -18,6 +18,7 @@ _OWNED = (
     "occurrences",
     "series",
     "draft_copies",
+    "directories",
     "audit",
     "sync_gaps",
     "mls_groups",

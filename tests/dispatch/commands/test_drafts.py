@@ -271,9 +271,10 @@ def test_a_text_is_read_from_standard_input_as_windows_saves_it(rig, alice, monk
 
 def test_bad_input_is_refused_and_writes_nothing(rig, alice):
     for words, *arguments in [
-        ("target is malformed", "set", "general", "text"),
-        ("target is malformed", "show", "\udcff"),
-        ("target is malformed", "discard", "general"),
+        ("target is malformed", "set", "ak:general", "text"),
+        ("no Strand called", "set", "general", "text"),
+        ("no Strand called", "show", "\udcff"),
+        ("no Strand called", "discard", "general"),
         ("text is empty", "set", TARGET, " "),
         ("U+001B", "set", TARGET, "\x1b[2J"),
         ("shorten it", "set", TARGET, "x" * 50_000),

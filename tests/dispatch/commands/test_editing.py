@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from dispatch.commands.change import Edit
+from dispatch.commands.edits import Edit
 from dispatch.errors import Conflict
 from dispatch.model.deliveries import State
 from dispatch.protocol.timestamps import parse_timestamp

@@ -22,7 +22,7 @@ def test_pins_are_added_moved_and_removed(rig, alice):
         assert succeed(rig, "pin", *arguments)["state"] == "sent"
         return pinned(rig, alice.strand_id)
 
-    assert f"Pinned {a}." in rig.cli("pin", "add", a).out.splitlines()
+    assert f"Pinned {a} in General." in rig.cli("pin", "add", a).out.splitlines()
     assert after("add", b) == [a, b]
     assert after("add", c, "--before", b) == [a, c, b]
     assert after("reorder", b, "--first") == [b, a, c]
@@ -171,7 +171,7 @@ def test_bad_input_is_named_and_schedules_nothing(rig, alice):
     direct = alice.add_strand(alice.add_realm("direct_conversation"))
 
     for words, *arguments in [
-        ("given as TARGET is malformed", "add", "\x1b[31m"),
+        ("given as TARGET is malformed", "add", "ak:\x1b[31m"),
         ("given as TARGET is malformed", "add", message[:-1]),
         ("no such message", "add", TARGET),
         ("say where with --in", "add", alice.strand_id),
@@ -183,7 +183,7 @@ def test_bad_input_is_named_and_schedules_nothing(rig, alice):
         ("direct conversation", "add", message, "--in", direct),
         ("--rank is malformed", "add", message, "--rank", ""),
         ("--expected-rank is malformed", "remove", message, "--expected-rank", "a b"),
-        ("--after is malformed", "add", message, "--after", "x"),
+        ("--after is malformed", "add", message, "--after", "ak:x"),
         ("give one of", "add", message, "--first", "--rank", "a"),
         ("give one of", "reorder", message),
         ("its own neighbour", "reorder", message, "--before", message),

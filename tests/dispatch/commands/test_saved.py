@@ -140,8 +140,9 @@ def test_bad_entries_hide_no_others_and_an_apps_text_stays_text(rig, alice):
 
 def test_bad_input_is_refused_and_writes_nothing(rig, alice):
     for words, *arguments in [
-        ("target is malformed", "add", "general"),
-        ("target is malformed", "remove", "\udcff"),
+        ("target is malformed", "add", "ak:general"),
+        ("no Strand called", "add", "general"),
+        ("no Strand called", "remove", "\udcff"),
         ("title is empty", "add", TARGET, "--collection", "\u3000"),
         ("title is empty", "list", "--collection", ""),
         ("surrogate", "remove", TARGET, "--collection", "\udcff"),

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from dispatch.commands.change import Edit
+from dispatch.commands.edits import Edit
 from dispatch.model.deliveries import State
 from dispatch.when.durations import HOUR
 from sandbox import faults

@@ -1,4 +1,5 @@
 from dispatch.model.deliveries import Kind, State
+from dispatch.model.filters import DeliveryFilter
 from dispatch.model.holders import PAUSED_BY_HAND, HolderState
 
 
@@ -12,7 +13,7 @@ def test_pages_cover_every_delivery_once_latest_first_even_across_equal_due_time
     seen, after = [], None
 
     for _ in made:
-        if page := desk.views.deliveries(kind=Kind.SEND, limit=2, after=after):
+        if page := desk.views.deliveries(DeliveryFilter(kind=Kind.SEND), limit=2, after=after):
             assert len(page) <= 2
             seen, after = [*seen, *page], (page[-1].due_at, page[-1].pk)
 

@@ -144,8 +144,9 @@ def test_a_bundle_is_not_stored_unless_its_own_station_answers(add, box, make_bo
 @pytest.mark.parametrize(
     ("cause", "options"),
     [
-        ("--strand", ("--strand", "general")),
-        ("--strand", ("--strand", ESCAPE)),
+        ("--strand", ("--strand", "ak:general")),
+        ("no Strand called", ("--strand", "general")),
+        ("no Strand called", ("--strand", ESCAPE)),
         ("--reply-to", ("--reply-to", "ak:message:1")),
         ("--realm", ("--realm", "")),
         ("past", ("--at", "2020-01-01T00:00:00Z")),

@@ -146,7 +146,7 @@ def test_bad_input_is_refused_and_leaves_nothing(rig, box, alice):
     remind = ("remind", TARGET, "--at", "9am", "--tz", "UTC")
     refuse(rig, 2, "add --repeat", *remind, "--count", "2")
     refuse(rig, 2, "is not a rule", *remind, "--repeat", "\x1b[31mdaily")
-    refuse(rig, 2, "target is malformed", "remind", "x", *remind[2:], "--repeat", "daily")
+    refuse(rig, 2, "target is malformed", "remind", "ak:x", *remind[2:], "--repeat", "daily")
     assert (planned(alice), succeed(rig, "series", "list")) == ([], {"items": []})
 
     series_id = repeat(rig, alice, rule="FREQ=HOURLY")["id"]
