@@ -16,6 +16,15 @@ def refused(reason):
     assert caught.value.reason == reason
 
 
+def table(*rows):
+    """Parametrizes a test by rows of a `reason` and the `fault` that provokes it."""
+    return pytest.mark.parametrize(("reason", "fault"), rows, ids=[reason for reason, _ in rows])
+
+
+def flipped(data):
+    return data[:-1] + bytes([data[-1] ^ 1])
+
+
 class Meeting:
     def __init__(self, before=1, after=0, **options):
         self.others, self.us = Committer(**options), Person(b"us")
