@@ -14,6 +14,8 @@ def verify_tree(tree: Tree, group_id: bytes, group_extensions: Extensions) -> No
     check_members(tree, group_extensions)
     for node, parent in tree.parents.items():
         left, right = tree_math.children(node)
+        # No Commit leaves such a node behind, and with one the tree's size could change when it is stored.
+        require(tree.resolution(left) and tree.resolution(right), "a parent node has nobody on one side")
         links = _is_linked(tree, parent, left, right) + _is_linked(tree, parent, right, left)
         require(links == 1, "a parent node was not set by a member below it")
     for index, leaf in tree.leaves.items():

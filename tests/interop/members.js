@@ -6,8 +6,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
 import * as mls from "ts-mls";
+import { signWithLabel } from "ts-mls/crypto/signature.js";
 import { decodeKeyPackage } from "ts-mls/keyPackage.js";
-import { signLeafNodeUpdate } from "ts-mls/leafNode.js";
+import { encodeLeafNodeTBS } from "ts-mls/leafNode.js";
 import { encodeRatchetTree } from "ts-mls/ratchetTree.js";
 
 import { openContent } from "./reader.js";
@@ -25,7 +26,9 @@ const encoded = (wireformat, body) => hex(mls.encodeMlsMessage({ version: "mls10
 // The CBOR array ["ak.content.v1"].
 const CONTENT_V1 = new Uint8Array([0x81, 0x6d, ...utf8("ak.content.v1")]);
 
-const suite = await mls.getCiphersuiteImpl(mls.getCiphersuiteFromName("MLS_128_DHKEMX25519_AES128GCM_SHA256_Ed25519"));
+const suite = await mls.getCiphersuiteImpl(
+  mls.getCiphersuiteFromName("MLS_128_DHKEMX25519_AES128GCM_SHA256_Ed25519"),
+);
 const mendedCreateCommit = await mendCreateCommit();
 const states = new Map();
 
@@ -69,7 +72,9 @@ function newKeyPackage(name) {
 }
 
 function findLeaf(state, identity) {
-  const at = state.ratchetTree.findIndex((node) => node?.leaf && hex(node.leaf.credential.identity) === hex(utf8(identity)));
+  const at = state.ratchetTree.findIndex(
+    (node) => node?.leaf && hex(node.leaf.credential.identity) === hex(utf8(identity)),
+  );
   assert.notEqual(at, -1, `${identity} is not in the tree`);
   return { index: at / 2, leaf: state.ratchetTree[at].leaf };
 }
@@ -77,7 +82,10 @@ function findLeaf(state, identity) {
 async function broadcast(sender, newState, publicMessage) {
   for (const [name, state] of states) {
     if (name !== sender) {
-      states.set(name, (await mls.processPublicMessage(state, publicMessage, mls.emptyPskIndex, suite)).newState);
+      states.set(
+        name,
+        (await mls.processPublicMessage(state, publicMessage, mls.emptyPskIndex, suite)).newState,
+      );
     }
   }
   states.set(sender, newState);
@@ -90,7 +98,10 @@ const exported = (state, label, context, length) =>
 const commands = {
   async create({ by, groupId, binding }) {
     const { publicPackage, privatePackage } = await newKeyPackage(by);
-    states.set(by, await mls.createGroup(bytes(groupId), publicPackage, privatePackage, groupExtensions(binding), suite));
+    states.set(
+      by,
+      await mls.createGroup(bytes(groupId), publicPackage, privatePackage, groupExtensions(binding), suite),
+    );
     return null;
   },
 
@@ -98,7 +109,10 @@ const commands = {
   async commit({ by, add = [], packages = [], remove = [], binding, mended = Boolean(binding) }) {
     const state = states.get(by);
     const newcomers = await Promise.all(add.map(newKeyPackage));
-    const added = [...newcomers.map((it) => it.publicPackage), ...packages.map((it) => decodeKeyPackage(bytes(it), 0)[0])];
+    const added = [
+      ...newcomers.map((it) => it.publicPackage),
+      ...packages.map((it) => decodeKeyPackage(bytes(it), 0)[0]),
+    ];
     const extraProposals = [
       ...added.map((keyPackage) => ({ proposalType: "add", add: { keyPackage } })),
       ...remove.map((name) => ({ proposalType: "remove", remove: { removed: findLeaf(state, name).index } })),
@@ -114,7 +128,10 @@ const commands = {
     remove.forEach((name) => states.delete(name));
     const message = await broadcast(by, newState, commit.publicMessage);
     for (const [at, { publicPackage, privatePackage }] of newcomers.entries()) {
-      states.set(add[at], await mls.joinGroup(welcome, publicPackage, privatePackage, mls.emptyPskIndex, suite));
+      states.set(
+        add[at],
+        await mls.joinGroup(welcome, publicPackage, privatePackage, mls.emptyPskIndex, suite),
+      );
     }
     return { commit: message, welcome: welcome ? encoded("mls_welcome", { welcome }) : null };
   },
@@ -124,9 +141,26 @@ const commands = {
     const state = states.get(by);
     const { index, leaf } = findLeaf(state, by);
     const hpkePublicKey = await suite.hpke.exportPublicKey((await suite.hpke.generateKeyPair()).publicKey);
-    const unsigned = { ...leaf, hpkePublicKey, leafNodeSource: "update", groupId: state.groupContext.groupId, leafIndex: index };
-    const leafNode = await signLeafNodeUpdate(unsigned, state.signaturePrivateKey, suite.signature);
-    const { newState, message } = await mls.createProposal(state, true, { proposalType: "update", update: { leafNode } }, suite);
+    const unsigned = {
+      ...leaf,
+      hpkePublicKey,
+      leafNodeSource: "update",
+      groupId: state.groupContext.groupId,
+      leafIndex: index,
+    };
+    const signature = await signWithLabel(
+      state.signaturePrivateKey,
+      "LeafNodeTBS",
+      encodeLeafNodeTBS(unsigned),
+      suite.signature,
+    );
+    const leafNode = { ...unsigned, signature };
+    const { newState, message } = await mls.createProposal(
+      state,
+      true,
+      { proposalType: "update", update: { leafNode } },
+      suite,
+    );
     const proposal = await broadcast(by, newState, message.publicMessage);
     states.delete(by);
     return proposal;
@@ -135,17 +169,29 @@ const commands = {
   async joinExternally({ by, through, authenticatedData }) {
     const { ratchetTree } = states.get(through);
     const groupInfo = await mls.createGroupInfoWithExternalPub(states.get(through), [], suite);
-    const base = { groupInfo: encoded("mls_group_info", { groupInfo }), tree: hex(encodeRatchetTree(ratchetTree)) };
+    const base = {
+      groupInfo: encoded("mls_group_info", { groupInfo }),
+      tree: hex(encodeRatchetTree(ratchetTree)),
+    };
     const { publicPackage, privatePackage } = await newKeyPackage(by);
     const { publicMessage, newState } = await mls.joinGroupExternal(
-      groupInfo, publicPackage, privatePackage, false, suite, ratchetTree, undefined, bytes(authenticatedData),
+      groupInfo,
+      publicPackage,
+      privatePackage,
+      false,
+      suite,
+      ratchetTree,
+      undefined,
+      bytes(authenticatedData),
     );
     return { ...base, commit: await broadcast(by, newState, publicMessage) };
   },
 
   // What each member exports.
   export({ label, context, length }) {
-    return Promise.all([...states.values()].map(async (state) => hex(await exported(state, label, bytes(context), length))));
+    return Promise.all(
+      [...states.values()].map(async (state) => hex(await exported(state, label, bytes(context), length))),
+    );
   },
 
   read({ by, event, records }) {

@@ -50,7 +50,9 @@ export async function openContent(event, records, group) {
       actor_id: outer.actor_id,
       endpoint: { kind: "device", device_id: records.deviceId },
       authorization_event_ref: records.authorizationEventRef,
-      signature_key_base64url: Buffer.from(group.signatureKeyOf(canonical(outer.actor_id))).toString("base64url"),
+      signature_key_base64url: Buffer.from(group.signatureKeyOf(canonical(outer.actor_id))).toString(
+        "base64url",
+      ),
     },
     content_key_salt: stated.content_key_salt,
   };

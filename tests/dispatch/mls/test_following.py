@@ -1,8 +1,11 @@
 """Valid Commits: where they lead, what they report, and what is kept of them."""
 
+import json
 import random
+from base64 import b64decode
 from dataclasses import astuple, replace
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
@@ -150,6 +153,15 @@ def test_no_secret_shows_in_a_repr(meeting):
     for secret in (*astuple(applied.group.secrets), *applied.group.keys.values(), own.init_private_key):
         assert repr(secret)[2:-1] not in shown
     assert "creator" in shown
+
+
+def test_a_group_and_a_package_that_were_stored_in_the_first_layout_still_work():
+    recorded = json.loads(Path(__file__).with_name("first_layout.json").read_bytes())
+    kept = {name: b64decode(text) for name, text in recorded.items()}
+    followed = Group.from_bytes(kept["group"]).apply(kept["commit"])
+    joined = join(kept["welcome"], OwnKeyPackage.from_bytes(kept["package"]))
+    for group in (followed.group, joined.group):
+        assert group.export(b"label", b"context", 32) == kept["exported"]
 
 
 def test_stored_state_that_is_damaged_or_of_another_layout_is_refused(meeting):
