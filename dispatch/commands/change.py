@@ -140,11 +140,12 @@ class Changes:
     async def _end_station_hold(self, delivery: Delivery) -> None:
         """If the Station still means it, the next request draws another 429."""
         if delivery.kind is not Kind.NOTICE:
+            self._call.has_written = True
             await call_store(self._store.end_throttle, self._holder.station.id)
             self._writer.session.link.end_waits()
 
     async def _finish(self, pk: int, sent_as: str | None) -> Delivery:
-        state = State.SENT if sent_as else State.CANCELLED
+        state, self._call.has_written = State.SENT if sent_as else State.CANCELLED, True
         return await call_store(self._store.finish_unsent, self._holder.id, pk, state, sent_as)
 
     async def _move_pin(self, pin: Delivery, edit: Edit) -> str:

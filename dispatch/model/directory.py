@@ -116,7 +116,7 @@ class Directory:
         """As `spelling`, but as short as will do, and with nothing in it that a shell would interpret."""
         label = slug(strand.label)
         choices = (label, f"{slug(strand.realm_title or '')}/{label}") if label else ()
-        return next((choice for choice in choices if self._is_only(strand, choice)), strand.id)
+        return next((choice for choice in choices if self._is_only(strand, choice)), strand.ending)
 
     def _is_only(self, strand: NamedStrand, spelt: str) -> bool:
         found = self._by_spelling.get(spelt) or self._by_slug.get(spelt, {})

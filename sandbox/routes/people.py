@@ -20,6 +20,15 @@ def read_realm(station: Station, call: Call) -> Reply:
     )
 
 
+def read_circle(station: Station, call: Call) -> Reply:
+    """Nobody joins a Circle here but the holder who made it."""
+    account = station.authenticate(call).account
+    for realm_id in account.realm_ids:
+        if circle := station.ledger.realms[realm_id].circles.get(call.argument):
+            return reply({"realm_id": realm_id, "state": circle.state, "member_ids": [account.actor_id]})
+    raise Refusal(404, "not_found")
+
+
 def profiles(station: Station, call: Call) -> Reply:
     account = station.authenticate(call).account
     body = closed(call.json, "the body", "realm_id actor_ids")

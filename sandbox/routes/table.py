@@ -213,6 +213,9 @@ ROUTES = (
     ),
     Route("read_realm", "GET", f"{_SELF}/realms/([^/]+)", "ak.self.realm.resource.get.v1", people.read_realm),
     Route(
+        "read_circle", "GET", f"{_SELF}/circles/([^/]+)", "ak.self.circle.resource.get.v1", people.read_circle
+    ),
+    Route(
         "profiles",
         "POST",
         f"{_SELF}/actor-profiles/query",

@@ -6,7 +6,7 @@ import pytest
 
 from dispatch.commands.api import Commands
 from dispatch.commands.call import Call
-from dispatch.commands.change import Edit
+from dispatch.commands.edits import Edit
 from dispatch.commands.schedule import NewMessage
 from dispatch.errors import BadInput
 from dispatch.model.channels import AppriseChannel, WebhookChannel, new_webhook_secret
@@ -18,10 +18,13 @@ from tests.support.commands import TARGET, send, succeed
 
 READS = """
     activity all_series attempts audit await_outcome check_import deliveries find find_by_key find_series get holder
-    holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands vitals
+    directory holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands
+    vitals whereabouts zone
 """
+# Audited, and refused on a fleet that only relays, as test_agenda.py shows.
+REVEALS = "agenda reveal reveal_all"
 ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_channel sync test_channel"
-# Audited, and allowed on a fleet that only relays.
+# Audited, and allowed there.
 AUDITED = "abandon retry"
 # Audited, and refused there.
 WRITES_PLANS = """
@@ -62,7 +65,7 @@ def arguments(rig, box):
 
 
 def test_every_command_has_one_class_of_access():
-    classified = " ".join((READS, ADMINISTRATION, AUDITED, WRITES_PLANS)).split()
+    classified = " ".join((READS, REVEALS, ADMINISTRATION, AUDITED, WRITES_PLANS)).split()
 
     assert sorted(classified) == [name for name in dir(Commands) if not name.startswith("_")]
 
