@@ -50,12 +50,7 @@ class Commands(Viewing):
         self, holder: Holder, message: NewMessage, *, key: str | None = None, asked_at: int | None = None
     ) -> DeliveryView:
         """A `key` that has been used returns its delivery. Otherwise a time before `asked_at` is refused."""
-        call = self._call(holder)
-
-        def create(plan_id: str | None) -> Awaitable[str]:
-            return call.audited("send", partial(Planner(call).schedule, message, plan_id=plan_id))
-
-        return await self._written(holder, await keyed.send_once(call, message, key, asked_at, create))
+        return await self._written(holder, await keyed.send_once(self._call(holder), message, key, asked_at))
 
     async def remind(
         self,
@@ -69,14 +64,8 @@ class Commands(Viewing):
     ) -> DeliveryView:
         """`target_ref` is an id, a Strand's name or, with no note, free text: see `reminder_about`."""
         call, (target_ref, note) = self._call(holder), reminder_about(holder, target_ref, note)
-
-        def create(entry_key: str | None) -> Awaitable[str]:
-            return call.audited(
-                "remind", partial(Planner(call).remind, target_ref, due_at, note, key=entry_key)
-            )
-
         return await self._written(
-            holder, await keyed.remind_once(call, target_ref, due_at, note, key, asked_at, create)
+            holder, await keyed.remind_once(call, target_ref, due_at, note, key, asked_at)
         )
 
     async def find_by_key(self, holder: Holder, key: str) -> DeliveryView | None:

@@ -97,7 +97,7 @@ class Changes:
     async def send_now(self, pk: int) -> str:
         delivery, now = await self._read(pk), self._clock.now()
         if delivery.state not in (State.SENT, State.CANCELLED):
-            await self._end_station_hold(delivery)
+            await self._end_throttle(delivery)
         is_due = delivery.state is State.SCHEDULED and delivery.due_at <= now
         if is_due or delivery.state in (State.FROZEN, State.SENT):
             due_id = delivery.id
@@ -121,7 +121,7 @@ class Changes:
                 f"The bytes of {delivery.id} have been erased, so it cannot be retried", "schedule it anew"
             )
         if delivery.state is not State.SENT and delivery.due_at <= self._clock.now():
-            await self._end_station_hold(delivery)
+            await self._end_throttle(delivery)
             await call_store(self._store.end_wait, self._holder.id, pk)
         self._warn_if_paused(delivery)
 
@@ -137,7 +137,7 @@ class Changes:
     async def _read(self, pk: int) -> Delivery:
         return await call_store(self._store.delivery, self._holder.id, pk)
 
-    async def _end_station_hold(self, delivery: Delivery) -> None:
+    async def _end_throttle(self, delivery: Delivery) -> None:
         """If the Station still means it, the next request draws another 429."""
         if delivery.kind is not Kind.NOTICE:
             self._call.has_written = True

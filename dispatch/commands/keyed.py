@@ -5,10 +5,11 @@ One key of one holder names one message or one reminder, for good.
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 from dispatch.commands.call import Call
 from dispatch.commands.names import Names
-from dispatch.commands.schedule import NewMessage, check_not_past, message_text, typed_text
+from dispatch.commands.schedule import NewMessage, Planner, check_not_past, message_text, typed_text
 from dispatch.errors import BadInput, Conflict
 from dispatch.model.deliveries import Delivery, Kind
 from dispatch.model.fixed_ids import FixedId, is_unedited, subject_and_text
@@ -34,22 +35,20 @@ async def find(call: Call, key: str) -> Delivery | None:
     return next(iter(found.values()), None)
 
 
-async def send_once(
-    call: Call, message: NewMessage, key: str | None, asked_at: int | None, create: Create
-) -> str:
+async def send_once(call: Call, message: NewMessage, key: str | None, asked_at: int | None) -> str:
+    def create(plan_id: str | None) -> Awaitable[str]:
+        return call.audited("send", partial(Planner(call).schedule, message, plan_id=plan_id))
+
     asked = _Asked(Kind.SEND, message.strand_id, key and message_text(message.text), message.send_at)
     return await _once(call, asked, key, asked_at, create)
 
 
 async def remind_once(
-    call: Call,
-    target_ref: str,
-    due_at: int,
-    note: str | None,
-    key: str | None,
-    asked_at: int | None,
-    create: Create,
+    call: Call, target_ref: str, due_at: int, note: str | None, key: str | None, asked_at: int | None
 ) -> str:
+    def create(entry_key: str | None) -> Awaitable[str]:
+        return call.audited("remind", partial(Planner(call).remind, target_ref, due_at, note, key=entry_key))
+
     asked = _Asked(Kind.REMINDER, target_ref, note and typed_text(note), due_at)
     return await _once(call, asked, key, asked_at, create)
 

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from datetime import UTC, tzinfo
+from datetime import tzinfo
+from urllib.parse import quote
 
 from dispatch.commands.agenda import AgendaItem
 from dispatch.model.deliveries import Kind
@@ -14,6 +15,7 @@ from dispatch.when.reading import local
 _COLUMNS = ("at", "strand_title", "text", "kind", "markdown", "strand", "reply_to", "id", "series", "escaped")
 # What can begin a formula, also after white space or in full width, and the apostrophe that stops one.
 _NEEDS_GUARD = re.compile("[-=+@'\\s\uff0d\uff1d\uff0b\uff20]")
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _LONGEST_SUMMARY = 80
 
 
@@ -47,21 +49,25 @@ def as_calendar(items: Sequence[AgendaItem], now: int) -> bytes:
     calendar.add("version", "2.0")
     for planned, series_id, revealed in items:
         content, event = revealed.content, Event()
-        summary = _summary(planned.kind, content.text)
+        summary = _for_calendar(_summary(planned.kind, content.text))
         properties = {
             # It is the same before and after an occurrence is written, so a later export updates the event.
             "uid": f"{(planned.entry_key or planned.id or '').rpartition(':')[2]}@sendlater",
-            "dtstamp": to_datetime(now).astimezone(UTC),
+            "dtstamp": to_datetime(now),
             "dtstart": to_datetime(planned.due_at),
             "transp": "TRANSPARENT",
             "class": "PRIVATE",
             "summary": summary,
-            "description": content.text,
-            "location": revealed.strand_name,
-            "x-sendlater-text": None if content.text == summary else content.text,
+            "description": _for_calendar(content.text or ""),
+            "location": _for_calendar(revealed.strand_name or ""),
+            # A calendar's own text cannot hold every character as it is.
+            "x-sendlater-text": quote(content.text, safe="")
+            if content.text and content.text != summary
+            else None,
             "x-sendlater-kind": planned.kind.value,
             "x-sendlater-strand": content.strand,
             "x-sendlater-markdown": "yes" if content.markdown else None,
+            "x-sendlater-reply-to": content.reply_to,
             "x-sendlater-id": planned.id,
             "x-sendlater-series": series_id,
         }
@@ -70,6 +76,11 @@ def as_calendar(items: Sequence[AgendaItem], now: int) -> bytes:
                 event.add(name, value)
         calendar.add_component(event)
     return bytes(calendar.to_ical())
+
+
+def _for_calendar(text: str) -> str:
+    """icalendar takes a backslash and an N for a line break, so a word joiner goes between the two."""
+    return _CONTROLS.sub("\ufffd", text).replace("\\N", "\\\u2060N")
 
 
 def _summary(kind: Kind, text: str | None) -> str:

@@ -4,6 +4,7 @@ import csv
 import io
 import sys
 from datetime import UTC, datetime
+from urllib.parse import unquote
 
 import pytest
 from icalendar import Calendar
@@ -26,7 +27,7 @@ AWKWARD = [
     "\uff1dwide",
     "'quoted'",
     "''=twice",
-    'a;=b,"c"\n=second line\r\nthird\\n; ünï 👩‍💻',
+    'a;=b,"c"\n=second line\r\nthird\\n C:\\New; ünï 👩‍💻',
     "long " * 40 + "end",
 ]
 
@@ -90,7 +91,8 @@ def test_a_series_is_spelt_out_once_each_without_its_skips_and_with_its_edits(ri
 def test_the_page_goes_by_day_in_the_holders_zone(rig, box):
     alice = box.add_holder("alice")
     rig.add(alice.bundle | {"timezone": "Asia/Tokyo"})
-    first = send(rig, alice, "Two\nlines \x1b[2J", at="2040-03-01T14:59:00Z")
+    first = alice.app.schedule("Two\nlines \x1b[2J", datetime(2040, 3, 1, 14, 59, tzinfo=UTC).timestamp())
+    rig.sync()
     second = succeed(rig, "remind", "#general", "--note", "Look", "--at", "2040-03-01T15:00:00Z")["id"]
 
     assert rig.cli("agenda", "--since", "2040-03-01", "--until", "2040-03-02").out.splitlines() == [
@@ -177,7 +179,8 @@ def test_the_agenda_does_without_its_station(rig, box, alice, trouble):
 def test_no_exported_cell_is_a_formula_and_each_text_is_whole(rig, alice, tmp_path):
     alice.rename(alice.realm_id, "=cmd|' /C calc'!A0")
     for number, text in enumerate(AWKWARD):
-        send(rig, alice, text, at=f"2040-03-01T09:{number:02}:00Z")
+        alice.app.schedule(text, datetime(2040, 3, 1, 9, number, tzinfo=UTC).timestamp())
+    rig.sync()
 
     ran = rig.cli("agenda", *MARCH, "--out", path := tmp_path / "week.CSV")
 
@@ -201,7 +204,8 @@ def test_a_calendar_has_an_event_for_each_item(rig, alice, tmp_path):
     assert [event.start for event in events] == [datetime(2040, 3, day, 9, tzinfo=UTC) for day in (1, 2, 3)]
     assert len({event["uid"] for event in events}) == 3
     assert (events[0]["location"], events[2]["summary"]) == ("Home/General", "water")
-    assert "ünï 👩‍💻" in events[0]["description"]
+    assert events[0]["description"].replace("\u2060", "") == AWKWARD[-2].replace("\r", "")
+    assert unquote(events[0]["x-sendlater-text"]) == AWKWARD[-2]
 
 
 def test_list_and_show_are_blind_until_they_are_told_to_reveal(any_rig, box):
