@@ -8,6 +8,7 @@ from sqlalchemy import (
     CheckConstraint,
     Column,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -51,6 +52,8 @@ fleet = Table(
     # Recorded at first use, so that a process with another key is stopped before it seals anything.
     Column("master_key_id", Text),
     Column("last_tick_at", BigInteger),
+    # The first tick after the last break in the ticks.
+    Column("ticking_since", BigInteger),
 )
 
 stations = Table(
@@ -189,6 +192,10 @@ deliveries = Table(
     _flag("uncounted"),
     # 1 once retention has erased its bytes, 2 once it has deleted its attempts too.
     _count("pruned"),
+    # Its Event is closed, and on record in `superseded_events`. Only then may another take its place.
+    _flag("superseded"),
+    # It was retried by hand after it could not be told whether its message had been sent.
+    _flag("doubt_waived"),
     UniqueConstraint("holder_id", "id", name="deliveries_id"),
     CheckConstraint(
         "(state IN ('scheduled', 'frozen')) = (finished_at IS NULL)", name="final_means_finished"
@@ -223,6 +230,19 @@ attempts = Table(
     Column("finished_at", BigInteger),
     Column("result", Text),
     Column("reason", Text),
+)
+
+# Events that can never be accepted. A delivery's own row has room for only one, which is the one that is live.
+superseded_events = Table(
+    "superseded_events",
+    metadata,
+    Column("delivery_pk", BigInteger, ForeignKey("deliveries.pk", ondelete="CASCADE"), primary_key=True),
+    Column("last_attempt", Integer, primary_key=True),
+    Column("event_id", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("body", LargeBinary),
+    Column("reason", Text, nullable=False),
+    Column("closed_at", BigInteger, nullable=False),
 )
 
 # A recurring send or reminder. Once it has ended, its template is erased and it never wakes.
@@ -289,6 +309,19 @@ mls_groups = Table(
     # The tree and the secrets of the current epoch.
     Column("state", LargeBinary),
     Index("mls_groups_in_trouble", "since", **_where("standing <> 'joined'")),
+)
+
+# The latest backup of each group's root. It holds no root in any form that sendlater can open.
+root_backups = Table(
+    "root_backups",
+    metadata,
+    Column("holder_id", BigInteger, primary_key=True),
+    Column("label", _Name, primary_key=True),
+    Column("made_at", BigInteger, nullable=False),
+    Column("value", LargeBinary, nullable=False),
+    ForeignKeyConstraint(
+        ["holder_id", "label"], ["mls_groups.holder_id", "mls_groups.label"], ondelete="CASCADE"
+    ),
 )
 
 key_packages = Table(

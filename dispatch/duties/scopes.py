@@ -1,6 +1,7 @@
 """Finding each plan's scope when it is first seen, and again ahead of its due time."""
 
 from dispatch.duties.peaks import LONGEST_LEAD, USUAL_LEAD, Peaks
+from dispatch.duties.preparing import Preparer
 from dispatch.log import log
 from dispatch.model.allowance import Priority
 from dispatch.model.claims import Claim
@@ -63,6 +64,7 @@ class _Scoper:
         self._holder = claim.holder
         self._session = services.session(claim.holder, Priority.LOOKUP)
         self._finder = ScopeFinder(self._session, StoredScopes(services.store, claim.holder.id, claim))
+        self._preparer = Preparer(services, self._session, claim)
         self._lasting_after = _LASTING_AFTER * services.policy.retry_base
         # What was already too late when the holder was added is no news to them.
         self._too_old_before = claim.holder.added_at - services.policy.max_late
@@ -90,11 +92,18 @@ class _Scoper:
         if isinstance(check, Setback) and check not in NO_SNAPSHOT:
             return check
 
+        next_at = comes_back_at if is_early else None
+        if isinstance(check, ScopeCheck) and (
+            prospect := await self._preparer.prepare(delivery, plan, check)
+        ):
+            times = (at for at in (next_at, prospect.again_at) if at is not None and at < delivery.due_at)
+            warning = self._warning(delivery, prospect.reason) if prospect.is_worth_a_warning else None
+            return Rescope(delivery, check, prospect.reason, min(times, default=None), warning)
+
         reason, now = self._reason(delivery, plan, check), self._clock.now()
         if check == SNAPSHOT_UNAVAILABLE and delivery.reason != reason:
             again_at = now + self._lasting_after
             return Rescope(delivery, None, reason, again_at if again_at < delivery.due_at else None)
-        next_at = comes_back_at if is_early else None
         if next_at is not None and reason in _RECHECK_AFTER:
             next_at = min(next_at, now + _RECHECK_AFTER[reason])
         found = check if isinstance(check, ScopeCheck) else None

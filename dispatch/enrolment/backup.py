@@ -8,10 +8,9 @@ from dispatch.enrolment.record import Record
 from dispatch.enrolment.requests import AGAIN, Caller, CallFailed, Credentials, reading
 from dispatch.errors import SendlaterError
 from dispatch.model.addresses import http_url
-from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.encoding import b64u
-from dispatch.protocol.key_backups import sequence_member
+from dispatch.protocol.events import Signer
+from dispatch.protocol.key_backups import sequence_member, unlock_proof
 from dispatch.station.link import Operation
 from dispatch.station.transport import MIB
 
@@ -113,15 +112,9 @@ class KeyBackup:
                 "The Station's challenge is about another account, device or backup, and was not signed",
                 "tell the operator",
             )
-        signer = {"verification_method": record.verification_method, "signature_algorithm": "Ed25519"}
-        proof = {
-            **{name: value for name, value in challenge.items() if name not in ("operation", "request_id")},
-            "schema": "ak.schema.key_backup_unlock_proof.v1",
-            "kind": "current_device",
-            "backup_kind": _KIND,
-            proof_member: signer,
-        }
-        signer["signature"] = b64u(record.device.signing_key.sign(canonical.encode(proof)))
+        proof = unlock_proof(
+            challenge, Signer(record.verification_method, record.device.signing_key), proof_member
+        )
         envelope = self._caller.call(_UNLOCK, f"{url}/unlock", {"proof": proof}, self._grant)
         self._proof_member = proof_member
         return envelope

@@ -102,6 +102,10 @@ class Delivery:
     failures: int
     takeovers: int
     crashes: int
+    # Its frozen Event can never be accepted, and a successor is still to be frozen.
+    superseded: bool = False
+    # It was retried by hand after it could not be told whether its message had been sent.
+    doubt_waived: bool = False
 
     @cached_property
     def plan(self) -> Plan | Reminder | PinPlan | Notice | None:
@@ -138,6 +142,8 @@ class Wait:
     failed: bool = False
     crashed: bool = False
     moves_due_time: bool = False
+    # The frozen Event is closed for this reason, having been shown not to have landed.
+    supersedes: bool = False
 
 
 Verdict = Finish | Wait
@@ -156,6 +162,15 @@ class AttemptView:
     finished_at: int | None
     result: Result | None
     reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class SupersededView:
+    event_id: str
+    reason: str
+    closed_at: int
+    # Its attempts are those up to this one that no earlier Event had.
+    last_attempt: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

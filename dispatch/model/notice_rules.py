@@ -12,7 +12,17 @@ _OF_ENDING = {
     (Kind.PIN, State.UNKNOWN): NoticeType.PIN_UNKNOWN,
 }
 # A due message waits with these reasons until someone acts. Each is reported after so many failures.
-_WAITS_TO_REPORT = {"plaintext_not_allowed": 0, "snapshot_too_large": 0, "snapshot_unavailable": 5}
+_WAITS_TO_REPORT = {
+    "backup_refused": 3,
+    "epoch_update_required": 5,
+    "group_behind": 5,
+    "group_broken": 0,
+    "group_not_joined": 3,
+    "group_removed": 3,
+    "plaintext_not_allowed": 0,
+    "snapshot_too_large": 0,
+    "snapshot_unavailable": 5,
+}
 
 
 def at_risk(delivery: Delivery, reason: str) -> Notice:

@@ -1,5 +1,6 @@
 """The steps of the pipeline that differ from one kind of delivery to another."""
 
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -16,10 +17,12 @@ class Confirmed:
     # When the confirming read began.
     at: int
     draft: JsonObject = field(repr=False)
+    # For an encrypted scope: what the draft goes through before it is signed.
+    encrypt: Callable[[JsonObject], JsonObject] | None = field(default=None, repr=False)
 
 
 class Courier(Protocol):
-    def requests_for(self, delivery: Delivery) -> int:
+    async def requests_for(self, delivery: Delivery) -> int:
         """How many requests to the Station one pass is expected to make, the submit included."""
 
     def slot(self) -> AbstractAsyncContextManager[object]:
@@ -29,7 +32,10 @@ class Courier(Protocol):
         """Use the wait before the due time for whatever need not be fresh."""
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
-        """Check that the delivery's plan is intact, is still the current one, and can go now."""
+        """Check that the delivery's plan is intact, is still the current one, and can go now.
+
+        For a delivery that is superseded, it drafts the successor from the plan as it was first confirmed.
+        """
 
     def author(self, confirmed: Confirmed) -> Frozen: ...
 
@@ -39,6 +45,9 @@ class Courier(Protocol):
         """What stands in the way of sending the frozen bytes again, if anything."""
 
     async def submit(self, delivery: Delivery, frozen: Frozen) -> Outcome: ...
+
+    async def weigh_refusal(self, delivery: Delivery, frozen: Frozen, refusal: Setback) -> Verdict | Setback:
+        """What follows from a submit that was rejected. Returning the refusal makes it final."""
 
     async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         """The final state of a delivery that is given up on, although an attempt may have landed."""

@@ -6,20 +6,21 @@ from dataclasses import replace
 
 import orjson
 
+from dispatch.account.encryption import Clearance
 from dispatch.account.siblings import find_sibling_message
-from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Priority
+from dispatch.model.allowance import REQUESTS_PER_MESSAGE
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
 from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry
+from dispatch.model.groups import GROUP_BEHIND
 from dispatch.model.holders import Holder
 from dispatch.model.mirror import PLAN_DELETED
 from dispatch.model.outcomes import DEVICE_REFUSALS, Accepted, Outcome, Result, Setback, held_back
-from dispatch.model.policy import SCOPE_LIFETIME, SCOPE_LIFETIME_WHEN_SHORT
-from dispatch.model.retries import backoff
 from dispatch.pipeline.confirm import Confirmer
 from dispatch.pipeline.courier import PLAN_DAMAGED, Confirmed
+from dispatch.pipeline.encrypted import NOW_ENCRYPTED, Encryption
+from dispatch.pipeline.scope_checks import FOUND_ENCRYPTED, ScopeChecks
 from dispatch.ports.calls import call_store
-from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.encoding import digest
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope, SignedEvent, load_signed_event, sign_event
@@ -28,13 +29,12 @@ from dispatch.protocol.plans import Plan
 from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
 from dispatch.runtime.services import Services
 from dispatch.station import events
-from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_TOO_LARGE
-from dispatch.station.realms import UNRESOLVED, USABLE_WHEN_SHORT, Found, ScopeFinder
+from dispatch.station.realm_reads import NO_SNAPSHOT
+from dispatch.station.realms import UNRESOLVED
 from dispatch.station.session import Session
-from dispatch.station.stored_scopes import StoredScopes
 
-# Only a person can end these waits, so their retries are this many times further apart than others.
-_SLOWER_RETRIES = {PLAINTEXT_NOT_ALLOWED: 5, SNAPSHOT_TOO_LARGE.reason: 5}
+_CANCELLED = Finish(State.CANCELLED, PLAN_DELETED)
+_SENT_AS_ANOTHER = "successor_found"
 
 
 class MessageCourier:
@@ -44,51 +44,59 @@ class MessageCourier:
         self._services = services
         self._claim = claim
         self._session = session
-        self._scopes = ScopeFinder(session, StoredScopes(services.store, claim.holder.id, claim))
+        self._scopes = ScopeChecks(services, claim, session)
+        self._encryption = Encryption(services, claim, session)
         self._confirmer = Confirmer(session, count_due)
-        # For each delivery, the scope check that its next submit rests on, and how old that may be by then.
-        self._cleared: dict[int, tuple[ScopeCheck, int]] = {}
 
-    def requests_for(self, delivery: Delivery) -> int:
-        if self._can_make_do(delivery.scope):
-            return REQUESTS_PER_MESSAGE
-        return REQUESTS_PER_MESSAGE + self._scopes.requests_for(delivery.scope)
+    async def requests_for(self, delivery: Delivery) -> int:
+        requests, known = REQUESTS_PER_MESSAGE, delivery.scope
+        if known and self._encryption.applies(delivery, known.strand):
+            requests += await self._encryption.requests_for(delivery, known.strand)
+        return requests + self._scopes.requests_for(known)
 
     def slot(self) -> AbstractAsyncContextManager[object]:
         return self._session.link.delivery_slot()
 
     async def warm_up(self, delivery: Delivery) -> None:
         if await self._session.link.verify(self._session.holder) is None and isinstance(delivery.plan, Plan):
-            await self._scope_if_there_is_room(delivery.plan.strand_id, delivery.scope)
+            found = await self._scopes.find_if_there_is_room(delivery.plan.strand_id, delivery.scope)
+            known = found if isinstance(found, ScopeCheck) else delivery.scope
+            if known and self._encryption.applies(delivery, known.strand):
+                await self._encryption.warm_up(known.strand)
 
     async def confirm(self, delivery: Delivery) -> Confirmed | Verdict | Setback:
         if not isinstance(plan := delivery.plan, Plan):
             return PLAN_DAMAGED
-        # The scope comes first, because it may be slow and the confirm has to be fresh.
-        found = await self._scope_for_submit(plan.strand_id, delivery)
+        # The scope and its keys come first, because they may be slow and the confirm has to be fresh.
+        found = await self._scopes.find_for_submit(plan.strand_id, delivery)
         if isinstance(found, Setback) and found not in NO_SNAPSHOT:
             return found
+        cleared = None
+        if isinstance(found, ScopeCheck) and self._encryption.applies(delivery, found.strand):
+            cleared = await self._encryption.clear(delivery, plan, found.strand)
+            if isinstance(cleared, Setback) or (isinstance(cleared, Wait) and cleared.reason == GROUP_BEHIND):
+                return cleared
+
         scope = delivery.scope if isinstance(found, Setback) else found
-        if isinstance(reading := await self._confirmer.read(delivery), Setback):
-            return reading
-        entry = reading.entry
-        if entry.revision > delivery.revision:
-            if (sighting := await self._mirror(entry)).status is EntryStatus.UNREADABLE:
-                return Finish(State.FAILED, sighting.reason)
-            return Wait() if entry.live else await self._explain_absence(plan, scope)
-        if entry.revision < delivery.revision or not entry.live:
-            return Setback(Result.RETRYABLE, "revision_stale")
+        if not isinstance(confirmed_at := await self._confirm_plan(delivery, plan, scope), int):
+            return confirmed_at
+
         if not isinstance(found, ScopeCheck):
-            return self._wait(delivery, found.reason if found else UNRESOLVED)
+            return self._scopes.wait(delivery, found.reason if found else UNRESOLVED)
+        if isinstance(cleared, Clearance):
+            return self._encryption.draft(plan, found.strand.scope, cleared, confirmed_at)
+        if cleared is not None:
+            return cleared
         refusal = found.strand.refusal(has_plaintext(plan.payload), self._services.clock.now())
         if refusal == PLAINTEXT_NOT_ALLOWED:
-            return self._wait(delivery, refusal)
+            return self._scopes.wait(delivery, refusal)
         if refusal:
             return Finish(State.FAILED, refusal)
-        return Confirmed(reading.began_at, plan.as_event(self._session.holder.account, found.strand.scope))
+        return Confirmed(confirmed_at, plan.as_event(self._session.holder.account, found.strand.scope))
 
     def author(self, confirmed: Confirmed) -> Frozen:
-        event = sign_event(confirmed.draft, self._session.holder.signer)
+        draft = confirmed.encrypt(confirmed.draft) if confirmed.encrypt else confirmed.draft
+        event = sign_event(draft, self._session.holder.signer)
         return Frozen(event.body, digest(event.body), event.event_id, event.message_id)
 
     def is_intact(self, frozen: Frozen) -> bool:
@@ -98,17 +106,14 @@ class MessageCourier:
             return False
 
     async def clear_for_retry(self, delivery: Delivery, frozen: Frozen) -> Verdict | Setback | None:
-        event, reading = _event_of(frozen), await self._confirmer.read(delivery)
-        if isinstance(reading, Setback):
-            # The plan was confirmed at the freeze, so a failed read matters only if the submit would fail alike.
-            if reading.result in (Result.THROTTLED, Result.UNAUTHORIZED):
-                return reading
-        elif not reading.entry.live and reading.entry.revision > delivery.revision:
-            await self._mirror(reading.entry)
-            if isinstance(commit := await events.read_back(self._session, event.event_id), Setback):
-                return commit
-            return Finish(State.SENT) if commit else Finish(State.CANCELLED, PLAN_DELETED)
-        obstacle = await self._check_scope_again(delivery, event.envelope)
+        event = _event_of(frozen)
+        if isinstance(is_deleted := await self._is_plan_deleted(delivery), Setback):
+            return is_deleted
+        if is_deleted:
+            return await self._explain_deletion(delivery, event)
+        obstacle = await self._scopes.check_again(delivery, event.envelope)
+        if obstacle == FOUND_ENCRYPTED and self._encryption.is_possible(delivery):
+            return await self._encryption.close(delivery, event, NOW_ENCRYPTED, was_refused=False)
         if isinstance(obstacle, Wait) and delivery.may_have_landed:
             # No retry will show whether the message has arrived, and its Strand's later messages wait behind it.
             return Finish(State.SENT) if await self._has_landed(event.event_id) else obstacle
@@ -116,10 +121,8 @@ class MessageCourier:
 
     async def submit(self, delivery: Delivery, frozen: Frozen) -> Outcome:
         event, used = _event_of(frozen), self._session.holder
-        scope_ref, payload = event.envelope["scope_ref"], event.envelope["payload"]
-        # Since the look-up, the confirm and the database have taken their time, and news may have come.
-        cleared = self._cleared.pop(delivery.pk, None)
-        if has_plaintext(payload) and not (cleared and self._scopes.still_holds(*cleared)):
+        payload = event.envelope["payload"]
+        if has_plaintext(payload) and not self._scopes.is_still_clear(delivery):
             return held_back("scope_outdated", self._services.policy.retry_base)
         outcome = await events.submit(self._session, event)
         if isinstance(outcome, Accepted):
@@ -129,16 +132,21 @@ class MessageCourier:
             if await self._has_landed(event.event_id):
                 return Accepted(Result.DUPLICATE, outcome.reason)
             return Setback(Result.UNKNOWN, outcome.reason)
-        scope = Scope(scope_ref["realm_id"], scope_ref.get("circle_id"))
-        if outcome.reason == "mls_activation_required":
+        scope = _scope_of(event)
+        if outcome.reason == NOW_ENCRYPTED:
             self._session.link.encrypted_scopes.add(scope)
-        if outcome.reason in ("conflict", "mls_activation_required") and has_plaintext(payload):
+        if outcome.reason in ("conflict", NOW_ENCRYPTED) and has_plaintext(payload):
             # A conflict has several meanings, and one is that the Realm no longer takes plaintext.
             await self._scopes.distrust(payload["strand_id"], scope)
         if _belongs_to_event(outcome, event, delivery, used):
             return Setback(Result.REJECTED, outcome.reason)
         is_mended = await self._session.mend(used, outcome) and self._session.holder.bundle != used.bundle
         return replace(outcome, mended=is_mended)
+
+    async def weigh_refusal(self, delivery: Delivery, frozen: Frozen, refusal: Setback) -> Verdict | Setback:
+        if not self._encryption.is_possible(delivery):
+            return refusal
+        return await self._encryption.weigh_refusal(delivery, _event_of(frozen), refusal)
 
     async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         event_id = delivery.frozen and delivery.frozen.event_id
@@ -152,36 +160,37 @@ class MessageCourier:
     async def _has_landed(self, event_id: str) -> bool:
         return isinstance(await events.read_back(self._session, event_id), dict)
 
-    def _wait(self, delivery: Delivery, reason: str) -> Wait:
-        """The trouble is one Realm's, so it is not charged to the retry budget of the holder's other messages."""
-        base = self._services.policy.retry_base * _SLOWER_RETRIES.get(reason, 1)
-        return Wait(self._services.clock.now() + backoff(delivery.failures, base), reason, failed=True)
+    async def _confirm_plan(
+        self, delivery: Delivery, plan: Plan, scope: ScopeCheck | None
+    ) -> int | Verdict | Setback:
+        """Returns when the read began that showed the plan to stand."""
+        if delivery.superseded:
+            # The content was confirmed at the first freeze, and a later edit does not count.
+            if isinstance(is_deleted := await self._is_plan_deleted(delivery), Setback):
+                return is_deleted
+            return (
+                await self._explain_absence(delivery, plan, scope)
+                if is_deleted
+                else self._services.clock.now()
+            )
+        if isinstance(reading := await self._confirmer.read(delivery), Setback):
+            return reading
+        entry = reading.entry
+        if entry.revision > delivery.revision:
+            if (sighting := await self._mirror(entry)).status is EntryStatus.UNREADABLE:
+                return Finish(State.FAILED, sighting.reason)
+            return Wait() if entry.live else await self._explain_absence(delivery, plan, scope)
+        if entry.revision < delivery.revision or not entry.live:
+            return Setback(Result.RETRYABLE, "revision_stale")
+        return reading.began_at
 
-    async def _scope_for_submit(self, strand_id: str, delivery: Delivery) -> Found:
-        found = await self._scope(strand_id, _unless_waited_on(delivery))
-        if isinstance(found, ScopeCheck):
-            lifetime = SCOPE_LIFETIME if self._scopes.is_usable(found) else SCOPE_LIFETIME_WHEN_SHORT
-            self._cleared[delivery.pk] = found, lifetime
-        return found
-
-    async def _scope(self, strand_id: str, known: ScopeCheck | None) -> Found:
-        if not self._can_make_do(known):
-            return await self._scopes.refresh(strand_id, known)
-        scope = await self._scope_if_there_is_room(strand_id, known)
-        if isinstance(scope, Setback) and scope.held_back:
-            return await self._scopes.refresh(strand_id, known, USABLE_WHEN_SHORT)
-        return scope
-
-    def _can_make_do(self, known: ScopeCheck | None) -> bool:
-        """Whether the scope check is recent enough for a Station whose allowance has no room for a newer one."""
-        return self._session.link.pacer.limit is not None and self._scopes.is_usable(known, USABLE_WHEN_SHORT)
-
-    async def _scope_if_there_is_room(self, strand_id: str, known: ScopeCheck | None) -> Found:
-        if self._scopes.has_answer(strand_id, known):
-            return await self._scopes.refresh(strand_id, known)
-        requests = self._scopes.requests_for(known)
-        async with self._session.admission(requests, priority=Priority.LOOKUP, patient=False) as setback:
-            return setback or await self._scopes.refresh(strand_id, known)
+    async def _is_plan_deleted(self, delivery: Delivery) -> bool | Setback:
+        if isinstance(reading := await self._confirmer.read(delivery), Setback):
+            # The plan was confirmed at the freeze, so a failed read matters only if the submit would fail alike.
+            return reading if reading.result in (Result.THROTTLED, Result.UNAUTHORIZED) else False
+        if is_deleted := not reading.entry.live and reading.entry.revision > delivery.revision:
+            await self._mirror(reading.entry)
+        return is_deleted
 
     async def _mirror(self, entry: Entry) -> Sighting:
         holder = self._session.holder
@@ -189,35 +198,32 @@ class MessageCourier:
         await call_store(self._services.store.mirror, holder.id, [sighting], self._claim)
         return sighting
 
-    async def _explain_absence(self, plan: Plan, scope: ScopeCheck | None) -> Finish | Setback:
-        found = await find_sibling_message(self._session, plan, scope)
-        if isinstance(found, Setback):
+    async def _explain_absence(
+        self, delivery: Delivery, plan: Plan, scope: ScopeCheck | None
+    ) -> Finish | Setback:
+        if scope and self._encryption.applies(delivery, scope.strand):
+            return await self._encryption.find_earlier(delivery, scope.strand.scope) or _CANCELLED
+        if isinstance(found := await find_sibling_message(self._session, plan, scope), Setback):
             return found
-        return Finish(State.SENT, event_id=found) if found else Finish(State.CANCELLED, PLAN_DELETED)
+        return Finish(State.SENT, event_id=found) if found else _CANCELLED
 
-    async def _check_scope_again(self, delivery: Delivery, envelope: JsonObject) -> Verdict | Setback | None:
-        if not has_plaintext(payload := envelope["payload"]):
-            return None
-        scope = await self._scope_for_submit(payload["strand_id"], delivery)
-        if isinstance(scope, Setback):
-            return self._wait(delivery, scope.reason) if scope in NO_SNAPSHOT else scope
-        if scope is None:
-            return self._wait(delivery, UNRESOLVED)
-        if scope.strand.encrypted:
-            return Finish(State.FAILED, "scope_encrypted")
-        # The answer is about where the Strand is now, and the frozen Event names where it was.
-        if scope.strand.scope.as_json() != envelope["scope_ref"]:
-            return Finish(State.FAILED, "scope_changed")
-        if self._services.clock.now() >= scope.strand.plaintext_until:
-            return self._wait(delivery, PLAINTEXT_NOT_ALLOWED)
-        return None
+    async def _explain_deletion(self, delivery: Delivery, event: SignedEvent) -> Verdict | Setback:
+        """For a frozen Event whose plan has been deleted."""
+        if commit := await events.read_back(self._session, event.event_id):
+            return commit if isinstance(commit, Setback) else Finish(State.SENT)
+        if not (
+            self._encryption.is_possible(delivery) and await self._encryption.has_group(_scope_of(event))
+        ):
+            return _CANCELLED
+        # This database may be a copy from before the Event was superseded, and its successor sent.
+        earlier = await self._encryption.find_earlier(delivery, _scope_of(event))
+        if isinstance(earlier, Finish) and earlier.state is State.SENT:
+            return Wait(self._services.clock.now(), _SENT_AS_ANOTHER, supersedes=True)
+        return earlier or _CANCELLED
 
 
-def _unless_waited_on(delivery: Delivery) -> ScopeCheck | None:
-    """Returns the delivery's scope check, marked as outdated if it has been waiting for the Realm's setting."""
-    if delivery.scope and delivery.failures and delivery.reason == PLAINTEXT_NOT_ALLOWED:
-        return replace(delivery.scope, checked_at=0)
-    return delivery.scope
+def _scope_of(event: SignedEvent) -> Scope:
+    return Scope(event.envelope["realm_id"], event.envelope["scope_ref"].get("circle_id"))
 
 
 def _event_of(frozen: Frozen) -> SignedEvent:

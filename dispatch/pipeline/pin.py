@@ -30,7 +30,7 @@ class PinCourier(MessageCourier):
         # A roster can take many requests, which must not use up what messages need of a rate limit.
         self._rosters = Homes(services.session(session.holder, Priority.UPKEEP))
 
-    def requests_for(self, delivery: Delivery) -> int:
+    async def requests_for(self, delivery: Delivery) -> int:
         plan = delivery.plan
         if not isinstance(plan, PinPlan) or delivery.frozen is not None or plan.target_ref is None:
             return 1

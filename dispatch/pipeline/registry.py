@@ -16,4 +16,6 @@ def courier_for(services: Services, claim: Claim, session: Session, count_due: C
         return MessageCourier(services, claim, session, count_due)
     if claim.duty is Duty.PIN:
         return PinCourier(services, claim, session)
-    return WakeCourier(services, claim, session)
+    if claim.duty is Duty.WAKE:
+        return WakeCourier(services, claim, session)
+    raise ValueError(f"the {claim.duty} duty has no courier")

@@ -1,8 +1,9 @@
 """The life of a delivery, in order.
 
     confirm ─▶ author ─▶ FREEZE ─▶ submit ─▶ settle
-                                     ▲          │
-                     verify the bytes └── retry ─┘
+                 ▲                   ▲          │
+                 │   verify the bytes └── retry ─┤
+                 └────────────── superseded ─────┘
 
 `lanes` decides when a delivery enters, a courier does the steps that depend on its kind, and
 `duties/retire` deletes the plan afterwards.
@@ -80,7 +81,7 @@ class Pipeline:
             return await self._settle(_Step(delivery, crashed))
 
     async def _pass(self, delivery: Delivery) -> bool:
-        async with self._admission(delivery) as setback:
+        async with await self._admission(delivery) as setback:
             if setback is None:
                 async with self._courier.slot():
                     frozen = delivery.frozen
@@ -94,9 +95,9 @@ class Pipeline:
         self._charge_budget(step.answer, was_retry=delivery.failures > 0)
         return await self._settle(step)
 
-    def _admission(self, delivery: Delivery) -> AbstractAsyncContextManager[Setback | None]:
+    async def _admission(self, delivery: Delivery) -> AbstractAsyncContextManager[Setback | None]:
         """A pass gets all its requests or none, or a backlog would spend a rate limit on confirms alone."""
-        if not (requests := self._courier.requests_for(delivery)):
+        if not (requests := await self._courier.requests_for(delivery)):
             return nullcontext()
         return self._session.admission(requests, kept=1, due_at=delivery.due_at)
 
@@ -147,6 +148,8 @@ class Pipeline:
             return _Step(delivery, ending)
 
         intact = digest(frozen.body) == frozen.digest and self._courier.is_intact(frozen)
+        if delivery.superseded:
+            return await self._succeed(delivery) if intact else _Step(delivery, _DAMAGED)
         if intact and (obstacle := await self._courier.clear_for_retry(delivery, frozen)):
             return _Step(delivery, CLOCK_SKEW if self._is_doubtful_ending(obstacle) else obstacle)
 
@@ -157,14 +160,26 @@ class Pipeline:
 
         return await self._submit(delivery, frozen)
 
+    async def _succeed(self, delivery: Delivery) -> _Step:
+        if not isinstance(confirmed := await self._courier.confirm(delivery), Confirmed):
+            return _Step(delivery, confirmed)
+        frozen = self._courier.author(confirmed)
+        if not await self._services.freeze(Freeze(self._claim, delivery, frozen, confirmed.at)):
+            return _Step(delivery, Wait(reason=delivery.reason))
+        return await self._submit(replace(delivery, frozen=frozen, superseded=False), frozen)
+
     async def _submit(self, delivery: Delivery, frozen: Frozen) -> _Step:
         """The attempt is on record by now, and no transaction is open."""
         began = time.perf_counter()
         outcome = await self._courier.submit(delivery, frozen)
-        attempt = AttemptEnd(delivery.attempt_count + 1, outcome)
+        attempt, seconds = AttemptEnd(delivery.attempt_count + 1, outcome), time.perf_counter() - began
         if outcome.result is Result.UNKNOWN:
             delivery = replace(delivery, may_have_landed=True)
-        return _Step(delivery, outcome, attempt, time.perf_counter() - began)
+        elif isinstance(outcome, Setback) and outcome.result is Result.REJECTED:
+            return _Step(
+                delivery, await self._courier.weigh_refusal(delivery, frozen, outcome), attempt, seconds
+            )
+        return _Step(delivery, outcome, attempt, seconds)
 
     async def _settle(self, step: _Step) -> bool:
         answered_at, delivery = self._clock.now(), step.delivery

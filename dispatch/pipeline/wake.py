@@ -34,7 +34,7 @@ class WakeCourier:
         self._session = session
         self._apprise_threads = asyncio.Semaphore(THREADS_PER_HOLDER)
 
-    def requests_for(self, delivery: Delivery) -> int:
+    async def requests_for(self, delivery: Delivery) -> int:
         """No request is booked, since a reminder fires from the mirror if its Station has no room."""
         return 0
 
@@ -95,6 +95,9 @@ class WakeCourier:
             # The bytes are frozen, and the channel that was trusted with them is gone.
             return Setback(Result.REJECTED, "channel_changed")
         return await deliver(self._services, channel, wakeup)
+
+    async def weigh_refusal(self, delivery: Delivery, frozen: Frozen, refusal: Setback) -> Verdict | Setback:
+        return refusal
 
     async def resolve_unknown(self, delivery: Delivery, finish: Finish) -> Finish:
         return Finish(State.UNKNOWN, finish.reason)

@@ -65,7 +65,8 @@ class PipelineStore(Protocol):
         """Durably store the bytes and open the first attempt.
 
         Refused unless the delivery is due, still at the confirmed revision, freshly confirmed, not
-        held by a command, first in its lane, and its holder is not paused.
+        held by a command, first in its lane, and its holder is not paused. The bytes of a
+        delivery that is superseded take the place of its closed Event, and need no confirm.
         """
 
     def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:

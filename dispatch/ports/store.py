@@ -4,6 +4,7 @@ from typing import Protocol
 
 from dispatch.ports.allowance import AllowanceStore
 from dispatch.ports.audit import AuditStore
+from dispatch.ports.backups import BackupStore
 from dispatch.ports.changes import ChangeStore
 from dispatch.ports.claims import ClaimStore
 from dispatch.ports.clock import ClockStore
@@ -36,6 +37,7 @@ class Store(
     DirectoryStore,
     ContentStore,
     AuditStore,
+    BackupStore,
     KeyStore,
     Protocol,
 ):

@@ -1,7 +1,6 @@
 """Encrypting a message under its epoch's root, by the scheme `ak.encryption.epoch_content_aead.v1`."""
 
 import hashlib
-import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -96,7 +95,7 @@ def derive_root(context: RootContext, export: Exporter) -> EpochRoot:
     return EpochRoot(context, export(b"ak.epoch-content-root-v1", canonical.encode(context.as_json()), 32))
 
 
-def encrypt_message(unsigned: JsonObject, keys: MessageKeys) -> JsonObject:
+def encrypt_message(unsigned: JsonObject, keys: MessageKeys, new_salt: Callable[[], bytes]) -> JsonObject:
     """Returns the unsigned Event with its content and metadata encrypted. No other member may change afterwards."""
     outer = {name: value for name, value in unsigned.items() if name != "payload"}
     plain = unsigned["payload"]
@@ -104,7 +103,7 @@ def encrypt_message(unsigned: JsonObject, keys: MessageKeys) -> JsonObject:
     blob_refs = sorted({*plain.get("blob_refs", ()), *_blob_refs_in(plain["content"])})
     for name, content_type in _CONTENT_TYPES.items():
         if name in plain:
-            plaintext, salt = canonical.encode(plain[name]), secrets.token_bytes(32)
+            plaintext, salt = canonical.encode(plain[name]), new_salt()
             payload[f"encrypted_{name}"] = encrypt_slot(outer, keys, content_type, plaintext, salt, blob_refs)
     return {**outer, "payload": payload}
 

@@ -32,8 +32,11 @@ class DpopKey:
         )
 
     def signature_headers(
-        self, method: str, target: URL, operation_id: str, body: bytes | None, now: int
+        self, method: str, target: URL, operation_id: str, body: bytes | None, now: int, **also_covered: str
     ) -> dict[str, str]:
         """What a sovereign Station demands beside the proof. Unlike the proof, it covers the query."""
-        authority, covered = target.host_port_subcomponent or "", {"Arkret-Operation": operation_id}
+        authority, covered = (
+            target.host_port_subcomponent or "",
+            {"Arkret-Operation": operation_id, **also_covered},
+        )
         return sign_request(method, str(target), authority, covered, body, self.thumbprint, self._key, now)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dispatch.protocol import canonical
-from dispatch.protocol.canonical import JsonObject
+from dispatch.protocol.canonical import MAX_SAFE_INTEGER, JsonObject
 from dispatch.protocol.content import EpochRoot
 from dispatch.protocol.encoding import b64u, digest
 from dispatch.protocol.errors import ProtocolError
@@ -15,6 +15,8 @@ from dispatch.protocol.key_backups import (
     SECRET_STORAGE,
     associated_data,
     hpke_info,
+    proof_member,
+    sequence_member,
     x25519_multikey,
 )
 from dispatch.protocol.signing import ALGORITHM
@@ -56,8 +58,12 @@ class Tail:
 
     @classmethod
     def of(cls, envelope: JsonObject) -> "Tail":
-        signed = digest(signed_bytes(envelope))
-        return cls(envelope["series_id"], envelope["series_sequence"], envelope["backup_id"], signed)
+        if (
+            type(sequence := envelope[sequence_member(envelope)]) is not int
+            or not 0 <= sequence < MAX_SAFE_INTEGER
+        ):
+            raise ProtocolError("a backup has no sequence number")
+        return cls(envelope["series_id"], sequence, envelope["backup_id"], digest(signed_bytes(envelope)))
 
 
 def choose_recipient(answer: JsonObject, own_key: bytes, now: int) -> Recipient:
@@ -78,6 +84,8 @@ def choose_recipient(answer: JsonObject, own_key: bytes, now: int) -> Recipient:
                     named = key["key_agreement_ref"], policy["policy_id"], policy["version"]
                     if tuple(map(type, named)) != (str, str, int):
                         raise TypeError
+                    # What cannot be encoded could not be signed either.
+                    canonical.encode(list(named))
                     return Recipient(own_key, *named)
     except (AttributeError, KeyError, TypeError):
         raise ProtocolError("the recovery policy is malformed") from None
@@ -145,8 +153,9 @@ def plaintext_of(envelope: JsonObject, root: EpochRoot) -> bytes:
 
 
 def signed_bytes(envelope: JsonObject) -> bytes:
-    proof = {name: value for name, value in envelope["signature_proof"].items() if name != "signature"}
-    return canonical.encode({**envelope, "signature_proof": proof})
+    member = proof_member(envelope)
+    proof = {name: value for name, value in envelope[member].items() if name != "signature"}
+    return canonical.encode({**envelope, member: proof})
 
 
 def _is_valid(part: JsonObject, now: int) -> bool:

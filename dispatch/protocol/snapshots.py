@@ -5,17 +5,29 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from dispatch.protocol.canonical import MAX_SAFE_INTEGER, JsonObject
+from dispatch.protocol.content import CIPHER_SUITE
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.protocol.ids import check_token_id, did_core_of
 from dispatch.protocol.timestamps import parse_timestamp
 
 PLAINTEXT_NOT_ALLOWED = "plaintext_not_allowed"
+UNSUPPORTED_SCOPE = "unsupported_scope"
 FOREVER = MAX_SAFE_INTEGER
 # The Station judges expiry at the commit and by its own clock, which may be 30 s ahead of ours.
 _EXPIRY_MARGIN = 40_000
 _LONGEST_TITLE = 1000
 _READERS = {"kind": "realm_plaintext_visible_services"}
+
+
+@dataclass(frozen=True, slots=True)
+class GroupRow:
+    """The state of a scope's MLS group, as its Station has it."""
+
+    # None if the group is under another scheme or cipher suite than ours.
+    epoch: int | None
+    # False from a change of members until the Commit for it, during which nobody may send.
+    is_covered: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +38,14 @@ class StrandState:
     closed: str | None = None
     # The instant from which the Realm's governing Station is not to be shown a message's text.
     plaintext_until: int = 0
+    direct: bool = False
+    # An encrypted scope has none if that was learnt in another way than from a snapshot.
+    group: GroupRow | None = None
 
     def refusal(self, plaintext: bool, at: int) -> str | None:
+        """Why a payload cannot be sent there as it is."""
+        if self.direct:
+            return UNSUPPORTED_SCOPE
         if self.closed or not plaintext:
             return self.closed
         if self.encrypted:
@@ -48,9 +66,9 @@ class Snapshot:
         self.strands: dict[str, StrandState] = {}
         # The position of each visible stream's latest commit.
         self.heads: dict[Scope, int | None] = {}
-        self.encrypted: set[Scope] = set()
+        self.groups: dict[Scope, GroupRow] = {}
         self._inactive_circles: set[str] = set()
-        self._is_direct = False
+        self.is_direct = False
 
     def read(self, document: JsonObject) -> Iterator[None]:
         """Yields after each row, so that the caller can let other work run."""
@@ -70,11 +88,11 @@ class Snapshot:
             if (kind := selector["kind"]) == "strand" and value is not None:
                 strands.append(row)
             elif kind == "mls_group" and (scope := scope_of_stream(selector["scope_ref"])):
-                self.encrypted.add(scope)
+                self.groups[scope] = _group_row(value)
             elif kind == "circle" and value is not None and value.get("state", "active") != "active":
                 self._inactive_circles.add(selector["circle_id"])
             elif kind == "realm_genesis" and value is not None:
-                self._is_direct |= value.get("purpose") == "direct_conversation"
+                self.is_direct |= value.get("purpose") == "direct_conversation"
             elif kind == "realm_profile" and isinstance(value, dict):
                 self.title = as_title(value.get("title"))
             elif selector == _READERS:
@@ -93,13 +111,12 @@ class Snapshot:
 
     def _add_strand(self, strand_id: object, strand: JsonObject) -> None:
         scope = Scope(self.realm_id, strand.get("scope_circle_id"))
-        if (encrypted := scope in self.encrypted) or scope in self.heads:
-            state = StrandState(scope, encrypted, self._why_closed(strand, scope), self.plaintext_until)
+        if (group := self.groups.get(scope)) or scope in self.heads:
+            closed = self._why_closed(strand, scope)
+            state = StrandState(scope, group is not None, closed, self.plaintext_until, self.is_direct, group)
             self.strands[check_token_id(strand_id, "strand")] = state
 
     def _why_closed(self, strand: JsonObject, scope: Scope) -> str | None:
-        if self._is_direct:
-            return "unsupported_scope"
         if scope.circle_id in self._inactive_circles:
             return "circle_not_active"
         if strand.get("state", "active") != "active":
@@ -127,6 +144,17 @@ def as_position(value: object) -> int | None:
 
 def as_title(value: object) -> str | None:
     return value[:_LONGEST_TITLE] if isinstance(value, str) and value.strip() else None
+
+
+def _group_row(value: object) -> GroupRow:
+    match value:
+        case {"cipher_suite": suite, "epoch": str() as epoch, **rest} if suite == CIPHER_SUITE:
+            if epoch.isascii() and epoch.isdigit() and len(epoch) <= 20:
+                is_covered = rest.get("covered_key_access_revision") == rest.get(
+                    "current_key_access_revision"
+                )
+                return GroupRow(int(epoch), is_covered)
+    return GroupRow(None)
 
 
 def _readers(settings: list[object]) -> list[object]:

@@ -39,6 +39,7 @@ class Services:
         self.metrics = metrics
         self.policy = policy
         self.clock = Clock(database_now)
+        self.started_at = database_now
         self.transport = Transport(policy.request_timeout, policy.allow_http)
         self.links: dict[int, StationLink] = {}
         self.quarantine = Quarantine()
@@ -48,6 +49,7 @@ class Services:
         self._booking = StoreThreads(4, "allowance-store", LockWait.BRIEF)
         self._pacers: list[Pacer] = []
         self.load = Batcher(store.load, self.urgent_threads, _holder_of)
+        self.group_keys = Batcher(store.group_keys, self.urgent_threads, lambda wanted: wanted[0])
         self.freeze = Batcher(store.freeze, self.urgent_threads, _holder_of)
         self.open_attempt = Batcher(store.open_attempts, self.urgent_threads, _holder_of_pair)
         self.settle = Batcher(store.settle, self.urgent_threads, _holder_of)

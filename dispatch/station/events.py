@@ -1,5 +1,6 @@
 """Submitting an Event, and reading committed ones back."""
 
+import secrets
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from itertools import pairwise
@@ -22,7 +23,11 @@ HISTORY_TOO_LONG = Setback(Result.REJECTED, "history_too_long")
 _SUBMIT = Operation("submit", "ak.self.events.command.submit.v1", "POST")
 _READ_EVENT = Operation("read_event", "ak.self.committed_event.resource.get.v1", "GET")
 _SCAN = Operation("scan", "ak.self.committed_event.read.scan.v1", "POST", 17 * MIB)
+_AUTHORITY = Operation("realm_authority", "ak.open.realm_authority.read.bundle.v1", "POST")
 _EVENTS_PER_PAGE = 1000
+# A look backwards mostly ends within a few Events.
+_FIRST_PAGE_BACK = 100
+_MOST_PAGES_BACK = 10
 # A Station allows 300 requests a minute by default.
 _MOST_PAGES = 200
 
@@ -38,18 +43,37 @@ async def submit(session: Session, event: SignedEvent) -> Outcome:
 
 async def read_back(session: Session, event_id: str) -> JsonObject | Setback | None:
     """The Event's commit. None means that the Station shows none, which does not prove there is none."""
-    view = await _read_view(session, event_id)
+    view = await read_view(session, event_id)
     return dict(view["commit"]) if isinstance(view, dict) else view
 
 
 async def strand_of_message(session: Session, message_id: str) -> str | Setback | None:
-    view = await _read_view(session, retype(message_id, "event"))
+    view = await read_view(session, retype(message_id, "event"))
     if not isinstance(view, dict):
         return view
     try:
         return check_token_id(view["event"]["payload"]["strand_id"], "strand")
     except (KeyError, TypeError, ProtocolError):
         return None
+
+
+async def backup_strategy(session: Session, realm_id: str) -> str | Setback | None:
+    """The strategy that the Realm was created with, which is the only sign of its scheme of encryption."""
+    if isinstance(view := await read_view(session, retype(realm_id, "event")), Setback):
+        return view
+    if (creation := view and view.get("event")) is None:
+        # A member who joined later is not shown that Event, but the Realm's public authority bundle has it.
+        body = canonical.encode({"nonce": secrets.token_urlsafe(24), "realm_id": realm_id})
+        reply = await session.call(_AUTHORITY, "/_arkret/open/realm-authority/bundle", body)
+        if not (isinstance(reply, Reply) and reply.status == 200):
+            return session.refusal(reply)
+        creation = reply.json().get("genesis_event")
+    match creation:
+        case {"payload": {"object": {"initial_encryption_backup_strategy": str() as strategy}}}:
+            return strategy
+        case {"payload": dict()}:
+            return None
+    return MALFORMED
 
 
 def scope_of_commit(commit: JsonObject) -> Scope:
@@ -86,6 +110,42 @@ async def scan(
     yield HISTORY_TOO_LONG
 
 
+async def scan_back(session: Session, stream: Scope) -> AsyncGenerator[JsonObject | Setback, None]:
+    """As `scan`, but from the newest commit towards the oldest."""
+    asked = {"realm_id": stream.realm_id, "stream_ref": stream.as_json()}
+    before, limit, most = None, _FIRST_PAGE_BACK, _EVENTS_PER_PAGE
+    for _ in range(_MOST_PAGES_BACK):
+        body = canonical.encode({**asked, "before_position": before, "limit": limit})
+        async with in_hand(session.call(_SCAN, "/_arkret/self/streams/scan", body)) as reply:
+            if isinstance(reply, Setback) and reply.reason == REPLY_TOO_LARGE and limit > 1:
+                limit = most = max(1, limit // 4)
+                continue
+            if not (isinstance(reply, Reply) and reply.status == 200):
+                yield session.refusal(reply)
+                return
+            if not _is_page_back(page := reply.json(), before):
+                yield MALFORMED
+                return
+            async for view in walk(reversed(page["committed_events"])):
+                before, limit = view["commit"]["stream_position"], most
+                yield view
+            if not page["truncated"]:
+                return
+            del reply, page
+    yield HISTORY_TOO_LONG
+
+
+def _is_page_back(page: JsonObject, before: int | None) -> bool:
+    """The order within such a page is not specified, so this puts it oldest first."""
+    try:
+        (views := page["committed_events"]).sort(key=lambda view: view["commit"]["stream_position"])
+    except (AttributeError, KeyError, TypeError):
+        return False
+    return _is_page(page, -1) and (
+        before is None or not views or views[-1]["commit"]["stream_position"] < before
+    )
+
+
 def _is_page(page: JsonObject, last: int) -> bool:
     """Whether it goes on from `last`, as it must for a scan to end."""
     try:
@@ -102,7 +162,7 @@ def _is_page(page: JsonObject, last: int) -> bool:
     )
 
 
-async def _read_view(session: Session, event_id: str) -> JsonObject | Setback | None:
+async def read_view(session: Session, event_id: str) -> JsonObject | Setback | None:
     reply = await session.call(_READ_EVENT, f"/_arkret/self/committed-events/{event_id}")
     if isinstance(reply, Reply) and reply.status == 200:
         answer = reply.json()

@@ -54,9 +54,8 @@ class Homes:
             return scope_of_commit(creation) if isinstance(creation, dict) else creation or found
         if found is None:
             return STRAND_UNRESOLVED
-        return (
-            DIRECT_CONVERSATION if found.strand.closed == DIRECT_CONVERSATION.reason else found.strand.scope
-        )
+        # A participant in a direct conversation has no authority to pin.
+        return DIRECT_CONVERSATION if found.strand.direct else found.strand.scope
 
     async def visible_streams(self, scope: Scope) -> list[Scope] | Setback:
         """All that the holder can read of the scope's Realm, provided that the scope is among them."""

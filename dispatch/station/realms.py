@@ -113,7 +113,7 @@ class ScopeFinder:
     def _is_encrypted(self, scope: Scope) -> bool:
         realm = self._realms.get(scope.realm_id)
         return scope in self._session.link.encrypted_scopes or (
-            realm is not None and scope in realm.snapshot.encrypted
+            realm is not None and scope in realm.snapshot.groups
         )
 
     async def _look_up(self, strand_id: str, known: ScopeCheck | None) -> Found:

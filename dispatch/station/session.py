@@ -29,6 +29,7 @@ class _Request:
     url: str
     body: bytes | None
     query: Mapping[str, str] | None = None
+    idempotency_key: str | None = None
 
 
 @dataclass(slots=True)
@@ -91,10 +92,11 @@ class Session:
         path: str,
         body: bytes | None = None,
         query: Mapping[str, str] | None = None,
+        idempotency_key: str | None = None,
     ) -> Reply | Setback:
         """A request that is safe to repeat, and is repeated once if refused credentials can be mended."""
         used = self.holder
-        request = partial(self._send, _Request(operation, self.link.url + path, body, query))
+        request = partial(self._send, _Request(operation, self.link.url + path, body, query, idempotency_key))
         reply = await self.link.verify(used) or await self.link.signing.send(request)
         if isinstance(reply, Reply) and reply.status >= 400 and await self.mend(used, self.refusal(reply)):
             return await self.link.verify(self.holder) or await self.link.signing.send(request)
@@ -158,7 +160,10 @@ class Session:
         proof = key.proof(operation.method, request.url, grant, now, secrets.token_urlsafe(16))
         target = URL(request.url, encoded=True)
         target = target.with_query(request.query) if request.query else target
-        headers = {"Authorization": f"DPoP {grant}", "DPoP": proof}
+        keyed = {"Idempotency-Key": request.idempotency_key} if request.idempotency_key else {}
+        headers = {"Authorization": f"DPoP {grant}", "DPoP": proof, **keyed}
         if signed:
-            headers |= key.signature_headers(operation.method, target, operation.id, request.body, now)
+            headers |= key.signature_headers(
+                operation.method, target, operation.id, request.body, now, **keyed
+            )
         return await self.link.request(operation, target, headers, request.body)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import ABANDONED, CANCELLED_BY_COMMAND, Delivery, Kind, State
+from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.ports.changes import ChangeStore
 from dispatch.protocol.ids import retype
 from persistence.db.queries import Query
@@ -11,7 +12,7 @@ from persistence.store.shared.locks import lock_holder, new_token
 from persistence.store.shared.part import Part
 from persistence.store.shared.pins import read_delivery, read_realigned
 from persistence.store.shared.rows import DELIVERY_COLUMNS, to_delivery
-from persistence.store.shared.sql import ONE_DELIVERY
+from persistence.store.shared.sql import ONE_DELIVERY, adopt_message
 from persistence.store.shared.wakeups import wake_duties, wake_lanes
 
 _HOLD = Query(
@@ -34,7 +35,7 @@ _FINISH_UNSENT = Query(
     f"""
     UPDATE deliveries
     SET uncounted = uncounted OR state <> :state, state = :state, reason = :reason, finished_at = {{now}},
-        event_id = coalesce(event_id, :event_id), message_id = coalesce(message_id, :message_id),
+        {adopt_message("CAST(:event_id AS text)", "CAST(:message_id AS text)")},
         scope_due_at = NULL, retire_at = {{now}}
     WHERE {ONE_DELIVERY} AND (frozen_at IS NULL OR state = 'failed') AND state <> 'sent' RETURNING lane
     """
@@ -45,7 +46,8 @@ _RETRY = Query(
     UPDATE deliveries
     SET state = CASE WHEN frozen_at IS NULL THEN 'scheduled' ELSE 'frozen' END, reason = NULL, finished_at = NULL,
         wake_at = greatest(due_at, {{now}}), limits_from = greatest(due_at, {{now}}), retire_at = NULL,
-        failures = 0, takeovers = 0, crashes = 0, alone = false, uncounted = false, pruned = 0
+        failures = 0, takeovers = 0, crashes = 0, alone = false, uncounted = false, pruned = 0,
+        doubt_waived = doubt_waived OR coalesce(reason, '') = '{MAY_HAVE_BEEN_SENT}'
     WHERE {ONE_DELIVERY} AND state IN ('failed', 'expired', 'unknown')
       AND CASE WHEN frozen_at IS NULL THEN plan ELSE body END IS NOT NULL
     RETURNING duty, wake_at

@@ -16,11 +16,18 @@ from persistence.db.queries import Query
 from persistence.store.shared.locks import CLAIM_ROWS, fence, lock_holder, new_token, rows_of_claims, standing
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
-from persistence.store.shared.sql import FIRST_IN_LANE, duty_list, id_list, may_wake, pause_flags
+from persistence.store.shared.sql import (
+    FIRST_IN_LANE,
+    TICKING_SINCE,
+    duty_list,
+    id_list,
+    may_wake,
+    pause_flags,
+)
 
 _TICK = Query(
-    """
-    UPDATE fleet SET last_tick_at = {now}
+    f"""
+    UPDATE fleet SET last_tick_at = {{now}}, ticking_since = {TICKING_SINCE}
     WHERE id IN (SELECT id FROM fleet /*pg FOR UPDATE SKIP LOCKED */)
     """
 )

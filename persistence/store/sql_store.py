@@ -3,6 +3,7 @@ from typing import final
 from dispatch.ports.store import Store
 from persistence.store.allowance import SqlAllowanceStore
 from persistence.store.audit import SqlAuditStore
+from persistence.store.backups import SqlBackupStore
 from persistence.store.changes import SqlChangeStore
 from persistence.store.claims import SqlClaimStore
 from persistence.store.clock import SqlClockStore
@@ -23,6 +24,7 @@ from persistence.store.upkeep import SqlUpkeepStore
 class SqlStore(
     SqlAllowanceStore,
     SqlAuditStore,
+    SqlBackupStore,
     SqlChangeStore,
     SqlClaimStore,
     SqlClockStore,

@@ -110,6 +110,9 @@ def _prune(stage: int, changes: str) -> Query:
 
 _ERASE_BODIES = _prune(0, ", plan = NULL, body = NULL, scope = NULL")
 _FORGET_ATTEMPTS = _prune(1, "")
+_OF_THESE = "delivery_pk IN (SELECT v.pk FROM {rows})"
+_ERASE_SUPERSEDED = Query(f"UPDATE superseded_events SET body = NULL WHERE {_OF_THESE}", rows="pk bigint")
+_FORGET_SUPERSEDED = Query(f"DELETE FROM superseded_events WHERE {_OF_THESE}", rows="pk bigint")
 _EXPIRE_DRAFT_COPIES = Query(
     f"""
     WITH old AS MATERIALIZED (
@@ -202,6 +205,8 @@ class SqlUpkeepStore(Part, UpkeepStore):
         with self.database.transaction(durable=False) as tx:
             erased = tx.run(_ERASE_BODIES, age=keep_bodies, limit=limit)
             forgotten = tx.run(_FORGET_ATTEMPTS, age=keep_attempts, limit=limit)
+            tx.run(_ERASE_SUPERSEDED, [(row.pk,) for row in erased])
+            tx.run(_FORGET_SUPERSEDED, [(row.pk,) for row in forgotten])
             deleted = tx.run(DELETE_ATTEMPTS, [(row.pk,) for row in forgotten])
             copies = len(tx.run(_EXPIRE_DRAFT_COPIES, limit=limit))
         return Pruned(len(erased), len(deleted), limit in (len(erased), len(forgotten), copies), copies)

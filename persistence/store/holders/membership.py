@@ -12,7 +12,7 @@ from persistence.db.sealing import Key, Keyring
 from persistence.store.shared.groups import GROUP_COLUMNS, seal_summary, to_membership
 from persistence.store.shared.locks import holder_row
 from persistence.store.shared.packages import seal_package, to_package
-from persistence.tables import duties, holders, key_packages, mls_groups, welcomes
+from persistence.tables import deliveries, duties, holders, key_packages, mls_groups, root_backups, welcomes
 
 
 def align_membership(tx: Transaction, keyring: Keyring, holder_id: int, bundle: Bundle) -> None:
@@ -31,6 +31,7 @@ def align_membership(tx: Transaction, keyring: Keyring, holder_id: int, bundle: 
         _disown_packages(tx, key, holder_id)
     if row.member_device is not None or bundle.recovery_public_key is not None:
         tx.execute(update(holders).where(holders.c.id == holder_id).values(member_device=device))
+        _look_at_scopes_again(tx, holder_id)
 
 
 def retry_groups(tx: Transaction, holder_id: int) -> None:
@@ -41,11 +42,19 @@ def retry_groups(tx: Transaction, holder_id: int) -> None:
     tx.execute(update(welcomes).where(put_off).values(due_at=tx.now))
 
 
+def _look_at_scopes_again(tx: Transaction, holder_id: int) -> None:
+    """What stands in the way of a plan depends on the holder's consent, and on their Recovery Key."""
+    its_plans = (deliveries.c.holder_id == holder_id) & (deliveries.c.duty == Duty.SEND.value)
+    pending = its_plans & deliveries.c.finished_at.is_(None) & deliveries.c.frozen_at.is_(None)
+    tx.execute(update(deliveries).where(pending, deliveries.c.due_at > tx.now).values(scope_due_at=tx.now))
+
+
 def _erase(tx: Transaction, holder_id: int) -> None:
     # A claim that is under way is ended, or it could write back what is erased here.
     its_duty = (duties.c.holder_id == holder_id) & (duties.c.duty == Duty.GROUPS.value)
     tx.execute(update(duties).where(its_duty).values(token=None, leased_until=0, memo="{}"))
-    tx.execute(delete(welcomes).where(welcomes.c.holder_id == holder_id))
+    for table in (welcomes, root_backups):
+        tx.execute(delete(table).where(table.c.holder_id == holder_id))
 
 
 def _leave_groups(tx: Transaction, key: Key, holder_id: int) -> None:

@@ -21,6 +21,7 @@ _OWNED = (
     "directories",
     "audit",
     "sync_gaps",
+    "root_backups",
     "mls_groups",
     "key_packages",
     "welcomes",

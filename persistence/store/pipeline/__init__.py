@@ -42,6 +42,11 @@ _FORGET_NEWS = Query(
 
 _MARK_ALONE = Query("UPDATE deliveries SET alone = true WHERE pk = :pk AND holder_id = :holder_id")
 
+_FREEZE_ROWS = (
+    "pk bigint, holder_id bigint, revision bigint, confirmed_at bigint, "
+    "event_id text, message_id text, digest text, body bytea"
+)
+
 # The point of no return. An edit changes the revision, a cancel changes the state, and a command in progress has
 # the hold, so each turns the freeze away. The confirm must be fresh, and no earlier than the due time.
 _FREEZE = Query(
@@ -56,8 +61,20 @@ _FREEZE = Query(
       AND {FIRST_IN_LANE}
     RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
     """,
-    rows="pk bigint, holder_id bigint, revision bigint, confirmed_at bigint, "
-    "event_id text, message_id text, digest text, body bytea",
+    rows=_FREEZE_ROWS,
+)
+
+# The first freeze was the point of no return, and its time limit stands.
+_FREEZE_SUCCESSOR = Query(
+    f"""
+    UPDATE deliveries
+    SET superseded = false, reason = NULL, event_id = v.event_id, message_id = v.message_id, digest = v.digest,
+        body = v.body, attempt_count = attempt_count + 1, attempt_open = true
+    FROM {{rows}}
+    WHERE {THIS_DELIVERY} AND state = 'frozen' AND superseded AND {FIRST_IN_LANE}
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
+    """,
+    rows=_FREEZE_ROWS,
 )
 
 _REOPEN = Query(
@@ -65,7 +82,7 @@ _REOPEN = Query(
     UPDATE deliveries SET attempt_count = attempt_count + 1, attempt_open = true
     FROM {{rows}}
     WHERE {THIS_DELIVERY} AND state = 'frozen' AND attempt_count = v.attempts AND NOT attempt_open
-      AND {FIRST_IN_LANE}
+      AND NOT superseded AND {FIRST_IN_LANE}
     RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
     """,
     rows="pk bigint, holder_id bigint, attempts int",
@@ -124,7 +141,10 @@ class SqlPipelineStore(Part, PipelineStore):
                 for freeze in freezes
                 if (holder := held.get(freeze.claim)) and _may_attempt(holder, freeze.delivery)
             ]
-            frozen = _record_attempts(tx, tx.run(_FREEZE, rows))
+            closed = {freeze.delivery.pk for freeze in freezes if freeze.delivery.superseded}
+            firsts = tx.run(_FREEZE, [row for row in rows if row[0] not in closed])
+            successors = tx.run(_FREEZE_SUCCESSOR, [row for row in rows if row[0] in closed])
+            frozen = _record_attempts(tx, [*firsts, *successors])
         return [freeze.delivery.pk in frozen and freeze.claim in held for freeze in freezes]
 
     def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:

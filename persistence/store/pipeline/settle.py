@@ -14,7 +14,13 @@ from persistence.store.shared.groups import end_needless_waits
 from persistence.store.shared.locks import fence
 from persistence.store.shared.notices import notify
 from persistence.store.shared.pins import realign_pins
-from persistence.store.shared.sql import END_ATTEMPTS, FIRST_IN_LANE, PREDECESSOR_WAKES_AT, THIS_DELIVERY
+from persistence.store.shared.sql import (
+    END_ATTEMPTS,
+    FIRST_IN_LANE,
+    PREDECESSOR_WAKES_AT,
+    THIS_DELIVERY,
+    adopt_message,
+)
 from persistence.store.shared.wakeups import wake_duties
 
 # A refusal whose cause has already passed must not turn into a busy loop.
@@ -36,9 +42,7 @@ _FINISH = Query(
     UPDATE deliveries
     SET state = v.state, reason = v.reason, finished_at = {{now}}, attempt_open = false, alone = false,
         may_have_landed = deliveries.may_have_landed OR v.may_have_landed, scope_due_at = NULL,
-        retire_at = {{now}} + v.retire_in,
-        event_id = coalesce(deliveries.event_id, v.event_id),
-        message_id = coalesce(deliveries.message_id, v.message_id)
+        retire_at = {{now}} + v.retire_in, {adopt_message("v.event_id", "v.message_id")}
     FROM {{rows}}
     WHERE {THIS_DELIVERY} AND deliveries.state = v.was AND deliveries.revision = v.revision
       AND (v.attempted OR NOT attempt_open)
@@ -87,6 +91,23 @@ _POSTPONE_FOLLOWERS = Query(
       AND state = 'scheduled' AND wake_at < v.until
     """,
     rows="holder_id bigint, lane text, due_at bigint, id text, until bigint, max_late bigint",
+)
+
+# An Event goes on record before it is closed. With it goes the doubt about its attempts, which the worker has settled.
+_RECORD_SUPERSEDED = Query(
+    f"""
+    INSERT INTO superseded_events (delivery_pk, last_attempt, event_id, digest, body, reason, closed_at)
+    SELECT deliveries.pk, attempt_count, deliveries.event_id, digest, body, v.reason, {{now}}
+    FROM {{rows}} CROSS JOIN deliveries
+    WHERE {THIS_DELIVERY} AND state = 'frozen' AND deliveries.event_id = v.event_id
+      AND NOT superseded AND NOT attempt_open
+    RETURNING delivery_pk
+    """,
+    rows="pk bigint, holder_id bigint, event_id text, reason text",
+)
+_CLOSE_SUPERSEDED = Query(
+    "UPDATE deliveries SET superseded = true, may_have_landed = false FROM {rows} WHERE deliveries.pk = v.pk",
+    rows="pk bigint",
 )
 
 # The others in the lane carry answers from before the scope turned encrypted, which no worker may trust now.
@@ -138,6 +159,12 @@ def _postpone(tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
     postponed = tx.run(_POSTPONE, [_wait_row(s, wait) for s, wait in waiting.values()])
     heads = [(r.holder_id, r.lane, r.due_at, r.id, r.wake_at, waiting[r.pk][0].max_late) for r in postponed]
     tx.run(_POSTPONE_FOLLOWERS, heads)
+    closing = [
+        (s.delivery.pk, s.claim.holder.id, s.delivery.frozen.event_id, wait.reason)
+        for s, wait in waiting.values()
+        if wait.supersedes and s.delivery.frozen
+    ]
+    tx.run(_CLOSE_SUPERSEDED, [tuple(row) for row in tx.run(_RECORD_SUPERSEDED, closing)])
     return {row.pk for row in postponed}
 
 

@@ -75,8 +75,12 @@ def to_membership(row: Any, key: Key) -> Membership | None:
 def read_membership(tx: Transaction, key: Key, holder_id: int, scope: Scope) -> Membership:
     if not (rows := tx.run(_READ_GROUP, holder_id=holder_id, label=group_label(key, scope))):
         return Membership(scope)
-    return to_membership(rows[0], key) or Membership(
-        scope, Standing.BROKEN, Trouble.STATE_DAMAGED, since=rows[0].since, version=rows[0].version
+    return membership_of(rows[0], key, scope)
+
+
+def membership_of(row: Any, key: Key, scope: Scope) -> Membership:
+    return to_membership(row, key) or Membership(
+        scope, Standing.BROKEN, Trouble.STATE_DAMAGED, since=row.since, version=row.version
     )
 
 

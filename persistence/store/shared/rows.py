@@ -19,7 +19,7 @@ from dispatch.model.holders import (
 )
 from dispatch.model.stations import StationIdentity
 from dispatch.protocol.events import Scope
-from dispatch.protocol.snapshots import StrandState
+from dispatch.protocol.snapshots import UNSUPPORTED_SCOPE, GroupRow, StrandState
 from persistence.db.sealing import Key
 
 # For `holders AS h JOIN stations AS s`.
@@ -28,7 +28,8 @@ HOLDER_COLUMNS = "h.*, s.url, s.service_id, s.trust_domain, s.gate_url, s.login_
 DELIVERY_COLUMNS = """
     d.pk, d.holder_id, d.id, d.kind, d.state, d.reason, d.lane, d.due_at, d.wake_at, d.limits_from, d.max_late,
     d.finished_at, d.entry_key, d.revision, d.plan, d.scope, d.frozen_at, d.event_id, d.message_id, d.digest,
-    d.body, d.attempt_count, d.attempt_open, d.may_have_landed, d.failures, d.takeovers, d.crashes
+    d.body, d.attempt_count, d.attempt_open, d.may_have_landed, d.failures, d.takeovers, d.crashes,
+    d.superseded, d.doubt_waived
 """
 
 
@@ -125,6 +126,8 @@ def to_delivery(row: Any, key: Key) -> Delivery:
         failures=row.failures,
         takeovers=row.takeovers,
         crashes=row.crashes,
+        superseded=bool(row.superseded),
+        doubt_waived=bool(row.doubt_waived),
     )
 
 
@@ -156,6 +159,8 @@ def seal_scope(key: Key, lane: str, check: ScopeCheck | None) -> bytes | None:
         check.checked_at,
         strand.plaintext_until,
         check.heads,
+        strand.direct,
+        strand.group and (strand.group.epoch, strand.group.is_covered),
     ]
     return key.seal(json.dumps(fields).encode(), f"scope {lane}")
 
@@ -164,9 +169,13 @@ def _to_scope(opened: bytes | None) -> ScopeCheck | None:
     if not opened:
         return None
     realm_id, circle_id, encrypted, closed, checked_at, *rest = json.loads(opened)
-    scope = Scope(realm_id, circle_id)
-    if not rest:
-        # The first release did not ask who may read the Realm's plaintext.
-        return ScopeCheck(StrandState(scope, encrypted, closed), checked_at=0)
-    plaintext_until, heads = rest
-    return ScopeCheck(StrandState(scope, encrypted, closed, plaintext_until), checked_at, tuple(heads))
+    if len(rest) < 4:
+        # The first release did not ask who may read the Realm's plaintext, and took a direct conversation for closed.
+        direct = closed == UNSUPPORTED_SCOPE
+        strand = StrandState(Scope(realm_id, circle_id), encrypted, None if direct else closed, direct=direct)
+        return ScopeCheck(strand, checked_at=0)
+    plaintext_until, heads, direct, group = rest
+    strand = StrandState(
+        Scope(realm_id, circle_id), encrypted, closed, plaintext_until, direct, group and GroupRow(*group)
+    )
+    return ScopeCheck(strand, checked_at, tuple(heads))

@@ -25,6 +25,11 @@ FIRST_IN_LANE = f"{PREDECESSOR_WAKES_AT} IS NULL"
 CLOCKS_AGREE = """(NOT EXISTS (SELECT 1 FROM stations WHERE clock_skew <> 0) OR holder_id NOT IN (
     SELECT h.id FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE s.clock_skew <> 0))"""
 
+# For `fleet`. A database that was restored, or lost its last commits, shows a break in the ticks.
+TICKING_SINCE = """
+    CASE WHEN {now} - last_tick_at BETWEEN -1000 AND 5000 THEN coalesce(ticking_since, {now}) ELSE {now} END
+"""
+
 READ_HOLDER = Query(
     f"SELECT {HOLDER_COLUMNS} FROM holders AS h JOIN stations AS s ON s.id = h.station_id WHERE h.id = :holder_id"
 )
@@ -43,6 +48,18 @@ END_ATTEMPTS = Query(
 DELETE_ATTEMPTS = Query(
     "DELETE FROM attempts WHERE delivery_pk IN (SELECT v.pk FROM {rows}) RETURNING number", rows="pk bigint"
 )
+
+
+def adopt_message(event_id: str, message_id: str) -> str:
+    """Assignments for a message that may have been found at the Station. It replaces only a superseded Event."""
+    is_replaced = f"deliveries.superseded AND {event_id} IS NOT NULL"
+    return f"""
+        event_id = CASE WHEN {is_replaced} THEN {event_id} ELSE coalesce(deliveries.event_id, {event_id}) END,
+        message_id = CASE WHEN {is_replaced} THEN {message_id} ELSE coalesce(deliveries.message_id, {message_id}) END,
+        digest = CASE WHEN {is_replaced} THEN NULL ELSE deliveries.digest END,
+        body = CASE WHEN {is_replaced} THEN NULL ELSE deliveries.body END,
+        superseded = deliveries.superseded AND {event_id} IS NULL
+    """
 
 
 def may_wake(table: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import partial
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
@@ -33,6 +34,7 @@ from dispatch.protocol.root_backups import (
     seal_root,
     signed_bytes,
 )
+from dispatch.protocol.salts import Origin, new_salt, origin_of
 from dispatch.protocol.signing import SigningKey
 from dispatch.protocol.timestamps import format_timestamp
 from tests.support.samples import refusal, some_id
@@ -46,6 +48,7 @@ ROOT = EpochRoot(RootContext(SCOPE, some_id("event", "genesis"), 3, some_id("eve
 KEYS = MessageKeys(
     ROOT, Producer(new_uuid_id("device"), some_id("event", "pairing"), bytes(32)), new_uuid_id("backup")
 )
+SALTS = partial(new_salt, bytes(32), "a plan")
 RECOVERY_KEY = X25519PrivateKey.generate()
 PUBLIC_KEY = RECOVERY_KEY.public_key().public_bytes_raw()
 
@@ -125,7 +128,7 @@ def test_content_and_metadata_are_hidden_under_salts_that_never_repeat():
         "ak.message.create", ACCOUNT, SCOPE, NOW, {**payload, "metadata": {"a": "secret"}}
     )
 
-    first, second = (encrypt_message(unsigned, KEYS)["payload"] for _ in range(2))
+    first, second = (encrypt_message(unsigned, KEYS, SALTS)["payload"] for _ in range(2))
 
     assert first.keys() == {
         "strand_id",
@@ -147,7 +150,7 @@ def test_blobs_are_listed_in_clear_but_a_text_that_looks_like_one_is_not():
     payload = {**text_payload(some_id("strand"), text), "blob_refs": [second]}
     payload["content"]["attachments"] = [{"blob_ref": first}, {"thumbnail_blob_ref": second}]
 
-    event = encrypt_message(unsigned_event("ak.message.create", ACCOUNT, SCOPE, NOW, payload), KEYS)
+    event = encrypt_message(unsigned_event("ak.message.create", ACCOUNT, SCOPE, NOW, payload), KEYS, SALTS)
 
     protection = event["payload"]["encrypted_content"]["encryption_context"]["protection"]
     assert protection["blob_refs"] == [first, second]
@@ -207,3 +210,15 @@ def test_a_key_outside_its_time_is_not_chosen(member, offset, is_on_parent):
     (entry if is_on_parent else entry["backup_hpke"])[member] = format_timestamp(NOW + offset)
 
     assert refusal(choose_recipient, policy, PUBLIC_KEY, NOW).code == "recovery_key_mismatch"
+
+
+def test_a_salt_names_its_plan_only_to_whoever_has_the_account_secret():
+    old, new = bytes([1] * 32), bytes([2] * 32)
+    salt = new_salt(old, "a plan")
+
+    assert len(salt) == 32
+    assert salt != new_salt(old, "a plan")
+    assert origin_of(salt, [new, old], "a plan") is Origin.THIS_PLAN
+    assert origin_of(salt, [new, old], "its twin") is Origin.ANOTHER_PLAN
+    assert origin_of(salt, [new], "a plan") is Origin.UNKNOWN
+    assert {origin_of(other, [old], "a plan") for other in (b"", salt[:18], bytes(32))} == {Origin.UNKNOWN}
