@@ -2,9 +2,10 @@ from contextlib import suppress
 
 import pytest
 
+from dispatch.protocol.content import CIPHER_SUITE
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
-from dispatch.protocol.snapshots import FOREVER, Snapshot, StrandState
+from dispatch.protocol.snapshots import FOREVER, GroupRow, Snapshot, StrandState
 from dispatch.protocol.timestamps import parse_timestamp
 from tests.support.samples import CIRCLE, REALM, STRAND, damaged, refusal, some_id
 
@@ -38,8 +39,13 @@ def strand(strand_id=STRAND, **changes):
     return {"selector": {"kind": "strand", "strand_id": strand_id}, "value": value}
 
 
-def group(scope):
-    return {"selector": {"kind": "mls_group", "scope_ref": scope.as_json()}, "value": {"epoch": 4}}
+def group(scope, **changes):
+    value = {"cipher_suite": CIPHER_SUITE, "epoch": "4", **changes}
+    return {"selector": {"kind": "mls_group", "scope_ref": scope.as_json()}, "value": value}
+
+
+def state(scope, encrypted):
+    return StrandState(scope, encrypted, group=GroupRow(4) if encrypted else None)
 
 
 def genesis(purpose):
@@ -62,15 +68,33 @@ BOTH = strand(), strand(CIRCLE_STRAND, scope_circle_id=CIRCLE)
 @pytest.mark.parametrize("encrypted", [[], [IN_REALM], [IN_CIRCLE], [IN_REALM, IN_CIRCLE]])
 def test_a_realm_and_its_circle_are_encrypted_separately(encrypted):
     assert read_strands(snapshot(*BOTH, *map(group, encrypted)), REALM) == {
-        STRAND: StrandState(IN_REALM, IN_REALM in encrypted),
-        CIRCLE_STRAND: StrandState(IN_CIRCLE, IN_CIRCLE in encrypted),
+        STRAND: state(IN_REALM, IN_REALM in encrypted),
+        CIRCLE_STRAND: state(IN_CIRCLE, IN_CIRCLE in encrypted),
     }
+
+
+@pytest.mark.parametrize(
+    ("changes", "row"),
+    [
+        ({"current_key_access_revision": "3", "covered_key_access_revision": "3"}, GroupRow(4)),
+        (
+            {"current_key_access_revision": "3", "covered_key_access_revision": "2"},
+            GroupRow(4, is_covered=False),
+        ),
+        ({"cipher_suite": "MLS_256_DHKEMX448_AES256GCM_SHA512_Ed448"}, GroupRow(None)),
+        *(({"epoch": epoch}, GroupRow(None)) for epoch in (4, "-4", "\u0664", "9" * 5000, None)),
+    ],
+)
+def test_a_group_has_an_epoch_only_under_our_scheme_and_is_encrypted_under_any(changes, row):
+    found = read_strands(snapshot(strand(), group(IN_REALM, **changes)), REALM)[STRAND]
+
+    assert (found.encrypted, found.group) == (True, row)
 
 
 def test_a_strand_whose_stream_is_not_visible_is_never_taken_for_plaintext():
     assert read_strands(snapshot(*BOTH, visible=[IN_REALM]), REALM).keys() == {STRAND}
     assert read_strands(snapshot(*BOTH, group(IN_CIRCLE), visible=[]), REALM) == {
-        CIRCLE_STRAND: StrandState(IN_CIRCLE, encrypted=True)
+        CIRCLE_STRAND: state(IN_CIRCLE, encrypted=True)
     }
 
 
