@@ -238,7 +238,7 @@ class Commands(Viewing):
     async def check_import(self, records: Sequence[Record], defaults: Defaults) -> Import:
         """Writes nothing. If the import has no `problems`, its own `write` does, and is audited."""
         job = Import(partial(self._call, priority=Priority.UPKEEP), self._caller.warn, await self.now())
-        await job.check(self, records, defaults)
+        await job.check(self, self._store, records, defaults)
         return job
 
     async def add_holder(self, bundle: Bundle, accept_station_change: bool = False) -> HolderView:

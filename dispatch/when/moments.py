@@ -52,10 +52,16 @@ def read_moment(words: str, reading: Reading) -> Moment:
 def read_days(words: str, reading: Reading) -> Days | None:
     """None unless the words name a day and nothing more."""
     with refusing(reading.text):
-        phrase = _phrase(words, reading)
+        phrase = read_phrase(words, reading)
         if phrase is None or phrase.day is None or phrase.clock or phrase.zone:
             return None
         return None if phrase.part else phrase.day(reading.calendar)
+
+
+def read_phrase(words: str, reading: Reading) -> Phrase | None:
+    # The zone's seasons are looked at up to a year ahead.
+    with refusing(reading.text):
+        return take_apart(words, reading.zone, to_datetime(min(reading.now, LAST_INSTANT - 400 * DAY)))
 
 
 def is_delay(words: str) -> bool:
@@ -76,13 +82,8 @@ def refusing(text: str) -> Iterator[None]:
         raise BadInput(f"{quote(text)} is after the year 9999", "choose an earlier time") from None
 
 
-def _phrase(words: str, reading: Reading) -> Phrase | None:
-    # The zone's seasons are looked at up to a year ahead.
-    return take_apart(words, reading.zone, to_datetime(min(reading.now, LAST_INSTANT - 400 * DAY)))
-
-
 def _read(words: str, reading: Reading) -> Moment:
-    phrase = _phrase(words, reading)
+    phrase = read_phrase(words, reading)
     if phrase and not (phrase.clock or phrase.part) and "end of " in words:
         phrase = replace(phrase, part=END_OF_DAY)
     if phrase and (phrase.clock or phrase.part):
@@ -93,7 +94,7 @@ def _read(words: str, reading: Reading) -> Moment:
         walls, _ = _walls(phrase, reading)
         cause = "is ambiguous and has no time of day" if len(walls) > 1 else "has no time of day"
         raise reading.refusal(cause, walls)
-    if (start := start_of_range(words)) and (phrase := _phrase(start, reading)) and phrase.clock:
+    if (start := start_of_range(words)) and (phrase := read_phrase(start, reading)) and phrase.clock:
         raise _range_refusal(phrase, _in_its_zone(phrase, reading))
     try:
         parse_duration(words)

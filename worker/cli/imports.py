@@ -11,6 +11,7 @@ import typer
 
 from dispatch.errors import BadInput, SendlaterError, word
 from dispatch.when.times import describe
+from dispatch.when.zones import zone_label
 from worker.cli.common import AsJson, HolderName, Zone, command_group, connect, print_warning
 from worker.cli.terminal import print_json, print_table, say, warn
 from worker.documents import timestamp
@@ -33,8 +34,19 @@ class DateOrder(StrEnum):
 @group.command("import")
 def import_file(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx or JSON Lines, or - for standard input.")
+        Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON Lines or .ics, or - for standard input.")
     ],
+    strand: Annotated[
+        str | None, typer.Option(metavar="STRAND", help="Where rows without a Strand of their own go.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=HEADER", help="Such as at=Posted, or ignore=Notes. May be repeated."),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option("--time", metavar="TIME", help="For rows with only a day, such as 9am.")
+    ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="The texts are Markdown.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check every row, and write nothing.")] = False,
     date_order: Annotated[
         DateOrder | None, typer.Option(case_sensitive=False, help="How to read a date like 03/04/2030.")
@@ -46,21 +58,23 @@ def import_file(
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Schedule a file of messages, with the columns strand, at and text, and optionally tz, holder and key.
+    """Schedule a calendar, or a file of messages with columns such as strand, at and text.
 
     Nothing is written unless every row is good, and running it again schedules nothing twice.
     """
     from dispatch.commands.imports.rows import Defaults, RowResult
+    from worker.formats.columns import Layout
     from worker.formats.read import read_records
 
     run, commands = connect()
-    records = read_records(file, encoding, print_warning)
-    job = run(commands.check_import(records, Defaults(holder, tz, date_order and date_order.value)))
+    records = read_records(file, encoding, print_warning, Layout.of(column or [], strand is not None))
+    defaults = Defaults(holder, tz, date_order and date_order.value, strand, markdown, time)
+    job = run(commands.check_import(records, defaults))
     if job.problems:
         raise _refusal(job, as_json)
     try:
-        if not dry_run and (new := job.count(RowResult.NEW)):
-            with _progress(new) as advance:
+        if not dry_run and job.has_work:
+            with _progress(job.count(RowResult.NEW)) as advance:
                 run(job.write(advance))
     except BadInput:
         raise
@@ -110,10 +124,21 @@ def _report(job: "Import", dry_run: bool, as_json: bool) -> None:
         }
         rest = "".join(f"; {count:,} {what}" for what, count in others.items() if count)
         say(f"{lead} of {_rows(len(job.rows))}{rest}.")
+        _report_series(job, dry_run)
     if new and not dry_run:
         warn(
             f"To schedule the remaining {_rows(new)}, run the same command again; nothing is scheduled twice."
         )
+
+
+def _report_series(job: "Import", dry_run: bool) -> None:
+    from dispatch.commands.imports.rows import RowResult
+    from dispatch.when.rule_wording import describe_rule
+
+    for row in job.rows:
+        if row.series and (timetable := row.series.timetable) and (dry_run or row.result is RowResult.CREATED):
+            rule = f"{describe_rule(timetable.rule, timetable.start)} in {zone_label(timetable.zone)}"
+            say(f"Row {row.number} {'would start a series' if dry_run else f'started {row.series.id}'}, {rule}.")
 
 
 def _preview(job: "Import") -> None:
@@ -150,6 +175,7 @@ def _document(job: "Import") -> dict[str, object]:
                 "id": row.plan_id,
                 "due_at": timestamp(row.due_at),
                 "state": row.state,
+                "series": row.series and row.series.id,
             }
             for row in rows
         ],

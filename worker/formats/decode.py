@@ -2,65 +2,74 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
-from charset_normalizer import from_bytes
+import chardet
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, argument
 from dispatch.when.durations import quote
 
-_WESTERN = "cp1252"
-_UNICODE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-_WINDOWS = [_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"]
-_WINDOWS += ["cp932", "gb18030", "cp949", "cp950"]
-_ZEROS_IN_A_WIDE_HEADER = len("strand,at,text")
-_UNKNOWN = (
-    "The file is not CSV, TSV, xlsx or JSON Lines in a known encoding",
-    "save it as UTF-8 or give --encoding",
+# What editors and spreadsheets save text as.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1252", "cp1254", "cp1257", "cp850", "mac-roman"),
+    *("cp932", "gb18030", "cp949", "big5hkscs"),
 )
+# In these, any word is a run of bytes beyond ASCII. Without one, the à of "Bonjour à tous" is no Cyrillic word.
+_OTHER_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874")
+_BLOCK = 1024
+_LONGEST_SAMPLE = 200
 
 
 def decode(data: bytes, encoding: str | None, warn: Callable[[str], None]) -> str:
-    return (_detected(data, warn) if encoding is None else _named(data, encoding)).lstrip("\ufeff")
-
-
-def _named(data: bytes, encoding: str) -> str:
+    name = encoding or _guess(data)
     try:
-        return data.decode(encoding)
+        text = data.decode(name).lstrip("\ufeff")
     except UnicodeError:
-        raise BadInput(f"The file is not {quote(encoding)} text", "check --encoding") from None
+        if encoding:
+            raise BadInput(f"The file is not {quote(name)} text", f"check {argument('encoding')}") from None
+        raise BadInput(
+            "The file is not CSV, TSV, xlsx, JSON Lines or a calendar in a known encoding",
+            f"save it as UTF-8 or give {argument('encoding')}",
+        ) from None
     except (LookupError, ValueError):
-        raise BadInput(f"{quote(encoding)} is not an encoding", "give --encoding one like cp1252") from None
-
-
-def _detected(data: bytes, warn: Callable[[str], None]) -> str:
-    if data[:4096].count(0) >= _ZEROS_IN_A_WIDE_HEADER:
-        # No threshold, since ids look like noise. The wrong byte order is still far noisier.
-        if (wide := from_bytes(data, cp_isolation=_UNICODE, threshold=10).best()) is None:
-            raise BadInput(*_UNKNOWN)
-        return str(wide)
-    with suppress(UnicodeDecodeError):
-        return data.decode()
-    _refuse_damaged_utf8(data)
-    matches = from_bytes(data, cp_isolation=_WINDOWS, threshold=0.5, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
-        raise BadInput(*_UNKNOWN)
-    # A few accents fit many code pages equally well, and the Western one is by far the most common.
-    is_western = any(_WESTERN in each.could_be_from_charset and each.chaos <= best.chaos for each in matches)
-    encoding = _WESTERN if is_western else best.encoding
-    text = data.decode(encoding)
-    sample = re.search(r"[A-Za-z]{0,12}[^\0-\x7f]\w{0,12}", text)
-    warn(
-        f"The file is not UTF-8, and is read as {encoding}, as in {quote(sample[0] if sample else text)}; "
-        "if that looks wrong, give --encoding."
-    )
+        raise BadInput(
+            f"{quote(name)} is not an encoding", f"give {argument('encoding')} one like cp1252"
+        ) from None
+    if not (encoding or name.startswith("utf") or data.isascii()):
+        _refuse_damaged_utf8(data)
+        warn(
+            f"The file is not UTF-8, and is read as {name}, as in {_sample(text)!r}; "
+            f"if that looks wrong, give {argument('encoding')}."
+        )
     return text
+
+
+def _guess(data: bytes) -> str:
+    # The library judges by how a text begins, so it is spared leading ASCII and ids, which tell it nothing.
+    first = re.search(rb"[\x80-\xff]", data)
+    telling = re.sub(rb"ak:\w+:[\w-]+", b"", data[first.start() // _BLOCK * _BLOCK if first else 0 :])
+    candidates = _ENCODINGS + _OTHER_ALPHABETS * bool(re.search(rb"[\x80-\xff]{2}", data))
+    found = chardet.detect(
+        telling, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False, prefer_superset=True
+    )
+    return found["encoding"] or "utf-8"
+
+
+def _sample(text: str) -> str:
+    """The cell or line with the most that a wrong guess would garble, among the first few."""
+    first = re.search(r"[^\0-\x7f]", text)
+    start = max(0, first.start() - _LONGEST_SAMPLE) if first else 0
+    lines = text[start : start + 8 * _BLOCK].splitlines()
+    line = max(lines, key=lambda line: len(line) - len(line.encode("ascii", "ignore")))
+    return re.sub(r"^ak:\S+?[,;\t|]", "", line).replace("\t", " ")[:_LONGEST_SAMPLE]
 
 
 def _refuse_damaged_utf8(data: bytes) -> None:
     """Any code page would read it without complaint, and garble every accent."""
     text = data.decode(errors="replace")
     damaged = text.count("\ufffd")
-    if len(text) - len(text.encode("ascii", "ignore")) - damaged >= 2 * damaged:
+    if damaged and len(text) - len(text.encode("ascii", "ignore")) - damaged >= 2 * damaged:
         line = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise BadInput(f"The file seems to be UTF-8, but line {line} is not", "mend it, or give --encoding")
+        raise BadInput(
+            f"The file seems to be UTF-8, but line {line} is not", f"mend it, or give {argument('encoding')}"
+        )

@@ -10,21 +10,24 @@ from itertools import islice, repeat
 from typing import Any
 
 from openpyxl import load_workbook
-from openpyxl.styles.numbers import is_datetime
+from openpyxl.utils.datetime import WINDOWS_EPOCH
 from openpyxl.utils.escape import unescape
 
 from dispatch.errors import BadInput
-from dispatch.model.records import Record
+from dispatch.model.records import MOST_ROWS, TIME_COLUMNS, Record
 from dispatch.when.durations import quote
+from worker.formats.columns import Layout
 from worker.formats.records import (
     HEADER_WITHIN,
-    MOST_ROWS,
+    ByColumn,
     Cell,
     Formatted,
     NumberedRow,
     Unusable,
     find_header,
+    header_tests,
     no_header,
+    spreadsheet_error,
     table_records,
 )
 
@@ -41,13 +44,16 @@ _TOO_LARGE = (
     f"copy at most {MOST_ROWS:,} rows to a new one, or save it as CSV",
 )
 _VALUE = re.compile(rb"<v>[^<]|<is>")
+# The parts of a number format that are no codes, such as the `[$-x-sysdate]` before a long date.
+_LITERALS = re.compile(r'\[\$[^]]*]|"[^"]*"|\\.')
+_LEAST_SERIAL = 10_000
 _HALF_A_SECOND = timedelta(milliseconds=500)
 
 
-def workbook_records(data: bytes) -> Iterator[Record]:
+def workbook_records(data: bytes, layout: Layout) -> Iterator[Record]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return iter(list(islice(_records(data), MOST_ROWS + 1)))
+            return iter(list(islice(_records(data, layout), MOST_ROWS + 1)))
     except BadInput:
         raise
     except Exception:
@@ -57,21 +63,23 @@ def workbook_records(data: bytes) -> Iterator[Record]:
         ) from None
 
 
-def _records(data: bytes) -> Iterator[Record]:
+def _records(data: bytes, layout: Layout) -> Iterator[Record]:
     has_formulas = _inspect(data)
     values = _visible_sheets(data, data_only=True)
     formulas = _visible_sheets(data, data_only=False) if has_formulas else {}
-    tables = {}
-    for title, sheet in values.items():
-        rows = _rows(sheet, formulas.get(title))
-        if header := find_header(rows):
-            tables[title] = table_records(header, rows)
-    if len(tables) > 1:
-        first, second, *_ = map(quote, tables)
-        raise BadInput(f"The sheets {first} and {second} both have the columns", "hide all but one")
-    if not tables:
-        raise no_header(row for sheet in values.values() for row in islice(_rows(sheet, None), HEADER_WITHIN))
-    return tables.popitem()[1]
+    for is_header in header_tests(layout):
+        tables = {}
+        for title, sheet in values.items():
+            rows = _rows(sheet, formulas.get(title))
+            if header := find_header(rows, is_header):
+                tables[title] = table_records(header, rows, layout)
+        if len(tables) > 1:
+            first, second, *_ = map(quote, tables)
+            raise BadInput(f"The sheets {first} and {second} both have the columns", "hide all but one")
+        if tables:
+            return tables.popitem()[1]
+    tops = (row for sheet in values.values() for row in islice(_rows(sheet, None), HEADER_WITHIN))
+    raise no_header(tops, layout)
 
 
 def _inspect(data: bytes) -> bool:
@@ -118,7 +126,7 @@ def _rows(values: Any, formulas: Any) -> Iterator[NumberedRow]:
         characters += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
         if characters > LARGEST_UNPACKED:
             raise BadInput(*_TOO_LARGE)
-        cells = [_cell(cell) for cell in row]
+        cells = [_cell(cell, values.parent.epoch) for cell in row]
         for column, cell in enumerate(as_written):
             # A formula whose result is the empty text has the type "str".
             if cell.data_type == "f" and row[column].value is None and row[column].data_type != "str":
@@ -135,12 +143,12 @@ def _cells(sheet: Any) -> Iterator[Any]:
     return islice(sheet.iter_rows(max_col=_MOST_COLUMNS), _LAST_ROW)
 
 
-def _cell(cell: Any) -> Cell:
+def _cell(cell: Any, epoch: datetime) -> Cell:
     value = cell.value
     if value is None:
         return ""
     if cell.data_type == "e":
-        return Unusable(f"is the spreadsheet error {quote(str(value))}; mend the formula")
+        return spreadsheet_error(str(value))
     if isinstance(value, str):
         return _whole_characters(unescape(value))
     if isinstance(value, bool):
@@ -148,9 +156,15 @@ def _cell(cell: Any) -> Cell:
     if isinstance(value, date | time):
         return Formatted(_moment(value, cell.number_format))
     if isinstance(value, timedelta):
-        return Unusable("is a length of time; write a date and a time, or a delay such as 'in 2h'")
+        length = Unusable("is a length of time; write a date and a time, or a delay such as 'in 2h'")
+        clock = (WINDOWS_EPOCH + value + _HALF_A_SECOND).time().isoformat("seconds")
+        return ByColumn(length, {"time": clock}) if timedelta() <= value < timedelta(1) else length
     number = str(value) if isinstance(value, int) else f"{value:.15g}"
-    return number if cell.number_format in ("General", "@") else Formatted(number)
+    shown = number if cell.number_format in ("General", "@") else Formatted(number)
+    if epoch == WINDOWS_EPOCH or value < _LEAST_SERIAL:
+        return shown
+    # A date that has lost its format counts days from its workbook's first, which in old Macs' is in 1904.
+    return ByColumn(shown, dict.fromkeys(TIME_COLUMNS, f"{value + (epoch - WINDOWS_EPOCH).days:.15g}"))
 
 
 def _whole_characters(text: str) -> str:
@@ -159,9 +173,11 @@ def _whole_characters(text: str) -> str:
 
 
 def _moment(value: date | time, number_format: str) -> str:
+    if isinstance(value, time):
+        return (datetime.combine(WINDOWS_EPOCH, value) + _HALF_A_SECOND).time().isoformat("seconds")
     if not isinstance(value, datetime):
         return value.isoformat()
-    if value.time() == time(0) and is_datetime(number_format.lower()) == "date":
+    if value.time() == time(0) and not re.search("[hs]", _LITERALS.sub("", number_format.lower())):
         return value.date().isoformat()
     # A spreadsheet counts in fractions of a day, so nine o'clock may be saved as 08:59:59.999.
     return (value + _HALF_A_SECOND).isoformat(" ", "seconds")

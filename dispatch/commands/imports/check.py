@@ -7,11 +7,10 @@ from functools import partial
 
 from dispatch.commands.call import Call
 from dispatch.commands.imports.rows import Problem, Row, RowResult
-from dispatch.commands.imports.throttle import AT_ONCE, SHARE_OF_LIMIT, Allowance, Throttle
+from dispatch.commands.imports.throttle import AT_ONCE, SHARE_OF_LIMIT, RequestLog, Throttle
 from dispatch.commands.schedule import check_sendable
 from dispatch.errors import BadInput, command
 from dispatch.model.outcomes import Setback
-from dispatch.protocol.messages import text_payload
 from dispatch.protocol.plans import Plan
 from dispatch.station.account_data import get_entry
 from dispatch.station.realm_reads import NO_SNAPSHOT
@@ -25,12 +24,12 @@ _MOST_UNKNOWN_STRANDS = 20
 
 
 class Checker:
-    def __init__(self, call: Call, allowance: Allowance) -> None:
+    def __init__(self, call: Call, requests: RequestLog) -> None:
         self._holder = call.holder
         self._stored_scopes = StoredScopes(call.store, call.holder.id)
         self._writer = call.writer
         self._session = call.writer.session
-        self._throttle = Throttle(call.services, self._session, allowance)
+        self._throttle = Throttle(call.services, self._session, requests)
 
     async def check(self, rows: Sequence[Row]) -> list[Problem]:
         """Gives each new row that passes its encrypted plan."""
@@ -69,7 +68,7 @@ class Checker:
         if row.when.refusal:
             return Problem.of(row.number, row.when.refusal)
         assert row.due_at is not None
-        plan = Plan(row.plan_id, row.due_at, text_payload(row.strand_id, row.text), self._writer.hlc())
+        plan = Plan(row.plan_id, row.due_at, row.payload, self._writer.hlc())
         try:
             row.content = self._writer.encrypt(plan.key, plan.as_json(), "message")
         except BadInput as error:
@@ -79,10 +78,10 @@ class Checker:
     async def _check_strands(self, rows: Sequence[Row]) -> list[Problem]:
         by_strand = defaultdict(list)
         for row in rows:
-            by_strand[row.strand_id].append(row.number)
+            by_strand[row.strand_id, row.realm_id].append(row.number)
         finder, problems, unknown = ScopeFinder(self._session, self._stored_scopes), [], 0
-        for strand_id, numbers in by_strand.items():
-            scope = await self._throttle.ask(partial(finder.find, strand_id))
+        for (strand_id, realm_id), numbers in by_strand.items():
+            scope = await self._throttle.ask(partial(finder.find, strand_id, realm_id))
             if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
                 raise self._writer.error(scope, _NOTHING_IMPORTED)
             try:

@@ -20,6 +20,7 @@ class Comparer:
 
     async def compare(self, rows: Sequence[Row]) -> list[Problem]:
         """Gives each row its due time, and marks those that need no writing."""
+        rows = [row for row in rows if row.result is RowResult.NEW]
         first_of: dict[str, Row] = {}
         repeats = [
             (row, first) for row in rows if (first := first_of.setdefault(row.plan_id, row)) is not row
@@ -27,6 +28,7 @@ class Comparer:
         distinct = list(first_of.values())
         _space_out(distinct)
         problems = await self._recognise(distinct)
+        await self._recognise_copies([row for row in distinct if row.may_be_a_copy and row.result is RowResult.NEW])
         for row, first in repeats:
             row.result, row.plan_id, row.due_at = RowResult.DUPLICATE, first.plan_id, first.due_at
             if row.asks_for == first.asks_for:
@@ -55,6 +57,20 @@ class Comparer:
                     f"is new, but {other_id} waits with the same Strand and {'time' if at_that_time else 'text'}; "
                     "if the row is meant to replace it, cancel that one.",
                 )
+
+    async def _recognise_copies(self, rows: Sequence[Row]) -> None:
+        """An exported message was not scheduled by an import, so its id does not follow from its row."""
+        if not rows:
+            return
+        waiting = await call_store(
+            self._store.waiting_for_strands, self._holder.id, {row.strand_id for row in rows}
+        )
+        originals = {(subject_and_text(other), other.due_at // SECOND): other for other in waiting}
+        for row in rows:
+            original = originals.get(((row.strand_id, row.text), (row.when.instant or 0) // SECOND))
+            if original and not row.series:
+                row.result, row.plan_id = RowResult.EXISTING, original.id
+                row.due_at, row.state = original.due_at, original.state
 
     async def _recognise(self, rows: Sequence[Row]) -> list[Problem]:
         keys = [key for row in rows for key in row.fixed_id.plan_keys]

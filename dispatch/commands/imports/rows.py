@@ -1,20 +1,18 @@
-"""From records to the messages that they ask for. Nothing here asks a Station."""
+"""The messages that a file asks for, and what is wrong with the others."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import StrEnum
 
-from dispatch.commands.lookups import Lookups
-from dispatch.commands.names import check_typed_id
-from dispatch.commands.schedule import message_text
 from dispatch.errors import BadInput
 from dispatch.model.deliveries import State
 from dispatch.model.fixed_ids import FixedId
 from dispatch.model.holders import Holder
-from dispatch.model.records import REQUIRED, Record
 from dispatch.protocol.canonical import JsonObject
-from dispatch.when.cells import When, read_when
+from dispatch.protocol.messages import text_payload
+from dispatch.when.cells import When
+from dispatch.when.timetable import Timetable
 
 
 class RowResult(StrEnum):
@@ -38,6 +36,20 @@ class Problem:
         return cls(row, f"{sentence[:1].upper()}{sentence[1:]}.")
 
 
+@dataclass(frozen=True, slots=True)
+class WantedSeries:
+    id: str
+    first_at: int
+    # None if the series exists.
+    timetable: Timetable | None
+    # The times that have yet to be skipped.
+    skipped: Sequence[int]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.timetable or self.skipped)
+
+
 @dataclass(slots=True, kw_only=True)
 class Row:
     """One message, and how far it has come."""
@@ -45,17 +57,29 @@ class Row:
     number: int
     holder: Holder
     strand_id: str
+    realm_id: str | None
     text: str = field(repr=False)
+    markdown: bool
+    reply_to: str | None
     when: When
     zone: tzinfo
     has_key: bool
+    # Whether it may have been exported from a message that still waits.
+    may_be_a_copy: bool
     fixed_id: FixedId
+    # The series' id instead, if the row stands for one that exists.
     plan_id: str
+    # Of which this message is the first.
+    series: WantedSeries | None = None
     result: RowResult = RowResult.NEW
     due_at: int | None = None
     state: State | None = None
     # The encrypted plan, once the row has passed its checks.
     content: JsonObject | None = field(default=None, repr=False)
+
+    @property
+    def payload(self) -> JsonObject:
+        return text_payload(self.strand_id, self.text, self.markdown, self.reply_to)
 
     @property
     def asks_for(self) -> tuple[str, str, int | str]:
@@ -67,64 +91,7 @@ class Defaults:
     holder: str | None = None
     tz: str | None = None
     date_order: str | None = None
-
-
-class RowReader:
-    def __init__(self, lookups: Lookups, defaults: Defaults, now: int) -> None:
-        self._lookups = lookups
-        self._defaults = defaults
-        self._now = now
-        # Refusals are remembered too, since a wrong name tends to fill its whole column.
-        self._senders: dict[tuple[str | None, str | None], tuple[Holder, tzinfo] | str] = {}
-
-    async def read(self, records: Iterable[Record]) -> tuple[list[Row], list[Problem]]:
-        rows, problems = [], []
-        for record in records:
-            try:
-                rows.append(await self._row(record))
-            except BadInput as error:
-                problems.append(Problem.of(record.number, error))
-        return rows, problems
-
-    async def _row(self, record: Record) -> Row:
-        if record.problem:
-            raise BadInput(record.problem)
-        cells = record.cells
-        if missing := [repr(name) for name in REQUIRED if name not in cells]:
-            raise BadInput(f"It has no {' and no '.join(missing)}", "fill that in or remove the row")
-        check_typed_id(cells["strand"], "strand", "'strand'")
-        holder, zone = await self._sender(
-            cells.get("holder", self._defaults.holder), cells.get("tz", self._defaults.tz)
-        )
-        text, when = (
-            message_text(cells["text"]),
-            read_when(cells["at"], self._now, zone, self._defaults.date_order),
-        )
-        if "key" in cells:
-            fixed_id = FixedId.of_key(holder, cells["key"])
-        else:
-            # The same words in two zones are two times. An instant needs no zone.
-            own_zone = str(zone) if "tz" in cells and isinstance(when.identity, str) else ""
-            fixed_id = FixedId.of(holder, "row", cells["strand"], text, when.identity, own_zone)
-        return Row(
-            number=record.number,
-            holder=holder,
-            strand_id=cells["strand"],
-            text=text,
-            when=when,
-            zone=zone,
-            has_key="key" in cells,
-            fixed_id=fixed_id,
-            plan_id=fixed_id.plan_id,
-        )
-
-    async def _sender(self, name: str | None, tz: str | None) -> tuple[Holder, tzinfo]:
-        if (name, tz) not in self._senders:
-            try:
-                holder = await self._lookups.holder(name)
-                self._senders[name, tz] = holder, holder.zone(tz)
-            except BadInput as error:
-                self._senders[name, tz] = error.message
-        if isinstance(sender := self._senders[name, tz], str):
-            raise BadInput(sender)
-        return sender
+    strand: str | None = None
+    markdown: bool = False
+    # The time of day of a row that has only a day.
+    time: str | None = None

@@ -24,7 +24,7 @@ _MOST_REFUSALS = 10
 _LONGEST_WAIT = 10 * MINUTE
 
 
-class Allowance:
+class RequestLog:
     """When this import's latest requests left, by Station. Holders at one Station share it."""
 
     def __init__(self) -> None:
@@ -44,10 +44,10 @@ class Allowance:
 
 
 class Throttle:
-    def __init__(self, services: Services, session: Session, allowance: Allowance) -> None:
+    def __init__(self, services: Services, session: Session, requests: RequestLog) -> None:
         self.stopping = asyncio.Event()
         self._session = session
-        self._allowance = allowance
+        self._requests = requests
         self._retry_base = services.policy.retry_base
 
     async def ask(self, request: Callable[[], Awaitable[T | Setback]]) -> T | Setback:
@@ -56,7 +56,7 @@ class Throttle:
         while not self.stopping.is_set():
             # The limit is not known until the Station has described itself.
             undescribed = await self._session.link.verify(self._session.holder)
-            if not undescribed and (seconds := self._allowance.take(self._session)):
+            if not undescribed and (seconds := self._requests.take(self._session)):
                 await self._sleep(seconds)
                 continue
             if not isinstance(answer := undescribed or await request(), Setback):

@@ -6,7 +6,7 @@ from functools import partial
 
 from dispatch.commands.call import Call
 from dispatch.commands.imports.rows import Row, RowResult
-from dispatch.commands.imports.throttle import AT_ONCE, STOPPED, Allowance, Throttle
+from dispatch.commands.imports.throttle import AT_ONCE, STOPPED, RequestLog, Throttle
 from dispatch.errors import SendlaterError, WriteUnknown
 from dispatch.model.deliveries import State
 from dispatch.model.entries import Entry, open_entry
@@ -22,12 +22,13 @@ _SECONDS_OF_GRACE = 3
 
 
 class RowWriter:
-    def __init__(self, call: Call, allowance: Allowance, advance: Callable[[], None]) -> None:
+    def __init__(self, call: Call, requests: RequestLog, advance: Callable[[], None]) -> None:
         self._call = call
         self._advance = advance
         self._writer = call.writer
-        self._throttle = Throttle(call.services, call.writer.session, allowance)
+        self._throttle = Throttle(call.services, call.writer.session, requests)
         self._unmirrored: list[tuple[Row, Entry]] = []
+        self._committing: asyncio.Task[None] | None = None
         self._setback: Setback | None = None
 
     async def store(self, rows: Sequence[Row]) -> SendlaterError | None:
@@ -73,13 +74,16 @@ class RowWriter:
             raise
 
     async def _mirror(self) -> None:
+        """Ctrl-C interrupts the wait for a batch but not its commit, which the next call waits for instead."""
+        if self._committing and not self._committing.done():
+            await asyncio.shield(self._committing)
         batch, self._unmirrored = self._unmirrored, []
         if batch:
-            # Shielded, or Ctrl-C could drop a batch that is still waiting for its thread.
-            await asyncio.shield(call_store(self._commit, batch))
+            self._committing = asyncio.create_task(self._commit(batch))
+            await asyncio.shield(self._committing)
 
-    def _commit(self, batch: Sequence[tuple[Row, Entry]]) -> None:
-        holder = self._writer.session.holder
-        self._call.store.mirror(holder.id, [open_entry(holder, entry) for _, entry in batch])
+    async def _commit(self, batch: Sequence[tuple[Row, Entry]]) -> None:
+        holder, store = self._writer.session.holder, self._call.store
+        await call_store(lambda: store.mirror(holder.id, [open_entry(holder, entry) for _, entry in batch]))
         created = [row.plan_id for row, _ in batch if row.result is RowResult.CREATED]
-        self._call.store.add_audits(holder.id, self._call.actor, COMMAND, created)
+        await call_store(store.add_audits, holder.id, self._call.actor, COMMAND, created)
