@@ -11,6 +11,7 @@ from dispatch.model.deliveries import DeliveryView
 from dispatch.model.holders import Holder
 from dispatch.protocol.timestamps import from_datetime
 from dispatch.when.reading import LAST_INSTANT
+from dispatch.when.times import parse_when
 from sendlater._boundary import public_call, warn
 from sendlater._delivery import Delivery, delivery_of
 from worker.client import Client
@@ -52,7 +53,7 @@ class Scheduler:
         text: str,
         *,
         strand: str,
-        at: datetime | timedelta,
+        at: datetime | timedelta | str,
         key: str | None = None,
         markdown: bool = False,
         reply_to: str | None = None,
@@ -60,7 +61,7 @@ class Scheduler:
         max_late: timedelta | None = None,
         mentions: Sequence[str] = (),
     ) -> Delivery:
-        """Schedule a message for an aware `datetime`, or after a delay.
+        """Schedule a message for an aware `datetime`, after a delay, or for words like `'tomorrow 9am'`.
 
         `strand` is a title, `Realm title/title` or an id, and `mentions` are members' handles, names or ids.
         If `key` has been used, nothing is written and its delivery is returned, whatever its state.
@@ -73,12 +74,19 @@ class Scheduler:
             holder, now = self._load_holder(), self._run(self._commands.now())
             late_limit = None if max_late is None else max_late // _MILLISECOND
             message = NewMessage(
-                text, strand, _instant(at, now), markdown, reply_to, realm, late_limit, _people(mentions)
+                text,
+                strand,
+                self._due_at(at, now, key),
+                markdown,
+                reply_to,
+                realm,
+                late_limit,
+                _people(mentions),
             )
             return delivery_of(self._run(self._commands.send(holder, message, key=key, asked_at=now)))
 
     def remind(
-        self, target: str, *, at: datetime | timedelta, note: str | None = None, key: str | None = None
+        self, target: str, *, at: datetime | timedelta | str, note: str | None = None, key: str | None = None
     ) -> Delivery:
         """Have the holder woken about a message, Strand or the like. `at` and `key` are as for `send`.
 
@@ -89,7 +97,7 @@ class Scheduler:
             _check_types(str | None, note=note, key=key)
             holder, now = self._load_holder(), self._run(self._commands.now())
             remind = self._commands.remind(
-                holder, target, _instant(at, now), note or None, key=key, asked_at=now
+                holder, target, self._due_at(at, now, key), note or None, key=key, asked_at=now
             )
             return delivery_of(self._run(remind))
 
@@ -98,7 +106,7 @@ class Scheduler:
         delivery_id: str,
         *,
         text: str | None = None,
-        at: datetime | timedelta | None = None,
+        at: datetime | timedelta | str | None = None,
         shift: timedelta | None = None,
         strand: str | None = None,
         mentions: Sequence[str] = (),
@@ -112,7 +120,7 @@ class Scheduler:
             _check_types(str | None, text=text, strand=strand)
             _check_types(timedelta | None, shift=shift)
             found, now = self._view(delivery_id), self._run(self._commands.now())
-            due_at = None if at is None else _instant(at, now)
+            due_at = None if at is None else self._due_at(at, now)
             by = None if shift is None else Shift(shift // _MILLISECOND)
             edit = Edit(text, due_at, by, strand, _people(mentions))
             return delivery_of(self._run(self._commands.edit(found, edit, asked_at=now)))
@@ -141,6 +149,18 @@ class Scheduler:
     def _load_holder(self) -> Holder:
         return self._run(self._commands.holder(self._holder))
 
+    def _due_at(self, at: object, now: int, key: str | None = None) -> int:
+        if not isinstance(at, str):
+            return _instant(at, now)
+        holder = self._load_holder()
+        # A call that is repeated succeeds, even once its time is past.
+        if key is not None and (earlier := self._run(self._commands.find_by_key(holder, key))):
+            return earlier.due_at
+        try:
+            return parse_when(at, now, holder.zone(None), warn)
+        except errors.BadInput as error:
+            raise errors.BadInput(f"at is a str, and {error.cause}", error.remedy) from None
+
     def _view(self, delivery_id: str) -> DeliveryView:
         _check_types(str, delivery_id=delivery_id)
         return self._run(self._commands.get(self._run(self._commands.holder_view(self._holder)), delivery_id))
@@ -167,7 +187,7 @@ def _instant(at: object, now: int) -> int:
     if isinstance(at, timedelta):
         instant = now + at // _MILLISECOND
     elif not isinstance(at, datetime):
-        raise errors.BadInput(f"at is a {type(at).__name__}; give an aware datetime or a timedelta.")
+        raise errors.BadInput(f"at is a {type(at).__name__}; give an aware datetime, a timedelta or a str.")
     elif at.utcoffset() is None:
         raise errors.BadInput("at has no time zone; give the datetime a tzinfo.")
     else:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
-from dispatch.channels.sentences import in_words
+from dispatch.channels.sentences import in_words, without_markdown, without_mentions
 from dispatch.errors import BadInput, refusing
 from dispatch.model.channels import AppriseChannel
 from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
@@ -17,6 +17,9 @@ from dispatch.station.threads import on_own_thread
 
 # Apprise blocks, so each attempt has a thread of its own, which outlives it if the service hangs.
 THREADS_PER_HOLDER = 2
+
+_READ_TEXT_AS_MARKDOWN = ("Discord", "Guilded", "Mattermost")
+_CHATS = (*_READ_TEXT_AS_MARKDOWN, "Google Chat", "Matrix", "Rocket.Chat", "Slack", "Zulip")
 
 _threads_of_holder: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 
@@ -66,8 +69,16 @@ def _notify(channel: AppriseChannel, wakeup: WakeUp) -> bool:
     # With either of its defaults, Apprise would queue the work in one pool that all holders share.
     asset = library.AppriseAsset(async_mode=False, service_timeout=0)
     services = library.Apprise(list(channel.urls), asset=asset)
-    # Declaring it text makes Apprise escape it for services that read HTML or Markdown.
-    return bool(services.notify(body, title, body_format=library.NotifyFormat.TEXT))
+    accepted = len(services) > 0
+    for service in services:
+        name = str(service.service_name)
+        text = without_mentions(body) if name in _CHATS else body
+        text = without_markdown(text) if name in _READ_TEXT_AS_MARKDOWN else text
+        # Declaring it text makes Apprise escape it for the services that it knows to read HTML or Markdown.
+        accepted &= bool(
+            library.Apprise(service, asset=asset).notify(text, title, body_format=library.NotifyFormat.TEXT)
+        )
+    return accepted
 
 
 @cache

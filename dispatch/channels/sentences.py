@@ -1,5 +1,7 @@
 """A wake-up in words, for channels that a person reads."""
 
+import re
+
 from dispatch.model.notices import NoticeType
 from dispatch.model.wakeup import CHANNEL_TEST, REMINDER_DUE, WakeUp
 
@@ -103,3 +105,12 @@ def in_words(wakeup: WakeUp) -> tuple[str, str]:
     elif wakeup.type.startswith(("send.", "pin.", "series.")):
         body += f" Its id ends in {data['id'][-12:]}."
     return f"{title} ({data['holder']})", body
+
+
+def without_mentions(text: str) -> str:
+    """A space of no width after the @ keeps a chat service from calling anyone, and shows as nothing."""
+    return re.sub(r"(?<![A-Za-z0-9])@(?=\S)", "@\u200b", text)
+
+
+def without_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_~\[\]<>#|&$]|(?<![^\n ])[-+=]|(?<=\d)[.)](?= )", r"\\\g<0>", text)

@@ -100,7 +100,9 @@ class TimeCells:
             return When(words, None, error.message)
         doubts = moment.doubts
         if moment.wall and (year := moment.wall.year) in _BUDDHIST_YEARS:
-            doubts += (f"{quote(typed)} is read as the year {year}; for the Buddhist year, write {year - 543}.",)
+            doubts += (
+                f"{quote(typed)} is read as the year {year}; for the Buddhist year, write {year - 543}.",
+            )
         return When(moment.instant if moment.is_fixed else words, moment.instant, None, doubts)
 
     def wall(self, words: str) -> datetime | None:

@@ -123,7 +123,7 @@ CLOCKS = Forms[None, Clock](
     (rf"{_HOUR}\.{_MINUTE}(?:\.(?P<second>\d\d))?(?: ?(?:uhr|uur))?", _digits),
     (rf"(?P<hour>[0-6]) ?h ?{_MINUTE}", _bare_round_the_clock),
     (rf"{_HOUR} ?h ?{_MINUTE}", _round_the_clock),
-    (rf"{_HOUR} ?h", _bare_round_the_clock),
+    (r"(?P<hour>[01]?\d|2[0-3]) ?h", _bare_round_the_clock),
     (rf"{_HOUR} ?(?:uhr|uur)", _round_the_clock),
     (rf"(?P<hour>\d\d){_MINUTE}(?: ?hrs| hours)?", _bare_round_the_clock),
     (rf"{_EASTERN_HALF}{_HOUR}:{_MINUTE}{_SECONDS}", _digits),

@@ -83,13 +83,18 @@ def refusing(text: str) -> Iterator[None]:
 
 
 def _read(words: str, reading: Reading) -> Moment:
+    if read_delay := _DELAYS.find(words):
+        try:
+            return read_delay(reading)
+        except BadInput:
+            # It may go on to a time of day, as `in 3 days at 9am` does.
+            if read_phrase(words, reading) is None:
+                raise
     phrase = read_phrase(words, reading)
     if phrase and not (phrase.clock or phrase.part) and "end of " in words:
         phrase = replace(phrase, part=END_OF_DAY)
     if phrase and (phrase.clock or phrase.part):
         return _on_the_clock(phrase, reading)
-    if read_delay := _DELAYS.find(words):
-        return read_delay(reading)
     if phrase:
         walls, _ = _walls(phrase, reading)
         cause = "is ambiguous and has no time of day" if len(walls) > 1 else "has no time of day"

@@ -245,3 +245,12 @@ def test_an_error_has_its_code_and_the_id_of_what_may_have_been_written(send, al
     assert unknown.value.code == "outcome_unknown"
     assert alice.app.read(unknown.value.delivery_id) is not None
     assert (refused.value.code, refused.value.delivery_id) == ("bad_input", None)
+
+
+def test_a_time_may_be_given_in_words_and_a_doubtful_one_is_logged(send, caplog):
+    with caplog.at_level(logging.WARNING, "sendlater"):
+        delivery = send(at="1 March 2040 3:30 UTC", key="k")
+
+    assert delivery.due_at == datetime(2040, 3, 1, 3, 30, tzinfo=UTC)
+    assert "for 15:30" in caplog.text
+    assert send(at="yesterday 9am", key="k") == delivery

@@ -30,7 +30,8 @@ from worker.cli import (
     status,
     upkeep,
 )
-from worker.cli.common import command_group, open_until_exit
+from worker.cli.arguments import repeated_options, text_taken_for_an_option
+from worker.cli.common import command_group, open_until_exit, print_warning
 from worker.cli.terminal import output, print_error
 from worker.exits import exit_status
 
@@ -78,6 +79,8 @@ def run(arguments: list[str]) -> int:
     """Run one command, and return its exit status."""
     output.has_json = False
     try:
+        for warning in repeated_options(_command(), arguments):
+            print_warning(warning)
         with open_until_exit:
             answer = _command()(arguments or ["--help"], prog_name="sendlater", standalone_mode=False)
         return answer if isinstance(answer, int) else 0
@@ -87,7 +90,10 @@ def run(arguments: list[str]) -> int:
         failure = error
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "sendlater")
-        failure = BadInput(" ".join(error.format_message().split()).rstrip("."), f"see '{command} --help'")
+        cause = " ".join(error.format_message().split()).rstrip(".")
+        failure = text_taken_for_an_option(_command(), arguments) or BadInput(
+            cause, f"see '{command} --help'"
+        )
     except Exception as error:
         if os.environ.get("SENDLATER_LOG_LEVEL", "").lower() == "debug":
             raise

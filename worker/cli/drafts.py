@@ -20,6 +20,7 @@ from worker.cli.common import (
     connect,
     given_text,
     preview,
+    print_warning,
     strand_option,
 )
 from worker.cli.completion import strand_names
@@ -170,7 +171,11 @@ def schedule(
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
     envelope = NewMessage(
-        "", target if strand is None else strand, parse_when(at, now, zone), reply_to=reply_to, realm_id=realm
+        "",
+        target if strand is None else strand,
+        parse_when(at, now, zone, print_warning),
+        reply_to=reply_to,
+        realm_id=realm,
     )
     delivery = run(commands.schedule_draft(owner, target, envelope))
     echo(run, commands, delivery, as_json, "Scheduled {it} for {due}.", now, zone)

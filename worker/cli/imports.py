@@ -34,7 +34,8 @@ class DateOrder(StrEnum):
 @group.command("import")
 def import_file(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON Lines or .ics, or - for standard input.")
+        Path,
+        typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, JSON Lines or .ics, or - for standard input."),
     ],
     strand: Annotated[
         str | None, typer.Option(metavar="STRAND", help="Where rows without a Strand of their own go.")
@@ -136,9 +137,15 @@ def _report_series(job: "Import", dry_run: bool) -> None:
     from dispatch.when.rule_wording import describe_rule
 
     for row in job.rows:
-        if row.series and (timetable := row.series.timetable) and (dry_run or row.result is RowResult.CREATED):
+        if (
+            row.series
+            and (timetable := row.series.timetable)
+            and (dry_run or row.result is RowResult.CREATED)
+        ):
             rule = f"{describe_rule(timetable.rule, timetable.start)} in {zone_label(timetable.zone)}"
-            say(f"Row {row.number} {'would start a series' if dry_run else f'started {row.series.id}'}, {rule}.")
+            say(
+                f"Row {row.number} {'would start a series' if dry_run else f'started {row.series.id}'}, {rule}."
+            )
 
 
 def _preview(job: "Import") -> None:

@@ -9,7 +9,17 @@ from dispatch.errors import BadInput
 from dispatch.model.pins import PinPlan
 from dispatch.protocol.pins import PinAction
 from dispatch.when.times import describe, parse_when
-from worker.cli.common import WHEN, AsJson, HolderName, Run, Target, Zone, command_group, connect
+from worker.cli.common import (
+    WHEN,
+    AsJson,
+    HolderName,
+    Run,
+    Target,
+    Zone,
+    command_group,
+    connect,
+    print_warning,
+)
 from worker.cli.completion import strand_names
 from worker.cli.echo import echo, name_of, place
 from worker.cli.terminal import print_json, print_table, say, warn
@@ -155,7 +165,7 @@ def send_pinned(
 
     if not pin:
         raise BadInput("With --unpin-at alone there is nothing to unpin", "add --pin")
-    until = None if unpin_at is None else parse_when(unpin_at, now, zone)
+    until = None if unpin_at is None else parse_when(unpin_at, now, zone, print_warning)
     delivery = run(commands.send_pinned(sender, message, until, key=key))
     with after_success("send", delivery.id):
         pins = run(commands.pins_of(delivery))
@@ -180,7 +190,7 @@ def _schedule(plan: PinPlan, at: str | None, tz: str | None, holder: str | None,
     run, commands = connect()
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
-    due_at = now if at is None else parse_when(at, now, zone)
+    due_at = now if at is None else parse_when(at, now, zone, print_warning)
     delivery = run(commands.pin(owner, plan, due_at))
     if due_at == now and not owner.is_paused:
         delivery = run(commands.await_outcome(owner, delivery))

@@ -1,6 +1,7 @@
 """Printing. Whatever came from outside stays text: no markup or escape code in it is ever interpreted."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -11,18 +12,20 @@ from dispatch.errors import SendlaterError, word
 # What the running command has printed so far.
 output = SimpleNamespace(has_json=False)
 
-# Emoji, Persian and the scripts of India are spelt with these, and no terminal acts on them.
-_JOINERS = "\u200c\u200d"
+# What a terminal acts on, what reorders or hides the text around it, and halves of characters. All else is
+# spelling, such as no-break spaces, joiners, and emoji that are newer than Python's tables. Only the three flags
+# that are spelt with invisible tags may keep them.
+_UNSAFE = re.compile(
+    "(\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f)"
+    "|[\0-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f\ud800-\udfff\ufeff\ufff9-\ufffb"
+    "\U000e0000-\U000e007f]"
+)
 _LEAST_ROOM = 20
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def plain(text: object) -> str:
-    if (text := str(text)).isprintable():
-        return text
-    return "".join(
-        c if c.isprintable() or c in _JOINERS else c.encode("unicode_escape").decode() for c in text
-    )
+    return _UNSAFE.sub(lambda found: found[1] or found[0].encode("unicode_escape").decode(), str(text))
 
 
 def say(text: str = "") -> None:

@@ -23,7 +23,9 @@ MOST_LINES = 200_000
 _OWN_COLUMNS = ("text", "strand", "kind", "series", "markdown", "reply_to")
 _TIMING = ("DTSTART", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
 _ZONE_RULES = re.compile(r"(?ims)^BEGIN:VTIMEZONE\b(?:(?!^(?:BEGIN|END):VTIMEZONE).)*")
-_YEARLY_CHANGE = re.compile(r"(?i)(?!.*BY(?:HOUR|MINUTE|SECOND)=\d+,)RRULE:(?=.*FREQ=YEARLY)(?=.*BYMONTH=\d+(?!\d*,))")
+_YEARLY_CHANGE = re.compile(
+    r"(?i)(?!.*BY(?:HOUR|MINUTE|SECOND)=\d+,)RRULE:(?=.*FREQ=YEARLY)(?=.*BYMONTH=\d+(?!\d*,))"
+)
 _DAMAGED = ("The calendar is damaged or cut short", "export it again")
 
 
@@ -163,6 +165,9 @@ def _coming_year() -> list[datetime]:
 def _zone_like(offsets: tuple[timedelta | None, ...]) -> ZoneInfo | None:
     """Outlook describes a zone under a name of its own, and a series needs a name that every machine knows."""
     for zone in map(ZoneInfo, WINDOWS_TO_OLSON.values()):
-        if all(moment.astimezone(zone).utcoffset() == at for moment, at in zip(_coming_year(), offsets, strict=True)):
+        if all(
+            moment.astimezone(zone).utcoffset() == at
+            for moment, at in zip(_coming_year(), offsets, strict=True)
+        ):
             return zone
     return None

@@ -35,6 +35,7 @@ _HEADINGS = {
     "until": "repeatuntil until",
     "count": "repeatcount",
     "delay": "delay offset",
+    "date_part": "year month week",
     "escaped": "escaped",
 }
 # An agenda's own columns. In any other file these headings may mean anything.
@@ -44,7 +45,10 @@ _MEANINGS = {
     for column, headings in _HEADINGS.items()
     for rank, heading in enumerate(headings.split())
 }
-_MAY_BE_CHOSEN = (*(name for name in _HEADINGS if name not in ("ampm", "delay", "escaped")), IGNORE)
+_MAY_BE_CHOSEN = (
+    *(name for name in _HEADINGS if name not in ("ampm", "delay", "date_part", "escaped")),
+    IGNORE,
+)
 _LONGEST_HEADING = 100
 
 
@@ -93,8 +97,12 @@ class Layout:
         best: dict[str, int] = {}
         for name, rank in filter(None, found):
             best[name] = min(rank, best.get(name, rank))
+        # These are only held against the row's time.
+        best["date_part"] = -1
         return [
-            Column(heading, meaning[0], best[meaning[0]] == meaning[1]) if meaning else Column(heading, None, False)
+            Column(heading, meaning[0], best[meaning[0]] == meaning[1])
+            if meaning
+            else Column(heading, None, False)
             for heading, meaning in zip(headings, found, strict=True)
         ]
 

@@ -16,7 +16,8 @@ _ENCODINGS = (
 )
 # In these, any word is a run of bytes beyond ASCII. Without one, the à of "Bonjour à tous" is no Cyrillic word.
 _OTHER_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874")
-_BLOCK = 1024
+# A whole number of characters in UTF-16 and UTF-32.
+_BLOCK = 64
 _LONGEST_SAMPLE = 200
 
 
@@ -47,10 +48,15 @@ def decode(data: bytes, encoding: str | None, warn: Callable[[str], None]) -> st
 def _guess(data: bytes) -> str:
     # The library judges by how a text begins, so it is spared leading ASCII and ids, which tell it nothing.
     first = re.search(rb"[\x80-\xff]", data)
-    telling = re.sub(rb"ak:\w+:[\w-]+", b"", data[first.start() // _BLOCK * _BLOCK if first else 0 :])
+    start = max(0, first.start() // _BLOCK - 1) * _BLOCK if first else 0
+    telling = re.sub(rb"ak:\w+:[\w-]+", b"", data[start:])
     candidates = _ENCODINGS + _OTHER_ALPHABETS * bool(re.search(rb"[\x80-\xff]{2}", data))
     found = chardet.detect(
-        telling, max_bytes=len(data) + 1, include_encodings=candidates, compat_names=False, prefer_superset=True
+        telling,
+        max_bytes=len(data) + 1,
+        include_encodings=candidates,
+        compat_names=False,
+        prefer_superset=True,
     )
     return found["encoding"] or "utf-8"
 
@@ -59,7 +65,7 @@ def _sample(text: str) -> str:
     """The cell or line with the most that a wrong guess would garble, among the first few."""
     first = re.search(r"[^\0-\x7f]", text)
     start = max(0, first.start() - _LONGEST_SAMPLE) if first else 0
-    lines = text[start : start + 8 * _BLOCK].splitlines()
+    lines = text[start : start + 40 * _LONGEST_SAMPLE].splitlines()
     line = max(lines, key=lambda line: len(line) - len(line.encode("ascii", "ignore")))
     return re.sub(r"^ak:\S+?[,;\t|]", "", line).replace("\t", " ")[:_LONGEST_SAMPLE]
 

@@ -35,7 +35,9 @@ def read_records(
     return records
 
 
-def _records(data: bytes, encoding: str | None, warn: Callable[[str], None], layout: Layout) -> Iterator[Record]:
+def _records(
+    data: bytes, encoding: str | None, warn: Callable[[str], None], layout: Layout
+) -> Iterator[Record]:
     if data.startswith(_ZIP):
         from worker.formats.workbooks import workbook_records
 

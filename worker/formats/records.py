@@ -123,7 +123,9 @@ class _RecordReader:
                 is_read = False
             if name is None or not is_read:
                 ignored += [heading[:_LONGEST_OTHER]] if heading else []
-                if 0 < len(value := value.strip()) <= _LONGEST_OTHER and (name or _MAY_MATTER.fullmatch(value)):
+                if 0 < len(value := value.strip()) <= _LONGEST_OTHER and (
+                    name or _MAY_MATTER.fullmatch(value)
+                ):
                     others.append(OtherCell(heading[:_LONGEST_OTHER], name, value))
             elif isinstance(cell, Unusable):
                 return Record(number, problem=f"Its {heading!r} {cell.why}.")

@@ -28,7 +28,9 @@ class Comparer:
         distinct = list(first_of.values())
         _space_out(distinct)
         problems = await self._recognise(distinct)
-        await self._recognise_copies([row for row in distinct if row.may_be_a_copy and row.result is RowResult.NEW])
+        await self._recognise_copies(
+            [row for row in distinct if row.may_be_a_copy and row.result is RowResult.NEW]
+        )
         for row, first in repeats:
             row.result, row.plan_id, row.due_at = RowResult.DUPLICATE, first.plan_id, first.due_at
             if row.asks_for == first.asks_for:

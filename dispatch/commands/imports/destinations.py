@@ -48,7 +48,9 @@ class Destinations:
                 if isinstance(other, UnknownStrand) and found[1]:
                     other = await self._find(holder, value, None)
                 # What names no Strand at all, such as the channel "email", cannot be where it was to go.
-                if not isinstance(other, UnknownStrand) and (isinstance(other, BadInput) or other[0] != found[0]):
+                if not isinstance(other, UnknownStrand) and (
+                    isinstance(other, BadInput) or other[0] != found[0]
+                ):
                     raise contradiction(heading, value, "names another Strand")
         return found
 
@@ -67,5 +69,7 @@ class Destinations:
     def _names_of(self, holder: Holder) -> Names:
         if holder.id not in self._names:
             call = self._new_call(holder)
-            self._names[holder.id] = Names(call, Throttle(call.services, call.writer.session, self._requests).ask)
+            self._names[holder.id] = Names(
+                call, Throttle(call.services, call.writer.session, self._requests).ask
+            )
         return self._names[holder.id]

@@ -45,7 +45,9 @@ class Import:
     def has_work(self) -> bool:
         return any(map(_has_work, self.rows))
 
-    async def check(self, lookups: Lookups, store: Store, records: Sequence[Record], defaults: Defaults) -> None:
+    async def check(
+        self, lookups: Lookups, store: Store, records: Sequence[Record], defaults: Defaults
+    ) -> None:
         """Fills `rows` and `problems`, and writes no plan."""
         if defaults.tz is not None:
             find_zone(defaults.tz)
@@ -53,11 +55,15 @@ class Import:
             await lookups.holder_view(defaults.holder)
         if defaults.time is not None:
             if (clock := parse_clock(defaults.time, self._warn)) is None:
-                raise BadInput(f"{quote(defaults.time)} is not a time of day", f"give {argument('time')} one like 9am")
+                raise BadInput(
+                    f"{quote(defaults.time)} is not a time of day", f"give {argument('time')} one like 9am"
+                )
             defaults = replace(defaults, time=clock.isoformat())
         remarks: list[tuple[int, str]] = []
         destinations = Destinations(lookups, self._new_call, self._requests)
-        reader = RowReader(store, destinations, defaults, self.began_at, lambda *remark: remarks.append(remark))
+        reader = RowReader(
+            store, destinations, defaults, self.began_at, lambda *remark: remarks.append(remark)
+        )
         self.rows, self.problems = await reader.read(records)
         for holder, rows in _by_holder(self.rows):
             call = self._new_call(holder)
@@ -72,7 +78,9 @@ class Import:
         for what, count in reader.left_out.items():
             self._warn(f"Left out, as {what}: {count:,} row{'s' * (count != 1)}.")
         new = [row for row in self.rows if row.result is RowResult.NEW]
-        self._warn_of_rows([(row.number, f"is doubtful: {doubt}") for row in new for doubt in row.when.doubts])
+        self._warn_of_rows(
+            [(row.number, f"is doubtful: {doubt}") for row in new for doubt in row.when.doubts]
+        )
         self._warn_of_rows(remarks)
 
     async def write(self, advance: Callable[[], None]) -> None:
@@ -83,7 +91,9 @@ class Import:
             if error := await call.audited(COMMAND, partial(self._write, call, rows, advance)):
                 raise error
 
-    async def _write(self, call: Call, rows: Sequence[Row], advance: Callable[[], None]) -> SendlaterError | None:
+    async def _write(
+        self, call: Call, rows: Sequence[Row], advance: Callable[[], None]
+    ) -> SendlaterError | None:
         new = [row for row in rows if row.result is RowResult.NEW]
         error = await RowWriter(call, self._requests, advance).store(new)
         await complete_series(call, rows)

@@ -31,7 +31,12 @@ _NO_MESSAGE = "a reminder or a pin"
 
 class RowReader:
     def __init__(
-        self, store: Store, destinations: Destinations, defaults: Defaults, now: int, remark: Callable[[int, str], None]
+        self,
+        store: Store,
+        destinations: Destinations,
+        defaults: Defaults,
+        now: int,
+        remark: Callable[[int, str], None],
     ) -> None:
         self._store = store
         self._destinations = destinations
@@ -52,7 +57,9 @@ class RowReader:
             except BadInput as error:
                 problems.append(Problem.of(record.number, error))
             except OverflowError:
-                problems.append(Problem(record.number, "One of its times is beyond the calendar; correct it."))
+                problems.append(
+                    Problem(record.number, "One of its times is beyond the calendar; correct it.")
+                )
             if len(rows) > MOST_ROWS:
                 raise BadInput(f"The file asks for more than the limit of {MOST_ROWS:,} messages", "split it")
         return rows, problems
@@ -81,7 +88,9 @@ class RowReader:
             own.state is not SeriesState.STOPPED
         ):
             return [replace(row, result=RowResult.EXISTING, plan_id=own.id, due_at=row.when.instant)]
-        return await self._repeated(record, row, timing, reading, repeated) if repeats.repeats(record) else [row]
+        return (
+            await self._repeated(record, row, timing, reading, repeated) if repeats.repeats(record) else [row]
+        )
 
     def _event(self, record: Record, timing: Timing, reading: TimeCells) -> repeats.Repeats:
         assert record.recurrence is not None
@@ -104,7 +113,9 @@ class RowReader:
         if typed is None:
             raise BadInput("It has no 'strand'", f"fill that in, or give {argument('strand')}")
         if "text" not in cells:
-            raise BadInput(f"It has no {record.headings.get('text', 'text')!r}", "fill that in or remove the row")
+            raise BadInput(
+                f"It has no {record.headings.get('text', 'text')!r}", "fill that in or remove the row"
+            )
         text, reply_to = message_text(cells["text"]), cells.get("reply_to")
         check_typed_id(reply_to, "message", "'reply_to'")
         strand_id, realm_id = await self._destinations.strand(holder, typed, record)
@@ -137,7 +148,9 @@ class RowReader:
         if event:
             parts = [row.strand_id, event.uid or f"{row.text} {event.start} {event.rule}"]
         else:
-            parts = [record.cells["key"]] if row.has_key else [row.strand_id, row.text, str(row.when.identity)]
+            parts = (
+                [record.cells["key"]] if row.has_key else [row.strand_id, row.text, str(row.when.identity)]
+            )
             parts += [] if row.has_key else [record.cells["repeat"].lower()]
         ids = [SERIES_PREFIX + uuid for uuid in FixedId.of(row.holder, "series", *parts).uuids]
         if known := next(filter(None, map((await self._series_of(row.holder)).get, ids)), None):
@@ -165,14 +178,16 @@ class RowReader:
             if same and event:
                 before_first = _between(series, self._now, event.times[0])
                 skipped = (
-                    at for at in (*before_first, *event.skipped) if series.occurrence(at).state is not State.CANCELLED
+                    at
+                    for at in (*before_first, *event.skipped)
+                    if series.occurrence(at).state is not State.CANCELLED
                 )
         following = series.next_firing(self._now)
         return replace(
             row,
             result=RowResult.EXISTING,
             plan_id=series.id,
-            due_at=following and following.due_at,
+            due_at=following.due_at if following else None,
             series=WantedSeries(series.id, series.reached, None, list(skipped)),
         )
 
@@ -184,7 +199,9 @@ class RowReader:
         return self._series[holder.id]
 
 
-def _id_of_row(holder: Holder, strand_id: str, text: str, when: When, reply_to: str | None, zone: str = "") -> FixedId:
+def _id_of_row(
+    holder: Holder, strand_id: str, text: str, when: When, reply_to: str | None, zone: str = ""
+) -> FixedId:
     return FixedId.of(holder, "row", strand_id, text, when.identity, zone, *([reply_to] if reply_to else []))
 
 
@@ -196,7 +213,11 @@ def _at(row: Row, instant: int) -> Row:
 
 def _same_times(event: repeats.Repeats, series: Series) -> bool:
     ours, theirs = event.timetable, series.timetable
-    return ours is not None and (ours.rule, ours.start, ours.zone.key) == (theirs.rule, theirs.start, theirs.zone.key)
+    return ours is not None and (ours.rule, ours.start, ours.zone.key) == (
+        theirs.rule,
+        theirs.start,
+        theirs.zone.key,
+    )
 
 
 def _between(series: Series, now: int, first: int) -> list[int]:

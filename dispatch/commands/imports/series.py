@@ -48,7 +48,9 @@ async def _add(call: Call, row: Row) -> bool:
         template={"payload": row.payload, "realm_id": row.realm_id},
     )
     call.has_written = True
-    await call_store(call.store.add_series, series, row.plan_id, series.reached + turn_length(call.services.policy))
+    await call_store(
+        call.store.add_series, series, row.plan_id, series.reached + turn_length(call.services.policy)
+    )
     await call_store(call.store.add_audits, holder.id, call.actor, "import", [series.id])
     row.result = RowResult.CREATED
     return True

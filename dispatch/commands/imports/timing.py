@@ -1,8 +1,7 @@
 """Putting a row's time together from its cells. No cell that says something else about it is passed over."""
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dispatch.errors import BadInput, argument
@@ -85,7 +84,7 @@ def _chosen(pieces: list[_Piece]) -> list[_Piece]:
     def first(*shapes: Shape) -> _Piece | None:
         return next((piece for shape in shapes for piece in pieces if piece.shape is shape), None)
 
-    if pieces[0].shape is Shape.UNKNOWN and (pieces[0].heading.lower() == "at" or not first(Shape.WHOLE)):
+    if pieces[0].shape is Shape.UNKNOWN and pieces[0].heading.lower() == "at":
         return pieces[:1]
     if whole := first(Shape.WHOLE):
         return [whole]
@@ -105,21 +104,30 @@ def _check_unread(record: Record, cells: TimeCells, timing: Timing, used: list[_
         Shape.DAY: (Shape.CLOCK,),
     }.get(used[0].shape if len(used) == 1 else Shape.WHOLE, ())
     for heading, column, value in record.others:
-        if column == "tz" or (column is None and "tz" not in record.cells and _ZONE_LIKE.fullmatch(value)):
-            with suppress(BadInput):
-                there = TimeCells(cells.now, find_zone(value), cells.date_order).when(timing.words, value)
-                if there.instant != timing.when.instant:
-                    break
+        if column == "date_part" and not isinstance(timing.when.identity, int):
+            raise contradiction(heading, value, "is not read, though its time has no full date")
+        is_zone = column == "tz" or (
+            column is None and "tz" not in record.cells and _ZONE_LIKE.fullmatch(value)
+        )
+        if is_zone and _moves_the_time(value, cells, timing):
+            name = "tz"
         elif column is None and lacks and _shape_of_unread(value, cells) in lacks:
-            break
-    else:
-        return
-    name = "tz" if column == "tz" or _ZONE_LIKE.fullmatch(value) else "time" if Shape.CLOCK in lacks else "date"
-    raise BadInput(
-        f"Its {quote(heading)} is {quote(value)}, which would change its time",
-        f"give {argument('column')} {f'{name}={heading}'!r} to read that column, "
-        f"or {f'ignore={heading}'!r} to pass it over",
-    )
+            name = "time" if Shape.CLOCK in lacks else "date"
+        else:
+            continue
+        raise BadInput(
+            f"Its {quote(heading)} is {quote(value)}, which would change its time",
+            f"give {argument('column')} {f'{name}={heading}'!r} to read that column, "
+            f"or {f'ignore={heading}'!r} to pass it over",
+        )
+
+
+def _moves_the_time(zone: str, cells: TimeCells, timing: Timing) -> bool:
+    try:
+        there = replace(cells, zone=find_zone(zone))
+    except BadInput:
+        return False
+    return there.when(timing.words, zone).instant != timing.when.instant
 
 
 def _shape_of_unread(value: str, cells: TimeCells) -> Shape:

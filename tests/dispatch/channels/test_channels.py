@@ -177,6 +177,23 @@ def test_apprise_delivers_a_sentence_and_tries_again_after_a_failure(rig, box, r
     assert rig.results(firing) == ["unknown", "committed"]
 
 
+def test_a_revealed_note_stays_text_in_a_chat_and_is_unchanged_elsewhere(rig, box, receiver):
+    note = "@channel *now*: [see](x) ann@example.org\n# soon"
+    rig.enrol(box).app.remind(TARGET, ago(1), note)
+    rig.sync()
+    chat = receiver.url.replace("http://", "mmost://").rstrip("/") + "/" + "t" * 26
+    succeed(rig, "channel", "set", "apprise", chat, apprise_url(receiver), "--reveal")
+    receiver.fail_next(200)
+    receiver.fail_next(200)
+    rig.start()
+
+    rig.wait_for(rig.deliveries(Kind.REMINDER)[0].id, State.SENT)
+
+    in_chat, elsewhere = (json.loads(hook.body) for hook in receiver.received)
+    assert "@\u200bchannel \\*now\\*: \\[see\\](x) ann@example.org\n\\# soon" in in_chat["text"]
+    assert note in elsewhere["message"]
+
+
 def test_one_holders_hanging_apprise_service_leaves_threads_for_the_others(rig, box, monkeypatch):
     hanging, entered = threading.Event(), []
 

@@ -25,6 +25,16 @@ PARIS = ZoneInfo("Europe/Paris")
         ("03/03/2040 09:00", None, "2040-03-03"),
         ("4-Mar-40 9:00", None, "2040-03-04"),
         ("Sunday, March 4, 2040 9:00 AM", None, "2040-03-04"),
+        ("2040年3月4日 9:00", None, "2040-03-04"),
+        ("\uff14/\uff13/\uff12\uff10\uff14\uff10 \uff19:\uff10\uff10", "dmy", "2040-03-04"),
+        ("Sonntag, 4. März 2040 09:00", None, "2040-03-04"),
+        ("04-mars-40 09:00", None, "2040-03-04"),
+        ("4. Mrz 40 9:00", None, "2040-03-04"),
+        ("13.3.2040 klo 9.00", None, "2040-03-13"),
+        ("2040-03-04 09.00.00", None, "2040-03-04"),
+        ("2040. 03. 04. 9.00", None, "2040-03-04"),
+        ("13/03/2040 9:00:00 a.\u00a0m.", None, "2040-03-13"),
+        ("Sun, 04 Mar 2040 10:00:00 +0200", None, "2040-03-04"),
         ("51196.375", None, "2040-03-01"),
         ("51196,375", None, "2040-03-01"),
     ],
@@ -56,6 +66,15 @@ def test_a_date_is_never_guessed(cell, order, cause):
 )
 def test_a_time_that_cannot_be_scheduled_says_why(cell, cause):
     assert cause in read_when(cell, NOW, PARIS, None).refusal
+
+
+@pytest.mark.parametrize("cell", ["13/03/2040 25:00", "13-Mar-29 9:00", "51196", "13.03.2040 9:00-10:00"])
+def test_a_refusal_quotes_the_cell_as_it_was_typed(cell):
+    assert read_when(cell, NOW, PARIS, None).refusal.startswith(repr(cell))
+
+
+def test_a_year_that_may_be_buddhist_is_doubted():
+    assert "write 2040" in read_when("13/3/2583 9:00", NOW, PARIS, None).doubts[0]
 
 
 @pytest.mark.parametrize("cell", ["in 2h", "today 9pm", "mon 14:30", "1 March noon", "2030-01-02 09:00"])

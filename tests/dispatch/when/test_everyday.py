@@ -149,6 +149,13 @@ def test_a_doubtful_time_is_read_with_a_warning_that_gives_the_other_reading(tex
     assert other in warning
 
 
+@pytest.mark.parametrize(("unit", "size"), [("s", 1), ("m", 60), ("h", 3600), (" h", 3600), ("d", 86_400)])
+def test_no_delay_is_taken_for_a_time_of_day(unit, size):
+    for count in (*range(100), 930, 1200, 2400):
+        assert parse_when(f"in {count}{unit}", NOW, BERLIN) == NOW + count * size * 1000
+        assert "lacks 'in'" in refusal(f"{count}{unit}")
+
+
 @pytest.mark.parametrize("text", ["in 3m", "in 1H30M", "in 2520h", "in 2 weeks", "tomorrow 7:30", "11:30"])
 def test_a_time_that_only_resembles_a_doubtful_one_draws_no_warning(text):
     assert read(text)[1] == []

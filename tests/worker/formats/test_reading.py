@@ -2,15 +2,18 @@
 
 import io
 import json
+import tracemalloc
 import zipfile
 from datetime import date, datetime
 
 import pytest
 from openpyxl import Workbook
+from openpyxl.utils.datetime import MAC_EPOCH
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, word
+from dispatch.model.records import MOST_ROWS
+from worker.formats.columns import Layout
 from worker.formats.read import LARGEST_FILE, read_records
-from worker.formats.records import MOST_ROWS
 from worker.formats.workbooks import LARGEST_UNPACKED
 
 STRAND = "ak:strand:AQx8Zk3_pLm9-Qw2ErTy7UiOp1AsDf4GhJk6LzXc0VbN"
@@ -51,9 +54,11 @@ def warnings():
 
 @pytest.fixture
 def read(tmp_path, warnings):
-    def read(content, encoding=None):
+    def read(content, encoding=None, columns=(), has_strand=False):
         (path := tmp_path / "upload").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_records(path, encoding, warnings.append)
+        return read_records(
+            path, encoding, lambda said: warnings.append(word(said)), Layout.of(columns, has_strand)
+        )
 
     return read
 
@@ -104,13 +109,27 @@ def test_every_way_of_saving_gives_the_same_record(read, form):
         ("cp1251", "Привет всем"),
         ("cp1250", "Zażółć gęślą jaźń"),
         ("cp932", "明日の会議は九時からです"),
+        ("cp932", "会議"),
+        ("cp1252", "Bonjour à tous"),
+        ("cp1250", "Schůzka začíná v devět"),
+        ("cp1253", "Καλημέρα σε όλους"),
+        ("cp1254", "Toplant\u0131 yar\u0131n"),
+        ("cp949", "안녕하세요 회의 시작"),
+        ("cp850", "Schöne Grüße für alle"),
+        ("mac-roman", "La réunion commence à neuf heures"),
     ],
 )
 def test_a_code_page_is_guessed_aloud(read, warnings, encoding, text):
     [record] = read(f"strand,at,text\n{STRAND},now,{text}\n".encode(encoding))
 
     assert record.cells["text"] == text
-    assert [encoding in warning and "--encoding" in warning for warning in warnings] == [True]
+    assert [text in warning and "--encoding" in warning for warning in warnings] == [True]
+
+
+def test_a_code_page_is_guessed_from_a_last_row_below_much_ascii(read):
+    rows = "strand,at,text\n" + f"{STRAND},now,Good morning\n" * 5000 + "s,now,Привет всем\n"
+
+    assert read(rows.encode("cp1251"))[-1].cells["text"] == "Привет всем"
 
 
 def test_a_named_encoding_is_obeyed(read, warnings):
@@ -132,12 +151,14 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(read):
 
 
 def test_a_column_that_is_not_read_is_named(read, warnings):
-    read("strand,at,text,zone,unused\ns,now,Hello,UTC,\n")
+    read("strand,at,text,tags,unused\ns,now,Hello,news,\n")
 
-    assert warnings == ["These columns are ignored: 'zone'."]
+    assert warnings == ["These columns are ignored: 'tags'."]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "[bold]<b>x</b>", "007", "a\0b", "a\u2028b"])
+@pytest.mark.parametrize(
+    "text", ["=1+1", "[bold]<b>x</b>", "007", "a\0b", "a\u2028b", "\x1b$B$3$s\x1b(B", "#GO!"]
+)
 def test_text_stays_as_it_is(read, text):
     as_json = json.dumps({"text": text}, ensure_ascii=False)
 
@@ -162,10 +183,82 @@ def test_a_date_cell_gains_no_time_of_day_and_a_number_no_decimals(read):
     assert record.cells == {"strand": "s", "at": "2040-03-01", "text": "42", "key": "7"}
 
 
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("[$-x-sysdate]dddd\\,\\ mmmm\\ dd\\,\\ yyyy", "2040-03-01"),
+        ('d "this" mmm yyyy', "2040-03-01"),
+        ("[$-409]m/d/yy h:mm AM/PM", "2040-03-01 00:00:00"),
+    ],
+)
+def test_a_cell_at_midnight_has_a_time_of_day_only_if_it_shows_one(read, shown, expected):
+    def show(book):
+        book.active["B2"].number_format = shown
+
+    assert read(workbook(HEADER, ["s", date(2040, 3, 1), "Hi"], change=show))[0].cells["at"] == expected
+
+
+def test_a_plain_number_counts_its_days_from_the_workbooks_own_first(read):
+    rows = [*HEADER, "key"], ["s", 49734.375, "Hi", 49734]
+
+    [record] = read(workbook(*rows, change=lambda book: setattr(book, "epoch", MAC_EPOCH)))
+
+    assert (record.cells["at"], record.cells["key"]) == ("51196.375", "49734")
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "names"),
+    [
+        ("Channel,When,Message,Time Zone", (), ["strand", "at", "text", "tz"]),
+        ("Kanal,Datum,Uhrzeit,Nachricht", (), ["strand", "date", "time", "text"]),
+        ("to,Send at,Subject,Body", (), ["strand", "at", None, "text"]),
+        ("strand,at,message,text", (), ["strand", "at", None, "text"]),
+        ("Où,Créé le,Quand,Quoi", ("strand=où", "at=Quand", "text=Quoi"), ["strand", None, "at", "text"]),
+        ("strand,at,text,zone", ("ignore=Zone",), ["strand", "at", "text", None]),
+        ("strand,at,text,copy", ("text=copy",), ["strand", "at", None, "text"]),
+    ],
+)
+def test_usual_headings_are_known_and_any_other_can_be_named(read, header, columns, names):
+    [record] = read(f"{header}\n0,1,2,3\n", columns=columns)
+
+    assert record.cells == {name: str(at) for at, name in enumerate(names) if name}
+
+
+def test_a_title_that_would_do_as_a_header_yields_to_the_real_one(read):
+    assert [record.cells for record in read("Date,Message\n" + table(), has_strand=True)] == [CELLS]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        (["at=Nowhere"], "no column 'Nowhere'"),
+        (["colour=at"], "not like at=HEADER"),
+        (["at=a", "at=b"], "contradicts"),
+    ],
+)
+def test_a_column_that_cannot_be_chosen_is_refused(read, columns, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(table(), columns=columns)
+
+
+@pytest.mark.parametrize("line", ['{"a":[' + "[]," * 99, "strand,at,text\n" + "," * 99])
+def test_a_huge_line_is_refused_before_it_is_parsed(read, line):
+    content = (line + line[-3:] * (LARGEST_FILE // 3 - 200)).encode()
+    tracemalloc.start()
+    try:
+        with pytest.raises(BadInput, match="longer than the limit"):
+            read(content)
+        assert tracemalloc.get_traced_memory()[1] < 4 * LARGEST_FILE
+    finally:
+        tracemalloc.stop()
+
+
 BAD_ROWS = {
     "more cells than the header": "strand,at,text,\ns,now,Hello, world\n",
     "never calculated": workbook([*HEADER, "tz"], ["s", "now", "Hello", "=A1"]),
     "error '#REF!'": workbook(HEADER, ["s", "now", "#REF!"]),
+    "error '#NAME?'": "strand,at,text\ns,now,#NAME?\n",
+    "error '#WERT!'": "strand;at;text\ns;#WERT!;Hallo\n",
     "format the cell as text": workbook(HEADER, ["s", "now", date(2040, 3, 1)]),
     "not JSON": '\n{"text": "Hello",}',
     "not a string": '\n{"text": ["Hello"]}',
@@ -185,7 +278,8 @@ def test_a_bad_row_is_named_with_its_cause(read, cause):
 SMALL = workbook(HEADER, ["s", "now", "Hello"])
 BAD_FILES = {
     "is empty": lambda: " \n",
-    "row 1 lacks the column 'text'": lambda: "strand;at;message\n",
+    "row 1 lacks the column 'text'": lambda: "strand;at;words\n",
+    "give --strand": lambda: "when,message\n",
     "names the columns strand, at and text": lambda: "s,now,Hello\n",
     "'at' twice": lambda: "strand,at,text,At\n",
     "Row 2 has a stray double quote": lambda: 'strand,at,text\ns,now,"Hello\ns,now,World\n',

@@ -46,7 +46,7 @@ def test_every_bad_row_is_named_and_nothing_is_written(rig, alice, run_import, b
     alice.archive(archived)
     rows = {
         "": (good, "in 1h", "Fine"),
-        "malformed": ("General", "in 1h", "x"),
+        "malformed": ("ak:strand:short", "in 1h", "x"),
         "archived": (archived, "in 1h", "x"),
         "encrypted": (alice.add_strand(encrypted=True), "in 1h", "x"),
         "No Realm": (stranger, "in 1h", "x"),
