@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cache
 from typing import Any
+from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 from icalendar import Calendar
@@ -20,6 +21,7 @@ from dispatch.when.zones import find_zone
 
 MOST_LINES = 200_000
 
+# An exported agenda has these as X-SENDLATER-… properties, with its text percent-encoded.
 _OWN_COLUMNS = ("text", "strand", "kind", "series", "markdown", "reply_to")
 _TIMING = ("DTSTART", "RRULE", "RDATE", "EXDATE", "RECURRENCE-ID")
 _ZONE_RULES = re.compile(r"(?ims)^BEGIN:VTIMEZONE\b(?:(?!^(?:BEGIN|END):VTIMEZONE).)*")
@@ -122,7 +124,7 @@ class _Event:
             cells["tz"] = str(self._zone)
         for name in _OWN_COLUMNS:
             if (value := event.get(f"X-SENDLATER-{name.replace('_', '-')}")) is not None:
-                cells[name] = str(value)
+                cells[name] = unquote(str(value))
         cells = {name: value for name, value in cells.items() if value}
         return Record(self._number, cells, headings={"text": "SUMMARY"}, has_history=True)
 

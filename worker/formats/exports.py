@@ -13,8 +13,9 @@ from dispatch.protocol.timestamps import to_datetime
 from dispatch.when.reading import local
 
 _COLUMNS = ("at", "strand_title", "text", "kind", "markdown", "strand", "reply_to", "id", "series", "escaped")
-# What can begin a formula, also after white space or in full width, and the apostrophe that stops one.
-_NEEDS_GUARD = re.compile("[-=+@'\\s\uff0d\uff1d\uff0b\uff20]")
+# What can begin a formula, also after white space or in full width, the apostrophe that stops one, and
+# what may be taken for a formula's error, such as #N/A.
+_NEEDS_GUARD = re.compile("[-=+@'\\s\uff0d\uff1d\uff0b\uff20]|(?:#|Err:)[^a-z\\s]+$")
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _LONGEST_SUMMARY = 80
 

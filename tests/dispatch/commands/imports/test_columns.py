@@ -8,6 +8,12 @@ NINE = "2040-03-15T09:00:00.000Z"
 
 
 @pytest.fixture
+def box(make_box):
+    """Only a Station with a change feed lists its Realms, which names need."""
+    return make_box()
+
+
+@pytest.fixture
 def check(alice, run_import):
     """A dry run of one row, which has a text and goes to the default Strand."""
 
