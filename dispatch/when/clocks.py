@@ -113,7 +113,8 @@ _EASTERN_HALF = "(?P<half>午前|午後|上午|下午|오전|오후) ?"
 CLOCKS = Forms[None, Clock](
     (rf"{_HOUR}:{_MINUTE}{_SECONDS}(?:{_HALF}| ?(?:h|hrs|uhr|uur))?", _digits),
     (rf"{_HOUR}(?:\.?{_MINUTE})?{_HALF}", _digits),
-    (rf"{_HOUR} {_MINUTE}{_HALF}", _digits),
+    # In `fri 5 10am`, the 5 is a day.
+    (rf"{_HOUR} (?P<minute>1[3-9]|[2-5]\d){_HALF}", _digits),
     (r"(?:12 ?)?(?:noon|midday)", lambda *_: Clock(HALF_A_DAY)),
     (r"(?:12 ?)?midnight", lambda *_: Clock(timedelta(), is_midnight=True)),
     (_HOUR, _bare),

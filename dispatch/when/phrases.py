@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from dispatch.when.clocks import CLOCKS, PARTS_OF_DAY, Clock, Dial, PartOfDay
 from dispatch.when.dates import DAYS, Calendar, Days
@@ -12,6 +13,7 @@ from dispatch.when.zones import SaidZone, offset_zone, zone_in_words
 
 _SUGGESTED_HOUR = 9
 # In words.
+_LONGEST_PHRASE = 20
 _LONGEST_CLOCK = 7
 _LONGEST_ZONE = 5
 # Each pattern is replaced in turn, so that the tables of forms need to know one spelling only.
@@ -66,6 +68,8 @@ class Phrase:
         return [timedelta(hours=self.part.usual if self.part else _SUGGESTED_HOUR)]
 
 
+# The rows of an import repeat their days and times, and each is looked at more than once.
+@lru_cache(maxsize=256)
 def take_apart(words: str, own_zone: tzinfo, now: datetime) -> Phrase | None:
     """None if the words are not a time."""
     is_timestamp = re.search(r"\dt\d|\d:\d\d:\d\d", words, re.ASCII)
@@ -85,15 +89,16 @@ def start_of_range(words: str) -> str | None:
 
 
 def _with_zone(words: str, own_zone: tzinfo, now: datetime) -> Phrase | None:
-    tokens = words.split()
+    if len(tokens := words.split()) > _LONGEST_PHRASE:
+        return None
     if phrase := _with_part_of_day(" ".join(tokens)):
         return phrase
     for inside, outside in _cuts(tokens, range(_LONGEST_ZONE, 0, -1)):
         if (
             inside[0].isalpha()
+            and (zone := zone_in_words(inside, own_zone, now))
             and (phrase := _with_part_of_day(outside))
             and phrase.zone is None
-            and (zone := zone_in_words(inside, own_zone, now))
         ):
             return replace(phrase, zone=zone)
     return None

@@ -148,9 +148,10 @@ def zone_in_words(words: str, own: tzinfo, now: datetime) -> SaidZone | None:
     """What a few words of a time mean as a zone. An abbreviation that the `own` zone uses is that zone's."""
     if words.startswith(("utc", "gmt")) and (zone := offset_zone(words)):
         return SaidZone(zone, is_offset=True)
-    for season in (now + timedelta(days) for days in range(0, 366, 73)):
-        if words.isalpha() and words == (season.astimezone(own).tzname() or "").lower():
-            return SaidZone(timezone(season.astimezone(own).utcoffset() or timedelta(), words.upper()), own)
+    for days in range(0, 366, 73) if words.isalpha() else ():
+        season = (now + timedelta(days)).astimezone(own)
+        if words == (season.tzname() or "").lower():
+            return SaidZone(timezone(season.utcoffset() or timedelta(), words.upper()), own)
     if len(meanings := _meanings(words)) > 1:
         choices = [region for region, _ in meanings]
         raise Misread(

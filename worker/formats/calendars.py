@@ -64,6 +64,7 @@ def _parse(text: str) -> list[Any]:
             f"The calendar is beyond the limit of {MOST_ROWS:,} events or {MOST_LINES:,} lines",
             "export a shorter span of time",
         )
+    text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     # The library counts a zone's changes out from the year 1601, however often they are said to come.
     for zone in _ZONE_RULES.finditer(text):
         if not all(map(_YEARLY_CHANGE.match, re.findall(r"(?im)^RRULE.*", zone[0]))):
@@ -120,6 +121,9 @@ class _Event:
     def _record(self, start: date | datetime) -> Record:
         event = self._event
         cells = {"text": str(event.get("SUMMARY", "")).strip(), "at": start.isoformat()}
+        if "X-SENDLATER-KIND" in event and "DESCRIPTION" not in event:
+            # An exported message whose text sendlater cannot read has only a placeholder.
+            del cells["text"]
         if self._zone:
             cells["tz"] = str(self._zone)
         for name in _OWN_COLUMNS:

@@ -26,6 +26,7 @@ from dispatch.when.reading import local
 MOST_REPEATING = 1000
 
 _PAST = "in the past"
+_UNREADABLE = "exported without its text"
 _NO_MESSAGE = "a reminder or a pin"
 
 
@@ -68,8 +69,8 @@ class RowReader:
         if record.problem:
             raise BadInput(record.problem)
         cells, defaults = record.cells, self._defaults
-        if cells.get("kind", Kind.SEND) != Kind.SEND:
-            self.left_out[_NO_MESSAGE] += 1
+        if "kind" in cells and (cells["kind"] != Kind.SEND or "text" not in cells):
+            self.left_out[_UNREADABLE if cells["kind"] == Kind.SEND else _NO_MESSAGE] += 1
             return []
         holder, zone = await self._destinations.sender(
             cells.get("holder", defaults.holder), cells.get("tz", defaults.tz)

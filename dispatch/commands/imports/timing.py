@@ -47,12 +47,20 @@ def read_timing(record: Record, cells: TimeCells, default_time: str | None) -> T
     if not said:
         raise BadInput("It has no 'at'", "fill that in or remove the row")
     half = record.cells.get("ampm")
-    if len(said) == 1 and not (default_time or half or record.others):
+    has_halves = "date" in record.headings or "time" in record.headings
+    if len(said) == 1 and not (has_halves or default_time or half or record.others):
         words, typed = cells.words(said[0].value), said[0].value
         return Timing(cells.when(words, typed), words)
 
     pieces = [_piece(cell, cells, half) for cell in said]
     used = _chosen(pieces)
+    if len(used) == 1 and used[0].shape is Shape.CLOCK and "date" in record.headings:
+        raise BadInput(
+            f"It has no day in {record.headings['date']!r}", "fill that in, also below a merged cell"
+        )
+    if len(used) == 1 and used[0].shape is Shape.MIDNIGHT and _is_only_a_day(used[0], record):
+        used = [used[0]._replace(words=without_midnight(used[0].words), shape=Shape.DAY)]
+        pieces = [piece for piece in pieces if piece.heading != used[0].heading]
     words, typed = " ".join(piece.words for piece in used), " ".join(piece.typed for piece in used)
     if len(used) == 2:
         words = f"{without_midnight(used[0].words)} at {used[1].words.removeprefix('at ')}"
@@ -93,6 +101,11 @@ def _chosen(pieces: list[_Piece]) -> list[_Piece]:
         return [day, clock]
     # What is missing may be in the cell that cannot be read.
     return [unknown or day or pieces[0]]
+
+
+def _is_only_a_day(at_midnight: _Piece, record: Record) -> bool:
+    is_the_date = at_midnight.heading == record.headings.get("date")
+    return is_the_date or ("time" in record.headings and at_midnight.heading != record.headings["time"])
 
 
 def _check_unread(record: Record, cells: TimeCells, timing: Timing, used: list[_Piece]) -> None:

@@ -1,6 +1,7 @@
 """Times as people say them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -219,7 +220,10 @@ def test_the_zones_own_offset_is_never_a_range():
         ("tomorrow 10 to 11am", "range"),
         ("5th friday of March 9am", "does not exist"),
         ("in 99999 years", "after the year 9999"),
-        *[(text, "not a time") for text in ["15.03", "1h30", "2030", "9am christmas", "tomorrow 9am ET PT"]],
+        *[
+            (text, "not a time")
+            for text in ["15.03", "1h30", "fri 5 10am", "2030", "9am christmas", "tomorrow 9am ET PT"]
+        ],
         *[(text, "not a time") for text in ["1 listopada 2027 9:00", "1 out 9am", "morning evening"]],
     ],
 )
@@ -323,3 +327,13 @@ def test_a_time_that_is_said_back_means_the_same_when_it_is_typed_in(instant, zo
     said = describe(instant, NOW, zone)
 
     assert parse_when(said, NOW, zone) == parse_when(said.partition(" (")[0], NOW, zone) == instant
+
+
+WORDS = sorted({word for texts in SAID.values() for text in texts for word in text.split()})
+
+
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(st.lists(st.sampled_from([*WORDS, "ago", "last", "9999", "0", "-"]), max_size=6).map(" ".join))
+def test_any_jumble_of_everyday_words_is_a_time_to_come_or_is_refused(text):
+    with suppress(BadInput):
+        assert parse_when(text, NOW, BERLIN) >= NOW

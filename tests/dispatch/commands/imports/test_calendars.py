@@ -56,7 +56,7 @@ def test_each_event_is_a_message_at_its_start(rig, load):
     content = calendar(
         OUTLOOKS_ZONE,
         event("DTSTART:20400301T090000Z", summary="UTC\\, and\\nmore"),
-        event("DTSTART:20400302T090000", summary="Floating"),
+        event("DTSTART:20400302T090000", summary="Floating").replace("\n", "  \n"),
         event("DTSTART;TZID=Tokyo Standard Time:20400303T180000", summary="Windows"),
         event("DTSTART;TZID=Customized Time Zone:20400326T110000", summary="Outlook"),
         event("DTSTART;VALUE=DATE:20400327", summary="All day"),
@@ -116,6 +116,12 @@ def test_a_later_export_brings_its_new_exceptions_and_a_changed_event_is_only_wa
 
     assert "differs from series:" in changed.err
     assert march(rig) == ["12T08:00 Stand-up", "19T15:00 Moved", "26T07:00 Stand-up"]
+
+
+def test_an_exported_message_without_a_text_is_not_sent_as_its_placeholder(load):
+    ran = load(calendar(event(BERLIN, "X-SENDLATER-KIND:send", summary="send")))
+
+    assert (ran.json["items"], "without its text: 1 row" in ran.err) == ([], True)
 
 
 def test_a_series_that_was_stopped_is_not_started_again(rig, load):

@@ -60,6 +60,9 @@ REFUSED = [
     ({"at": "2040-03-15 09:00", "delay": "2h"}, "--column 'ignore=delay'"),
     ({"at": "09:00", "year": "2040", "month": "3"}, "--column 'ignore=year'"),
     ({"date": "2040-03-15"}, "no time of day"),
+    ({"date": "2040-03-15 00:00:00"}, "no time of day"),
+    ({"at": "2040-03-15 00:00:00", "time": ""}, "no time of day"),
+    ({"date": "", "time": "09:00"}, "no day in 'date'"),
     ({"date": "2040-03-15", "time": "14:00-15:00"}, "range"),
 ]
 
