@@ -5,6 +5,7 @@ from functools import partial
 
 from dispatch.duties.clock_watch import ClockWatch
 from dispatch.duties.feed import feed_duty
+from dispatch.duties.groups import GroupsDuty
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.prune import Retention
 from dispatch.duties.refresh import refresh_duty
@@ -31,6 +32,7 @@ class Engine:
         self._services = services
         self._clock_watch = ClockWatch(services)
         self._retention = Retention(services, self._clock_watch)
+        self._groups = GroupsDuty(services)
         self._asked_for_help_at = 0
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, Priority.DELIVERY, LOOK_AHEAD, _SEND_LANES),
@@ -38,6 +40,8 @@ class Engine:
             DutySpec(Duty.PIN, self._deliver, 64, Priority.DELIVERY, LOOK_AHEAD),
             DutySpec(Duty.SERIES, self._advance_series, 16, Priority.UPKEEP),
             DutySpec(Duty.REFRESH, partial(refresh_duty, services), 32),
+            # Its work has several priorities, and it keeps to each by itself.
+            DutySpec(Duty.GROUPS, self._groups, 64),
             DutySpec(Duty.FEED, partial(feed_duty, services), 2048, Priority.SYNC, yields_to_submits=True),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, Priority.SYNC, yields_to_submits=True),
             DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, Priority.LOOKUP),
@@ -71,6 +75,7 @@ class Engine:
         self._retention.stop()
         self._clock_watch.stop()
         await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
+        self._groups.close()
 
     async def _deliver(self, claim: Claim) -> int:
         runner = self._runners[claim.duty]

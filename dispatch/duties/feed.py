@@ -12,15 +12,16 @@ from dispatch.model.entries import TOO_MANY_ENTRIES, Sighting
 from dispatch.model.holders import FeedPosition
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.retries import RetryBudget
+from dispatch.model.welcomes import welcomes_for
 from dispatch.ports.calls import call_store
 from dispatch.ports.mirror import SyncReport
 from dispatch.runtime.services import Services
-from dispatch.station.device_queue import acknowledge_when_due
+from dispatch.station.device_queue import FULL_PAGE, QueuePage, acknowledge
 from dispatch.station.feed import LOST_PLACE, Frame, FrameKind, poll
 from dispatch.station.pacing import Priority
 from dispatch.station.room import in_hand
 from dispatch.station.session import Session
-from dispatch.when.durations import HOUR, SECOND
+from dispatch.when.durations import HOUR, MINUTE, SECOND
 
 # A Station may answer every poll at once, and that must not become a busy loop.
 _SHORTEST_IDLE_POLL = SECOND
@@ -28,6 +29,7 @@ _LONGEST_DEFERRAL = 60 * SECOND
 _LOOK_FOR_A_FEED_AGAIN = HOUR
 # A holder who hovers at the limit on entries would otherwise take one baseline after another.
 _FETCH_LEFT_OUT_EVERY = HOUR
+_EMPTY_QUEUE_EVERY = 10 * MINUTE
 _SESSION_ENDED = Setback(Result.UNAUTHORIZED, "unauthenticated")
 
 
@@ -54,10 +56,14 @@ class _Follower:
             if isinstance(frames, Setback):
                 return await self._after_setback(frames)
             polled_with, answered_at = self._session.holder, self._clock.now()
-            if has_news := any(frame.entries for frame in frames):
-                # The poll was long, and a secret that opens these may have arrived meanwhile.
+            pages = [frame.queue_page for frame in frames if frame.queue_page]
+            has_news = any(frame.entries for frame in frames)
+            if has_news or any(page.welcomes for page in pages):
+                # The poll was long, and a secret that opens these, or the holder's consent, may have come meanwhile.
                 stored = await call_store(self._store.holder, polled_with.id)
                 self._session.holder = stored or polled_with
+                await self._keep_welcomes(pages)
+            if has_news:
                 if not await self._mirror(frames):
                     return answered_at
                 frames = [replace(frame, entries=()) for frame in frames]
@@ -82,18 +88,42 @@ class _Follower:
         elif has_news and "left_out" in self._claim.memo:
             report = SyncReport(answered_at, trouble=TOO_MANY_ENTRIES)
             await record_sync(self._services, self._claim.holder, self._claim, report)
-        await self._acknowledge(frames)
+        await self._empty_queue_when_due(pages)
         self._budget.record_successful_retry()
         # One millisecond is added, because this clock is floored and a delay must not be undercut.
         asked = answered_at + (last.reconnect_after + 1 if last and last.reconnect_after else 0)
         has_moved_on = has_news and last and last.cursor not in (None, self._claim.holder.feed.cursor)
         return asked if has_moved_on else max(asked, began_at + _SHORTEST_IDLE_POLL)
 
-    async def _acknowledge(self, frames: Sequence[Frame]) -> None:
+    async def _keep_welcomes(self, pages: Sequence[QueuePage]) -> None:
+        """This only saves time. The groups duty reads the queue for itself before it acknowledges anything."""
+        holder = self._session.holder
+        for page in pages if holder.recovery_key else ():
+            if welcomes := welcomes_for(holder, page.welcomes):
+                await call_store(self._store.keep_welcomes, self._claim, welcomes)
+
+    async def _empty_queue_when_due(self, pages: Sequence[QueuePage]) -> None:
+        """A page comes only once, so the memo keeps its receipt until ten minutes or a page's worth have gathered."""
+        memo, now, holder = self._claim.memo, self._clock.now(), self._session.holder
+        for page in (page for page in pages if page.receipt):
+            owed = memo.setdefault("queue", {"since": now, "length": 0})
+            owed.update(receipt=page.receipt, length=owed["length"] + page.length)
+        if (owed := memo.get("queue")) is None:
+            return
+        # A time in the future is from a clock that was wrong.
+        if owed["length"] < FULL_PAGE and 0 <= now - owed["since"] < _EMPTY_QUEUE_EVERY:
+            return
+        if holder.recovery_key:
+            # The receipt would also delete any Welcome that came before it.
+            await call_store(self._store.ask_for_queue, self._claim)
+            del memo["queue"]
+            return
         # Under a rate limit the poll took the last place at its own priority, and would on every turn.
-        session = self._services.session(self._session.holder, Priority.UPKEEP)
-        pages = [frame.queue_page for frame in frames if frame.queue_page]
-        await acknowledge_when_due(session, self._claim.memo, pages)
+        refusal = await acknowledge(self._services.session(holder, Priority.UPKEEP), owed["receipt"])
+        if refusal is None or refusal.result is Result.REJECTED:
+            del memo["queue"]
+        elif not refusal.held_back:
+            owed.update(since=now, length=0)
 
     async def _let_a_burst_pass(self, at_most_until: int) -> None:
         """Noting that nothing has changed can wait, and a thousand idle polls would cost a burst dearly."""

@@ -24,6 +24,8 @@ MOST_GROUPS = 2000
 MOST_UNOPENED_WELCOMES = 64
 # A Welcome that the Station's evidence does not bear out yet is tried for this long.
 WELCOME_LIFETIME = 3 * DAY
+# An unopened Welcome stays in the Station's queue too, until its claim is long gone and that copy is of no use.
+LEFT_IN_QUEUE_FOR = HOUR
 # A Welcome is remembered for this long, and an unused KeyPackage's keys for this long after its expiry.
 KEEP_INVITATIONS = WELCOME_LIFETIME + DAY
 # A group that the device is out of, or that is broken, is forgotten after this long.
@@ -167,7 +169,7 @@ class StoredPackage:
 
 @dataclass(frozen=True, slots=True)
 class Welcome:
-    """A Welcome from the device's queue. Once it is stored, the queue may be acknowledged past it."""
+    """A Welcome from the device's queue, which is stored before anything is done with it."""
 
     id: str
     scope: Scope
@@ -178,7 +180,5 @@ class Welcome:
     failures: int = 0
     # The Station's record of the claim. It is fetched first and kept, since it is shown only for minutes.
     claim: JsonObject | None = field(default=None, repr=False)
-    # How many pages the roster had at the last try.
-    roster_pages: int = 1
     # The signed request that is owed once the group is stored.
     consume: JsonObject | None = field(default=None, repr=False)

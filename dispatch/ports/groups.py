@@ -51,19 +51,25 @@ class GroupStore(Protocol):
     ) -> None:
         """Have the scope's stream scanned now or, if the device is not in the group, have the queue read.
 
-        If `stale_epoch` is the stored epoch, the group is behind from now on. An ask shortens no backoff.
+        If `stale_epoch` is the stored epoch, the group is behind from now on. One that is behind keeps its backoff.
         """
 
     def ask_for_queue(self, claim: Claim) -> None: ...
 
     def keep_welcomes(self, claim: Claim, welcomes: Sequence[Welcome]) -> bool:
-        """Durably store those that are new. Returns whether all are stored, and so may be acknowledged."""
+        """Durably store those that are new. Returns whether the queue may be acknowledged past them all.
+
+        It may not while there is no room for one, or while one that came lately is unopened.
+        """
 
     def group_work(self, claim: Claim, limit: int) -> GroupWork | None:
         """Returns None if the claim is lost. What does not open is set aside, so that it hides nothing else."""
 
     def group_state(self, holder_id: int, membership: Membership) -> bytes | None:
         """Returns None if the state is damaged, or is not that of the membership's epoch."""
+
+    def live_packages(self, holder_id: int) -> list[StoredPackage]:
+        """Returns those that the Station may still offer."""
 
     def key_package(self, holder_id: int, refs: Collection[str]) -> StoredPackage | None:
         """Returns one of these, if its private keys are stored."""

@@ -1,6 +1,6 @@
 """What is counted. No label names a holder, a Strand or a plan."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.holders import Coverage
@@ -20,6 +20,8 @@ class Metrics(Protocol):
 
     def lease_expired(self) -> None: ...
 
+    def group_step(self, step: Literal["welcome", "commit"], result: Literal["applied", "refused"]) -> None: ...
+
 
 class NoMetrics:
     """For commands, which nothing scrapes."""
@@ -27,4 +29,4 @@ class NoMetrics:
     def _ignore(self, *_: object, **__: object) -> None:
         pass
 
-    attempt = lateness = finished = station_request = sync = lease_expired = _ignore
+    attempt = lateness = finished = station_request = sync = lease_expired = group_step = _ignore

@@ -10,7 +10,7 @@ from dispatch.model.outcomes import Setback
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.account_data import is_revision
 from dispatch.station.answers import MALFORMED
-from dispatch.station.device_queue import QueuePage, read_page
+from dispatch.station.device_queue import QueuePage, parse_page
 from dispatch.station.link import Operation
 from dispatch.station.session import Session
 from dispatch.station.slices import walk
@@ -92,7 +92,7 @@ async def _frame(line: JsonObject) -> Frame | None:
         [_entry(event["payload"]) async for event in walk(events) if event["kind"] == "ak.account_data.set"],
         "account_data_events" in ((line.get("baseline") or {}).get("completed_channels") or []),
         min(max(delay, 0), HOUR) if type(delay) is int else 0,
-        read_page(line.get("to_device")),
+        parse_page(line.get("to_device")),
     )
 
 

@@ -145,7 +145,7 @@ class SqlGroupStore(Part, GroupStore):
             if found.current and found.current.number == stale_epoch:
                 tx.run(_MARK_BEHIND, None, **this)
             is_scanned = found.standing in (Standing.JOINED, Standing.BEHIND)
-            due_at = tx.now if is_scanned and not found.failures else found.due_at
+            due_at = found.due_at if not is_scanned or (found.failures and not found.current) else tx.now
             tx.run(_ASK_FOR_SCAN, None, **this, due_at=due_at, urgent=urgent)
             if not is_scanned:
                 tx.run(_ASK_FOR_QUEUE, holder_id=holder_id)
@@ -185,6 +185,10 @@ class SqlGroupStore(Part, GroupStore):
         with self._reading(holder_id) as (tx, key):
             rows = tx.run(_READ_STATE, holder_id=holder_id, label=group_label(key, membership.scope))
         return key.open(rows[0].state, _state_purpose(membership)) if rows and rows[0].state else None
+
+    def live_packages(self, holder_id: int) -> list[StoredPackage]:
+        with self._reading(holder_id) as (tx, key):
+            return invitations.live_packages(tx, key, holder_id)
 
     def key_package(self, holder_id: int, refs: Collection[str]) -> StoredPackage | None:
         with self._reading(holder_id) as (tx, key):

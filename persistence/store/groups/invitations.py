@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from dispatch.log import log
-from dispatch.model.groups import MOST_UNOPENED_WELCOMES, PackageState, StoredPackage, Welcome
+from dispatch.model.groups import LEFT_IN_QUEUE_FOR, MOST_UNOPENED_WELCOMES, PackageState, StoredPackage, Welcome
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
@@ -38,7 +38,7 @@ _MOVE_PACKAGES = Query(
 )
 
 _KNOWN_WELCOMES = Query(
-    "SELECT label, due_at FROM welcomes WHERE holder_id = :holder_id ORDER BY received_at DESC, label"
+    "SELECT label, due_at, received_at FROM welcomes WHERE holder_id = :holder_id ORDER BY received_at DESC, label"
 )
 _ADD_WELCOMES = Query(
     """
@@ -63,9 +63,8 @@ _DELETE_WELCOMES = Query(
 
 
 def live_packages(tx: Transaction, key: Key, holder_id: int) -> list[StoredPackage]:
-    opened = {row.ref: to_package(row, key) for row in tx.run(_LIVE_PACKAGES, holder_id=holder_id)}
-    delete_packages(tx, holder_id, [ref for ref, package in opened.items() if package is None])
-    return [package for package in opened.values() if package]
+    """One that is damaged is left for retention to delete."""
+    return [found for row in tx.run(_LIVE_PACKAGES, holder_id=holder_id) if (found := to_package(row, key))]
 
 
 def find_package(tx: Transaction, key: Key, holder_id: int, refs: Collection[str]) -> StoredPackage | None:
@@ -91,12 +90,11 @@ def add_welcomes(tx: Transaction, key: Key, holder_id: int, welcomes: Sequence[W
     over = [(row.label,) for row in known if row.due_at is None]
     places = max(0, MOST_UNOPENED_WELCOMES - (len(known) - len(over)))
     new = {key.label(welcome.id): welcome for welcome in welcomes}
-    for row in known:
-        new.pop(row.label, None)
+    stored = [row for row in known if new.pop(row.label, None)]
     added = [(label, _seal_welcome(key, welcome)) for label, welcome in list(new.items())[:places]]
     tx.run(_ADD_WELCOMES, added, holder_id=holder_id)
     tx.run(_DELETE_WELCOMES, over[_MOST_REMEMBERED_WELCOMES:], holder_id=holder_id)
-    return len(new) <= places
+    return not new and all(row.due_at is None or tx.now - row.received_at > LEFT_IN_QUEUE_FOR for row in stored)
 
 
 def due_welcomes(tx: Transaction, key: Key, holder_id: int, horizon: int, limit: int) -> list[Welcome]:
