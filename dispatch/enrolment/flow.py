@@ -8,6 +8,7 @@ from typing import Protocol
 
 from dispatch.enrolment import pairing
 from dispatch.enrolment.backup import KeyBackup
+from dispatch.enrolment.consent import agree_to_change, warn_unless_recoverable
 from dispatch.enrolment.granting import grant_request, request_grant
 from dispatch.enrolment.login import log_in
 from dispatch.enrolment.offer import Offer, read_offer
@@ -15,7 +16,7 @@ from dispatch.enrolment.person import Person
 from dispatch.enrolment.record import Choices, Device, Handoff, Record, dpop_key_of, new_key
 from dispatch.enrolment.requests import AGAIN, Caller, CallFailed, Credentials
 from dispatch.enrolment.unlocking import have_recognised, open_with_typed_words
-from dispatch.errors import Conflict, SendlaterError
+from dispatch.errors import Conflict, SendlaterError, argument, command
 from dispatch.model.outcomes import DEVICE_REFUSALS
 from dispatch.model.policy import Policy
 from dispatch.protocol.ids import did_core_of
@@ -63,10 +64,14 @@ def enrol(request: Request, known: Record | None, records: Records, person: Pers
     """Returns a record that has all that a bundle needs."""
     caller = Caller(policy, person)
     offer = read_offer(caller, request.station_url)
+    if known:
+        agree_to_change(person, known.choices.encrypted, request.choices.encrypted)
     record = known or _begin(request, offer, caller, records, person)
     if record.station != offer.identity:
         _accept_change(request, record, offer)
     record.choices = request.choices
+    if not record.choices.encrypted:
+        record.recovery_public_key = None
     records.save(record)
     _Enrolment(request, record, offer, caller, records, person).finish()
     return record
@@ -77,6 +82,7 @@ def _begin(request: Request, offer: Offer, caller: Caller, records: Records, per
     person.tell(_TERMS.format(url=request.station_url))
     if not person.confirm("Go on?"):
         raise SendlaterError("Nothing was enrolled")
+    agree_to_change(person, False, request.choices.encrypted)
     dpop_key = new_key()
     login = log_in(caller, person, offer, dpop_key, request.choices.client_id, request.paste)
     record = Record(
@@ -90,9 +96,9 @@ def _begin(request: Request, offer: Offer, caller: Caller, records: Records, per
     )
     for other in records.all():
         if other.account == record.account:
-            raise Conflict("That account is already enrolled from here", f"use --holder {other.name}")
+            raise Conflict("That account is already enrolled from here", f"use {argument('holder')} {other.name}")
         if other.name == record.name:
-            raise Conflict(f"Another account is enrolled from here as {other.name}", "add --holder NAME")
+            raise Conflict(f"Another account is enrolled from here as {other.name}", f"add {argument('holder')} NAME")
     if not person.confirm(f"You logged in as {login.handle} ({login.did}). Enrol this account?"):
         raise SendlaterError(
             "Nothing was enrolled", f"{AGAIN}, and log in to the right account in a new private window"
@@ -112,12 +118,12 @@ def _accept_change(request: Request, record: Record, offer: Offer) -> None:
     if offer.identity.service_id != record.station.service_id:
         raise Conflict(
             f"Another Station than {record.name}'s now answers at {request.station_url}",
-            f"if that is expected, run 'sendlater enrol --forget --holder {record.name}' and enrol again",
+            f"if that is expected, run {command(f'enrol --forget --holder {record.name}')} and enrol again",
         )
     if not request.accept_station_change:
         raise Conflict(
             "The Station's trust domain or login has changed since you enrolled",
-            "if its operator confirms that, add --accept-station-change",
+            f"if its operator confirms that, add {argument('accept_station_change')}",
         )
     record.station, record.handoff = offer.identity, None
 
@@ -150,10 +156,12 @@ class _Enrolment:
             self._pair()
         grant = self._grant()
         self._check_approval(grant)
-        if self.request.goal is Goal.LOGIN and self.record.secrets:
+        if self.request.goal is Goal.LOGIN and not self.record.needs_recovery_key:
             self._warn_of_rotation(grant)
         else:
             self._get_secret(grant)
+        if self.record.recovery_public_key:
+            warn_unless_recoverable(self.caller, self.person, self.record, grant)
 
     def _pair(self) -> None:
         record, caller, device = self.record, self.caller, self.record.device
@@ -187,7 +195,7 @@ class _Enrolment:
                 raise Conflict(
                     f"You logged in as {login.handle}, but this enrolment is {record.handle}'s",
                     f"{AGAIN} in a new "
-                    "private window, or enrol the other account with 'sendlater enrol STATION_URL --holder NAME'",
+                    f"private window, or enrol the other account with {command('enrol STATION_URL --holder NAME')}",
                 )
             record.did, record.handoff = login.did, login.handoff
             self._save()
@@ -235,19 +243,20 @@ class _Enrolment:
         backup = KeyBackup(self.caller, record, grant)
         series_id = backup.active_series()
         is_asked_for = self.request.goal is Goal.UNLOCK and not record.has_fresh_secret
-        if record.secrets and series_id in (None, record.series_id) and not is_asked_for:
+        if series_id in (None, record.series_id) and not (is_asked_for or record.needs_recovery_key):
             return
         if series_id is None:
             raise SendlaterError(
                 "This account has no key backup, which is the only source of its secret",
                 f"turn backup on in your app and {AGAIN}, with no new pairing",
             )
-        secret = open_with_typed_words(self.person, backup.envelope(series_id))
+        secret, public_key = open_with_typed_words(self.person, backup.envelope(series_id))
         if record.secrets[:1] == [secret]:
             self.person.tell("The backup holds the secret that you had already.")
         else:
             have_recognised(self.caller, self.person, record, grant, secret)
         record.secrets = list(dict.fromkeys([secret, *record.secrets]))
+        record.recovery_public_key = public_key if record.choices.encrypted else None
         record.series_id, record.has_fresh_secret = series_id, True
         self._save()
 
@@ -257,7 +266,7 @@ class _Enrolment:
             raise SendlaterError(
                 f"{refused}",
                 "pair a new one with "
-                f"'sendlater enrol {self.request.station_url} --holder {self.record.name}'",
+                + command(f"enrol {self.request.station_url} --holder {self.record.name}"),
             )
         if not self.person.confirm(f"{refused}. Pair a new one, with the same powers?"):
             raise SendlaterError("No new device was paired")

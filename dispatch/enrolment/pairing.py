@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from dispatch.enrolment.record import Pairing, Record
 from dispatch.enrolment.requests import Caller, CallFailed, Credentials, reading
-from dispatch.errors import SendlaterError
+from dispatch.errors import SendlaterError, command
 from dispatch.model.addresses import http_url
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
@@ -118,7 +118,8 @@ def check_approval(caller: Caller, record: Record, pairing: Pairing, grant: Cred
     if flaw:
         raise SendlaterError(
             f"The approval on record is not the one that was asked for ({flaw}), so enrolment has stopped",
-            f"revoke the device '{DISPLAY_NAME}' in your app, run 'sendlater enrol --forget', and tell the operator",
+            f"revoke the device '{DISPLAY_NAME}' in your app, "
+            f"run {command('enrol', 'forget')}, and tell the operator",
         )
 
 

@@ -73,6 +73,8 @@ class Choices(Part):
     client_id: str | None = None
     to: str | None = None
     add: bool = False
+    # The holder has agreed to sendlater joining their encrypted conversations.
+    encrypted: bool = False
     dialect: Dialect = Dialect()
 
 
@@ -91,12 +93,18 @@ class Record(Part):
     # The current one first.
     secrets: list[KeyText] = Field(default=[], repr=False)
     series_id: str | None = None
+    # Kept only while the holder agrees to encrypted conversations.
+    recovery_public_key: KeyText | None = None
     # Unlocked since the last bundle, so a resumed renewal need not ask for the words again.
     has_fresh_secret: bool = False
 
     @property
     def account(self) -> AccountId:
         return AccountId(did_core_of(self.did), self.station.service_id)
+
+    @property
+    def needs_recovery_key(self) -> bool:
+        return not self.secrets or (self.choices.encrypted and self.recovery_public_key is None)
 
     @property
     def verification_method(self) -> str:
@@ -118,5 +126,6 @@ class Record(Part):
                 "grant": self.grant,
                 "timezone": timezone,
                 "dialect": self.choices.dialect,
+                "recovery_public_key": self.recovery_public_key,
             }
         )

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from dispatch.enrolment.envelopes import account_secret
 from dispatch.enrolment.person import Person
 from dispatch.enrolment.record import Record
-from dispatch.enrolment.recovery_key import WrongWords, normalise
+from dispatch.enrolment.recovery_key import WrongWords, backup_key_pair, normalise
 from dispatch.enrolment.requests import AGAIN, Caller, Credentials, reading
 from dispatch.errors import SendlaterError
 from dispatch.model.entries import is_mirrored, parse_value
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import UNKNOWN_SECRET, decrypt_value
 from dispatch.protocol.canonical import JsonObject
-from dispatch.protocol.encoding import from_b64u
+from dispatch.protocol.encoding import b64u, from_b64u
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.hlc import Hlc
 from dispatch.protocol.plans import Plan
@@ -37,11 +37,13 @@ class _Sample:
     text: str = field(repr=False)
 
 
-def open_with_typed_words(person: Person, envelope: JsonObject) -> str:
+def open_with_typed_words(person: Person, envelope: JsonObject) -> tuple[str, str]:
+    """Returns the account secret, and the public key that the words yield."""
     person.tell("Your Recovery Key opens the backup. It is used here, once, and is neither stored nor sent.")
     for tries_left in reversed(range(_TRIES)):
         try:
-            return _secret_in(envelope, normalise(person.ask_recovery_key()))
+            words = normalise(person.ask_recovery_key())
+            return _secret_in(envelope, words), b64u(backup_key_pair(words).public_key.to_public_bytes())
         except WrongWords as mistake:
             last_mistake = str(mistake)
             if tries_left:

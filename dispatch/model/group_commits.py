@@ -31,7 +31,7 @@ class Refused(Exception):
 
 
 @contextmanager
-def refusing(trouble: Trouble) -> Iterator[None]:
+def checking(trouble: Trouble) -> Iterator[None]:
     """Whatever is wrong, missing or misshapen in another party's document becomes a `Refused`."""
     try:
         yield
@@ -45,14 +45,14 @@ def refusing(trouble: Trouble) -> Iterator[None]:
 
 
 def load_group(state: bytes | None) -> Group:
-    with refusing(Trouble.STATE_DAMAGED):
+    with checking(Trouble.STATE_DAMAGED):
         return Group.from_bytes(state or b"")
 
 
 def apply_commit(group: Group, epoch: Epoch, view: JsonObject) -> tuple[Group, Epoch] | None:
     """`view` is the Commit as its stream shows it. Returns None if it removes our leaf."""
     context = epoch.root.context
-    with refusing(Trouble.COMMIT_INVALID):
+    with checking(Trouble.COMMIT_INVALID):
         commit = read_commit_event(view["event"], view["commit"], context.scope)
         if commit.previous_epoch > epoch.number:
             raise Refused(Trouble.COMMIT_MISSING, "the stream does not show the Commit before this one")

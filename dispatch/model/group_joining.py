@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dispatch.mls import Group, Lifetime, OwnKeyPackage, join, make_key_package, welcome_recipients
-from dispatch.model.group_commits import check_binding, check_capabilities, refusing
+from dispatch.model.group_commits import check_binding, check_capabilities, checking
 from dispatch.model.group_roster import Addition, Listed, Roster
 from dispatch.model.groups import PackageState, StoredPackage, Trouble, Welcome
 from dispatch.model.holders import Holder
@@ -46,14 +46,14 @@ def new_package(holder: Holder, now: int) -> StoredPackage:
 
 
 def packages_addressed(delivery: JsonObject) -> list[str]:
-    with refusing(Trouble.WELCOME_INVALID):
+    with checking(Trouble.WELCOME_INVALID):
         refs = welcome_recipients(_message_of(delivery))
         require(len(refs) <= _MOST_RECIPIENTS, "the Welcome has too many recipients")
         return [ref[:64].hex() for ref in refs]
 
 
 def commit_of(welcome: Welcome, view: JsonObject) -> CommitEvent:
-    with refusing(Trouble.WELCOME_INVALID):
+    with checking(Trouble.WELCOME_INVALID):
         return read_commit_event(view["event"], view["commit"], welcome.scope)
 
 
@@ -71,10 +71,10 @@ class Invitation:
     def join(self) -> Group:
         """The group must not be used until `vouched_by` and `check_proof` have passed as well."""
         scope, commit = self.welcome.scope, self.commit
-        with refusing(Trouble.CLAIM_INVALID):
+        with checking(Trouble.CLAIM_INVALID):
             named = self.delivery["keypackage_claim_ref"], self.package.entry["keypackage_ref"]
             check_claim(self.claim, *named, self.device, scope)
-        with refusing(Trouble.WELCOME_INVALID):
+        with checking(Trouble.WELCOME_INVALID):
             signed_by = self.delivery["producer_proof"]["verification_method"]
             require(signed_by == commit.verification_method, "the Welcome is not by the author of its Commit")
             group = join(
@@ -89,7 +89,7 @@ class Invitation:
     def vouched_by(self, roster: Roster, group: Group) -> tuple[Addition, Listed]:
         """Returns the roster's records of our own device and of the one that added it."""
         roster.check_leaves(group.leaves.values())
-        with refusing(Trouble.ROSTER_INVALID):
+        with checking(Trouble.ROSTER_INVALID):
             expected = (group.own_leaf.signature_key, self.device.id, self.delivery["keypackage_claim_ref"])
             ours = [
                 a
@@ -105,7 +105,7 @@ class Invitation:
             )
             authors = [listed for listed in roster.listed if (listed.identity, listed.key_name) == author]
             require(authors, "the roster does not list the device that made the Welcome")
-        with refusing(Trouble.CLAIM_INVALID):
+        with checking(Trouble.CLAIM_INVALID):
             key, station_id = ours[0].claim_receipt_key, self.device.account.station_id
             verify_statement(
                 self.claim["claim_receipt"], CLAIM_RECEIPT, key, station_id, "the claim's receipt"
@@ -113,7 +113,7 @@ class Invitation:
         return ours[0], authors[-1]
 
     def check_proof(self, device_key: bytes) -> None:
-        with refusing(Trouble.WELCOME_INVALID):
+        with checking(Trouble.WELCOME_INVALID):
             verify_detached(self.delivery, "producer_proof", _DELIVERY_PROOF, device_key, "the Welcome")
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from blake3 import blake3
 
 from dispatch.mls import LeafNode, parse_add_proposal, verify_external_commit, verify_group_info
-from dispatch.model.group_commits import check_binding, refusing
+from dispatch.model.group_commits import check_binding, checking
 from dispatch.model.groups import Trouble
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
@@ -100,7 +100,7 @@ class Roster:
 
     def add_page(self, answer: JsonObject) -> str | None:
         """Returns the cursor of the next page, or None once the whole roster has been checked."""
-        with refusing(Trouble.ROSTER_INVALID):
+        with checking(Trouble.ROSTER_INVALID):
             page, records = answer["roster"], answer["roster"]["records"]
             if not self.pages_read:
                 self._take_manifest(page["manifest"], answer["manifest_signing_key"])
@@ -134,7 +134,7 @@ class Roster:
             return None
 
     def check_material(self, material: Material, answer: JsonObject) -> None:
-        with refusing(Trouble.ROSTER_INVALID):
+        with checking(Trouble.ROSTER_INVALID):
             info = _blob(answer, material.request["group_info_ref"], "group_info")
             public = verify_group_info(
                 info, _blob(answer, material.request["ratchet_tree_ref"], "ratchet_tree")
@@ -154,7 +154,7 @@ class Roster:
 
     def check_leaves(self, leaves: Iterable[LeafNode]) -> None:
         known = {(listed.identity, listed.signature_key) for listed in self.listed}
-        with refusing(Trouble.ROSTER_INVALID):
+        with checking(Trouble.ROSTER_INVALID):
             is_whole = all((leaf.identity, leaf.signature_key) in known for leaf in leaves)
             require(is_whole, "the group has a leaf that its roster does not list")
 

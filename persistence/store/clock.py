@@ -42,7 +42,7 @@ def _latest_due_time(duty: Duty) -> str:
     """How far beyond the horizon a right clock may have put the duty off. NULL sets no bound."""
     its_deliveries = "FROM deliveries AS d WHERE d.holder_id = h.id"
     match duty:
-        case Duty.FEED | Duty.SYNC:
+        case Duty.FEED | Duty.SYNC | Duty.GROUPS:
             return "0"
         case Duty.REFRESH:
             return "CASE WHEN h.refresh_request IS NULL THEN h.refresh_at ELSE 0 END"
@@ -54,8 +54,6 @@ def _latest_due_time(duty: Duty) -> str:
             return f"(SELECT min(d.retire_at) {its_deliveries} AND d.retire_at IS NOT NULL)"
         case Duty.SERIES:
             return "(SELECT min(s.wake_at) FROM series AS s WHERE s.holder_id = h.id)"
-        case Duty.GROUPS:
-            return "NULL"
 
 
 _BY_DUTY = " ".join(f"WHEN '{duty}' THEN {_latest_due_time(duty)}" for duty in Duty)

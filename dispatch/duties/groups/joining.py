@@ -9,7 +9,7 @@ from dispatch.duties.groups.following import Follower
 from dispatch.duties.groups.job import Job
 from dispatch.log import log
 from dispatch.model.allowance import Priority
-from dispatch.model.group_commits import Refused, epoch_of, refusing
+from dispatch.model.group_commits import Refused, epoch_of, checking
 from dispatch.model.group_joining import Invitation, commit_of, packages_addressed
 from dispatch.model.group_roster import Listed, Roster
 from dispatch.model.groups import (
@@ -118,7 +118,7 @@ class Joiner:
             if claim.reason == UNKNOWN_CLAIM:
                 raise Refused(Trouble.CLAIM_GONE, "the Station no longer shows who claimed the KeyPackage")
             return claim
-        with refusing(Trouble.CLAIM_INVALID):
+        with checking(Trouble.CLAIM_INVALID):
             await self._job.compute(canonical.encode, claim)
         return claim if await self._keep(replace(self._welcome, claim=claim, failures=0)) else _OVERTAKEN
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from dispatch.duties.groups.job import Backoff, Job
 from dispatch.model.allowance import Priority
+from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.group_joining import new_package
 from dispatch.model.groups import PackageState, StoredPackage
 from dispatch.model.outcomes import Result, Setback
@@ -34,17 +35,17 @@ class Stock:
     def due_at(self, work: GroupWork) -> int | None:
         states = [package.state for package in work.packages]
         if states.count(PackageState.PUBLISHED) == len(states) >= self._wanted:
-            stale_at = min((_stale_at(package, work.is_awaited) for package in work.packages), default=None)
-            return stale_at and max(stale_at, self._backoff.until)
+            stale_at = min((self._stale_at(package, work.is_awaited) for package in work.packages), default=None)
+            return None if stale_at is None else max(stale_at, self._backoff.until)
         return self._backoff.until
 
     async def run(self, work: GroupWork) -> None:
         job, now = self._job, self._job.now()
         unwanted = [package for package in work.packages if package.state is PackageState.UNWANTED]
         live = [package for package in work.packages if package.state is not PackageState.UNWANTED]
-        fresh = [package for package in live if _stale_at(package, work.is_awaited) > now]
+        fresh = [package for package in live if self._stale_at(package, work.is_awaited) > now]
         # Those near their expiry are left to run out, so that a day without news costs one request.
-        ending = [package for package in live if _stale_at(package, is_awaited=False) <= now]
+        ending = [package for package in live if self._stale_at(package, is_awaited=False) <= now]
         doubted = [package for package in live if package not in fresh and package not in ending]
         made = [await job.compute(new_package, job.holder, now) for _ in range(self._wanted - len(fresh))]
         # The private keys are stored first, since a package can be claimed before its upload is answered.
@@ -78,10 +79,12 @@ class Stock:
         await call_store(job.store.save_packages, job.claim, changed)
         return _REFUSED if refused else None
 
-
-def _stale_at(package: StoredPackage, is_awaited: bool) -> int:
-    may_be_burnt = is_awaited and package.state is PackageState.PUBLISHED
-    return package.created_at + _TRUSTED_FOR if may_be_burnt else package.expires_at - _OVERLAP
+    def _stale_at(self, package: StoredPackage, is_awaited: bool) -> int:
+        if package.created_at > self._job.now() + TOLERATED_SKEW:
+            # It was dated by a fast clock, so nobody would accept it yet.
+            return 0
+        may_be_burnt = is_awaited and package.state is PackageState.PUBLISHED
+        return package.created_at + _TRUSTED_FOR if may_be_burnt else package.expires_at - _OVERLAP
 
 
 def _moved(packages: Sequence[StoredPackage], state: PackageState) -> list[StoredPackage]:

@@ -1,12 +1,9 @@
-import pytest
-
 from dispatch.duties.engine import Engine
 from dispatch.model.claims import Duty
 from dispatch.ports.metrics import NoMetrics
 from dispatch.runtime.services import open_services
 
 
-@pytest.mark.xfail(reason="The engine does not run the groups duty yet.", strict=True)
 async def test_a_tick_asks_about_every_duty(rig):
     asked = set()
     rig.hooks.before["tick"].append(asked.update)
