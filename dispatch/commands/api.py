@@ -243,7 +243,9 @@ class Commands(Viewing):
 
     async def add_holder(self, bundle: Bundle, accept_station_change: bool = False) -> HolderView:
         await self.now()
-        return await self.holder_view((await holders.add(self._services, bundle, accept_station_change)).name)
+        holder = await holders.add(self._services, bundle, accept_station_change)
+        await holders.warn_of_lost_groups(self._services, holder, self._caller.warn)
+        return await self.holder_view(holder.name)
 
     async def pause_holder(self, name: str) -> HolderView:
         await call_store(self._store.pause, (await self.holder_view(name)).id, PAUSED_BY_HAND)
@@ -260,7 +262,7 @@ class Commands(Viewing):
         return await self.holder_view(name)
 
     async def remove_holder(self, holder: HolderView) -> dict[str, int]:
-        return await call_store(self._store.remove_holder, holder.id)
+        return await holders.remove(self._services, holder, self._caller.warn)
 
     async def set_channel(self, holder: HolderView, channel: Channel | None) -> None:
         if channel:
@@ -283,6 +285,8 @@ class Commands(Viewing):
                 attempts=total.attempts + batch.attempts,
                 draft_copies=total.draft_copies + batch.draft_copies,
             )
+        while await call_store(self._store.prune_groups, DELIVERIES_PER_BATCH):
+            pass
         return total
 
     async def _written(self, holder: Holder, delivery_id: str) -> DeliveryView:

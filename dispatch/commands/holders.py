@@ -1,14 +1,17 @@
-"""The commands about a holder that need the network: adding one, syncing, and trying the channel."""
+"""The commands about a holder that need the network: adding or removing one, syncing, and trying the channel."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from uuid import uuid4
 
 from dispatch.account.sync import sync
 from dispatch.channels.send import channel_of, deliver
-from dispatch.errors import BadInput, Conflict, DamagedHolder, command
+from dispatch.commands.call import Warn
+from dispatch.errors import BadInput, BrokenSeal, Conflict, DamagedHolder, command, word
 from dispatch.model.bundle import Bundle
+from dispatch.model.groups import PACKAGE_LIFETIME, PAIR_AGAIN, Trouble
 from dispatch.model.holders import Checkpoint, Coverage, Holder, HolderView, RecordedStation
 from dispatch.model.outcomes import Outcome, Result, Setback
 from dispatch.model.wakeup import CHANNEL_TEST, WakeUp
@@ -16,10 +19,11 @@ from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.station.account_data import control_realm
 from dispatch.station.errors import station_error
+from dispatch.station.key_packages import revoke_packages
 from dispatch.station.link import STATION_CHANGED
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
-from dispatch.when.durations import SECOND
+from dispatch.when.durations import HOUR, SECOND
 from dispatch.when.times import find_zone
 
 _LONGEST_WAIT = 90 * SECOND
@@ -55,6 +59,32 @@ async def add(services: Services, bundle: Bundle, accept_station_change: bool = 
         error = station_error(url, realm_id, _NOT_ADDED)
         raise error.as_kind(BadInput) if realm_id.result is Result.UNAUTHORIZED else error
     return await call_store(store.save_holder, bundle, identity, realm_id)
+
+
+async def warn_of_lost_groups(services: Services, holder: Holder, warn: Warn) -> None:
+    memberships = await call_store(services.store.memberships, holder.id)
+    if lost := sum(each.reason == Trouble.CONSENT_WITHDRAWN for each in memberships.values()):
+        warn(
+            f"The keys to {lost} of {holder.name}'s encrypted conversations were erased, because a bundle lacked "
+            f"their consent. To send there again, {word(PAIR_AGAIN)}."
+        )
+
+
+async def remove(services: Services, view: HolderView, warn: Warn) -> dict[str, int]:
+    """The Station is asked last, so that its trouble cannot keep a holder's data in the database."""
+    store, holder, packages = services.store, None, []
+    with suppress(BrokenSeal):
+        if packages := await call_store(store.live_packages, view.id):
+            holder = await call_store(store.holder, view.id)
+    counts = await call_store(store.remove_holder, view.id)
+    if holder and not holder.is_refused:
+        session = Session(holder, services.link(holder), Priority.COMMAND, None)
+        if setback := await revoke_packages(session, packages):
+            warn(
+                f"{view.name}'s KeyPackages could not be revoked ({setback.reason}), so until they expire, within "
+                f"{PACKAGE_LIFETIME // HOUR} hours, their app may still add the device to groups."
+            )
+    return counts
 
 
 async def sync_all(

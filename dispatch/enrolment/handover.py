@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from nacl.exceptions import CryptoError
 from nacl.public import PrivateKey, PublicKey, SealedBox
 
-from dispatch.errors import BadInput
+from dispatch.errors import BadInput, argument, command
 from dispatch.model.bundle import Bundle
 from dispatch.protocol.encoding import b64u, from_b64u
 from dispatch.station.transport import lenient_object
@@ -38,7 +38,7 @@ def parse_public_key(text: str) -> PublicKey:
     except ValueError:
         pass
     raise BadInput(
-        "--to is not a whole public key", f"copy all of the {_PREFIX}… that 'sendlater keys public' prints"
+        f"{argument('to')} is not a whole public key", f"copy all of the {_PREFIX}… that {command('keys public')} prints"
     )
 
 
@@ -64,5 +64,5 @@ def unseal(data: bytes, master_keys: Sequence[bytes]) -> bytes:
                 raise BadInput("The sealed bundle is damaged", "get a fresh copy of it") from None
     raise BadInput(
         "The bundle is sealed to another fleet, or to a master key that has been dropped",
-        f"have its holder run 'sendlater enrol --login --to {public_key_of(master_keys[0])}'",
+        f"have its holder run {command(f'enrol --login --to {public_key_of(master_keys[0])}')}",
     )

@@ -12,7 +12,7 @@ from dispatch.enrolment.person import Person
 from dispatch.enrolment.record import Handoff, dpop_key_of
 from dispatch.enrolment.redirects import listening, pasted
 from dispatch.enrolment.requests import AGAIN, Caller, Credentials, reading
-from dispatch.errors import BadInput, SendlaterError
+from dispatch.errors import BadInput, SendlaterError, argument
 from dispatch.model.addresses import http_url, is_private_in_transit
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
@@ -40,7 +40,7 @@ def log_in(
 ) -> Login:
     if not (client_id := client_id or offer.client_id):
         raise BadInput(
-            "The Station names no login client", "ask the operator for one, and add --client-id ID"
+            "The Station names no login client", f"ask the operator for one, and add {argument('client_id')} ID"
         )
     page, verifier = _login_page(caller, offer), secrets.token_urlsafe(48)
     state, nonce = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
@@ -88,7 +88,7 @@ def _code_in(answer: dict[str, str], offer: Offer) -> str:
     if "error" in answer:
         raise SendlaterError(
             f"The login was refused ({code_or(answer['error'], 'no reason')})",
-            f"{AGAIN} and allow it, or ask the operator which --client-id to use",
+            f"{AGAIN} and allow it, or ask the operator which {argument('client_id')} to use",
         )
     if answer.get("iss", offer.issuer).rstrip("/") != offer.issuer.rstrip("/"):
         raise SendlaterError("The answer came from another login provider than the Station's", AGAIN)

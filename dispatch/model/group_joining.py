@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dispatch.mls import Group, Lifetime, OwnKeyPackage, join, make_key_package, welcome_recipients
 from dispatch.model.group_commits import check_binding, check_capabilities, checking
 from dispatch.model.group_roster import Addition, Listed, Roster
-from dispatch.model.groups import PackageState, StoredPackage, Trouble, Welcome
+from dispatch.model.groups import PACKAGE_LIFETIME, PackageState, StoredPackage, Trouble, Welcome
 from dispatch.model.holders import Holder
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
@@ -22,9 +22,6 @@ from dispatch.protocol.group_events import (
 from dispatch.protocol.key_packages import CAPABILITIES, CLAIM_RECEIPT, Device, check_claim, upload_entry
 from dispatch.protocol.statements import member, require, verify_detached, verify_statement
 from dispatch.when.durations import DAY, HOUR, SECOND
-
-# A Welcome that comes while no worker runs is lost for good, so a package should not outlast an outage by much.
-PACKAGE_LIFETIME = 26 * HOUR
 
 # As Arkret's own clients set it.
 _LEAF_LIFETIME = 84 * DAY

@@ -22,6 +22,8 @@ GROUP_WAITS = (*STANDING_WAITS, EPOCH_UPDATE_REQUIRED)
 LONGEST_UNSCANNED = 12 * HOUR
 MOST_GROUPS = 2000
 MOST_UNOPENED_WELCOMES = 64
+# A Welcome that comes while no worker runs is lost for good, so a package should not outlast an outage by much.
+PACKAGE_LIFETIME = 26 * HOUR
 # A Welcome that the Station's evidence does not bear out yet is tried for this long.
 WELCOME_LIFETIME = 3 * DAY
 # An unopened Welcome stays in the Station's queue too, until its claim is long gone and that copy is of no use.

@@ -5,7 +5,17 @@ from typing import Protocol
 
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
+from dispatch.model.groups import Standing
 from dispatch.model.holders import Coverage, HolderState, HolderView
+
+
+@dataclass(frozen=True, slots=True)
+class GroupVitals:
+    standings: dict[Standing, int]
+    # Since when the group that has lagged longest has been joining or behind.
+    lagging_since: int | None
+    # Messages that wait for a group, future ones included, by reason.
+    waits: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +35,7 @@ class Vitals:
     overdue_grants: int
     # Holders who have more at their Station than is read, by reason.
     over_limit: dict[str, int]
+    groups: GroupVitals
 
 
 @dataclass(frozen=True, slots=True)

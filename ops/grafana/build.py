@@ -283,6 +283,36 @@ def stations() -> Json:
                     ),
                 ],
             ],
+            "Encrypted scopes": [
+                [
+                    graph(
+                        "Groups",
+                        "By where the holder's device stands. Messages leave only for those that are joined.",
+                        "short",
+                        {"{{standing}}": "max by (standing) (sendlater_groups)"},
+                    ),
+                    graph(
+                        "Longest lag of a group",
+                        "How long a group has been joining or behind. It should fall back to zero within seconds.",
+                        "s",
+                        {"longest": "max(sendlater_oldest_group_lag_seconds)"},
+                    ),
+                ],
+                [
+                    graph(
+                        "Messages that wait for a group",
+                        "Future ones are included, so this warns before anything is late.",
+                        "short",
+                        {"{{reason}}": "max by (reason) (sendlater_group_waits)"},
+                    ),
+                    graph(
+                        "Welcomes and Commits",
+                        "Applied and refused, a second. What is refused is tried again, and counts again.",
+                        "ops",
+                        {"{{step}} {{result}}": rate("group_steps_total", "step, result")},
+                    ),
+                ],
+            ],
         },
     )
 

@@ -6,6 +6,7 @@ from dispatch.model.holders import Coverage, HolderState
 from dispatch.ports.views import Activity, Vitals
 from persistence.db.database import Database
 from persistence.db.queries import Query
+from persistence.views.groups import read_group_vitals
 
 # A wake-up that a holder's own channel keeps refusing is not the fleet being late.
 _BACKLOG = Query(
@@ -86,4 +87,5 @@ def read_vitals(database: Database) -> Vitals:
             skewed_stations=troubles.skewed_stations,
             overdue_grants=troubles.overdue_grants,
             over_limit={LIST_TOO_LARGE: troubles.too_large, TOO_MANY_ENTRIES: troubles.too_many},
+            groups=read_group_vitals(tx),
         )

@@ -10,6 +10,7 @@ from enum import StrEnum
 from dispatch.errors import SendlaterError, word
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, SHARES, Priority
 from dispatch.model.clock import TOLERATED_SKEW
+from dispatch.model.groups import Standing
 from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView, last_quarter_at
 from dispatch.model.outcomes import Setback
 from dispatch.model.stations import RateLimit
@@ -22,6 +23,7 @@ from dispatch.when.durations import MINUTE, SECOND, format_duration
 from persistence import schema
 from persistence.db.database import Database
 from persistence.store.sql_store import SqlStore
+from persistence.views.groups import count_groups, holders_without_packages
 from persistence.views.lists import SqlViews
 from persistence.views.setup import server_setting
 from worker.fleet.broker import check_broker
@@ -30,6 +32,7 @@ from worker.storage import connect, open_store
 
 _SKEW_WARNING = 5 * SECOND
 _STALE_TICK = 10 * SECOND
+_GROUP_LAG = 5 * MINUTE
 # How long a followed holder's idle poll lasts.
 _POLL = 30 * SECOND
 
@@ -74,7 +77,7 @@ def examine(settings: Settings) -> list[Finding]:
         holders = views.holders()
         findings.append(_ticks(views))
         stations = asyncio.run(_stations(store, settings, holders))
-        findings += [*_grants(holders, store.now(), stations), *_entries(holders)]
+        findings += [*_grants(holders, store.now(), stations), *_entries(holders), *_groups(store)]
         findings += [finding for station in stations.values() for finding in station.findings]
     except SendlaterError as error:
         findings.append(_failure(check, error))
@@ -175,9 +178,31 @@ def _entries(holders: Sequence[HolderView]) -> Iterator[Finding]:
             yield Finding("entries", Health.WARNING, found, advice)
 
 
+def _groups(store: SqlStore) -> Iterator[Finding]:
+    """It says nothing to a fleet where no holder has agreed to encrypted scopes."""
+    counts, now = count_groups(store.database), store.now()
+    lagging = (Standing.JOINING, Standing.BEHIND)
+    behind = [each for each in counts if each.standing in lagging and now - each.since > _GROUP_LAG]
+    broken = [each for each in counts if each.standing is Standing.BROKEN]
+    for groups, found, runbook in ((broken, "broken", "Broken"), (behind, "joining or behind", "Behind")):
+        if groups:
+            named = [f"{each.holder} ({each.number}, {each.reason or each.standing})" for each in groups]
+            mend = f"see SendlaterGroup{runbook} in docs/runbooks.md; 'sendlater strands' shows which they are"
+            yield Finding("groups", Health.WARNING, f"{found}, so messages there wait: {_first_few(named)}", mend)
+    if unstocked := holders_without_packages(store.database):
+        found = f"no KeyPackage is published, so no app can add the device: {_first_few(unstocked)}"
+        yield Finding("groups", Health.WARNING, found, "look for key_packages_failed in a worker's log")
+    elif counts and not (behind or broken):
+        joined = sum(each.number for each in counts if each.standing is Standing.JOINED)
+        yield Finding("groups", Health.OK, f"{joined} joined")
+
+
 def _some(holders: Sequence[HolderView]) -> str:
-    names = ", ".join(holder.name for holder in holders[:5])
-    return names if len(holders) <= 5 else f"{names} and {len(holders) - 5} more"
+    return _first_few([holder.name for holder in holders])
+
+
+def _first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 async def _stations(

@@ -54,6 +54,14 @@ def enrol(
     forget: Annotated[
         bool, typer.Option("--forget", help="Delete the device's keys from this machine.")
     ] = False,
+    encrypted: Annotated[
+        bool | None,
+        typer.Option(
+            "--encrypted/--no-encrypted",
+            help="Let sendlater join, and so be able to read, your encrypted conversations; or end that.",
+            show_default=False,
+        ),
+    ] = None,
     to: Annotated[
         str | None, typer.Option(metavar="KEY", help="Seal the bundle to a fleet's 'keys public'.")
     ] = None,
@@ -84,8 +92,10 @@ def enrol(
     as_json: AsJson = False,
 ) -> None:
     """Make sendlater a device of your Arkret account. Run it on your own machine; run it again to resume."""
-    if login + unlock + forget > 1 or not (station_url or login or unlock or forget):
+    if login + unlock + forget > 1 or not (station_url or login or unlock or forget or encrypted is not None):
         raise BadInput("Give a STATION_URL to enrol, or one of --login, --unlock and --forget")
+    if forget and encrypted is not None:
+        raise BadInput("--forget makes no bundle", "leave out either it, or --encrypted and --no-encrypted")
     if add and (to is not None or out is not None):
         raise BadInput("--add writes no file", "leave out either it, or --to and --out")
     if out in ("", "-"):
@@ -112,6 +122,8 @@ def enrol(
     loaded.policy.check_address(url, "The Station's address")
     dialect = {"set_event": set_event, "collection_title": collection_title}
     choices = _updated(known.choices if known else Choices(), to, add, out, client_id, dialect)
+    if encrypted is not None:
+        choices.encrypted = encrypted
     # A database that cannot be used should show before the holder has done anything.
     connection = connect() if choices.add else None
     goal = enrolling.Goal.LOGIN if login else enrolling.Goal.UNLOCK if unlock else enrolling.Goal.ENROL

@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from dispatch.errors import SendlaterError
 from dispatch.log import log
 from dispatch.model.deliveries import Kind, State
+from dispatch.model.groups import GROUP_WAITS, Standing
 from dispatch.model.holders import Coverage, HolderState
 from dispatch.model.outcomes import Result
 from dispatch.ports.views import Vitals
@@ -63,6 +64,9 @@ class PrometheusMetrics:
             (kind, state): finished.labels(kind, state) for kind in Kind for state in State if state.is_final
         }
         self._syncs = {coverage: syncs.labels(coverage) for coverage in Coverage}
+        self._group_steps = counter("group_steps", "Welcomes and Commits that were processed.", "step", "result")
+        for step_and_result in product(("welcome", "commit"), ("applied", "refused")):
+            self._group_steps.labels(*step_and_result)
         self._duration = by_kind("attempt_duration_seconds", "From request to answer.", _DURATION_BUCKETS)
         self._lateness = by_kind("lateness_seconds", "From due to accepted.", _LATENESS_BUCKETS)
         self._leases_expired = counter(
@@ -94,6 +98,9 @@ class PrometheusMetrics:
 
     def lease_expired(self) -> None:
         self._leases_expired.inc()
+
+    def group_step(self, step: str, result: str) -> None:
+        self._group_steps.labels(step, result).inc()
 
 
 def shared_metrics(folder: Path, slot: str) -> PrometheusMetrics:
@@ -162,6 +169,13 @@ def _gauges(vitals: Vitals) -> Iterator[Metric]:
     yield labelled("holders", "Holders, by state.", ["state"], holders)
     over_limit: _Counts = {(reason,): count for reason, count in vitals.over_limit.items()}
     yield labelled("holders_over_limit", "Holders with more entries than are read.", ["reason"], over_limit)
+    stored = (standing for standing in Standing if standing is not Standing.ABSENT)
+    groups: _Counts = {(standing,): vitals.groups.standings.get(standing, 0) for standing in stored}
+    yield labelled("groups", "Groups of encrypted scopes, by where the device stands.", ["standing"], groups)
+    waits: _Counts = {(reason,): vitals.groups.waits.get(reason, 0) for reason in GROUP_WAITS}
+    yield labelled("group_waits", "Messages that wait for a group.", ["reason"], waits)
+    lag = age(vitals.groups.lagging_since)
+    yield gauge("oldest_group_lag_seconds", "The longest that a group has been joining or behind.", lag)
 
     due_age, sync_age = age(vitals.first_due_at), age(vitals.oldest_sync_at)
     yield gauge("oldest_due_age_seconds", "How long the most overdue delivery has been due.", due_age)

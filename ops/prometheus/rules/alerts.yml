@@ -129,6 +129,25 @@ groups:
           summary: A holder has more entries than can be read, so some of their plans are not seen.
           runbook: docs/runbooks.md#sendlaterholdersoverlimit
 
+      - alert: SendlaterGroupBehind
+        expr: max(sendlater_oldest_group_lag_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An encrypted scope's group has been joining or behind for ten minutes, so messages there wait.
+          runbook: docs/runbooks.md#sendlatergroupbehind
+
+      # A broken group that nobody sends to is news for a day. One that a message waits for stays in view.
+      - alert: SendlaterGroupBroken
+        expr: |
+          max(sendlater_group_waits{reason="group_broken"}) > 0
+          or max(sendlater_groups{standing="broken"}) > min(min_over_time(sendlater_groups{standing="broken"}[24h]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An encrypted scope's group cannot be followed, so nothing can be sent there.
+          runbook: docs/runbooks.md#sendlatergroupbroken
+
       - alert: SendlaterClocksDisagree
         expr: max(sendlater_stations_clock_skewed) > 0
         for: 1m
