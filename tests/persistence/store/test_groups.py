@@ -41,7 +41,7 @@ def duty(desk, alice):
 def member(desk, store, duty):
     """A joined group, a KeyPackage and an unopened Welcome."""
     assert store.save_packages(duty, [package(expires_at=desk.future)])
-    assert store.keep_welcomes(duty, [welcome()])
+    store.keep_welcomes(duty, [welcome()])
     return store.save_group(duty, GroupChange(joined(due_at=desk.future), b"the tree"))
 
 
@@ -156,13 +156,15 @@ def test_losing_a_group_has_its_plans_looked_at_again(desk, store, alice, duty, 
     assert desk.row(plan).scope_due_at <= store.now()
 
 
-def test_a_welcome_is_kept_once_and_a_full_inbox_says_so(desk, store, duty):
+def test_a_welcome_is_kept_once_and_may_be_acknowledged_only_once_it_is_over_or_old(desk, store, duty):
     many = [welcome(str(number)) for number in range(MOST_UNOPENED_WELCOMES + 1)]
 
-    assert not store.keep_welcomes(duty, many)
-    assert store.keep_welcomes(duty, many[:-1])
+    store.keep_welcomes(duty, many)
+    desk.run(f"UPDATE welcomes SET received_at = {desk.now - DAY}")
+
+    assert [store.keep_welcomes(duty, some) for some in (many[:-1], many)] == [True, False]
     store.save_welcome(duty, replace(many[0], delivery=None, due_at=None))
-    assert store.keep_welcomes(duty, many)
+    assert [store.keep_welcomes(duty, some) for some in (many[:1], many)] == [True, False]
     assert {due.id for due in store.group_work(duty, 100).welcomes} == {each.id for each in many[1:]}
 
 
