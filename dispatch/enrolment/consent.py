@@ -34,7 +34,9 @@ def agree_to_change(person: Person, had_agreed: bool, agrees: bool) -> None:
     if agrees and not had_agreed:
         person.tell(_TERMS)
         if not person.confirm("Let sendlater into your encrypted conversations?"):
-            raise SendlaterError("Nothing was changed", f"to go on without them, leave out {argument('encrypted')}")
+            raise SendlaterError(
+                "Nothing was changed", f"to go on without them, leave out {argument('encrypted')}"
+            )
     elif had_agreed and not agrees:
         person.tell(_WITHDRAWAL)
         if not person.confirm("Stop sending to your encrypted conversations?"):
@@ -46,7 +48,9 @@ def warn_unless_recoverable(caller: Caller, person: Person, record: Record, gran
     url = f"{record.station.url}/_arkret/root/identity/recovery-policy"
     try:
         policy = caller.call(_POLICY, url, None, grant)
-        choose_recipient(policy, from_b64u(record.recovery_public_key, "the recovery public key"), caller.now())
+        choose_recipient(
+            policy, from_b64u(record.recovery_public_key, "the recovery public key"), caller.now()
+        )
     except CallFailed as failure:
         person.tell(f"Warning: your recovery policy could not be checked ({failure.reason}).")
     except ProtocolError as error:

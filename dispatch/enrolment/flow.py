@@ -96,9 +96,13 @@ def _begin(request: Request, offer: Offer, caller: Caller, records: Records, per
     )
     for other in records.all():
         if other.account == record.account:
-            raise Conflict("That account is already enrolled from here", f"use {argument('holder')} {other.name}")
+            raise Conflict(
+                "That account is already enrolled from here", f"use {argument('holder')} {other.name}"
+            )
         if other.name == record.name:
-            raise Conflict(f"Another account is enrolled from here as {other.name}", f"add {argument('holder')} NAME")
+            raise Conflict(
+                f"Another account is enrolled from here as {other.name}", f"add {argument('holder')} NAME"
+            )
     if not person.confirm(f"You logged in as {login.handle} ({login.did}). Enrol this account?"):
         raise SendlaterError(
             "Nothing was enrolled", f"{AGAIN}, and log in to the right account in a new private window"

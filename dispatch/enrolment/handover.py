@@ -38,7 +38,8 @@ def parse_public_key(text: str) -> PublicKey:
     except ValueError:
         pass
     raise BadInput(
-        f"{argument('to')} is not a whole public key", f"copy all of the {_PREFIX}… that {command('keys public')} prints"
+        f"{argument('to')} is not a whole public key",
+        f"copy all of the {_PREFIX}… that {command('keys public')} prints",
     )
 
 

@@ -40,7 +40,8 @@ def log_in(
 ) -> Login:
     if not (client_id := client_id or offer.client_id):
         raise BadInput(
-            "The Station names no login client", f"ask the operator for one, and add {argument('client_id')} ID"
+            "The Station names no login client",
+            f"ask the operator for one, and add {argument('client_id')} ID",
         )
     page, verifier = _login_page(caller, offer), secrets.token_urlsafe(48)
     state, nonce = secrets.token_urlsafe(24), secrets.token_urlsafe(24)

@@ -22,6 +22,7 @@ class GroupWork:
     queue_asks: int
     # A message waits to be let into a group.
     is_awaited: bool
+    has_due_messages: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,9 @@ class Metrics(Protocol):
 
     def lease_expired(self) -> None: ...
 
-    def group_step(self, step: Literal["welcome", "commit"], result: Literal["applied", "refused"]) -> None: ...
+    def group_step(
+        self, step: Literal["welcome", "commit"], result: Literal["applied", "refused"]
+    ) -> None: ...
 
 
 class NoMetrics:

@@ -63,7 +63,9 @@ async def read_commit(session: Session, event_id: str) -> JsonObject | Setback:
     return COMMIT_NOT_SHOWN if view is None or (isinstance(view, dict) and "event" not in view) else view
 
 
-async def read_roster_page(session: Session, question: JsonObject, cursor: str | None) -> JsonObject | Setback:
+async def read_roster_page(
+    session: Session, question: JsonObject, cursor: str | None
+) -> JsonObject | Setback:
     body = question | ({"cursor": cursor} if cursor else {})
     return await _post(session, _ROSTER, "mls/roster-authority/query", body)
 
@@ -75,10 +77,14 @@ async def read_material(session: Session, request: JsonObject) -> JsonObject | S
 async def read_device_key(session: Session, actor_id: JsonObject, device_id: str) -> bytes | Setback | None:
     """Returns the key that signs the device's Events, or None if the Station shows none."""
     asked = {"account_id": actor_id.get("account_id"), "device_ids": [device_id]}
-    if isinstance(answer := await _post(session, _DEVICE_KEYS, "keys/query", {"device_keys": [asked]}), Setback):
+    if isinstance(
+        answer := await _post(session, _DEVICE_KEYS, "keys/query", {"device_keys": [asked]}), Setback
+    ):
         return answer
     with suppress(AttributeError, LookupError, TypeError, ValueError):
-        did = answer["device_keys"][0]["device_keys"][device_id]["device_projection"]["device_signing_key_did"]
+        did = answer["device_keys"][0]["device_keys"][device_id]["device_projection"][
+            "device_signing_key_did"
+        ]
         key = base58.b58decode(did[:128].partition("#")[0].removeprefix("did:key:z"))
         if key.startswith(_ED25519_MULTICODEC) and len(key) == 34:
             return key[2:]
@@ -87,4 +93,8 @@ async def read_device_key(session: Session, actor_id: JsonObject, device_id: str
 
 async def _post(session: Session, operation: Operation, path: str, body: JsonObject) -> JsonObject | Setback:
     reply = await session.call(operation, f"/_arkret/self/{path}", canonical.encode(body))
-    return (reply.json() or MALFORMED) if isinstance(reply, Reply) and reply.status == 200 else session.refusal(reply)
+    return (
+        (reply.json() or MALFORMED)
+        if isinstance(reply, Reply) and reply.status == 200
+        else session.refusal(reply)
+    )

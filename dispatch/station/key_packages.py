@@ -21,7 +21,9 @@ _CONSUME = Operation("consume_key_package", CONSUME, "POST", _CAP)
 _REVOKE = Operation("revoke_key_packages", REVOKE, "POST", _CAP)
 
 
-async def upload_packages(session: Session, packages: Sequence[StoredPackage]) -> list[StoredPackage] | Setback:
+async def upload_packages(
+    session: Session, packages: Sequence[StoredPackage]
+) -> list[StoredPackage] | Setback:
     """Returns those that were accepted, which may be only some."""
     request = upload_request(session.holder.device, [package.entry for package in packages])
     if isinstance(answer := await _post(session, _UPLOAD, "upload", request), Setback):

@@ -7,7 +7,15 @@ from dispatch.protocol.events import Scope
 from tests.support.waiting import wait_until
 
 # The sandbox's names for the requests that only membership makes.
-GROUP_REQUESTS = ("upload_packages", "revoke_packages", "queue", "query_claim", "roster", "group_material", "consume")
+GROUP_REQUESTS = (
+    "upload_packages",
+    "revoke_packages",
+    "queue",
+    "query_claim",
+    "roster",
+    "group_material",
+    "consume",
+)
 
 
 def consenting(rig, box, name="alice"):

@@ -187,8 +187,12 @@ def _groups(store: SqlStore) -> Iterator[Finding]:
     for groups, found, runbook in ((broken, "broken", "Broken"), (behind, "joining or behind", "Behind")):
         if groups:
             named = [f"{each.holder} ({each.number}, {each.reason or each.standing})" for each in groups]
-            mend = f"see SendlaterGroup{runbook} in docs/runbooks.md; 'sendlater strands' shows which they are"
-            yield Finding("groups", Health.WARNING, f"{found}, so messages there wait: {_first_few(named)}", mend)
+            mend = (
+                f"see SendlaterGroup{runbook} in docs/runbooks.md; 'sendlater strands' shows which they are"
+            )
+            yield Finding(
+                "groups", Health.WARNING, f"{found}, so messages there wait: {_first_few(named)}", mend
+            )
     if unstocked := holders_without_packages(store.database):
         found = f"no KeyPackage is published, so no app can add the device: {_first_few(unstocked)}"
         yield Finding("groups", Health.WARNING, found, "look for key_packages_failed in a worker's log")

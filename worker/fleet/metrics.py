@@ -64,7 +64,9 @@ class PrometheusMetrics:
             (kind, state): finished.labels(kind, state) for kind in Kind for state in State if state.is_final
         }
         self._syncs = {coverage: syncs.labels(coverage) for coverage in Coverage}
-        self._group_steps = counter("group_steps", "Welcomes and Commits that were processed.", "step", "result")
+        self._group_steps = counter(
+            "group_steps", "Welcomes and Commits that were processed.", "step", "result"
+        )
         for step_and_result in product(("welcome", "commit"), ("applied", "refused")):
             self._group_steps.labels(*step_and_result)
         self._duration = by_kind("attempt_duration_seconds", "From request to answer.", _DURATION_BUCKETS)

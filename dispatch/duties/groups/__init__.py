@@ -86,7 +86,9 @@ class _Turn:
                 self._tasks[subject] = asyncio.create_task(start())
 
     async def _await_some(self) -> None:
-        await asyncio.wait(self._tasks.values(), timeout=_SECONDS_BETWEEN_LOOKS, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(
+            self._tasks.values(), timeout=_SECONDS_BETWEEN_LOOKS, return_when=asyncio.FIRST_COMPLETED
+        )
         for subject in [subject for subject, task in self._tasks.items() if task.done()]:
             self._tasks.pop(subject).result()
 

@@ -47,7 +47,9 @@ class Follower:
                     return await self.put_off(stretch.setback)
                 if stretch.reaches_end:
                     return await self._at_the_end()
-            return await self.put_off(replace(_MORE_TO_READ, retry_after=self._job.services.policy.retry_base))
+            return await self.put_off(
+                replace(_MORE_TO_READ, retry_after=self._job.services.policy.retry_base)
+            )
         except Refused as refusal:
             return await self._break(refusal)
 
@@ -97,13 +99,19 @@ class Follower:
         if stored.standing is Standing.BEHIND and stored.failures < _LOOKS_FOR_A_COMMIT:
             due_at = self._job.soon(stored.failures)
             return await self._save(Standing.BEHIND, Trouble.COMMIT_MISSING, due_at, stored.failures + 1)
-        return await self._break(Refused(Trouble.COMMIT_MISSING, "the stream does not show the latest Commit"))
+        return await self._break(
+            Refused(Trouble.COMMIT_MISSING, "the stream does not show the latest Commit")
+        )
 
     async def _is_current(self, epoch: Epoch) -> bool | Setback:
         """Where the Realm has no snapshot to say otherwise, the next submit will tell."""
         snapshot = await read_snapshot(self._session, self._stored.scope.realm_id)
         if isinstance(snapshot, Setback):
-            return self._stored.standing is not Standing.BROKEN if snapshot.result is Result.REJECTED else snapshot
+            return (
+                self._stored.standing is not Standing.BROKEN
+                if snapshot.result is Result.REJECTED
+                else snapshot
+            )
         row = snapshot.groups.get(self._stored.scope)
         return row is None or row.epoch is None or row.epoch <= epoch.number
 
@@ -122,7 +130,12 @@ class Follower:
         return await self._save(Standing.BROKEN, refusal.trouble, due_at, failures + 1, refusal.why)
 
     async def _save(
-        self, standing: Standing, reason: str | None, due_at: int | None, failures: int = 0, why: str | None = None
+        self,
+        standing: Standing,
+        reason: str | None,
+        due_at: int | None,
+        failures: int = 0,
+        why: str | None = None,
     ) -> Membership | None:
         is_still_waited_for = standing is Standing.BEHIND and self._stored.is_urgent
         changed = replace(

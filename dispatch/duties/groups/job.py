@@ -53,9 +53,13 @@ class Job:
         """For what a message waits for, or what expires: a delivery's backoff, which stops at a minute."""
         if setback and setback.held_back:
             return self.now() + setback.retry_after
-        return self.now() + backoff(failures, self.services.policy.retry_base, setback.retry_after if setback else 0)
+        return self.now() + backoff(
+            failures, self.services.policy.retry_base, setback.retry_after if setback else 0
+        )
 
-    async def save(self, before: Membership, change: GroupChange, why: str | None = None) -> Membership | None:
+    async def save(
+        self, before: Membership, change: GroupChange, why: str | None = None
+    ) -> Membership | None:
         """Returns None if the change was overtaken. The work is then still due, and is done again."""
         if (saved := await call_store(self.store.save_group, self.claim, change)) is None:
             return None

@@ -1,6 +1,6 @@
 """Opening a Welcome. It is stored before this begins, and each step can be done again, so a crash loses none.
 
-    claim ─▶ Commit ─▶ join ─▶ roster ─▶ STORE THE GROUP ─▶ consume
+claim ─▶ Commit ─▶ join ─▶ roster ─▶ STORE THE GROUP ─▶ consume
 """
 
 from dataclasses import replace
@@ -9,7 +9,7 @@ from dispatch.duties.groups.following import Follower
 from dispatch.duties.groups.job import Job
 from dispatch.log import log
 from dispatch.model.allowance import Priority
-from dispatch.model.group_commits import Refused, epoch_of, checking
+from dispatch.model.group_commits import Refused, checking, epoch_of
 from dispatch.model.group_joining import Invitation, commit_of, packages_addressed
 from dispatch.model.group_roster import Listed, Roster
 from dispatch.model.groups import (
@@ -51,7 +51,9 @@ class Joiner:
         except Refused as refusal:
             self._job.services.metrics.group_step("welcome", "refused")
             # A Station can mend its roster, but nothing can mend a Welcome.
-            await self._fail(Standing.BROKEN, refusal.trouble, refusal.trouble is Trouble.ROSTER_INVALID, refusal.why)
+            await self._fail(
+                Standing.BROKEN, refusal.trouble, refusal.trouble is Trouble.ROSTER_INVALID, refusal.why
+            )
             return self._welcome.delivery is None
         if setback:
             await self.put_off(setback)
@@ -94,7 +96,12 @@ class Joiner:
         state, before = await job.compute(group.to_bytes), await self._membership()
         # It is due at once, since Commits may have followed while the Welcome waited.
         joined = Membership(
-            scope, Standing.JOINED, epoch=epoch, read_to=epoch.position, due_at=job.now(), version=before.version
+            scope,
+            Standing.JOINED,
+            epoch=epoch,
+            read_to=epoch.position,
+            due_at=job.now(),
+            version=before.version,
         )
         if await job.save(before, GroupChange(joined, state, opened, package.ref)) is None:
             return _OVERTAKEN
@@ -106,9 +113,13 @@ class Joiner:
         job = self._job
         refs = await job.compute(packages_addressed, delivery)
         if (package := await call_store(job.store.key_package, job.holder.id, refs)) is None:
-            raise Refused(Trouble.KEY_PACKAGE_LOST, "the keys of the KeyPackage that it is for are not stored")
+            raise Refused(
+                Trouble.KEY_PACKAGE_LOST, "the keys of the KeyPackage that it is for are not stored"
+            )
         if package.state is not PackageState.RETIRED:
-            await call_store(job.store.save_packages, job.claim, [replace(package, state=PackageState.RETIRED)])
+            await call_store(
+                job.store.save_packages, job.claim, [replace(package, state=PackageState.RETIRED)]
+            )
         return package
 
     async def _fetch_claim(self, delivery: JsonObject) -> JsonObject | Setback:
@@ -126,7 +137,9 @@ class Joiner:
         job, cursor = self._job, None
         roster = Roster(self._welcome.scope, invitation.commit, job.holder.account)
         while cursor or not roster.pages_read:
-            if isinstance(page := await group_evidence.read_roster_page(session, roster.question, cursor), Setback):
+            if isinstance(
+                page := await group_evidence.read_roster_page(session, roster.question, cursor), Setback
+            ):
                 return page
             cursor = await job.compute(roster.add_page, page)
         for material in roster.materials:
@@ -159,7 +172,12 @@ class Joiner:
         await self._keep(self._over())
 
     async def _fail(
-        self, standing: Standing, reason: str, may_pass: bool, why: str | None = None, setback: Setback | None = None
+        self,
+        standing: Standing,
+        reason: str,
+        may_pass: bool,
+        why: str | None = None,
+        setback: Setback | None = None,
     ) -> None:
         job = self._job
         if may_pass and job.now() - self._welcome.received_at < WELCOME_LIFETIME:
@@ -172,7 +190,9 @@ class Joiner:
             before = await Follower(job, before).run()
         if before is None:
             return
-        is_known_broken = before.standing is Standing.BROKEN and standing is Standing.JOINING and self._welcome.failures
+        is_known_broken = (
+            before.standing is Standing.BROKEN and standing is Standing.JOINING and self._welcome.failures
+        )
         if before.epoch or is_known_broken or self._welcome.delivery is None:
             log.info("welcome_not_opened", holder=job.holder.name, reason=reason, why=why)
             await self._keep(welcome)
@@ -184,7 +204,9 @@ class Joiner:
     def _later(self, setback: Setback | None) -> Welcome:
         welcome, job = self._welcome, self._job
         due_at = (job.retry_at if welcome.claim else job.soon)(welcome.failures, setback)
-        return replace(welcome, due_at=due_at, failures=welcome.failures + (not (setback and setback.held_back)))
+        return replace(
+            welcome, due_at=due_at, failures=welcome.failures + (not (setback and setback.held_back))
+        )
 
     def _over(self) -> Welcome:
         return replace(self._welcome, delivery=None, claim=None, consume=None, due_at=None)

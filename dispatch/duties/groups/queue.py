@@ -30,22 +30,32 @@ class Queue:
     def due_at(self, work: GroupWork) -> int | None:
         job, now = self._job, self._job.now()
         if self._is_asked_for(work):
-            return self._backoff.until
-        return None if is_followed(job.holder, now) else max(self._read_at + self.interval, self._backoff.until)
+            # A wait for room at one priority must not hold up a later ask, which may have a higher one.
+            may_outrank_wait = self._memo.get("held_back_at_ask") not in (None, work.queue_asks)
+            return 0 if may_outrank_wait else self._backoff.until
+        return (
+            None if is_followed(job.holder, now) else max(self._read_at + self.interval, self._backoff.until)
+        )
 
     def read_again(self) -> None:
         self._memo["rounds_owed"] = self._memo.get("rounds_owed", 0) + 1
 
     async def run(self, work: GroupWork) -> None:
-        job, began_at = self._job, self._job.now()
-        seen_at = max(self._read_at, job.holder.followed_at or 0)
-        is_routine = not self._is_asked_for(work) and began_at - seen_at < _PRESSING_AFTER
-        owed = self._memo.get("rounds_owed", 0)
-        setback = await self._drain(Priority.SYNC if is_routine else Priority.UPKEEP)
-        if setback is None:
-            self._memo.update(read_at=began_at, asks=work.queue_asks, rounds_owed=self._memo.get("rounds_owed", 0) - owed)
+        began_at, owed, priority = self._job.now(), self._memo.get("rounds_owed", 0), self._priority(work)
+        if (setback := await self._drain(priority)) is None:
+            still_owed = self._memo.get("rounds_owed", 0) - owed
+            self._memo.update(read_at=began_at, asks=work.queue_asks, rounds_owed=still_owed)
+        self._memo["held_back_at_ask"] = work.queue_asks if setback and setback.held_back else None
         # Were they all to come back as soon as there is room, a thousand holders would be claimed for each request.
-        self._backoff.note(setback, at_least=self.interval if is_routine else 0)
+        self._backoff.note(setback, at_least=self.interval if priority is Priority.SYNC else 0)
+
+    def _priority(self, work: GroupWork) -> Priority:
+        if self._is_asked_for(work):
+            # A message that is due may be waiting for a Welcome that lies in the queue.
+            is_new_ask = self._memo.get("asks") != work.queue_asks
+            return Priority.DELIVERY if is_new_ask and work.has_due_messages else Priority.UPKEEP
+        seen_at = max(self._read_at, self._job.holder.followed_at or 0)
+        return Priority.SYNC if self._job.now() - seen_at < _PRESSING_AFTER else Priority.UPKEEP
 
     @property
     def _read_at(self) -> int:

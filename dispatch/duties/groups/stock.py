@@ -18,11 +18,11 @@ from dispatch.station.key_packages import revoke_packages, upload_packages
 from dispatch.when.durations import HOUR
 
 STOCK = 8
+# A claim that leads to no Welcome burns a package unseen. While a plan waits for a group, older ones are replaced.
+TRUSTED_FOR = HOUR
 
 # A package's successor is published this long before it expires.
 _OVERLAP = 2 * HOUR
-# A claim that leads to no Welcome burns a package unseen. While a plan waits for a group, older ones are replaced.
-_TRUSTED_FOR = HOUR
 _REFUSED = Setback(Result.RETRYABLE, "key_packages_refused")
 
 
@@ -35,7 +35,9 @@ class Stock:
     def due_at(self, work: GroupWork) -> int | None:
         states = [package.state for package in work.packages]
         if states.count(PackageState.PUBLISHED) == len(states) >= self._wanted:
-            stale_at = min((self._stale_at(package, work.is_awaited) for package in work.packages), default=None)
+            stale_at = min(
+                (self._stale_at(package, work.is_awaited) for package in work.packages), default=None
+            )
             return None if stale_at is None else max(stale_at, self._backoff.until)
         return self._backoff.until
 
@@ -53,7 +55,9 @@ class Stock:
         if changed and not await call_store(job.store.save_packages, job.claim, changed):
             return
         revoking = await self._revoke(unwanted + doubted)
-        uploading = await self._upload([package for package in fresh + made if package.state is PackageState.NEW])
+        uploading = await self._upload(
+            [package for package in fresh + made if package.state is PackageState.NEW]
+        )
         self._backoff.note(uploading or revoking)
 
     async def _revoke(self, packages: Sequence[StoredPackage]) -> Setback | None:
@@ -84,7 +88,7 @@ class Stock:
             # It was dated by a fast clock, so nobody would accept it yet.
             return 0
         may_be_burnt = is_awaited and package.state is PackageState.PUBLISHED
-        return package.created_at + _TRUSTED_FOR if may_be_burnt else package.expires_at - _OVERLAP
+        return package.created_at + TRUSTED_FOR if may_be_burnt else package.expires_at - _OVERLAP
 
 
 def _moved(packages: Sequence[StoredPackage], state: PackageState) -> list[StoredPackage]:

@@ -54,7 +54,10 @@ _OUTLOOK = Query(
             (SELECT min(due_at) FROM welcomes WHERE holder_id = :holder_id)) AS next_at,
         EXISTS (
             SELECT 1 FROM deliveries WHERE holder_id = :holder_id AND duty = 'send' AND finished_at IS NULL
-              AND reason IN ('{GROUP_NOT_JOINED}', '{GROUP_REMOVED}')) AS is_awaited
+              AND reason IN ('{GROUP_NOT_JOINED}', '{GROUP_REMOVED}')) AS is_awaited,
+        EXISTS (
+            SELECT 1 FROM deliveries WHERE holder_id = :holder_id AND duty = 'send' AND finished_at IS NULL
+              AND due_at <= {{now}}) AS has_due_messages
     """
 )
 _MARK_DAMAGED = Query(
@@ -69,6 +72,7 @@ _ASK_FOR_QUEUE = Query("UPDATE holders SET queue_asks = queue_asks + 1 WHERE id 
 _ASK_FOR_SCAN = Query(
     f"UPDATE mls_groups SET due_at = least(due_at, :due_at), urgent = urgent OR :urgent WHERE {_THIS_GROUP}"
 )
+_HURRY_WELCOMES = Query("UPDATE welcomes SET due_at = {now} WHERE holder_id = :holder_id AND due_at > {now}")
 _MARK_BEHIND = Query(
     f"""
     UPDATE mls_groups SET standing = 'behind', reason = NULL, since = {{now}}, due_at = {{now}}, failures = 0,
@@ -147,6 +151,9 @@ class SqlGroupStore(Part, GroupStore):
             is_scanned = found.standing in (Standing.JOINED, Standing.BEHIND)
             due_at = found.due_at if not is_scanned or (found.failures and not found.current) else tx.now
             tx.run(_ASK_FOR_SCAN, None, **this, due_at=due_at, urgent=urgent)
+            if found.standing is Standing.JOINING and urgent and not found.is_urgent:
+                # Its Welcome may be waiting for room at a lower priority.
+                tx.run(_HURRY_WELCOMES, holder_id=holder_id)
             if not is_scanned:
                 tx.run(_ASK_FOR_QUEUE, holder_id=holder_id)
             wake_duties(tx, [(holder_id, Duty.GROUPS, tx.now)])
@@ -179,7 +186,8 @@ class SqlGroupStore(Part, GroupStore):
             welcomes = invitations.due_welcomes(tx, key, holder_id, horizon, limit)
             [outlook] = tx.run(_OUTLOOK, holder_id=holder_id)
             asks = holder_row(tx, holder_id).queue_asks
-        return GroupWork(packages, welcomes, groups, outlook.next_at, asks, bool(outlook.is_awaited))
+        waiting = bool(outlook.is_awaited), bool(outlook.has_due_messages)
+        return GroupWork(packages, welcomes, groups, outlook.next_at, asks, *waiting)
 
     def group_state(self, holder_id: int, membership: Membership) -> bytes | None:
         with self._reading(holder_id) as (tx, key):

@@ -8,7 +8,13 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from dispatch.log import log
-from dispatch.model.groups import LEFT_IN_QUEUE_FOR, MOST_UNOPENED_WELCOMES, PackageState, StoredPackage, Welcome
+from dispatch.model.groups import (
+    LEFT_IN_QUEUE_FOR,
+    MOST_UNOPENED_WELCOMES,
+    PackageState,
+    StoredPackage,
+    Welcome,
+)
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key
@@ -94,7 +100,9 @@ def add_welcomes(tx: Transaction, key: Key, holder_id: int, welcomes: Sequence[W
     added = [(label, _seal_welcome(key, welcome)) for label, welcome in list(new.items())[:places]]
     tx.run(_ADD_WELCOMES, added, holder_id=holder_id)
     tx.run(_DELETE_WELCOMES, over[_MOST_REMEMBERED_WELCOMES:], holder_id=holder_id)
-    return not new and all(row.due_at is None or tx.now - row.received_at > LEFT_IN_QUEUE_FOR for row in stored)
+    return not new and all(
+        row.due_at is None or tx.now - row.received_at > LEFT_IN_QUEUE_FOR for row in stored
+    )
 
 
 def due_welcomes(tx: Transaction, key: Key, holder_id: int, horizon: int, limit: int) -> list[Welcome]:

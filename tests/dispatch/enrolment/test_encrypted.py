@@ -14,7 +14,10 @@ def key_in(path):
     return json.loads(path.read_text()).get("recovery_public_key", "absent")
 
 
-def test_a_newcomer_is_told_what_it_grants_and_the_device_then_joins(rig, box, alice, laptop):
+def test_a_newcomer_is_told_what_it_grants_and_the_device_then_joins(
+    make_rig, sqlite_url, box, alice, laptop
+):
+    rig = make_rig(sqlite_url, sync_interval="200ms")
     room = alice.mls.add_realm()
 
     ran = laptop.run(box.url, "--encrypted", "--add")

@@ -35,7 +35,11 @@ def test_the_group_ids():
 def test_the_bindings():
     cases = load_encryption_vector("group-binding-cbor")["cases"]
 
-    assert [encode_binding(case["binding"]).hex() for case in cases] == [c["encoded_map_hex"] for c in cases] != []
+    assert (
+        [encode_binding(case["binding"]).hex() for case in cases]
+        == [c["encoded_map_hex"] for c in cases]
+        != []
+    )
 
 
 def test_our_key_package_is_laid_out_as_the_published_one():
@@ -59,7 +63,9 @@ def test_our_key_package_is_laid_out_as_the_published_one():
 
 def test_the_upload():
     signer, unsigned, signature = request_vector("upload")
-    device = key_packages.Device(AccountId(**unsigned["actor_id"]["account_id"]), unsigned["device_id"], signer)
+    device = key_packages.Device(
+        AccountId(**unsigned["actor_id"]["account_id"]), unsigned["device_id"], signer
+    )
 
     request = key_packages.upload_request(device, unsigned["keypackages"])
 
@@ -78,7 +84,9 @@ def test_the_revocation():
 def test_the_consume_apart_from_the_vector_s_two_placeholders():
     signer, unsigned, signature = request_vector("consume")
     theirs = unsigned["recipient_durable_receipt"]
-    device = key_packages.Device(AccountId(**theirs["recipient_account_id"]), theirs["recipient_device_id"], signer)
+    device = key_packages.Device(
+        AccountId(**theirs["recipient_account_id"]), theirs["recipient_device_id"], signer
+    )
     delivery = {
         "realm_id": theirs["realm_id"],
         "welcome_id": theirs["welcome_ref"],
@@ -107,7 +115,17 @@ def test_a_published_signature_verifies_and_an_altered_statement_does_not():
 
 @pytest.mark.parametrize(
     "data",
-    [None, b"", b"\x82aba", b"\x82abaa", b"\x82aaaa", b"\x98\x01aa", b"\x81aa\x00", b"\x81\x01", b"\x81" * 4000],
+    [
+        None,
+        b"",
+        b"\x82aba",
+        b"\x82abaa",
+        b"\x82aaaa",
+        b"\x98\x01aa",
+        b"\x81aa\x00",
+        b"\x81\x01",
+        b"\x81" * 4000,
+    ],
 )
 def test_a_list_of_capabilities_must_be_canonical(data):
     assert decode_capabilities(encode_capabilities(["b", "a", "b"])) == {"a", "b"}

@@ -7,7 +7,16 @@ from tests.support.pipeline import gate, reach
 from tests.support.waiting import wait_until
 
 STORE_CALLS = ("save_packages", "keep_welcomes", "key_package", "save_welcome", "save_group")
-REQUESTS = ("upload_packages", "queue", "query_claim", "read_event", "roster", "group_material", "consume", "ack")
+REQUESTS = (
+    "upload_packages",
+    "queue",
+    "query_claim",
+    "read_event",
+    "roster",
+    "group_material",
+    "consume",
+    "ack",
+)
 
 
 def take_over(rig):

@@ -74,7 +74,11 @@ def test_a_removal_erases_the_state_and_a_new_welcome_brings_us_back(rig, room):
     ask(rig, room)
 
     removed = wait_for_standing(rig, room, Standing.REMOVED, Trouble.LEAF_REMOVED)
-    assert (removed.epoch, removed.due_at, rig.sql("SELECT state FROM mls_groups")[0].state) == (None, None, None)
+    assert (removed.epoch, removed.due_at, rig.sql("SELECT state FROM mls_groups")[0].state) == (
+        None,
+        None,
+        None,
+    )
 
     room.update()
     room.add_device()
@@ -120,7 +124,7 @@ def test_a_flawed_commit_stops_the_group_at_the_last_sound_epoch(rig, room, flaw
 
 
 @pytest.mark.parametrize("is_the_last", [False, True])
-def test_a_withheld_commit_cannot_be_skipped(make_rig, rig, room, is_the_last):
+def test_a_withheld_commit_cannot_be_skipped(rig, room, is_the_last):
     epoch = room.epoch
     room.withhold(room.update())
     if not is_the_last:

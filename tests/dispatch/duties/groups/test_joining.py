@@ -1,10 +1,13 @@
 """Opening a Welcome."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from dispatch.model.group_joining import Invitation
 from dispatch.model.groups import Standing, Trouble
+from dispatch.protocol.signing import SigningKey
 from dispatch.when.durations import DAY
 from sandbox import faults
 from tests.support.membership import (
@@ -21,7 +24,9 @@ from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize(("spelling", "dialect"), [("A", "A"), ("B", "B")])
-def test_the_device_joins_realms_and_direct_conversations_in_either_spelling(any_rig, make_box, spelling, dialect):
+def test_the_device_joins_realms_and_direct_conversations_in_either_spelling(
+    any_rig, make_box, spelling, dialect
+):
     rig, box = any_rig, make_box(mls_spelling=spelling, dialect=dialect, roster_page=2, rate_limit=3000)
     alice = consenting(rig, box)
     rooms = [
@@ -79,7 +84,6 @@ def test_a_roster_with_a_recovery_in_it_is_checked_against_that_recovery_s_base(
     ("flaw", "reason"),
     [
         ("claim_gone", Trouble.CLAIM_GONE),
-        ("claim_signature", None),
         ("binding", Trouble.BINDING_MISMATCH),
         ("confirmation_tag", Trouble.WELCOME_INVALID),
         ("proof", Trouble.WELCOME_INVALID),
@@ -92,14 +96,15 @@ def test_a_flawed_welcome_installs_nothing_and_a_later_one_mends_that(rig, box, 
     assert requests(box, "consume") == []
     wait_for_stock(alice)
 
-    if flaw != "claim_signature":
-        wait_until(lambda: alice.queue_length == 0, what="the acknowledgement")
-        outside.remove_device()
-        outside.add_device()
-        wait_in_step(rig, outside)
+    wait_until(lambda: alice.queue_length == 0, what="the acknowledgement")
+    outside.remove_device()
+    outside.add_device()
+    wait_in_step(rig, outside)
 
 
-@pytest.mark.parametrize("flaw", ["omit_leaf", "manifest_signature", "attestation_signature", "records_digest"])
+@pytest.mark.parametrize(
+    "flaw", ["omit_leaf", "manifest_signature", "attestation_signature", "records_digest"]
+)
 def test_a_flawed_roster_installs_nothing_until_the_station_mends_it(rig, alice, outside, flaw):
     outside.spoil_roster(flaw)
     outside.add_device()
@@ -109,7 +114,16 @@ def test_a_flawed_roster_installs_nothing_until_the_station_mends_it(rig, alice,
     wait_in_step(rig, outside)
 
 
-def test_a_roster_that_is_unavailable_for_longer_than_the_claim_lasts_loses_no_welcome(rig, box, alice, outside):
+def test_a_claim_whose_receipt_is_not_the_station_s_installs_nothing(rig, outside):
+    outside.add_device("claim_signature")
+
+    # The roster carries the same receipt, and is checked first.
+    assert wait_for_standing(rig, outside, Standing.BROKEN, Trouble.ROSTER_INVALID).epoch is None
+
+
+def test_a_roster_that_is_unavailable_for_longer_than_the_claim_lasts_loses_no_welcome(
+    rig, box, alice, outside
+):
     outside.fail_roster()
     outside.add_device()
     wait_for_standing(rig, outside, Standing.JOINING, "revision_unavailable")
@@ -169,7 +183,12 @@ def test_a_forged_welcome_does_not_harm_a_group_that_we_are_in(rig, box, alice, 
         "recipient_endpoint": {"kind": "device", "device_id": alice.bundle["device_id"]},
         "ciphertext_base64url": "AAAA",
     }
-    others = [None, {**forged, "welcome_id": 1.5}, {**forged, "recipient_endpoint": {}}, {**forged, "x": [0] * 999}]
+    others = [
+        None,
+        {**forged, "welcome_id": 1.5},
+        {**forged, "recipient_endpoint": {}},
+        {**forged, "x": [0] * 999},
+    ]
     page = {"deliveries": [{"delivery_kind": "mls_welcome", "mls_welcome": w} for w in (forged, *others)]}
     box.inject(faults.RawReply(200, json.dumps(page)), "queue")
 
@@ -189,3 +208,19 @@ def test_a_consume_is_repeated_with_the_same_bytes(rig, box, alice, outside, fau
     # The sandbox refuses a second consume that differs from the first.
     wait_until(lambda: len(requests(box, "consume")) == 3 and requests(box, "consume")[2].status == 200)
     assert alice.mls.packages["consumed"] == 1
+
+
+def test_a_welcome_from_a_creator_whose_leaf_has_its_own_key_is_checked_with_the_device_s(
+    rig, box, outside, monkeypatch
+):
+    vouched_by = Invitation.vouched_by
+
+    def with_another_leaf_key(*arguments):
+        ours, author = vouched_by(*arguments)
+        return ours, replace(author, signature_key=SigningKey(bytes(32)).public_key)
+
+    monkeypatch.setattr(Invitation, "vouched_by", with_another_leaf_key)
+    outside.add_device()
+
+    wait_in_step(rig, outside)
+    assert len(requests(box, "query_keys")) == 1

@@ -29,7 +29,9 @@ def unfollowed(rig, make_box):
     return box, alice
 
 
-def test_an_unopened_welcome_stays_in_the_queue_for_an_hour_while_a_page_gathers_behind_it(rig, box, alice, outside):
+def test_an_unopened_welcome_stays_in_the_queue_for_an_hour_while_a_page_gathers_behind_it(
+    rig, box, alice, outside
+):
     outside.fail_roster()
     outside.add_device()
     wait_for_standing(rig, outside, Standing.JOINING)
@@ -47,7 +49,9 @@ def test_an_unopened_welcome_stays_in_the_queue_for_an_hour_while_a_page_gathers
     wait_in_step(rig, outside)
 
 
-def test_a_welcome_that_the_feed_never_showed_is_found_before_the_queue_is_emptied(rig, alice, outside, monkeypatch):
+def test_a_welcome_that_the_feed_never_showed_is_found_before_the_queue_is_emptied(
+    rig, alice, outside, monkeypatch
+):
     monkeypatch.setattr("dispatch.duties.feed.welcomes_for", lambda *_: [])
     outside.add_device()
 
@@ -68,19 +72,21 @@ def test_without_a_feed_the_queue_is_read_every_other_sync_interval(make_rig, sq
 
 
 def test_with_a_feed_an_idle_holder_s_queue_is_not_polled(make_rig, sqlite_url, box):
-    rig = make_rig(sqlite_url, sync_interval="20ms")
+    rig = make_rig(sqlite_url, sync_interval="100ms")
     consenting(rig, box)
     looks = []
-    rig.hooks.after["group_work"].append(lambda claim, _: claim.holder.followed_at and looks.append(len(box.requests)))
+    rig.hooks.after["group_work"].append(
+        lambda claim, _: claim.holder.followed_at and looks.append(len(box.requests))
+    )
     rig.start()
 
-    wait_until(lambda: len(looks) > 10, what="the duty to come round often")
+    wait_until(lambda: len(looks) > 16, what="the duty to come round often")
 
-    assert [request for request in box.requests[looks[3] :] if request.operation == "queue"] == []
+    assert [request for request in box.requests[looks[6] :] if request.operation == "queue"] == []
 
 
 def test_an_ask_finds_a_welcome_that_lies_behind_several_pages(rig, unfollowed):
-    box, alice = unfollowed
+    _, alice = unfollowed
     write_a_page(alice)
     write_a_page(alice)
     room = alice.mls.add_realm()

@@ -3,9 +3,12 @@
 import threading
 import time
 
+import pytest
+
 from dispatch.duties.groups import following
 from dispatch.model.deliveries import State
 from dispatch.model.groups import Standing
+from tests.support.feed import wait_until_idle
 from tests.support.membership import (
     ask,
     consenting,
@@ -29,13 +32,26 @@ def test_joining_a_small_group_costs_nine_requests(rig, box, alice, outside):
     wait_until_rested(rig)
     made = sorted(request.operation for request in box.requests[since:] if request.operation != "subscribe")
     assert made == sorted(
-        ["query_claim", "read_event", "roster", "group_material", "consume", "scan", "queue", "ack", "upload_packages"]
+        [
+            "query_claim",
+            "read_event",
+            "roster",
+            "group_material",
+            "consume",
+            "scan",
+            "queue",
+            "ack",
+            "upload_packages",
+        ]
     )
 
 
+@pytest.mark.system
 def test_a_crowd_that_joins_at_once_keeps_to_a_tight_limit(rig, make_box):
     box = make_box(rate_limit=30, rate_window=0.5, roster_page=1)
-    rooms = {name: consenting(rig, box, name).mls.add_realm(members=3) for name in ("ann", "ben", "cat", "dan")}
+    rooms = {
+        name: consenting(rig, box, name).mls.add_realm(members=3) for name in ("ann", "ben", "cat", "dan")
+    }
 
     rig.start()
 
@@ -50,13 +66,14 @@ def test_a_claim_is_fetched_while_a_coming_peak_shuts_out_all_other_background_w
     rig.start()
     wait_for_stock(alice)
     wait_until_rested(rig)
+    wait_until_idle(rig, box)
     bob = box.add_holder("bob")
     for number in range(60):
         bob.app.schedule(str(number), time.time() + 55)
     rig.add(bob.bundle)
     wait_until(lambda: len(rig.deliveries()) == 60)
-    counted = "SELECT 1 FROM stations WHERE allowance LIKE '%\"deliveries\":60%'"
-    wait_until(lambda: rig.sql(counted), what="the peak to be counted")
+    counted = "SELECT 1 FROM stations WHERE allowance LIKE :counted"
+    wait_until(lambda: rig.sql(counted, counted='%"deliveries":60%'), what="the peak to be counted")
 
     room = alice.mls.add_realm()
 
@@ -81,7 +98,9 @@ def test_a_group_whose_stream_hangs_holds_up_none_of_the_holder_s_others(rig, bo
     hanging.open()
 
 
-def test_a_commit_that_takes_long_delays_neither_a_message_nor_another_holder_s_group(rig, box, alice, room, monkeypatch):
+def test_a_commit_that_takes_long_delays_neither_a_message_nor_another_holder_s_group(
+    rig, box, alice, room, monkeypatch
+):
     bob = consenting(rig, box, "bob")
     bobs = bob.mls.add_realm()
     wait_in_step(rig, bobs, "bob")

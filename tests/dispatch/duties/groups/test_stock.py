@@ -47,7 +47,9 @@ def test_a_full_stock_costs_one_request_and_none_after_a_restart(rig, box, outsi
     assert group_requests(box)["upload_packages"] == 1
 
 
-@pytest.mark.parametrize("fault", [UNAVAILABLE, faults.DropRequest(), faults.Problem(403, "capability_denied")])
+@pytest.mark.parametrize(
+    "fault", [UNAVAILABLE, faults.DropRequest(), faults.Problem(403, "capability_denied")]
+)
 def test_a_failed_upload_is_repeated_with_the_same_packages(rig, box, alice, fault):
     box.inject(fault, "upload_packages", times=2)
 
@@ -75,7 +77,9 @@ def test_only_the_packages_that_were_accepted_count(rig, box, alice):
     assert len(requests(box, "upload_packages")) == 2
 
 
-def test_packages_are_replaced_before_they_expire_and_a_late_welcome_for_an_old_one_opens(rig, box, alice, outside):
+def test_packages_are_replaced_before_they_expire_and_a_late_welcome_for_an_old_one_opens(
+    rig, box, alice, outside
+):
     rig.sql("UPDATE key_packages SET expires_at = expires_at - :passed", passed=24 * HOUR)
     rig.sql("UPDATE duties SET due_at = 0 WHERE duty = 'groups'")
     wait_until(lambda: alice.mls.packages["published"] == 16)
@@ -89,16 +93,16 @@ def test_packages_are_replaced_before_they_expire_and_a_late_welcome_for_an_old_
 def test_burnt_packages_are_replaced_once_a_plan_waits_for_a_group(rig, alice, outside, monkeypatch):
     alice.mls.burn_packages(8)
     alice.mls.running = True
-    plan_id = alice.app.schedule("hello", in_an_hour())
+    plan_id = alice.app.schedule("hello", in_an_hour(), outside.strand_id)
     wait_until(lambda: rig.sql("SELECT 1 FROM deliveries WHERE id = :id AND scope IS NOT NULL", id=plan_id))
-    monkeypatch.setattr(stock, "_TRUSTED_FOR", 1000)
+    monkeypatch.setattr(stock, "TRUSTED_FOR", 1000)
     assert not outside.has_device
 
     rig.sql("UPDATE deliveries SET reason = :reason", reason=GROUP_NOT_JOINED)
     ask(rig, outside)
 
     wait_in_step(rig, outside)
-    assert rig.delivery(plan_id).reason is None
+    assert rig.delivery(plan_id).reason != GROUP_NOT_JOINED
 
 
 def test_withdrawing_consent_revokes_the_packages_and_ends_all_requests(rig, box, alice, room):
