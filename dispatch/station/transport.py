@@ -1,11 +1,14 @@
 """HTTP with a deadline and a size cap on every request, and no redirects."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import aiohttp
 from yarl import URL
 
 from dispatch.model.addresses import is_private_in_transit
@@ -13,8 +16,11 @@ from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.parsing import TooManyValues, is_light, lenient_lines, parse_heavy
 from dispatch.station.parsing import lenient_object as lenient_object
-from dispatch.station.resolver import Resolver
 from dispatch.station.room import Room, pass_to_keeper
+
+# aiohttp takes a tenth of a second to load, and many commands make no request.
+if TYPE_CHECKING:
+    import aiohttp
 
 MIB = 1024 * 1024
 REPLY_TOO_LARGE = "reply_too_large"
@@ -53,18 +59,26 @@ class Transport:
         self._timeout = timeout
         self._allow_http = allow_http
         self._rooms: dict[tuple[str | None, int | None, int], Room] = {}
-        self._session = aiohttp.ClientSession(
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        import aiohttp
+
+        from dispatch.station.resolver import Resolver
+
+        session = aiohttp.ClientSession(
             # Callers bound their own concurrency. A shared pool limit would let one Station starve another.
             connector=aiohttp.TCPConnector(limit=0, resolver=Resolver()),
             # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
-            timeout=aiohttp.ClientTimeout(total=None, connect=timeout / 2000),
+            timeout=aiohttp.ClientTimeout(total=None, connect=self._timeout / 2000),
             cookie_jar=aiohttp.DummyCookieJar(),
             # A compressed reply could outgrow its cap after the check.
             auto_decompress=False,
             headers={"Accept-Encoding": "identity", "User-Agent": "sendlater"},
         )
         # Else aiohttp repeats a PUT or DELETE whose reply was lost, unasked and with a spent DPoP proof.
-        self._session._retry_connection = False
+        session._retry_connection = False
+        return session
 
     async def request(
         self,
@@ -77,6 +91,8 @@ class Transport:
         extra_time: int = 0,
     ) -> Reply | Setback:
         """With no `cap` the reply's body is not read at all."""
+        import aiohttp
+
         if not (self._allow_http or is_private_in_transit(url)):
             return Setback(Result.RETRYABLE, "http_not_allowed")
         try:
@@ -111,7 +127,8 @@ class Transport:
             return Setback(Result.UNKNOWN, "connection_lost")
 
     async def close(self) -> None:
-        await self._session.close()
+        if "_session" in vars(self):
+            await self._session.close()
 
     def _room(self, url: URL, cap: int) -> Room:
         """Each kind of read has a cap of its own, so polls and lists leave room for what a delivery reads."""

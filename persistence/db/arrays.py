@@ -5,11 +5,8 @@ psycopg would spell a list out as text, element by element, which cost a burst m
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
-
-import psycopg
-from psycopg.adapt import Dumper
-from psycopg.pq import Format
 
 _HEADER = struct.Struct("!iiiii").pack
 _LENGTH = struct.Struct("!i").pack
@@ -44,15 +41,21 @@ class Array(NamedTuple):
     values: Sequence[Any]
 
 
-class _ArrayDumper(Dumper):
-    """Names no type, so that the server takes the one that the query casts to."""
+@cache
+def teach_psycopg() -> None:
+    """Has to come before the first connection. A command on SQLite never loads psycopg."""
+    import psycopg
+    from psycopg.adapt import Dumper
+    from psycopg.pq import Format
 
-    format = Format.BINARY
+    class ArrayDumper(Dumper):
+        """Names no type, so that the server takes the one that the query casts to."""
 
-    def dump(self, obj: Array) -> bytes:
-        oid, element = _ELEMENTS[obj.element_type]
-        elements = [_NULL if value is None else element(value) for value in obj.values]
-        return _HEADER(1, None in obj.values, oid, len(elements), 1) + b"".join(elements)
+        format = Format.BINARY
 
+        def dump(self, obj: Array) -> bytes:
+            oid, element = _ELEMENTS[obj.element_type]
+            elements = [_NULL if value is None else element(value) for value in obj.values]
+            return _HEADER(1, None in obj.values, oid, len(elements), 1) + b"".join(elements)
 
-psycopg.adapters.register_dumper(Array, _ArrayDumper)
+    psycopg.adapters.register_dumper(Array, ArrayDumper)

@@ -14,6 +14,7 @@ from sqlalchemy import URL, Connection, Engine, Executable, NullPool, create_eng
 
 from dispatch.errors import BadInput, RowLocked, StoreUnavailable, refusing
 from dispatch.ports.calls import LockWait, lock_wait
+from persistence.db.arrays import teach_psycopg
 from persistence.db.deadlines import Deadlines
 from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
 
@@ -207,6 +208,7 @@ def parse_url(text: str | URL) -> URL:
 
 
 def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:
+    teach_psycopg()
     defaults = {name: value for name, value in _POSTGRESQL_CONNECTION.items() if name not in url.query}
     engine = create_engine(
         url,

@@ -5,20 +5,25 @@ help where a proxy answers them. So one thread per process shuts the socket of a
 out of its pool for too long, and the waiting call fails as on any lost connection.
 """
 
+from __future__ import annotations
+
 import os
 import socket
 import threading
 import time
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import psycopg
 from sqlalchemy import Connection, Engine, event
 
-_LOOK_EVERY = 0.5
+# A command on SQLite should not wait for psycopg to load.
+if TYPE_CHECKING:
+    import psycopg
 
-# A connection, its deadline, and the thread that has it.
-_Use = tuple[psycopg.Connection[Any], float, int]
+    # A connection, its deadline, and the thread that has it.
+    _Use = tuple[psycopg.Connection[Any], float, int]
+
+_LOOK_EVERY = 0.5
 
 
 class _Watchdog:
@@ -47,6 +52,8 @@ class _Watchdog:
                     self._cut(use)
 
     def _cut(self, use: _Use) -> None:
+        import psycopg
+
         connection, _, thread = use
         with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(connection.fileno())) as copy:
             # Raises if it was closed meanwhile, when the number may have become another socket's.

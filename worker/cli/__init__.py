@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -105,4 +106,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    # Collecting the libraries' objects, as they load and again at the exit, would take a fifth of a command's time.
+    gc.set_threshold(20_000, 20, 20)
+    exit_code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(exit_code)

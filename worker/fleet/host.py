@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from math import inf
 
+import aiohttp  # noqa: F401  (The transport would load it on the event loop, with a message waiting.)
 import uvloop
 
 from dispatch.duties.engine import Engine
