@@ -5,11 +5,11 @@ import sys
 import traceback
 from collections.abc import MutableMapping
 from enum import Enum
+from functools import partial
 from typing import Any
 
-import structlog
-
 from dispatch.errors import SendlaterError
+from dispatch.log import log
 from dispatch.protocol.errors import ProtocolError
 
 Event = MutableMapping[str, Any]
@@ -26,14 +26,28 @@ class _StandardError:
 
 class _LibraryHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        import structlog
+
         level = min(logging.CRITICAL, max(logging.DEBUG, record.levelno // 10 * 10))
         message = record.getMessage().strip().partition("\n")[0]
+        log.get_ready()
         structlog.get_logger().log(
             level, "library", logger=record.name, message=message, exc_info=record.exc_info
         )
 
 
-def configure_logs(log_format: str | None, level: str) -> None:
+def configure_logs(log_format: str | None, level: str, when_needed: bool = False) -> None:
+    """Waiting until it is needed only pays while structlog has not been loaded."""
+    log.set_up = partial(_configure_structlog, log_format, level)
+    if not when_needed or "structlog" in sys.modules:
+        log.get_ready()
+    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryHandler()], force=True)
+    logging.captureWarnings(True)
+
+
+def _configure_structlog(log_format: str | None, level: str) -> None:
+    import structlog
+
     as_text = log_format == "text" or (log_format is None and sys.stderr.isatty())
     text = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), pad_event_to=18, sort_keys=False)
     structlog.configure(
@@ -46,8 +60,6 @@ def configure_logs(log_format: str | None, level: str) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=lambda *_: _StandardError(),
     )
-    logging.basicConfig(level=logging.WARNING, handlers=[_LibraryHandler()], force=True)
-    logging.captureWarnings(True)
 
 
 def _plain_values(_logger: object, _method: str, event: Event) -> Event:

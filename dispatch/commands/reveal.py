@@ -1,7 +1,7 @@
 """Showing what plans say and where they go. Whoever does so is on record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from dispatch.commands.call import Call
 from dispatch.commands.names import Names
@@ -12,13 +12,15 @@ from dispatch.model.policy import Policy
 from dispatch.ports.calls import call_store
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Revealed:
+class Revealed(NamedTuple):
     content: Content
     # None where the title is encrypted or not known.
     strand_title: str | None = None
     # With its Realm's title. Any Strand has one, and it can be typed.
     strand_name: str | None = None
+
+    def __repr__(self) -> str:
+        return "Revealed(…)"
 
     @classmethod
     def of(cls, content: Content, directory: Directory) -> "Revealed":

@@ -143,7 +143,10 @@ def as_position(value: object) -> int | None:
 
 
 def as_title(value: object) -> str | None:
-    return value[:_LONGEST_TITLE] if isinstance(value, str) and value.strip() else None
+    """JSON can spell half of a surrogate pair, which could not be stored."""
+    if not (isinstance(value, str) and value.strip()):
+        return None
+    return value[:_LONGEST_TITLE].encode(errors="replace").decode()
 
 
 def _group_row(value: object) -> GroupRow:

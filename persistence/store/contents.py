@@ -1,7 +1,6 @@
 """What many deliveries say. A plan is not checked again, since that would be most of the work."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from dispatch.model.contents import Content, Planned
 from dispatch.model.deliveries import Kind, State
@@ -48,7 +47,7 @@ class SqlContentStore(Part, ContentStore):
                 rows = tx.run(
                     _BY_PK, [(pk,) for pk in pks[start : start + _PER_TRANSACTION]], holder_id=holder_id
                 )
-            found |= {row.pk: _content(key, row) for row in rows}
+            found |= {row.pk: _content(key, row.id, row.plan) for row in rows}
         return found
 
     def planned(self, holder_id: int, since: int | None, until: int, limit: int) -> list[Planned]:
@@ -63,8 +62,10 @@ class SqlContentStore(Part, ContentStore):
                 limit=limit,
             )
         return [
-            Planned(r.due_at, r.id, _KINDS[r.kind], _STATES[r.state], r.reason, r.entry_key, _content(key, r))
-            for r in rows
+            Planned(
+                due_at, its_id, _KINDS[kind], _STATES[state], reason, entry_key, _content(key, its_id, plan)
+            )
+            for due_at, its_id, kind, state, reason, entry_key, plan in rows
         ]
 
     def lanes_of_strand(self, holder_id: int, strand_id: str) -> tuple[str, ...]:
@@ -72,5 +73,5 @@ class SqlContentStore(Part, ContentStore):
             return tuple(map(key.label, (strand_id, pin_subject(strand_id), reminder_subject(strand_id))))
 
 
-def _content(key: Key, row: Any) -> Content:
-    return Content.opened(row.plan and key.open(row.plan, f"plan {row.id}"))
+def _content(key: Key, delivery_id: str, sealed: bytes | None) -> Content:
+    return Content.opened(sealed and key.open(sealed, f"plan {delivery_id}"))

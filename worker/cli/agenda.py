@@ -26,7 +26,7 @@ from worker.cli.common import (
     short_name,
     strand_option,
 )
-from worker.cli.terminal import print_json, say, say_lines, table_lines
+from worker.cli.terminal import print_long_json, say, say_lines, table_lines
 from worker.documents import agenda_document
 from worker.local.files import write_private_file
 
@@ -70,7 +70,7 @@ def agenda(
     written = 0 if out is None else _export(found, out, now, zone)
     span = f"from {_moment(found.since, zone)} to {_moment(found.until, zone)}, {zone_label(zone)}"
     if as_json:
-        print_json(agenda_document(found))
+        print_long_json(agenda_document(found))
     elif out is not None:
         say(f"Wrote {written:,} {'item' if written == 1 else 'items'} to {out}, {span}.")
     elif found.items:
@@ -128,7 +128,10 @@ def _row(item: "AgendaItem", due: datetime, now: int) -> tuple[str, str, str, st
         notes.append("overdue")
     if planned.reason:
         notes.append(planned.reason)
-    text = " ".join((f"[{', '.join(notes)}]" if notes else "", *(content.text or "").split())).lstrip()
+    text = content.text or ""
+    text = (f"[{', '.join(notes)}] " if notes else "") + (
+        text if text.isprintable() else " ".join(text.split())
+    )
     ending = planned.id[-12:] if planned.id else f"series {(series_id or '')[-8:]}"
     return f"{due.hour:02}:{due.minute:02}" + (f":{due.second:02}" if due.second else ""), ending, where, text
 

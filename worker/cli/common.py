@@ -3,6 +3,7 @@
 from collections.abc import Coroutine
 from contextlib import ExitStack, closing
 from datetime import tzinfo
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
@@ -77,9 +78,8 @@ def settings(keeps_running: bool = False) -> "Settings":
 
     loaded = load_settings()
     # A command says what happened in its own words.
-    configure_logs(
-        loaded.log_format, loaded.log_level if keeps_running or loaded.log_level == "debug" else "error"
-    )
+    level = loaded.log_level if keeps_running or loaded.log_level == "debug" else "error"
+    configure_logs(loaded.log_format, level, when_needed=not keeps_running)
     return loaded
 
 
@@ -112,6 +112,7 @@ def read_span(since: str | None, until: str | None, now: int, zone: tzinfo) -> t
     return first[0] if first else None, last[1] if last else None
 
 
+@lru_cache(maxsize=1024)
 def short_name(name: str | None) -> str | None:
     """For a column. It is the end that tells one Strand's name, or one id, from another."""
     words = name and " ".join(name.split())

@@ -45,6 +45,6 @@ def _client() -> Iterator["Client"]:
     settings = load_settings()
     if not has_database(settings):
         raise SendlaterError("There is no database yet")
-    configure_logs(settings.log_format, "error")
+    configure_logs(settings.log_format, "error", when_needed=True)
     with closing(Client(settings, lambda _: None)) as client:
         yield client

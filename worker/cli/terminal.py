@@ -5,7 +5,10 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
-from types import SimpleNamespace
+from functools import cache
+from types import ModuleType, SimpleNamespace
+
+import orjson
 
 from dispatch.errors import SendlaterError, word
 
@@ -60,6 +63,14 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
+def print_long_json(document: object) -> None:
+    """As `print_json`, but much faster, for a document whose strings are known to be valid Unicode."""
+    output.has_json, text = True, orjson.dumps(document, option=orjson.OPT_INDENT_2).decode()
+    if not text.isascii() or "\x7f" in text:
+        text = re.sub("[^\x00-\x7e]+", lambda found: json.dumps(found[0])[1:-1], text)
+    print(text, flush=True)
+
+
 def local_time(instant: int | None, zone: tzinfo | None = None) -> str | None:
     if instant is None:
         return None
@@ -77,25 +88,35 @@ def print_table(headings: Sequence[str] | None, rows: Iterable[Sequence[object]]
 
 def table_lines(rows: Iterable[Sequence[object]], width: int | None = None) -> list[str]:
     """With a `width`, the last column is cut to fit it."""
-    cells = [["-" if cell is None else plain(cell) for cell in row] for row in rows]
-    widths = [max(map(_width_of, column)) for column in list(zip(*cells, strict=True))[:-1]]
-    room = None if width is None else max(_LEAST_ROOM, width - sum(widths) - 2 * len(widths))
-    lines = []
-    for *leading, last in cells:
-        padded = (cell + " " * (size - _width_of(cell)) for cell, size in zip(leading, widths, strict=True))
-        lines.append("  ".join([*padded, last if room is None else _cut(last, room)]).rstrip())
-    return lines
+    columns = [
+        ["-" if cell is None else plain(cell) for cell in column] for column in zip(*rows, strict=True)
+    ]
+    if not columns:
+        return []
+    *leading, last = columns
+    leading = list(map(_padded, leading))
+    if width is not None:
+        room = max(_LEAST_ROOM, width - sum(_width_of(column[0]) + 2 for column in leading))
+        last = [_cut(cell, room) for cell in last]
+    return ["  ".join(cells).rstrip() for cells in zip(*leading, last, strict=True)]
+
+
+def _padded(column: list[str]) -> list[str]:
+    widths = list(map(_width_of, column))
+    widest = max(widths)
+    return [cell + " " * (widest - width) for cell, width in zip(column, widths, strict=True)]
 
 
 def _width_of(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
+    return len(text) if text.isascii() else int(_cells().cell_len(text))
 
-    return cell_len(text)
+
+@cache
+def _cells() -> ModuleType:
+    from rich import cells
+
+    return cells
 
 
 def _cut(text: str, width: int) -> str:
-    from rich.cells import set_cell_size
-
-    return text if _width_of(text) <= width else f"{set_cell_size(text, width - 1)}…"
+    return text if _width_of(text) <= width else f"{_cells().set_cell_size(text, width - 1)}…"

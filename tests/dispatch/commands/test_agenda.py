@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import sys
 from datetime import UTC, datetime
 from urllib.parse import unquote
@@ -10,7 +11,9 @@ import pytest
 from icalendar import Calendar
 
 from dispatch.commands import agenda as agenda_rules
+from dispatch.commands.agenda import AgendaQuery
 from dispatch.model.deliveries import State
+from dispatch.when.reading import LAST_INSTANT
 from sandbox import faults
 from tests.support.commands import TARGET, age_titles, refuse, send, succeed
 from tests.support.pipeline import ago, gate, requests
@@ -275,3 +278,44 @@ def test_what_retention_has_erased_is_revealed_as_nothing(rig, alice):
     rig.sql("UPDATE deliveries SET plan = NULL")
 
     assert succeed(rig, "show", plan_id, "--reveal").items() >= {"text": None, "strand": None}.items()
+
+
+def test_the_json_of_an_agenda_is_plain_ascii_like_any_other(rig, alice):
+    alice.app.schedule(text := "ünï 👩‍💻 \x7f\x9b\x1b", ago(-60))
+    rig.sync()
+
+    ran = rig.cli("agenda", "--json")
+
+    assert ran.json["items"][0]["text"] == text
+    assert ran.out == json.dumps(ran.json, indent=2) + "\n"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "ics"])
+def test_an_export_imports_again_with_every_text_whole_and_doubles_nothing(rig, alice, tmp_path, suffix):
+    for number, text in enumerate(AWKWARD):
+        alice.app.schedule(text, datetime(2040, 3, 1, 9, number, tzinfo=UTC).timestamp())
+    rig.sync()
+    send(rig, alice, "**Yes**", "--markdown", "--reply-to", alice.post("Well?"), at="2040-03-02T09:00:00Z")
+    series = send(rig, alice, "daily", "--repeat", "daily", "--count", "2", at="2040-03-03T09:00:00Z")
+    succeed(rig, "remind", "water", "--at", "2040-03-04T09:00:00Z")
+
+    def messages():
+        holder = rig.client.holder(None)
+        found = rig.client.agenda(holder, AgendaQuery(until=LAST_INSTANT)).items
+        return [
+            (item.planned.due_at, *item.revealed.content) for item in found if item.planned.kind == "send"
+        ]
+
+    before, revisions = messages(), alice.entries
+    succeed(rig, "agenda", *MARCH, "--out", path := tmp_path / f"week.{suffix}")
+
+    assert (succeed(rig, "import", path)["counts"]["created"], alice.entries) == (0, revisions)
+
+    succeed(rig, "series", "stop", series)
+    for item in items(rig, *MARCH):
+        succeed(rig, "cancel", item["id"])
+    succeed(rig, "holder", "remove", "alice", "--yes")
+    rig.add(alice.bundle)
+    succeed(rig, "import", path)
+
+    assert messages() == before

@@ -1,5 +1,8 @@
 """The echoes, keys, free-text reminders, filters and completion that make the commands usable from day to day."""
 
+import subprocess
+import sys
+
 import pytest
 
 from dispatch.channels.sentences import in_words
@@ -182,3 +185,18 @@ def test_the_shell_is_offered_commands_options_holders_and_safe_names_without_a_
 def test_completion_creates_no_database(complete, tmp_path):
     assert complete("agenda --holder ") == []
     assert not (tmp_path / "home").exists()
+
+
+def test_a_command_that_only_reads_sqlite_loads_no_library_that_it_does_not_need(rig, alice):
+    succeed(rig, "send", "hello", "--strand", "General", "--at", "in 1h")
+
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "worker", "agenda"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+
+    loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert "Home/General  hello" in ran.stdout
+    assert loaded & {"aiohttp", "celery", "icalendar", "psycopg", "sqlalchemy", "structlog"} == {"sqlalchemy"}
