@@ -8,6 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from dispatch.model.claims import Duty
 from persistence import schema
 from persistence.db.database import Database
 from tests.releases.contents import MASTER_KEY, contents
@@ -64,6 +65,12 @@ def test_the_scopes_of_the_first_release_s_plans_are_looked_up_again_at_once(upg
     latest = [upgraded.sql(f"SELECT max({column}) AS at FROM {rows}")[0].at for rows, column in due.items()]
 
     assert [at <= upgraded.store.now() for at in latest] == [recording.parent.name == "0001"] * 2
+
+
+def test_every_holder_has_a_row_for_every_duty(upgraded):
+    rows = upgraded.sql("SELECT holder_id, duty FROM duties")
+
+    assert {tuple(row) for row in rows} == {(view.id, duty) for view in upgraded.views.holders() for duty in Duty}
 
 
 def _as_far_as(value, recorded):

@@ -180,7 +180,8 @@ class Joiner:
         setback: Setback | None = None,
     ) -> None:
         job = self._job
-        if may_pass and job.now() - self._welcome.received_at < WELCOME_LIFETIME:
+        is_old = job.now() - self._welcome.received_at >= WELCOME_LIFETIME
+        if may_pass and (not is_old or job.services.link(job.holder).station_clock.disagrees):
             welcome = self._later(setback)
         else:
             welcome, standing = self._over(), Standing.BROKEN

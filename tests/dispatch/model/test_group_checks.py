@@ -5,6 +5,7 @@ One real joining is recorded. A roster is signed anew after each change, so that
 
 import copy
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import pytest
@@ -17,11 +18,14 @@ from dispatch.model.group_roster import Roster
 from dispatch.model.groups import Trouble
 from dispatch.protocol import canonical
 from dispatch.protocol.encoding import b64u, digest, from_b64u
+from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Signer, derive_event_id
 from dispatch.protocol.group_events import REQUIRED_CAPABILITIES_EXTENSION, encode_capabilities
 from dispatch.protocol.key_packages import CLAIM_RECEIPT
 from dispatch.protocol.signing import SigningKey
 from dispatch.protocol.statements import sign_statement, without
+from dispatch.station.parsing import lenient_object
+from tests.fuzz.mutating import crashes, mutants
 from tests.support.membership import ask, consenting, wait_in_step
 from tests.support.values import content_id
 
@@ -386,3 +390,26 @@ def test_a_commit_whose_event_says_the_wrong_thing(recorded, commit, path, value
     refused = refusal(apply_commit, group, epoch, committed_anew(changed(view, path, value)))
 
     assert (refused.trouble, phrase in refused.why) == (trouble, True), refused.why
+
+
+def test_whatever_a_station_garbles_is_refused_and_crashes_nothing(recorded):
+    [invitation], (group, epoch, view) = recorded.invitations, recorded.commits[0]
+
+    def commit(data):
+        garbled = lenient_object(data)
+        with suppress(AttributeError, LookupError, TypeError, ProtocolError):
+            committed_anew(garbled)
+        apply_commit(group, epoch, garbled)
+
+    def page(data):
+        Roster(invitation.welcome.scope, invitation.commit, invitation.device.account).add_page(lenient_object(data))
+
+    attempts = [
+        (view, commit),
+        (recorded.pages[0], page),
+        (invitation.claim, lambda data: replace(invitation, claim=lenient_object(data)).join()),
+        (invitation.delivery, lambda data: replace(invitation, delivery=lenient_object(data)).join()),
+        (invitation.delivery, lambda data: replace(invitation, delivery=lenient_object(data)).check_proof(KEY.public_key)),
+    ]
+
+    assert [crash for valid, attempt in attempts for crash in crashes(mutants(valid, 200), attempt, Refused)] == []
