@@ -70,7 +70,9 @@ def test_the_scopes_of_the_first_release_s_plans_are_looked_up_again_at_once(upg
 def test_every_holder_has_a_row_for_every_duty(upgraded):
     rows = upgraded.sql("SELECT holder_id, duty FROM duties")
 
-    assert {tuple(row) for row in rows} == {(view.id, duty) for view in upgraded.views.holders() for duty in Duty}
+    assert {tuple(row) for row in rows} == {
+        (view.id, duty) for view in upgraded.views.holders() for duty in Duty
+    }
 
 
 def _as_far_as(value, recorded):

@@ -402,14 +402,21 @@ def test_whatever_a_station_garbles_is_refused_and_crashes_nothing(recorded):
         apply_commit(group, epoch, garbled)
 
     def page(data):
-        Roster(invitation.welcome.scope, invitation.commit, invitation.device.account).add_page(lenient_object(data))
+        Roster(invitation.welcome.scope, invitation.commit, invitation.device.account).add_page(
+            lenient_object(data)
+        )
 
     attempts = [
         (view, commit),
         (recorded.pages[0], page),
         (invitation.claim, lambda data: replace(invitation, claim=lenient_object(data)).join()),
         (invitation.delivery, lambda data: replace(invitation, delivery=lenient_object(data)).join()),
-        (invitation.delivery, lambda data: replace(invitation, delivery=lenient_object(data)).check_proof(KEY.public_key)),
+        (
+            invitation.delivery,
+            lambda data: replace(invitation, delivery=lenient_object(data)).check_proof(KEY.public_key),
+        ),
     ]
 
-    assert [crash for valid, attempt in attempts for crash in crashes(mutants(valid, 200), attempt, Refused)] == []
+    assert [
+        crash for valid, attempt in attempts for crash in crashes(mutants(valid, 200), attempt, Refused)
+    ] == []

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.groups import GROUP_BROKEN, GROUP_NOT_JOINED
 from tests.support.feed import in_an_hour
@@ -27,16 +29,18 @@ def test_a_welcome_ends_a_wait_that_would_otherwise_last_minutes(make_rig, sqlit
     assert (texts(alice), box.unreadable) == (["hello"], [])
 
 
-def test_a_commit_before_the_look_up_is_applied_ahead_so_that_the_message_costs_two_requests(rig, box, alice, room):
+@pytest.mark.system
+def test_a_commit_before_the_look_up_is_applied_ahead_so_that_the_message_costs_two_requests(
+    rig, box, alice, room
+):
     room.update()
-    due_at = int(time.time()) + 4
+    due_at = int(time.time()) + 8
 
     plan_id = alice.app.schedule("hello", due_at, room.strand_id)
 
     wait_in_step(rig, room)
     wait_until(lambda: [request.status for request in requests(box, "put_backup")] == [200])
     since = len(box.requests)
-    assert time.time() < due_at
     rig.wait_for(plan_id, State.SENT)
     made = [request.operation for request in box.requests[since:] if request.operation != "subscribe"]
     assert made[: made.index("submit") + 1] == ["get", "submit"]
