@@ -69,7 +69,7 @@ class Realm:
         unsigned = unsigned_event(
             MESSAGE_CREATE, ACCOUNT, self.scope, 1_800_000_000_000, text_payload(STRAND, text)
         )
-        return sign_event(encrypt_message(unsigned, keys), SIGNER).envelope
+        return sign_event(encrypt_message(unsigned, keys, lambda: secrets.token_bytes(32)), SIGNER).envelope
 
     def read(self, event, by):
         records = {
