@@ -259,6 +259,11 @@ series = Table(
     # A local time in ISO 8601, so that the series follows its zone's rules when they change.
     Column("start", Text, nullable=False),
     Column("ends_at", BigInteger),
+    Column("until", BigInteger),
+    Column("leftover", BigInteger),
+    # JSON: the region whose holidays are skipped, and spans of days.
+    Column("days_off", Text),
+    _count("edition"),
     Column("max_late", BigInteger),
     Column("template", LargeBinary),
     Column("reached", BigInteger, nullable=False),
@@ -274,6 +279,7 @@ occurrences = Table(
     Column("at", BigInteger, primary_key=True),
     Column("holder_id", BigInteger, nullable=False),
     Column("entry_key", _Name, nullable=False),
+    _flag("withdrawn"),
 )
 
 # A draft's text that lost to another device's, kept so that it can be restored.

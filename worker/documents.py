@@ -9,12 +9,14 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.pins import PinPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
+from dispatch.when.reading import local
 
 # The command line imports this module before it has parsed anything, and these would make that slow.
 if TYPE_CHECKING:
     from dispatch.commands.agenda import Agenda
     from dispatch.commands.drafts import DraftView
     from dispatch.commands.reveal import Revealed
+    from dispatch.commands.series_api import Affected
     from dispatch.model.channels import Channel
     from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.series import Occurrence, Series
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from dispatch.protocol.saved import SavedItem
     from dispatch.station.pins import PinListing
     from dispatch.station.strands import StrandView
+    from dispatch.when.timetable import Timetable
 
 
 def timestamp(instant: int | None) -> str | None:
@@ -245,7 +248,29 @@ def series_document(series: Series, now: int) -> JsonObject:
         "tz": timetable.zone.key,
         "until": timestamp(timetable.ends_at),
         "next": firing and occurrence_document(firing),
-    }
+    } | ({"days_off": _days_off_document(timetable, now)} if timetable.days_off else {})
+
+
+def _days_off_document(timetable: Timetable, now: int) -> JsonObject:
+    days_off = timetable.days_off.since(local(now, timetable.zone).date())
+    skipped, unskipped = (
+        [{"from": first.isoformat(), "through": last.isoformat()} for first, last in spans]
+        for spans in (days_off.skipped, days_off.unskipped)
+    )
+    return {"holidays": days_off.holidays, "skipped": skipped, "unskipped": unskipped}
+
+
+def skipped_document(affected: Affected, now: int) -> JsonObject:
+    skipped = [
+        occurrence_document(occurrence) | {"due_at": timestamp(due_at), "state": State.CANCELLED}
+        for due_at, occurrence in affected.occurrences
+    ]
+    return series_document(affected.series, now) | {"skipped": next(iter(skipped), None), "all_skipped": skipped}
+
+
+def unskipped_document(affected: Affected, now: int) -> JsonObject:
+    unskipped = [occurrence_document(occurrence) for _, occurrence in affected.occurrences]
+    return series_document(affected.series, now) | {"unskipped": unskipped}
 
 
 def occurrence_document(occurrence: Occurrence) -> JsonObject:

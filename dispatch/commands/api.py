@@ -18,7 +18,8 @@ from dispatch.commands.names import Names
 from dispatch.commands.pins import Pins
 from dispatch.commands.saved import SavedItems
 from dispatch.commands.schedule import NewMessage, Planner, check_not_past, reminder_about
-from dispatch.commands.series import SeriesChanges, occurrence_to_skip
+from dispatch.commands.series import SeriesChanges
+from dispatch.commands.series_api import SeriesCommands
 from dispatch.commands.viewing import Viewing
 from dispatch.errors import BadInput, Conflict, StoreUnavailable, WriteUnknown, argument, command
 from dispatch.model.allowance import Priority
@@ -43,7 +44,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
 
 
-class Commands(Viewing):
+class Commands(SeriesCommands):
     """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
 
     async def send(
@@ -111,24 +112,6 @@ class Commands(Viewing):
         call, (target_ref, note) = self._call(holder), reminder_about(holder, target_ref, note)
         start = partial(SeriesChanges(call).repeat_reminder, target_ref, first_at, note, timetable)
         return await self._started(holder, await call.audited("remind --repeat", start))
-
-    async def skip_occurrence(self, series: Series, when: str | None, now: int) -> Occurrence:
-        """The next occurrence, or the one that `when` names in the series' zone."""
-        occurrence = occurrence_to_skip(series, when, now)
-        call = self._call(await self.holder_by_id(series.holder_id))
-        await call.audited("series skip", partial(SeriesChanges(call).skip, series, occurrence), series.id)
-        return occurrence
-
-    async def stop_series(self, series: Series) -> None:
-        call = self._call(await self.holder_by_id(series.holder_id))
-        if too_late := await call.audited(
-            "series stop", partial(SeriesChanges(call).stop, series), series.id
-        ):
-            raise Conflict(
-                f"{series.id} is stopped, but it was too late to cancel {' and '.join(too_late)}",
-                f"{command('show')} has the details",
-                code="too_late",
-            )
 
     async def pin(self, holder: Holder, plan: PinPlan, due_at: int) -> DeliveryView:
         call = self._call(holder)

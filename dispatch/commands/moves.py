@@ -15,9 +15,8 @@ from dispatch.protocol.plans import Plan
 
 async def work_out(call: Call, delivery: Delivery, edit: Edit) -> tuple[Rewrite, ScopeCheck | None]:
     """Returns the edit without names, and the scope of the Strand that it moves the message to."""
-    rewrite = Rewrite(edit.text, edit.at)
     if edit.strand is None and not edit.mentions:
-        return rewrite, None
+        return Rewrite(edit.text, edit.at), None
     if delivery.kind is not Kind.SEND:
         option = argument("mention" if edit.strand is None else "strand")
         raise BadInput(
@@ -25,6 +24,11 @@ async def work_out(call: Call, delivery: Delivery, edit: Edit) -> tuple[Rewrite,
         )
     if not isinstance(plan := delivery.plan, Plan):
         raise BadInput(f"The text of {delivery.id} has been erased", "schedule it anew")
+    return await work_out_for_plan(call, plan, edit)
+
+
+async def work_out_for_plan(call: Call, plan: Plan, edit: Edit) -> tuple[Rewrite, ScopeCheck | None]:
+    rewrite = Rewrite(edit.text, edit.at)
     strand_id, realm_id = await Names(call).strand(plan.strand_id if edit.strand is None else edit.strand)
     send_at = plan.send_at if edit.at is None else edit.at
     check = await Planner(call).find_sendable_scope(strand_id, realm_id, send_at, "nothing was changed")

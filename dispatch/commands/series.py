@@ -1,5 +1,6 @@
 """Starting a series, skipping one of its times, and stopping it, as the commands do it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, takewhile
 
@@ -48,12 +49,32 @@ class SeriesChanges:
         return await self._add(self._new(Kind.REMINDER, timetable, first_at, template), first_id)
 
     async def skip(self, series: Series, occurrence: Occurrence) -> None:
-        await self._cancel(await call_store(self._store.skip_occurrence, series, occurrence))
+        occurrence = await call_store(self._store.skip_occurrence, series, occurrence)
+        self._call.has_written |= occurrence.delivery is None or occurrence.state is State.CANCELLED
+        await self._cancel(occurrence)
+        [after] = await call_store(self._store.find_series, series.holder_id, series.id)
+        if not any(each.entry_key == occurrence.entry_key for each in after.occurrences):
+            # An edit withdrew it before the cancel, and so its time is open again.
+            raise Conflict(f"{series.id} was edited meanwhile", f"see {command('series show')}, and skip again")
+
+    async def skip_all(self, series: Series, occurrences: Sequence[Occurrence], is_all: bool) -> list[str]:
+        """Returns the ids of those for which it was too late, and raises that if the command has nothing else to do."""
+        too_late = []
+        for occurrence in occurrences:
+            try:
+                await self.skip(series, occurrence)
+                self._call.has_written = True
+            except Conflict as error:
+                if error.code != "too_late" or not occurrence.delivery or (is_all and len(occurrences) == 1):
+                    raise
+                too_late.append(occurrence.delivery.id)
+        return too_late
 
     async def stop(self, series: Series) -> list[str]:
         """Returns the ids of the occurrences that it was too late to cancel."""
-        too_late = []
-        for occurrence in await call_store(self._store.stop_series, series):
+        pending, too_late = await call_store(self._store.stop_series, series), []
+        self._call.has_written = True
+        for occurrence in pending:
             try:
                 await self._cancel(occurrence)
             except Conflict:
@@ -103,26 +124,3 @@ class SeriesChanges:
             )
         else:
             await writer.mirror(seen.current if isinstance(seen, Overtaken) else seen)
-
-
-def occurrence_to_skip(series: Series, when: str | None, now: int) -> Occurrence:
-    if (occurrence := series.next_firing(now) if when is None else _named(series, when, now)) is None:
-        raise Conflict(f"{series.id} has nothing left to skip")
-    return occurrence
-
-
-def _named(series: Series, when: str, now: int) -> Occurrence | None:
-    if not series.is_active and series.next_firing(now) is None:
-        return None
-    first, last = parse_span(when, now, series.timetable.zone)
-    first = max(first, now)
-    found = {known.at for known in series.occurrences if first <= known.due_at <= last}
-    if series.is_active:
-        times = series.timetable.times_after(max(first - 1, series.reached))
-        found.update(islice(takewhile(lambda at: at <= last, times), 2))
-    if len(found) != 1:
-        cause = "several occurrences" if found else "no occurrence"
-        raise BadInput(
-            f"{series.id} has {cause} at {quote(when)}", f"{command('series show')} lists its times"
-        )
-    return series.occurrence(found.pop())

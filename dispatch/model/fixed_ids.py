@@ -28,7 +28,7 @@ class FixedId:
         Changing this derivation would schedule everything that was ever imported a second time.
         """
         message = json.dumps(["sendlater.fixed-id/v1", *parts]).encode()
-        return cls(tuple(_uuid7(hmac.digest(secret, message, "sha256")) for secret in holder.secrets))
+        return cls(tuple(uuid7_of(hmac.digest(secret, message, "sha256")) for secret in holder.secrets))
 
     @classmethod
     def of_key(cls, holder: Holder, key: str) -> "FixedId":
@@ -60,7 +60,7 @@ def subject_and_text(delivery: Delivery) -> tuple[str, str | None] | None:
     return (value.target_ref, value.note) if isinstance(value, Reminder) else None
 
 
-def _uuid7(digest: bytes) -> str:
+def uuid7_of(digest: bytes) -> str:
     """Version 7 in form only, as Arkret demands: its time bits are part of the digest."""
     raw = bytearray(digest[:16])
     raw[6], raw[8] = 0x70 | raw[6] & 0x0F, 0x80 | raw[8] & 0x3F

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from dispatch.model.claims import Claim
 from dispatch.model.series import Advance, Occurrence, Series
+from dispatch.model.series_revision import Revision
 
 
 class SeriesStore(Protocol):
@@ -20,11 +21,17 @@ class SeriesStore(Protocol):
 
     def series_wake_at(self, holder_id: int) -> int | None: ...
 
-    def reserve_occurrence(self, claim: Claim, series: Series, occurrence: Occurrence) -> bool:
-        """Durably note an occurrence before it is written. Returns False if it was skipped or the series ended."""
+    def reserve_occurrence(self, claim: Claim | None, series: Series, occurrence: Occurrence) -> bool:
+        """Durably note an occurrence before it is written. Returns False if it is over or the series has moved on."""
 
-    def advance_series(self, claim: Claim, series: Series, step: Advance) -> None:
-        """Changes nothing if the series has ended. Ending it erases its template."""
+    def advance_series(self, claim: Claim | None, series: Series, step: Advance) -> None:
+        """Changes nothing if the series has moved on since it was read. Ending it erases its template."""
+
+    def revise_series(self, revision: Revision, wake_at: int) -> bool:
+        """Returns False, and changes nothing, if the series or any of its occurrences has changed meanwhile."""
+
+    def forget_withdrawn(self, series: Series, occurrence: Occurrence) -> None:
+        """Open its time for a replacement, unless it has been sent, scheduled again or skipped since."""
 
     def skip_occurrence(self, series: Series, occurrence: Occurrence) -> Occurrence:
         """Cancel an occurrence that has no delivery yet. It is returned without one if a write may be under way."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from dispatch.errors import BadInput, argument
 from dispatch.when.durations import quote
@@ -56,6 +56,10 @@ class Rule:
     until: datetime | None
     # Whether a day that a month lacks becomes its last, instead of being left out.
     clamps: bool = False
+
+    @property
+    def unit_within_a_day(self) -> timedelta | None:
+        return {"MINUTELY": timedelta(minutes=1), "HOURLY": timedelta(hours=1)}.get(self.frequency)
 
     @property
     def names_days(self) -> bool:

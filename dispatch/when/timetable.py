@@ -17,15 +17,18 @@ from dateutil import rrule
 
 from dispatch.errors import BadInput, argument
 from dispatch.protocol.timestamps import from_datetime, to_datetime
-from dispatch.when.durations import DAY
+from dispatch.when.days_off import DaysOff
+from dispatch.when.durations import DAY, MINUTE
+from dispatch.when.reading import local
 from dispatch.when.rrule import MOST_TIMES, Rule
 
 # Long enough for a 29 February that has to be a Monday.
 _YEARS_SEARCHED = 40
-_MOST_YEARS_COUNTED = 100
+MOST_YEARS_COUNTED = 100
 # One short of the calendar's end, so that every time has a date in every zone.
 _LAST_YEAR = date.max.year - 1
 _MINUTES_IN = {"MINUTELY": 1, "HOURLY": 60}
+_NO_DAYS_OFF = DaysOff()
 _DAY_PARTS = ("BYMONTH", "BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYSETPOS")
 
 
@@ -37,17 +40,65 @@ class Timetable:
     start: datetime
     # No time is later. A count has been turned into this too.
     ends_at: int | None = None
+    # The end that was given as a day or a time. A count may end it sooner.
+    until: int | None = None
+    days_off: DaysOff = _NO_DAYS_OFF
+    # One time of the rule that it had before, which an edit would otherwise have moved into the past.
+    leftover: int | None = None
+
+    @property
+    def pattern(self) -> "Timetable":
+        """Every time that the rule gives, without an end or days off."""
+        return Timetable(self.rule, self.zone, self.start)
+
+    @property
+    def begins_at(self) -> int:
+        return from_datetime(self.start.replace(tzinfo=self.zone))
+
+    def has_pattern_of(self, other: "Timetable") -> bool:
+        ours, theirs = (
+            (replace(each.rule, text="", count=None, until=None), each.zone.key, each.start)
+            for each in (self, other)
+        )
+        return ours == theirs
+
+    def has(self, instant: int) -> bool:
+        return self.next_after(instant - 1) == instant
+
+    def is_off(self, instant: int) -> bool:
+        return self.days_off.through(local(instant, self.zone).date()) is not None
+
+    def period_start(self, instant: int) -> int:
+        """When its day began, or its hour or minute if the rule counts those."""
+        wall = local(instant, self.zone)
+        if self.rule.frequency not in _MINUTES_IN:
+            return from_datetime(datetime.combine(wall, time(), self.zone))
+        offset = (wall.utcoffset() or timedelta()) // timedelta(milliseconds=1)
+        return instant - (instant + offset) % (_MINUTES_IN[self.rule.frequency] * MINUTE)
+
+    @property
+    def without_days_off(self) -> "Timetable":
+        return replace(self, days_off=_NO_DAYS_OFF)
 
     def next_after(self, instant: int) -> int | None:
         return next(self.times_after(instant), None)
 
     def times_after(self, instant: int) -> Iterator[int]:
         """Rising. A skipped local time moves forward by the clocks' jump; a repeated one is its first."""
-        for found in self._instants(self._earliest_wall(instant)):
-            if self.ends_at is not None and found > self.ends_at:
-                return
-            if found > instant:
+        leftover = [] if self.leftover is None else [self.leftover]
+        while True:
+            for found in heapq.merge(leftover, self._instants(self._earliest_wall(instant))):
+                if self.ends_at is not None and found > self.ends_at:
+                    return
+                if found <= instant:
+                    continue
+                if self.days_off and (through := self.days_off.through(local(found, self.zone).date())):
+                    # The search starts again after the days off, which may hold a great many times.
+                    instant = max(found, from_datetime(datetime.combine(through, time(23, 59, 59), self.zone)))
+                    break
                 yield (instant := found)
+            else:
+                return
 
     def _earliest_wall(self, instant: int) -> datetime:
         """Just after the clocks go forward, the times that they skipped are still to come."""
@@ -168,18 +219,8 @@ def lay_out(
     endless: Timetable, not_before: int, until: int | None = None, count: int | None = None
 ) -> tuple[Timetable, int]:
     """Give a new timetable its end, and answer it with its first time. Refuses one that is of no use."""
-    rule, zone = endless.rule, endless.zone
-    if count is not None and not 1 <= count <= MOST_TIMES:
-        raise BadInput(
-            f"{argument('count')} must be from 1 to {MOST_TIMES}", "leave it out for a series without an end"
-        )
-    for name, given, in_rule in (("until", until, rule.until), ("count", count, rule.count)):
-        if given is not None and in_rule is not None:
-            raise BadInput(f"Both {argument(name)} and the rule's {name.upper()} are given", "leave one out")
-    if rule.until is not None:
-        until = from_datetime(rule.until.replace(tzinfo=rule.until.tzinfo or zone))
-    count = count or rule.count
-
+    until, count = read_ends(endless.rule, endless.zone, until, count)
+    check_days_off(endless, not_before)
     times = list(islice(endless.times_after(not_before - 1), 2))
     if len(times) < (1 if count == 1 else 2):
         how_often = "only one time" if times else "no time"
@@ -189,15 +230,39 @@ def lay_out(
         )
     if until is not None and until < times[0]:
         raise BadInput("The series would end before its first time", "give a later end")
-    timetable = replace(endless, ends_at=until)
+    timetable = replace(endless, ends_at=until, until=until)
     if count is not None:
         timetable = replace(timetable, ends_at=_last_of(count, timetable, times[0]))
     return timetable, times[0]
 
 
+def read_ends(rule: Rule, zone: ZoneInfo, until: int | None, count: int | None) -> tuple[int | None, int | None]:
+    """The last instant and the count, each from its option or else from the rule."""
+    if count is not None and not 1 <= count <= MOST_TIMES:
+        raise BadInput(
+            f"{argument('count')} must be from 1 to {MOST_TIMES}", "leave it out for a series without an end"
+        )
+    for name, given, in_rule in (("until", until, rule.until), ("count", count, rule.count)):
+        if given is not None and in_rule is not None:
+            raise BadInput(f"Both {argument(name)} and the rule's {name.upper()} are given", "leave one out")
+    if rule.until is not None:
+        until = from_datetime(rule.until.replace(tzinfo=rule.until.tzinfo or zone))
+    return until, count or rule.count
+
+
+def check_days_off(timetable: Timetable, not_before: int) -> None:
+    if (code := timetable.days_off.holidays) is None or not (first := timetable.pattern.next_after(not_before - 1)):
+        return
+    horizon = first + _YEARS_SEARCHED * 365 * DAY
+    if replace(timetable.pattern, days_off=DaysOff(code), ends_at=horizon).next_after(first - 1) is None:
+        raise BadInput(
+            f"Every time of the rule is a public holiday in {code}", f"leave out {argument('skip_holidays')}"
+        )
+
+
 def _last_of(count: int, timetable: Timetable, first: int) -> int:
-    horizon = first + _MOST_YEARS_COUNTED * 366 * DAY
+    horizon = first + MOST_YEARS_COUNTED * 366 * DAY
     times = list(islice(takewhile(lambda at: at <= horizon, timetable.times_after(first - 1)), count))
     if len(times) < count and timetable.next_after(times[-1]) is not None:
-        raise BadInput(f"{count} times would take over {_MOST_YEARS_COUNTED} years", "leave the count out")
+        raise BadInput(f"{count} times would take over {MOST_YEARS_COUNTED} years", "leave the count out")
     return times[-1]

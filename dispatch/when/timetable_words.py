@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime, time, timedelta, tzinfo
 
 from dispatch.errors import argument
+from dispatch.when.days_off import DaysOff, read_holidays
 from dispatch.when.durations import DAY, SECOND, quote
 from dispatch.when.forms import Warn, ignore
 from dispatch.when.moments import Moment, day_in_words, is_delay, plain_words, read_days, read_moment
@@ -25,6 +26,7 @@ def read_timetable(
     warn: Warn = ignore,
     *,
     keep_zone: bool = False,
+    skip_holidays: str | None = None,
 ) -> tuple[Timetable, int]:
     """The timetable that a command's options describe, and its first time.
 
@@ -45,7 +47,9 @@ def read_timetable(
             start = moment.wall
     timetable = Timetable(parsed, named_zone(zone), start)
     if is_in_words(rule):
-        timetable = _from_first_fit(timetable, not_before)
+        timetable = from_first_fit(timetable, not_before)
+    if skip_holidays is not None:
+        timetable = replace(timetable, days_off=DaysOff(read_holidays(skip_holidays)))
     end = None if until is None else parse_span(until, now, zone, warn)[1]
     return lay_out(timetable, not_before, end, count)
 
@@ -82,7 +86,7 @@ def _zone_of_series(at: str, moment: Moment, rule: Rule, zone: tzinfo, keep_zone
     return zone
 
 
-def _from_first_fit(timetable: Timetable, not_before: int) -> Timetable:
+def from_first_fit(timetable: Timetable, not_before: int) -> Timetable:
     """`every other tuesday` begins with the coming Tuesday, though an RRULE counts from the start's own week."""
     rule = timetable.rule
     if rule.interval == 1 or rule.frequency not in ("WEEKLY", "MONTHLY", "YEARLY"):

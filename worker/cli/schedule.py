@@ -24,7 +24,7 @@ from worker.cli.common import (
 )
 from worker.cli.echo import echo, name_of
 from worker.cli.pins import PinIt, UnpinAt, send_pinned
-from worker.cli.series import Count, Repeat, Until, refuse_end_without_repeat, report_start
+from worker.cli.series import Count, Repeat, SkipHolidays, Until, refuse_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
 from worker.documents import strand_document, timestamp
 
@@ -56,6 +56,7 @@ def send(
     repeat: Repeat = None,
     until: Until = None,
     count: Count = None,
+    skip_holidays: SkipHolidays = None,
     pin: PinIt = False,
     unpin_at: UnpinAt = None,
     holder: HolderName = None,
@@ -64,7 +65,7 @@ def send(
     """Schedule a message."""
     from dispatch.commands.schedule import NewMessage
 
-    refuse_end_without_repeat(repeat, until, count)
+    refuse_without_repeat(repeat, until, count, skip_holidays)
     _refuse_key_with_repeat(key, repeat)
     wants_pin = pin or unpin_at is not None
     if wants_pin and repeat is not None:
@@ -76,7 +77,7 @@ def send(
     untimed = NewMessage(text, strand, now, markdown, reply_to, realm, late_limit, tuple(mentions or ()))
     if repeat is not None:
         timetable, first_at = read_timetable(
-            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None
+            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None, skip_holidays=skip_holidays
         )
         series = run(commands.send_series(sender, replace(untimed, send_at=first_at), timetable))
         report_start(run, commands, series, now, as_json)
@@ -111,11 +112,12 @@ def remind(
     repeat: Repeat = None,
     until: Until = None,
     count: Count = None,
+    skip_holidays: SkipHolidays = None,
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
     """Have the holder woken about something, through their channel."""
-    refuse_end_without_repeat(repeat, until, count)
+    refuse_without_repeat(repeat, until, count, skip_holidays)
     _refuse_key_with_repeat(key, repeat)
     run, commands = connect()
     owner = run(commands.holder(holder))
@@ -123,7 +125,7 @@ def remind(
     zone, now = owner.zone(tz), run(commands.now())
     if repeat is not None:
         timetable, first_at = read_timetable(
-            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None
+            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None, skip_holidays=skip_holidays
         )
         series = run(commands.remind_series(owner, target, first_at, note, timetable))
         report_start(run, commands, series, now, as_json)
