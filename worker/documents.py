@@ -265,7 +265,10 @@ def skipped_document(affected: Affected, now: int) -> JsonObject:
         occurrence_document(occurrence) | {"due_at": timestamp(due_at), "state": State.CANCELLED}
         for due_at, occurrence in affected.occurrences
     ]
-    return series_document(affected.series, now) | {"skipped": next(iter(skipped), None), "all_skipped": skipped}
+    return series_document(affected.series, now) | {
+        "skipped": next(iter(skipped), None),
+        "all_skipped": skipped,
+    }
 
 
 def unskipped_document(affected: Affected, now: int) -> JsonObject:

@@ -41,8 +41,8 @@ class Advancer:
     async def advance(self, series: Series) -> Setback | None:
         step: Advance | Setback | None = None
         if series.withdrawn and not self._policy.relay_only:
-            if (step := await self._clear_withdrawn(series)) is None:
-                [series] = await call_store(self._store.open_series, series.holder_id, series.id)
+            step = await self._clear_withdrawn(series)
+            [series] = await call_store(self._store.open_series, series.holder_id, series.id)
         if not series.is_active:
             return step if isinstance(step, Setback) else None
         step, setback = step or await self._look_at(series), None
@@ -72,7 +72,9 @@ class Advancer:
             if isinstance(sent_as := await self._sent_by_sibling(delivery), Setback):
                 return None if sent_as.result is Result.REJECTED else sent_as
             if sent_as:
-                await call_store(self._store.finish_unsent, delivery.holder_id, delivery.pk, State.SENT, sent_as)
+                await call_store(
+                    self._store.finish_unsent, delivery.holder_id, delivery.pk, State.SENT, sent_as
+                )
         return None
 
     async def _clear_withdrawn(self, series: Series) -> Setback | None:

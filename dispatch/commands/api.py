@@ -20,8 +20,7 @@ from dispatch.commands.saved import SavedItems
 from dispatch.commands.schedule import NewMessage, Planner, check_not_past, reminder_about
 from dispatch.commands.series import SeriesChanges
 from dispatch.commands.series_api import SeriesCommands
-from dispatch.commands.viewing import Viewing
-from dispatch.errors import BadInput, Conflict, StoreUnavailable, WriteUnknown, argument, command
+from dispatch.errors import BadInput, StoreUnavailable, WriteUnknown, argument, command
 from dispatch.model.allowance import Priority
 from dispatch.model.bundle import Bundle
 from dispatch.model.channels import Channel
@@ -30,7 +29,7 @@ from dispatch.model.holders import PAUSED_BY_HAND, Checkpoint, Holder, HolderVie
 from dispatch.model.outcomes import Outcome
 from dispatch.model.pins import PinPlan
 from dispatch.model.records import Record
-from dispatch.model.series import Occurrence, Series
+from dispatch.model.series import Series
 from dispatch.ports.calls import call_store
 from dispatch.ports.upkeep import DELIVERIES_PER_BATCH, Pruned
 from dispatch.protocol.drafts import Place

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, takewhile
 
 from uuid6 import uuid7
 
@@ -10,7 +9,7 @@ from dispatch.commands.call import Call
 from dispatch.commands.change import Changes
 from dispatch.commands.names import Names
 from dispatch.commands.schedule import NewMessage, Planner, payload_of, typed_text
-from dispatch.errors import BadInput, Conflict, StoreUnavailable, command
+from dispatch.errors import Conflict, StoreUnavailable, command
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.entries import Entry
 from dispatch.model.outcomes import Setback
@@ -19,8 +18,6 @@ from dispatch.model.series import SERIES_PREFIX, Occurrence, Series
 from dispatch.ports.calls import call_store
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.account_data import Overtaken, get_entry
-from dispatch.when.durations import quote
-from dispatch.when.times import parse_span
 from dispatch.when.timetable import Timetable
 
 
@@ -55,7 +52,9 @@ class SeriesChanges:
         [after] = await call_store(self._store.find_series, series.holder_id, series.id)
         if not any(each.entry_key == occurrence.entry_key for each in after.occurrences):
             # An edit withdrew it before the cancel, and so its time is open again.
-            raise Conflict(f"{series.id} was edited meanwhile", f"see {command('series show')}, and skip again")
+            raise Conflict(
+                f"{series.id} was edited meanwhile", f"see {command('series show')}, and skip again"
+            )
 
     async def skip_all(self, series: Series, occurrences: Sequence[Occurrence], is_all: bool) -> list[str]:
         """Returns the ids of those for which it was too late, and raises that if the command has nothing else to do."""

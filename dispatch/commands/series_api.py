@@ -37,7 +37,9 @@ class Affected:
 class SeriesCommands(Viewing):
     async def edit_series(self, series: Series, change: SeriesEdit) -> Series:
         call = await self._call_about(series)
-        return await call.audited("series edit", partial(SeriesEdits(call, series.id).edit, change), series.id)
+        return await call.audited(
+            "series edit", partial(SeriesEdits(call, series.id).edit, change), series.id
+        )
 
     async def pause_series(self, series: Series) -> Series:
         call = await self._call_about(series)
@@ -123,7 +125,9 @@ def _on_their_way(series: Series, span: tuple[int, int] | None = None) -> list[s
     return [
         each.delivery.id
         for each in series.occurrences
-        if each.delivery and each.state is State.FROZEN and (span is None or span[0] <= each.due_at <= span[1])
+        if each.delivery
+        and each.state is State.FROZEN
+        and (span is None or span[0] <= each.due_at <= span[1])
     ]
 
 

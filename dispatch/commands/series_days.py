@@ -39,7 +39,9 @@ def span_of(series: Series, days: NamedDays, now: int, warn: Warn) -> tuple[int,
     first = _whole_days(series, "today" if days.since is None else days.since, now, warn)[0]
     if (last := _whole_days(series, days.through, now, warn)[1]) < first:
         begins, ends = (" ".join(describe(instant, now, zone).split()[:2]) for instant in (first, last))
-        raise BadInput(f"The span would end on {ends}, before it begins on {begins}", "write both as YYYY-MM-DD")
+        raise BadInput(
+            f"The span would end on {ends}, before it begins on {begins}", "write both as YYYY-MM-DD"
+        )
     return first, last
 
 
@@ -94,10 +96,13 @@ def _whole_days(series: Series, text: str, now: int, warn: Warn) -> tuple[int, i
     first, last = parse_span(text, now, series.timetable.zone, warn)
     if first == last:
         raise BadInput(
-            f"{quote(text)} is a time, and a span is of whole days", "write one like 'friday', 'Jan 18' or YYYY-MM-DD"
+            f"{quote(text)} is a time, and a span is of whole days",
+            "write one like 'friday', 'Jan 18' or YYYY-MM-DD",
         )
     return first, last
 
 
 def _no_occurrence(series: Series, when: str) -> BadInput:
-    return BadInput(f"{series.id} has no occurrence at {quote(when)}", f"{command('series show')} lists its times")
+    return BadInput(
+        f"{series.id} has no occurrence at {quote(when)}", f"{command('series show')} lists its times"
+    )

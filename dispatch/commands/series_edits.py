@@ -92,11 +92,14 @@ class SeriesEdits:
         def change(series: Series, now: int) -> Revision:
             timetable, days_off = series.timetable, series.timetable.days_off
             for first, last in spans:
-                days_off = days_off.unskipping((local(first, timetable.zone).date(), local(last, timetable.zone).date()))
+                days_off = days_off.unskipping(
+                    (local(first, timetable.zone).date(), local(last, timetable.zone).date())
+                )
             skipped = [
                 each
                 for each in series.occurrences
-                if each.state is State.CANCELLED and any(max(first, now) <= each.at <= last for first, last in spans)
+                if each.state is State.CANCELLED
+                and any(max(first, now) <= each.at <= last for first, last in spans)
             ]
             wanted = replace(series, timetable=replace(timetable, days_off=days_off))
             return revise(series, wanted, now, self._max_late, unskipped=skipped)
@@ -107,7 +110,10 @@ class SeriesEdits:
         return lambda series, now: revise(series, replace(series, state=state), now, self._max_late)
 
     async def _commit(
-        self, change: Callable[[Series, int], Revision], asks_station: bool = False, needs_right_clock: bool = True
+        self,
+        change: Callable[[Series, int], Revision],
+        asks_station: bool = False,
+        needs_right_clock: bool = True,
     ) -> Revision:
         """The change is worked out again whenever the series has moved on since it was read."""
         call, seen = self._call, set[str]()
@@ -163,10 +169,16 @@ class SeriesEdits:
         series, call = await self._read_unended(), self._call
         if not isinstance(plan := series.value(series.occurrence(call.clock.now()), call.writer.hlc()), Plan):
             option = argument("mention" if edit.strand is None else "strand")
-            raise BadInput(f"{series.id} is of reminders, which are not sent to a Strand", f"leave out {option}")
-        return await work_out_for_plan(call, plan, Edit(edit.text, strand=edit.strand, mentions=edit.mentions))
+            raise BadInput(
+                f"{series.id} is of reminders, which are not sent to a Strand", f"leave out {option}"
+            )
+        return await work_out_for_plan(
+            call, plan, Edit(edit.text, strand=edit.strand, mentions=edit.mentions)
+        )
 
-    def _rewritten(self, series: Series, rewrite: Rewrite, scope: ScopeCheck | None, warnings: list[str]) -> Series:
+    def _rewritten(
+        self, series: Series, rewrite: Rewrite, scope: ScopeCheck | None, warnings: list[str]
+    ) -> Series:
         writer, sample = self._call.writer, series.occurrence(self._call.clock.now())
         new = rewrite.apply(old := series.value(sample, writer.hlc()))
         # A text that the Station would refuse is refused now, and not when its turn comes.
@@ -211,7 +223,11 @@ def _exceptions_to(revision: Revision, series: Series, now: int) -> list[str]:
                 f"{delivery.id} was changed by itself or snoozed, so it stays as it is; {command('edit')} changes it."
             )
         elif each.state is not State.CANCELLED and each.at >= now and is_retimed:
-            said.append(f"{delivery.id} has had its turn ({each.state}), so it does not go again at the new time.")
+            said.append(
+                f"{delivery.id} has had its turn ({each.state}), so it does not go again at the new time."
+            )
     if is_retimed and after.timetable.leftover:
-        said.append("The new time has already passed for the next one, so that one still goes at the old time.")
+        said.append(
+            "The new time has already passed for the next one, so that one still goes at the old time."
+        )
     return said

@@ -136,7 +136,9 @@ class Series:
         since = max(self.reached, now - max_late, *went_at)
         if missed := deque(takewhile(lambda at: at <= now, self.timetable.times_after(since)), maxlen=1):
             return missed[0]
-        gone = {known.at for known in self.occurrences if known.is_over and known.state is not State.CANCELLED}
+        gone = {
+            known.at for known in self.occurrences if known.is_over and known.state is not State.CANCELLED
+        }
         return next((at for at in self.timetable.times_after(max(self.reached, now)) if at not in gone), None)
 
     def forgettable_before(self, reached: int, now: int) -> int:

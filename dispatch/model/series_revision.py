@@ -47,7 +47,9 @@ def revise(
     replaceable = [each for each in before.occurrences if _is_replaceable(each, before, wanted, now)]
     standing = [each for each in before.occurrences if each not in replaceable and each not in unskipped]
     # What fell due during a pause is not sent. What is overdue for any other reason still is.
-    reached = min(before.reached, now - 1, *(each.at - 1 for each in replaceable)) if before.is_active else now
+    reached = (
+        min(before.reached, now - 1, *(each.at - 1 for each in replaceable)) if before.is_active else now
+    )
     opened = replace(before, reached=reached, occurrences=tuple(standing))
     turn = opened.next_turn(now, max_late)
 
@@ -60,7 +62,9 @@ def revise(
     elif not timetable.has_pattern_of(before.timetable):
         timetable = _carry_end_over(opened, timetable, turn, now, reached, taken)
         if turn and not opened.occurrence(turn).state and timetable.next_after(reached) is None:
-            raise BadInput("The series would end before its next time", f"give a later {argument('until')} too")
+            raise BadInput(
+                "The series would end before its next time", f"give a later {argument('until')} too"
+            )
 
     is_same_text = wanted.is_active and wanted.template == before.template
     kept = [each for each in replaceable if is_same_text and each.at > reached and timetable.has(each.at)]
@@ -132,7 +136,7 @@ def _counterparts(places: Collection[int], old: Timetable, new: Timetable) -> di
         begins, ends, same_clock = _period_in(new, local(at, old.zone).replace(tzinfo=None), at)
         free = [each for each in takewhile(ends.__gt__, pattern.times_after(begins - 1)) if each not in used]
         if free:
-            moves[at] = min(free, key=lambda each: abs(each - same_clock))  # noqa: B023
+            moves[at] = min(free, key=lambda each: abs(each - same_clock))
             used.add(moves[at])
     return moves
 

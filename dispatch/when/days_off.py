@@ -63,7 +63,9 @@ class DaysOff:
     def decode(cls, stored: str | None) -> "DaysOff":
         members = json.loads(stored or "{}")
         skipped, unskipped = (
-            tuple((date.fromisoformat(first), date.fromisoformat(last)) for first, last in members.get(name, ()))
+            tuple(
+                (date.fromisoformat(first), date.fromisoformat(last)) for first, last in members.get(name, ())
+            )
             for name in ("skipped", "unskipped")
         )
         return cls(members.get("holidays"), skipped, unskipped)

@@ -94,7 +94,9 @@ class Timetable:
                     continue
                 if self.days_off and (through := self.days_off.through(local(found, self.zone).date())):
                     # The search starts again after the days off, which may hold a great many times.
-                    instant = max(found, from_datetime(datetime.combine(through, time(23, 59, 59), self.zone)))
+                    instant = max(
+                        found, from_datetime(datetime.combine(through, time(23, 59, 59), self.zone))
+                    )
                     break
                 yield (instant := found)
             else:
@@ -236,7 +238,9 @@ def lay_out(
     return timetable, times[0]
 
 
-def read_ends(rule: Rule, zone: ZoneInfo, until: int | None, count: int | None) -> tuple[int | None, int | None]:
+def read_ends(
+    rule: Rule, zone: ZoneInfo, until: int | None, count: int | None
+) -> tuple[int | None, int | None]:
     """The last instant and the count, each from its option or else from the rule."""
     if count is not None and not 1 <= count <= MOST_TIMES:
         raise BadInput(
@@ -251,7 +255,9 @@ def read_ends(rule: Rule, zone: ZoneInfo, until: int | None, count: int | None) 
 
 
 def check_days_off(timetable: Timetable, not_before: int) -> None:
-    if (code := timetable.days_off.holidays) is None or not (first := timetable.pattern.next_after(not_before - 1)):
+    if (code := timetable.days_off.holidays) is None or not (
+        first := timetable.pattern.next_after(not_before - 1)
+    ):
         return
     horizon = first + _YEARS_SEARCHED * 365 * DAY
     if replace(timetable.pattern, days_off=DaysOff(code), ends_at=horizon).next_after(first - 1) is None:

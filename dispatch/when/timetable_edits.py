@@ -133,13 +133,19 @@ def _counts_from_first_fit(rule: Rule, typed: str) -> bool:
 def _clock_of(timetable: Timetable) -> time:
     numbers, start = timetable.rule.numbers, timetable.start
     fallbacks = (start.hour, start.minute, 0 if "BYMINUTE" in numbers else start.second)
-    hour, minute, second = (min(numbers.get(part, [own])) for part, own in zip(_TIME_OF_DAY, fallbacks, strict=True))
+    hour, minute, second = (
+        min(numbers.get(part, [own])) for part, own in zip(_TIME_OF_DAY, fallbacks, strict=True)
+    )
     return time(hour, minute, second)
 
 
 def _names_one_time_of_day(rule: Rule) -> bool:
     lengths = {len(rule.numbers[part]) for part in _TIME_OF_DAY if part in rule.numbers}
-    return lengths == {1} and not (rule.unit_within_a_day and "BYHOUR" in rule.numbers) and rule.frequency != "MINUTELY"
+    return (
+        lengths == {1}
+        and not (rule.unit_within_a_day and "BYHOUR" in rule.numbers)
+        and rule.frequency != "MINUTELY"
+    )
 
 
 def _without(rule: Rule, parts: tuple[str, ...]) -> Rule:

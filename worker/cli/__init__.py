@@ -28,6 +28,7 @@ from worker.cli import (
     saved,
     schedule,
     series,
+    series_changes,
     status,
     upkeep,
 )
@@ -41,6 +42,7 @@ app = command_group(
 )
 for module in (sandbox, roles, schedule, imports, agenda, change, deliveries, status, report, upkeep, enrol):
     app.add_typer(module.group)
+series.group.add_typer(series_changes.group)
 _GROUPS = {
     "holder": holders,
     "channel": channels,

@@ -77,7 +77,15 @@ def send(
     untimed = NewMessage(text, strand, now, markdown, reply_to, realm, late_limit, tuple(mentions or ()))
     if repeat is not None:
         timetable, first_at = read_timetable(
-            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None, skip_holidays=skip_holidays
+            repeat,
+            at,
+            until,
+            count,
+            now,
+            zone,
+            print_warning,
+            keep_zone=tz is not None,
+            skip_holidays=skip_holidays,
         )
         series = run(commands.send_series(sender, replace(untimed, send_at=first_at), timetable))
         report_start(run, commands, series, now, as_json)
@@ -125,7 +133,15 @@ def remind(
     zone, now = owner.zone(tz), run(commands.now())
     if repeat is not None:
         timetable, first_at = read_timetable(
-            repeat, at, until, count, now, zone, print_warning, keep_zone=tz is not None, skip_holidays=skip_holidays
+            repeat,
+            at,
+            until,
+            count,
+            now,
+            zone,
+            print_warning,
+            keep_zone=tz is not None,
+            skip_holidays=skip_holidays,
         )
         series = run(commands.remind_series(owner, target, first_at, note, timetable))
         report_start(run, commands, series, now, as_json)

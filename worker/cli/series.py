@@ -22,13 +22,16 @@ if TYPE_CHECKING:
 group = command_group("Recurring sends and reminders.")
 
 Repeat = Annotated[
-    str | None, typer.Option(metavar="RULE", help="daily, weekdays, 'every other tuesday' and so on, or an RRULE.")
+    str | None,
+    typer.Option(metavar="RULE", help="daily, weekdays, 'every other tuesday' and so on, or an RRULE."),
 ]
 Until = Annotated[str | None, typer.Option(metavar="WHEN", help="With --repeat: the last day or time.")]
 Count = Annotated[int | None, typer.Option(metavar="N", help="With --repeat: this many times in all.")]
 SkipHolidays = Annotated[
     str | None,
-    typer.Option(metavar="REGION", help="With --repeat: leave out the public holidays of US, DE-BY or the like."),
+    typer.Option(
+        metavar="REGION", help="With --repeat: leave out the public holidays of US, DE-BY or the like."
+    ),
 ]
 SeriesId = Annotated[str, typer.Argument(metavar="ID", help="A series' id, or any unambiguous ending.")]
 
@@ -57,7 +60,9 @@ def list_series(reveal: Reveal = False, holder: HolderName = None, as_json: AsJs
 
 
 @group.command()
-def show(series_id: SeriesId, reveal: Reveal = False, holder: HolderName = None, as_json: AsJson = False) -> None:
+def show(
+    series_id: SeriesId, reveal: Reveal = False, holder: HolderName = None, as_json: AsJson = False
+) -> None:
     """Show one series, with its next firings."""
     run, commands = connect()
     series, now = run(commands.find_series(series_id, holder)), run(commands.now())
@@ -71,10 +76,14 @@ def show(series_id: SeriesId, reveal: Reveal = False, holder: HolderName = None,
     days_off = document.pop("days_off", {})
     document |= {"repeat": _rule(series), "tz": zone_label(series.timetable.zone)}
     spans = {
-        f"{name} days": ", ".join(" to ".join(dict.fromkeys(span.values())) for span in days_off.get(name, ()))
+        f"{name} days": ", ".join(
+            " to ".join(dict.fromkeys(span.values())) for span in days_off.get(name, ())
+        )
         for name in ("skipped", "unskipped")
     }
-    document |= {name: value for name, value in ({"holidays": days_off.get("holidays")} | spans).items() if value}
+    document |= {
+        name: value for name, value in ({"holidays": days_off.get("holidays")} | spans).items() if value
+    }
     print_table(None, (document | (revealed_rows(revealed) if revealed else {})).items())
     if revealed and revealed.content.text is not None:
         say()
@@ -87,7 +96,9 @@ def show(series_id: SeriesId, reveal: Reveal = False, holder: HolderName = None,
         )
 
 
-def refuse_without_repeat(repeat: str | None, until: str | None, count: int | None, holidays: str | None) -> None:
+def refuse_without_repeat(
+    repeat: str | None, until: str | None, count: int | None, holidays: str | None
+) -> None:
     if repeat is None and (until is not None or count is not None):
         raise BadInput("--until and --count end a series", "add --repeat, or leave them out")
     if repeat is None and holidays is not None:

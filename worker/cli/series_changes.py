@@ -30,7 +30,9 @@ Days = Annotated[
     list[str] | None,
     typer.Option("--at", metavar="DAY", help="Its day or time, in the series' zone. May be repeated."),
 ]
-From = Annotated[str | None, typer.Option("--from", metavar="DAY", help="The first of several days; else today.")]
+From = Annotated[
+    str | None, typer.Option("--from", metavar="DAY", help="The first of several days; else today.")
+]
 Through = Annotated[str | None, typer.Option(metavar="DAY", help="The last of them, which is included.")]
 
 _TIMES_SAID = 10
@@ -40,7 +42,8 @@ _TIMES_SAID = 10
 def edit(
     series_id: SeriesId,
     text: Annotated[
-        str | None, typer.Option("--text", metavar="TEXT", help="The new text or note, or - for standard input.")
+        str | None,
+        typer.Option("--text", metavar="TEXT", help="The new text or note, or - for standard input."),
     ] = None,
     strand: Annotated[str | None, strand_option("Send it there from now on.")] = None,
     mentions: Mentions = None,
@@ -53,7 +56,8 @@ def edit(
     until: Annotated[str | None, typer.Option(metavar="WHEN", help="The last day or time, or never.")] = None,
     count: Annotated[int | None, typer.Option(metavar="N", help="End it after this many more times.")] = None,
     skip_holidays: Annotated[
-        str | None, typer.Option(metavar="REGION", help="Leave out the public holidays of US or DE-BY, say; or none.")
+        str | None,
+        typer.Option(metavar="REGION", help="Leave out the public holidays of US or DE-BY, say; or none."),
     ] = None,
     holder: HolderName = None,
     as_json: AsJson = False,
@@ -63,7 +67,9 @@ def edit(
     from dispatch.when.timetable_edits import TimetableEdit
 
     times = TimetableEdit(at=at, repeat=repeat, tz=tz, until=until, count=count, skip_holidays=skip_holidays)
-    change = SeriesEdit(text=text and given_text(text), strand=strand, mentions=tuple(mentions or ()), times=times)
+    change = SeriesEdit(
+        text=text and given_text(text), strand=strand, mentions=tuple(mentions or ()), times=times
+    )
     run, commands = connect()
     before = run(commands.find_series(series_id, holder))
     series, now = run(commands.edit_series(before, change)), run(commands.now())
@@ -91,14 +97,19 @@ def pause(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = Fals
     if as_json:
         print_json(series_document(series, run(commands.now())))
     else:
-        say(f"Paused {_it(run, commands, series)}. Nothing is sent until 'sendlater series resume {series.id[-12:]}'.")
+        say(
+            f"Paused {_it(run, commands, series)}. Nothing is sent until 'sendlater series resume {series.id[-12:]}'."
+        )
 
 
 @group.command()
 def resume(series_id: SeriesId, holder: HolderName = None, as_json: AsJson = False) -> None:
     """Go on with the next time. What was missed while it was paused is not sent."""
     run, commands = connect()
-    series, now = run(commands.resume_series(run(commands.find_series(series_id, holder)))), run(commands.now())
+    series, now = (
+        run(commands.resume_series(run(commands.find_series(series_id, holder)))),
+        run(commands.now()),
+    )
     if as_json:
         print_json(series_document(series, now))
     else:
@@ -173,7 +184,11 @@ def _report(run: Run, commands: "Commands", verb: str, affected: "Affected") -> 
         for due_at in times[:_TIMES_SAID]:
             say(f"  {in_both_zones(series, due_at, now, zone)}")
         if len(times) > _TIMES_SAID:
-            say("  and so on" if affected.has_more else f"  and on to {in_both_zones(series, times[-1], now, zone)}")
+            say(
+                "  and so on"
+                if affected.has_more
+                else f"  and on to {in_both_zones(series, times[-1], now, zone)}"
+            )
     say(_what_is_next(run, commands, series, now))
 
 

@@ -12,4 +12,6 @@ def upgrade() -> None:
     op.add_column("series", sa.Column("until", sa.BigInteger))
     op.add_column("series", sa.Column("leftover", sa.BigInteger))
     op.add_column("series", sa.Column("days_off", sa.Text))
-    op.add_column("occurrences", sa.Column("withdrawn", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column(
+        "occurrences", sa.Column("withdrawn", sa.Boolean, nullable=False, server_default=sa.false())
+    )

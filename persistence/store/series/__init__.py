@@ -82,7 +82,9 @@ class SqlSeriesStore(Part, SeriesStore):
     def add_series(self, series: Series, first_id: str, wake_at: int) -> None:
         with self._locking(series.holder_id) as (tx, key):
             fixed = {"id": series.id, "holder_id": series.holder_id, "kind": series.kind.value}
-            tx.execute(insert(series_table).values(fixed | series_columns(series, key) | {"wake_at": wake_at}))
+            tx.execute(
+                insert(series_table).values(fixed | series_columns(series, key) | {"wake_at": wake_at})
+            )
             first = select(deliveries.c.entry_key).where(
                 deliveries.c.holder_id == series.holder_id, deliveries.c.id == first_id
             )
@@ -102,7 +104,9 @@ class SqlSeriesStore(Part, SeriesStore):
             if (holder := standing(tx, [claim]).get(claim)) is None:
                 return []
             due = SERIES.where(series_table.c.holder_id == holder.id, series_table.c.wake_at <= tx.now)
-            return read_series(tx, due.order_by(series_table.c.wake_at).limit(limit), self.keyring.key_of(holder))
+            return read_series(
+                tx, due.order_by(series_table.c.wake_at).limit(limit), self.keyring.key_of(holder)
+            )
 
     def series_wake_at(self, holder_id: int) -> int | None:
         soonest = select(func.min(series_table.c.wake_at)).where(
@@ -116,7 +120,10 @@ class SqlSeriesStore(Part, SeriesStore):
             if lock_or_fence(tx, series.holder_id, claim) is None:
                 return False
             current = _reread(tx, series)
-            if not current.is_active or (current.edition, current.reached) != (series.edition, series.reached):
+            if not current.is_active or (current.edition, current.reached) != (
+                series.edition,
+                series.reached,
+            ):
                 return False
             _reserve(tx, series, occurrence)
             return not current.occurrence(occurrence.at).is_over
@@ -138,7 +145,9 @@ class SqlSeriesStore(Part, SeriesStore):
             if step.reached > series.reached:
                 # What is still marked was sent or scheduled again, so a later cancel must not bring a replacement.
                 _unmark(tx, series)
-                forgotten = tx.run(_FORGET, id=series.id, before=series.forgettable_before(step.reached, tx.now))
+                forgotten = tx.run(
+                    _FORGET, id=series.id, before=series.forgettable_before(step.reached, tx.now)
+                )
                 retiring = tx.run(
                     _RETIRE_REMINDERS, [(row.entry_key,) for row in forgotten], holder_id=holder.id
                 )

@@ -8,6 +8,8 @@ from dispatch.commands.api import Commands
 from dispatch.commands.call import Call
 from dispatch.commands.edits import Edit
 from dispatch.commands.schedule import NewMessage
+from dispatch.commands.series_days import NamedDays
+from dispatch.commands.series_edits import SeriesEdit
 from dispatch.errors import BadInput
 from dispatch.model.channels import AppriseChannel, WebhookChannel, new_webhook_secret
 from dispatch.model.pins import PinPlan
@@ -22,14 +24,15 @@ READS = """
     vitals whereabouts zone
 """
 # Audited, and refused on a fleet that only relays, as test_agenda.py shows.
-REVEALS = "agenda reveal reveal_all"
+REVEALS = "agenda reveal reveal_all reveal_all_series reveal_series"
 ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_channel sync test_channel"
 # Audited, and allowed there.
 AUDITED = "abandon retry"
 # Audited, and refused there.
 WRITES_PLANS = """
     cancel discard_draft edit pin remind remind_series restore_draft save schedule_draft send send_now send_pinned
-    send_series set_draft skip_occurrence snooze stop_series unsave
+    send_series set_draft snooze unsave
+    edit_series pause_series resume_series skip_occurrences stop_series unskip_occurrences
 """
 
 
@@ -47,14 +50,15 @@ def arguments(rig, box):
     return {
         **dict.fromkeys(("message", "first", "envelope"), NewMessage("Hello", alice.strand_id, now + HOUR)),
         **dict.fromkeys(("due_at", "first_at", "until"), now + HOUR),
-        **dict.fromkeys(("note", "unpin_at", "when")),
+        **dict.fromkeys(("note", "unpin_at")),
         **dict.fromkeys(("text", "title"), "Hello"),
+        "change": SeriesEdit(text="Changed"),
+        "days": NamedDays(),
         "delivery": delivery,
         "edit": Edit("Changed"),
         "holder": rig.client.holder(None),
         "keep_for": HOUR,
         "markdown": False,
-        "now": now,
         "number": 1,
         "place": Place(alice.strand_id),
         "plan": PinPlan(action=PinAction.ADD, home=alice.strand_id, target_ref=TARGET),
