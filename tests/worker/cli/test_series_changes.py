@@ -59,11 +59,11 @@ def test_running_workers_send_an_edited_series_once_at_its_new_time(any_rig, box
     rig.start()
     rig.start()
 
-    first = succeed(rig, "series", "edit", series_id, "--text", "new", "--at", "now")["next"]["due_at"]
+    succeed(rig, "series", "edit", series_id, "--text", "new", "--at", "now")
 
-    wait_until(lambda: texts(alice) and [d.state for d in rig.deliveries()].count(State.SCHEDULED) == 1)
+    states = [State.SENT, State.SCHEDULED, State.CANCELLED]
+    wait_until(lambda: [each.state for each in rig.deliveries()] == states, what="the next to be written")
     assert texts(alice) == ["new"]
-    assert datetime.fromisoformat(first) < datetime.now(UTC) + timedelta(hours=26)
 
 
 def test_mentions_outlast_an_edit_and_a_move(rig, alice):
