@@ -9,7 +9,7 @@ from persistence.db.database import Database, Transaction
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 # Revisions are numbered, so that telling older from newer needs no Alembic, which is slow to import.
-CURRENT_REVISION = "0005"
+CURRENT_REVISION = max(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
 _VERSION_TABLE = "sendlater_version"
 _MIGRATION_LOCK = 0x73656E646C617465
 
