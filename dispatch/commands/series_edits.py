@@ -104,7 +104,7 @@ class SeriesEdits:
             wanted = replace(series, timetable=replace(timetable, days_off=days_off))
             return revise(series, wanted, now, self._max_late, unskipped=skipped)
 
-        return await self._catch_up(await self._commit(change))
+        return await self._catch_up(await self._commit(change, asks_station=True))
 
     def _setting(self, state: SeriesState) -> Callable[[Series, int], Revision]:
         return lambda series, now: revise(series, replace(series, state=state), now, self._max_late)

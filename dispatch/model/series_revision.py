@@ -67,13 +67,13 @@ def revise(
             )
 
     is_same_text = wanted.is_active and wanted.template == before.template
-    kept = [each for each in replaceable if is_same_text and each.at > reached and timetable.has(each.at)]
+    first_open = next((at for at in timetable.times_after(reached) if at not in taken), None)
+    kept = [each for each in replaceable if is_same_text and each.at == first_open]
     withdrawn = [each for each in replaceable if each not in kept]
     called_off = [each for each in standing if _is_called_off(each, before, wanted, end)]
-    first = timetable.next_after(reached)
-    if any(each.at == first and each.delivery for each in kept):
+    if kept and kept[0].delivery:
         # It is written already, so nothing is to be done until it has had its turn.
-        reached = first or reached
+        reached = kept[0].at
 
     def moved(occurrences: Iterable[Occurrence]) -> tuple[Occurrence, ...]:
         return tuple(replace(each, at=moves.get(each.at, each.at)) for each in occurrences)

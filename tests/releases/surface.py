@@ -165,7 +165,9 @@ def _plan(run, alice, folder):
     run("remind --repeat daily", alice.realm_id, "--at", "in 2h")
     series = run("send --repeat daily", "Daily", *strand, *later)["id"]
     run("series list")
-    for command in ("series show", "series skip", "series stop"):
+    run("series edit", series, "--text", "Each day", "--skip-holidays", "DE")
+    run("series unskip", series, "--through", "in 3 days")
+    for command in ("series show", "series pause", "series resume", "series skip", "series stop"):
         run(command, series)
     for at, status in (("in 1h", 0), ("never", 2)):
         (folder / "rows.csv").write_text(f"strand,at,text\n{alice.strand_id},{at},Imported\n")

@@ -21,7 +21,9 @@ MAY = date(2030, 5, 1)
 
 
 def first_times(timetable, count, zone=BERLIN):
-    return [f"{to_datetime(at).astimezone(zone):%m-%d %H:%M}" for at in islice(timetable.times_after(NOW), count)]
+    return [
+        f"{to_datetime(at).astimezone(zone):%m-%d %H:%M}" for at in islice(timetable.times_after(NOW), count)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +45,14 @@ def test_a_region_is_named_by_its_code_or_its_name(typed, code):
 
 @pytest.mark.parametrize(
     ("typed", "choice"),
-    [("DE-XX", "DE-BW, DE-BY"), ("DE-", "DE-BY"), ("Germny", "'DE'"), ("JP-13", "write JP for"), ("", "'DE-BY'"), ("__class__", "'DE-BY'")],
+    [
+        ("DE-XX", "DE-BW, DE-BY"),
+        ("DE-", "DE-BY"),
+        ("Germny", "'DE'"),
+        ("JP-13", "write JP for"),
+        ("", "'DE-BY'"),
+        ("__class__", "'DE-BY'"),
+    ],
 )
 def test_an_unknown_region_is_refused_with_choices(typed, choice):
     with pytest.raises(BadInput, match=re.escape(choice)):
@@ -90,8 +99,13 @@ def test_a_long_span_is_passed_over_without_listing_its_times(through, times):
 def test_the_last_word_on_each_day_holds_and_is_stored(changes):
     days_off, off = DaysOff("DE"), {0, 29, 40}
     for skips, first, more in changes:
-        span, days = (MAY + timedelta(first), MAY + timedelta(first + more)), set(range(first, first + more + 1))
-        days_off, off = (days_off.skipping(span), off | days) if skips else (days_off.unskipping(span), off - days)
+        span, days = (
+            (MAY + timedelta(first), MAY + timedelta(first + more)),
+            set(range(first, first + more + 1)),
+        )
+        days_off, off = (
+            (days_off.skipping(span), off | days) if skips else (days_off.unskipping(span), off - days)
+        )
 
     stored = DaysOff.decode(days_off.encode())
 

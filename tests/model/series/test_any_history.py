@@ -196,10 +196,17 @@ class History(RuleBasedStateMachine):
     def _store_called(self, name, process):
         """The diary follows a command from the moment at which its change is stored."""
         sql = self.calendar.world.sql
-        if name == "revise_series" and (edition := sql("SELECT edition FROM series")[0].edition) > self.edition:
+        if (
+            name == "revise_series"
+            and (edition := sql("SELECT edition FROM series")[0].edition) > self.edition
+        ):
             self.edition = edition
             self.effects[process](process.read_series_at)
-        for row in sql("SELECT due_at FROM deliveries WHERE frozen_at > 0 AND kind = 'send'") if name == "freeze" else ():
+        for row in (
+            sql("SELECT due_at FROM deliveries WHERE frozen_at > 0 AND kind = 'send'")
+            if name == "freeze"
+            else ()
+        ):
             if (day := self._day_of(row.due_at)).went is None:
                 day.went = self.calendar.moment(row.due_at), self.text
                 if not day.unsure and (self._is_off(day) or row.due_at != day.due):

@@ -15,6 +15,12 @@ from tests.support.waiting import wait_until
 BERLIN = ("--tz", "Europe/Berlin")
 
 
+@pytest.fixture
+def box(make_box):
+    """Only a Station with a change feed lists its Realms, and so their Strands' titles."""
+    return make_box()
+
+
 def start(rig, holder, *options, at="2097-03-04 09:00", rule="daily", text="hello"):
     """4 March 2097 is a Monday."""
     when = ("--at", at, *BERLIN, "--repeat", rule)
@@ -49,7 +55,10 @@ def test_an_edit_is_written_at_once_and_said_back_in_the_holders_zone(any_rig, b
     ]
     assert "which is 2097-03-04 10:30 in Europe/Berlin" in ran.out
     plan = written(alice)
-    assert (plan["send_at"], plan["message_payload"]["content"]["body"]) == ("2097-03-04T09:30:00.000Z", MARKER)
+    assert (plan["send_at"], plan["message_payload"]["content"]["body"]) == (
+        "2097-03-04T09:30:00.000Z",
+        MARKER,
+    )
     assert MARKER.encode() not in everything_stored(rig)
 
 
@@ -81,7 +90,9 @@ def test_mentions_outlast_an_edit_and_a_move(rig, alice):
 def test_a_reminders_note_and_rule_are_edited(rig, alice):
     series_id = succeed(rig, "remind", TARGET, "--at", "2097-03-04 9am", *BERLIN, "--repeat", "daily")["id"]
 
-    edited = succeed(rig, "series", "edit", series_id, "--text", "Timesheet", "--repeat", "every friday at 4pm")
+    edited = succeed(
+        rig, "series", "edit", series_id, "--text", "Timesheet", "--repeat", "every friday at 4pm"
+    )
 
     assert (written(alice)["note"], edited["next"]["due_at"]) == ("Timesheet", "2097-03-08T15:00:00.000Z")
     refuse(rig, 2, "not sent to a Strand", "series", "edit", series_id, "--strand", alice.strand_id)
@@ -129,7 +140,12 @@ def test_a_series_is_paused_and_resumed_and_may_be_stopped_meanwhile(rig, alice)
 
     paused = succeed(rig, "series", "pause", series_id)
 
-    assert (paused["state"], paused["next"], planned(alice), coming(rig, series_id)) == ("paused", None, [], [])
+    assert (paused["state"], paused["next"], planned(alice), coming(rig, series_id)) == (
+        "paused",
+        None,
+        [],
+        [],
+    )
     assert succeed(rig, "agenda", "--until", "2097-03-06")["items"] == []
     refuse(rig, 3, "is paused, so it has no next time", "series", "skip", series_id)
     assert "It is still paused" in rig.cli("series", "skip", series_id, "--at", "2097-03-05").out
@@ -210,7 +226,10 @@ def test_a_span_takes_every_time_of_its_days_and_one_that_was_moved_into_it(rig,
     ("words", "arguments"),
     [
         ("has no end", ("skip", "--from", "2097-03-05")),
-        ("before it begins", ("skip", "--from", "2097-03-05", "--through", "2097-03-04", "--at", "2097-03-04")),
+        (
+            "before it begins",
+            ("skip", "--from", "2097-03-05", "--through", "2097-03-04", "--at", "2097-03-04"),
+        ),
         ("whole days", ("skip", "--through", "2097-03-05 09:00")),
         ("what to bring back", ("unskip",)),
         ("no occurrence at", ("unskip", "--at", "2097-03-01")),
@@ -234,7 +253,10 @@ def test_holidays_are_left_out_until_they_are_unskipped_or_given_up(rig, alice):
 
     assert (written(alice)["send_at"][:10], coming(rig, series_id, 1)) == ("2097-12-27", ["12-27T08:00"])
     succeed(rig, "series", "unskip", series_id, "--at", "2097-12-26")
-    assert (written(alice)["send_at"][:10], coming(rig, series_id, 2)) == ("2097-12-26", ["12-26T08:00", "12-27T08:00"])
+    assert (written(alice)["send_at"][:10], coming(rig, series_id, 2)) == (
+        "2097-12-26",
+        ["12-26T08:00", "12-27T08:00"],
+    )
     assert "days_off" not in succeed(rig, "series", "edit", series_id, "--skip-holidays", "none")
     assert written(alice)["send_at"][:10] == "2097-12-25"
     succeed(rig, "series", "edit", series_id, "--skip-holidays", "US")
@@ -250,7 +272,11 @@ def test_only_reveal_shows_the_text_and_it_is_audited(rig, alice, monkeypatch):
             assert (blind.status, MARKER in blind.out, "Stand-up" in blind.out) == (0, False, False)
         shown = succeed(rig, "series", *arguments, "--reveal")
         [shown] = shown.get("items", [shown])
-        assert (shown["text"], shown["strand"], shown["strand_title"]) == (MARKER, alice.strand_id, "Stand-up")
+        assert (shown["text"], shown["strand"], shown["strand_title"]) == (
+            MARKER,
+            alice.strand_id,
+            "Stand-up",
+        )
         assert succeed(rig, "audit")["items"][0]["command"] == f"series {arguments[0]} --reveal"
         assert MARKER[:20] in rig.cli("series", *arguments, "--reveal").out
 
@@ -261,7 +287,13 @@ def test_only_reveal_shows_the_text_and_it_is_audited(rig, alice, monkeypatch):
 
 def test_each_change_is_audited_and_refused_to_a_relay(rig, alice, monkeypatch):
     series_id = start(rig, alice)
-    changes = [("edit", "--text", "new"), ("pause",), ("resume",), ("skip",), ("unskip", "--at", "2097-03-04")]
+    changes = [
+        ("edit", "--text", "new"),
+        ("pause",),
+        ("resume",),
+        ("skip",),
+        ("unskip", "--at", "2097-03-04"),
+    ]
 
     for change in changes:
         succeed(rig, "series", *change, series_id)
