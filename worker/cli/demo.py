@@ -20,7 +20,7 @@ from dispatch.model.bundle import parse_bundle
 from dispatch.model.channels import WebhookChannel
 from dispatch.model.deliveries import DeliveryView, State
 from dispatch.protocol.plans import PLAN_PREFIX
-from sandbox import Holder, Sandbox, WebhookReceiver, faults
+from sandbox import EncryptedScope, Holder, Sandbox, WebhookReceiver, faults
 from worker.cli.common import print_warning
 from worker.cli.terminal import print_json, say, warn
 from worker.client import Client
@@ -39,6 +39,7 @@ _SHOWN_METRICS = (
     "holders",
 )
 _LOST_REPLY = "The reply to this one gets lost"
+_DIRECT = "Happy birthday, bob"
 
 
 def run_demo(as_json: bool) -> None:
@@ -54,7 +55,8 @@ def run_demo(as_json: bool) -> None:
         WebhookReceiver() as receiver,
     ):
         os.environ[f"{PREFIX}HOME"] = home
-        client, alice = Client(load_settings(), print_warning), box.add_holder("alice")
+        client, alice = Client(load_settings(), print_warning), box.add_holder("alice", encrypted=True)
+        direct = alice.mls.add_direct("bob")
         run, commands = client.run, client.commands
         added = run(commands.add_holder(parse_bundle(json.dumps(alice.bundle).encode())))
         run(
@@ -63,7 +65,7 @@ def run_demo(as_json: bool) -> None:
         tell(f"A sandbox Station is at {box.url}, and sendlater is one of alice's devices.")
         with _worker(Path(home)) as metrics_url:
             tell("Celery beat and a Celery worker are running.")
-            _Story(client, box, alice, receiver, tell).play()
+            _Story(client, box, alice, direct, receiver, tell).play()
             metrics = _scrape(metrics_url)
         deliveries = run(commands.deliveries())
         client.close()
@@ -82,6 +84,7 @@ class _Story:
         client: Client,
         box: Sandbox,
         alice: Holder,
+        direct: EncryptedScope,
         receiver: WebhookReceiver,
         tell: Callable[[str], None],
     ) -> None:
@@ -89,6 +92,7 @@ class _Story:
         self._holder = run(commands.holder(None))
         self._box = box
         self._alice = alice
+        self._direct = direct
         self._receiver = receiver
         self._tell = tell
         self._start = run(commands.now())
@@ -120,6 +124,7 @@ class _Story:
         signature = "signature verified" if woken.verified else "SIGNATURE NOT VERIFIED"
         tell(f"  webhook  {woken.json['type']}, {signature}: {woken.json['data']['note']}")
         self._explain_retry(unlucky)
+        self._send_directly()
         _wait_for(
             lambda: not any(key.startswith(PLAN_PREFIX) for key in alice.entries), "the plans to be retired"
         )
@@ -131,6 +136,29 @@ class _Story:
         delivery = self._run(self._commands.send(self._holder, message))
         self._tell(f"  scheduled  +{delay / 1000:.1f} s  {text}")
         return delivery
+
+    def _send_directly(self) -> None:
+        tell, alice, direct = self._tell, self._alice, self._direct
+        tell("")
+        tell("A direct conversation with bob, encrypted end to end:")
+        _wait_for(lambda: alice.mls.packages["consumed"], "sendlater to join the conversation")
+        tell(f"  joined     alice's app added sendlater to the group, in epoch {direct.epoch}")
+        due_at = self._run(self._commands.now()) + 1500
+        self._run(self._commands.send(self._holder, NewMessage(_DIRECT, direct.strand_id, due_at)))
+        tell(f"  scheduled  +1.5 s  {_DIRECT}")
+        direct.update()
+        tell(f"  meanwhile  bob's app renewed the group's keys, which began epoch {direct.epoch}")
+        [message] = _wait_for(
+            lambda: [sent for sent in alice.messages if sent.strand_id == direct.strand_id],
+            "the direct message",
+        )
+        if unreadable := alice.mls.unreadable:
+            raise SendlaterError(
+                f"What was sent cannot be read: {unreadable[0].why}", "please report this as a bug"
+            )
+        ciphertext = json.loads(message.raw)["payload"]["encrypted_content"]["ciphertext"]
+        tell(f"  the Station sees  {ciphertext[:32]}…  (encrypted for epoch {message.epoch})")
+        tell(f"  bob reads         {message.text}")
 
     def _explain_retry(self, delivery: DeliveryView) -> None:
         _wait_for(

@@ -1,12 +1,13 @@
 """The commands that try sendlater out on a stand-in Station."""
 
 import json
+import shlex
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,11 +18,12 @@ from worker.cli.terminal import print_json, say, warn
 from worker.local.files import write_private_file
 
 if TYPE_CHECKING:
-    from sandbox import Holder, Sandbox
+    from sandbox import Holder, Message, Sandbox
 
 group = command_group()
 
 _SCHEDULE_AHEAD_SECONDS = 5
+_CONTACT = "dana"
 
 
 @group.command()
@@ -56,6 +58,13 @@ def sandbox(
         int, typer.Option(min=0, max=60_000, metavar="MS", help="Delay each answer by MS milliseconds.")
     ] = 0,
     sovereign: Annotated[bool, typer.Option("--sovereign", help="Refuse unsigned requests.")] = False,
+    encrypted: Annotated[
+        bool,
+        typer.Option("--encrypted", help="Give each account an encrypted Realm and a direct conversation."),
+    ] = False,
+    push: Annotated[
+        bool, typer.Option("--push", help="Write push.key, with which to try 'channel set push'.")
+    ] = False,
     traffic: Annotated[
         int,
         typer.Option(
@@ -95,35 +104,104 @@ def sandbox(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopped.set())
     with box:
-        holders = [box.add_holder(name) for name in names]
-        made = [_write_bundle(each, out) for each in holders]
+        holders = [box.add_holder(name, encrypted=encrypted) for name in names]
         unenrolled = [box.add_newcomer(name) for name in newcomers]
-        if as_json:
-            accounts = [
+        document: dict[str, Any] = {
+            "url": box.url,
+            "holders": [_write_bundle(each, out) | _add_conversations(each, encrypted) for each in holders],
+            "newcomers": [
                 {"name": new.name, "app_url": new.app_url, "recovery_key": new.recovery_key}
+                | _add_conversations(new, encrypted)
                 for new in unenrolled
-            ]
-            print_json({"url": box.url, "holders": made, "newcomers": accounts})
-        else:
-            say(f"A sandbox Station is at {box.url}. It forgets everything when you stop it with Ctrl-C.")
-            for each in made:
-                say(f"  sendlater holder add {each['bundle']}")
-                say(
-                    f"  sendlater send Hello --holder {each['name']} --at 'in 10s' --strand {each['strand_id']}"
-                )
-            for new in unenrolled:
-                say(f"  sendlater enrol {box.url} --holder {new.name} --add")
-                say(f"    {new.name}'s app: {new.app_url}")
-                say(f"    {new.name}'s Recovery Key: {new.recovery_key}")
+            ],
+        }
         holders += unenrolled
-        shown = {sender.name: 0 for sender in holders}
-        apps = _Traffic(box, holders, traffic)
+        if push:
+            document["push_commands"] = _offer_push(box, holders, out)
+        if as_json:
+            print_json(document)
+        else:
+            for line in _advice(document, encrypted):
+                say(line)
+        apps, arrivals = _Traffic(box, holders, traffic), _Arrivals(box, holders)
         while not stopped.wait(0.1):
             apps.schedule_if_due()
-            for sender in holders:
-                for message in sender.messages[shown[sender.name] :]:
-                    (warn if as_json else say)(f"{sender.name}: {message.text}")
-                    shown[sender.name] += 1
+            for line in arrivals.news():
+                (warn if as_json else say)(line)
+
+
+def _advice(document: dict[str, Any], encrypted: bool) -> Iterator[str]:
+    url = document["url"]
+    yield f"A sandbox Station is at {url}. It forgets everything when you stop it with Ctrl-C."
+    for each in document["holders"]:
+        yield f"  sendlater holder add {shlex.quote(each['bundle'])}"
+        yield _send_command(each["name"], each["strand_id"])
+        yield from _encrypted_advice(each) if encrypted else ()
+    for new in document["newcomers"]:
+        yield f"  sendlater enrol {url} --holder {new['name']} --add{' --encrypted' if encrypted else ''}"
+        yield f"    {new['name']}'s app: {new['app_url']}"
+        yield f"    {new['name']}'s Recovery Key: {new['recovery_key']}"
+        yield from _encrypted_advice(new) if encrypted else ()
+    yield from (f"  {command}" for command in document.get("push_commands", ()))
+
+
+def _encrypted_advice(account: dict[str, str]) -> Iterator[str]:
+    yield _send_command(account["name"], account["encrypted_strand_id"]) + "  # an encrypted Realm"
+    yield _send_command(account["name"], account["direct_strand_id"]) + f"  # directly to {_CONTACT}"
+
+
+def _send_command(name: str, strand_id: str) -> str:
+    return f"  sendlater send Hello --holder {name} --at 'in 10s' --strand {strand_id}"
+
+
+def _add_conversations(holder: "Holder", encrypted: bool) -> dict[str, str]:
+    if not encrypted:
+        return {}
+    room = holder.mls.add_realm(title="Team", members=2)
+    direct = holder.mls.add_direct(_CONTACT, handle=f"{_CONTACT}:sandbox.example")
+    return {"encrypted_strand_id": room.strand_id, "direct_strand_id": direct.strand_id}
+
+
+def _offer_push(box: "Sandbox", holders: Sequence["Holder"], folder: Path) -> list[str]:
+    """Register a service with the sandbox's gateway, and return the command that makes it each holder's channel."""
+    service, path = box.add_push_service(), folder / "push.key"
+    write_private_file(path, service["key"].encode() + b"\n")
+    shared = [
+        *("sendlater", "channel", "set", "push", box.url, "--gateway-id", box.service_id),
+        *("--service-id", service["service_id"], "--key-id", service["key_id"], "--key-file", str(path)),
+    ]
+    return [
+        shlex.join(
+            [*shared, "--holder", each.name, "--target", each.push_target_id, "--device", each.app.device_id]
+        )
+        for each in holders
+    ]
+
+
+class _Arrivals:
+    """The messages and wake-ups that reach the sandbox, each told once."""
+
+    def __init__(self, box: "Sandbox", holders: Sequence["Holder"]) -> None:
+        self._box = box
+        self._messages_told = dict.fromkeys(holders, 0)
+        self._pushes_told = 0
+
+    def news(self) -> Iterator[str]:
+        for holder, told in self._messages_told.items():
+            for message in holder.messages[told:]:
+                self._messages_told[holder] += 1
+                yield f"{holder.name}: {self._as_read(message)}"
+        for push in self._box.pushes[self._pushes_told :]:
+            self._pushes_told += 1
+            yield f"{push.holder}'s app is woken ({push.wakeup_kind})"
+
+    def _as_read(self, message: "Message") -> str:
+        if message.epoch is None:
+            return str(message.text)
+        for unreadable in self._box.unreadable:
+            if unreadable.id == message.event_id:
+                return f"(encrypted, and no other member can read it: {unreadable.why})"
+        return f"{message.text}  (decrypted by another member)"
 
 
 class _Traffic:

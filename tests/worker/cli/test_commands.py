@@ -293,6 +293,7 @@ def test_the_demo_tells_its_story_and_leaves_nothing_behind(solo, tmp_path):
     assert "I quit!" not in arrived
     (first, lost), (second, repeated) = re.findall(r"attempt \d +sha256 (\w+) +(\w+)", demo.out)
     assert (first, lost, repeated) == (second, "unknown", "duplicate")
+    assert re.search(r"began epoch 3\n.* sees .*for epoch 3\)\n +bob reads +Happy birthday, bob\n", demo.out)
     assert 'sendlater_deliveries_total{kind="send",state="sent"}' in demo.out
     assert (demo.survivors(), [*demo.cwd.iterdir(), *demo.tmp.iterdir()]) == ([], [])
     assert not (tmp_path / "home").exists()

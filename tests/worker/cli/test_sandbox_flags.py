@@ -1,6 +1,7 @@
-"""The flags that make the `sandbox` command's Station more demanding."""
+"""The flags that give the `sandbox` command's Station more to try."""
 
 import json
+import shlex
 import time
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -60,3 +61,31 @@ def test_only_a_sovereign_sandbox_asks_for_a_signature_and_either_takes_its_bund
 
     assert (status, "RFC 9421" in problem) == (401, sovereign)
     assert rig.cli("holder", "add", bundle).status == 0
+
+
+def advised(sandbox, last):
+    """The commands that the sandbox prints, as a shell would read them."""
+    wait_until(lambda: last in sandbox.out and sandbox.out.endswith("\n"), what="the sandbox's advice")
+    lines = [line for line in sandbox.out.splitlines() if line.startswith("  sendlater ")]
+    return [shlex.split(line.replace("in 10s", "in 1s"), comments=True)[1:] for line in lines]
+
+
+def test_the_advice_of_an_encrypted_sandbox_leads_to_messages_that_another_member_reads(rig, solo, tmp_path):
+    sandbox = solo.sendlater("sandbox", "--encrypted", "--out", tmp_path)
+
+    for command in advised(sandbox, "directly to dana"):
+        assert rig.cli(*command).status == 0
+    rig.start()
+
+    wait_until(lambda: sandbox.out.count("alice: ") == 3, what="three messages")
+    read = sorted(line for line in sandbox.out.splitlines() if line.startswith("alice: "))
+    assert read == ["alice: Hello", *["alice: Hello  (decrypted by another member)"] * 2]
+
+
+def test_the_advice_about_push_leads_to_a_wake_up(rig, solo, tmp_path):
+    sandbox = solo.sendlater("sandbox", "--push", "--out", tmp_path / "a folder")
+
+    for command in (*advised(sandbox, "--device"), ("channel", "test")):
+        assert rig.cli(*command).status == 0
+
+    wait_until(lambda: "alice's app is woken" in sandbox.out, what="the wake-up")
