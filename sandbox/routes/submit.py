@@ -59,7 +59,8 @@ def admit(station: Station, account: Account, event: Any) -> Json:
         return _commit(station, realm, device, event, raw)
     if realm.direct is None or not _cites_binding(realm.direct, event):
         return {"status": "rejected", "reason_code": "direct_conversation_binding_invalid"}
-    if realm.direct.suspended:
+    # A participant's authority is a closed list of actions, and pinning is not among them.
+    if realm.direct.suspended or kind in PIN_MEMBERS:
         return _DENIED
     try:
         return _commit(station, realm, device, event, raw)

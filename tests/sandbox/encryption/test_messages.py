@@ -161,7 +161,7 @@ def test_a_pin_needs_no_key_unless_it_has_a_note(member, room):
     assert pinned().json["status"] == "committed"
 
 
-def test_a_direct_conversation_wants_its_binding_and_may_hide_why_it_refuses(alice, member):
+def test_a_direct_conversation_wants_its_binding_takes_no_pin_and_may_hide_causes(alice, member):
     member.upload()
     direct = alice.mls.add_direct("bob")
     backup, cited = member.stored_backup(direct), citation(direct.binding_ref)
@@ -177,9 +177,8 @@ def test_a_direct_conversation_wants_its_binding_and_may_hide_why_it_refuses(ali
         "target_ref": alice.messages[0].message_id,
         "rank": "a",
     }
-    for members, status in (({}, "rejected"), (cited, "committed")):
-        unsigned = member.unsigned(kind="ak.pin.add", realm_id=direct.realm_id, **members)
-        assert member.submit(member.sign(unsigned | {"payload": payload})).json["status"] == status
+    unsigned = member.unsigned(kind="ak.pin.add", realm_id=direct.realm_id, **cited)
+    assert member.submit(member.sign(unsigned | {"payload": payload})).json == DENIED
 
     direct.suspend()
     assert sent(**cited) == DENIED
