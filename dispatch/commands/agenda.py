@@ -47,7 +47,7 @@ class Agenda:
 async def read_agenda(call: Call, query: AgendaQuery, strand_id: str | None) -> Agenda:
     now = call.clock.now()
     since = now if query.since is None else query.since
-    until = min(since + _WEEK, LAST_INSTANT) if query.until is None else query.until
+    until = min(since + _WEEK - 1, LAST_INSTANT) if query.until is None else query.until
     check_span(since, until)
     await audit_reveal(call, "agenda")
     # Series are read first, so that a time which is written between the two reads is in both and not in neither.

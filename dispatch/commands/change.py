@@ -74,9 +74,7 @@ class Changes:
         rewrite, scope = await work_out(self._call, delivery, edit)
         async with self._hold(pk) as (delivery, key, is_held):
             if not _is_editable(delivery):
-                if edit.shift:
-                    raise _too_late("edit", delivery)
-                return await self._repeated_edit(delivery, key, rewrite)
+                return await self._repeated_edit(delivery, key, None if edit.shift else rewrite)
             if not is_held:
                 raise Conflict(f"Another command is changing {delivery.id}", "try again in a moment")
             if sent_as := await self._sent_by_sibling(delivery):
@@ -174,18 +172,19 @@ class Changes:
                 )
             yield delivery, delivery.entry_key, token is not None
 
-    async def _repeated_edit(self, delivery: Delivery, key: str, edit: Rewrite) -> str:
-        """An edit of what can no longer change succeeds only if it is what already happened."""
-        value = delivery.plan
-        if (
-            isinstance(value, Plan | Reminder)
-            and delivery.state is not State.CANCELLED
-            and edit.apply(value) == value
-        ):
+    async def _repeated_edit(self, delivery: Delivery, key: str, edit: Rewrite | None) -> str:
+        """An edit of what can no longer change succeeds only if it is what already happened. A shift never is."""
+        value, is_cancelled = delivery.plan, delivery.state is State.CANCELLED
+        if edit and isinstance(value, Plan | Reminder) and not is_cancelled and edit.apply(value) == value:
             return delivery.id
-        if (moved := await self._moved_reminder(delivery)) and edit.apply(moved) == moved:
-            return firing_id(key, moved.due_at)
-        raise _too_late("edit", delivery)
+        if (moved := await self._moved_reminder(delivery)) is None:
+            raise _too_late("edit", delivery)
+        current = firing_id(key, moved.due_at)
+        if edit and edit.apply(moved) == moved:
+            return current
+        raise Conflict(
+            f"{delivery.id} was set to another time and is now {current}", "edit that", code="too_late"
+        )
 
     async def _moved_reminder(self, delivery: Delivery) -> Reminder | None:
         """The reminder as it is now, if this firing ended because it was set to another time."""

@@ -57,6 +57,8 @@ class Lookups:
             raise NotFound(f"{ending[:_LONGEST_ID]!r} is not a delivery's id", remedy)
         found = await call_store(self._views.matching, ending, await self._holder_filter(holder_name))
         if not found:
+            if await call_store(self._store.find_series, await self._holder_filter(holder_name), ending):
+                remedy = f"a series' id does, so see {command('series', 'help')}"
             raise NotFound(f"No delivery's id ends in {ending!r}", remedy)
         if len(found) > 1:
             is_one_id = len({view.id for view in found}) == 1

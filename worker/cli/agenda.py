@@ -25,6 +25,7 @@ from worker.cli.common import (
     read_span,
     short_name,
     strand_option,
+    worded,
 )
 from worker.cli.terminal import print_long_json, say, say_lines, table_lines
 from worker.documents import agenda_document
@@ -45,7 +46,7 @@ def agenda(
         str | None, typer.Option(metavar="WHEN", help="From then, rather than from now.")
     ] = None,
     until: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Up to then, rather than a week: 'friday', 'in 30d'.")
+        str | None, typer.Option(metavar="WHEN", help="Up to then, rather than a week: 'friday', '30d'.")
     ] = None,
     search: Annotated[
         str | None,
@@ -65,7 +66,7 @@ def agenda(
     run, commands = connect()
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
-    first, last = read_span(since, until, now, zone)
+    first, last = read_span(since, worded(until, "in {}"), now, zone)
     found = run(commands.agenda(owner, AgendaQuery(since=first, until=last, search=search, strand=strand)))
     written = 0 if out is None else _export(found, out, now, zone)
     span = f"from {_moment(found.since, zone)} to {_moment(found.until, zone)}, {zone_label(zone)}"
@@ -90,8 +91,10 @@ def _export(found: "Agenda", path: Path, now: int, zone: tzinfo) -> int:
     write_private_file(
         path, as_csv(items, zone) if path.suffix.lower() == ".csv" else as_calendar(items, now)
     )
-    if mentioning := sum(bool(item.revealed.content.mentions) for item in items):
-        print_warning(f"The file does not record mentions, which {mentioning:,} of its messages have.")
+    if any(item.revealed.content.mentions for item in items):
+        print_warning(
+            "The file does not record whom its messages mention, so an import of it notifies nobody."
+        )
     return len(items)
 
 

@@ -19,7 +19,6 @@ from worker.cli.common import (
     strand_option,
 )
 from worker.cli.echo import echo, place
-from worker.cli.terminal import say
 
 group = command_group()
 
@@ -66,9 +65,8 @@ def edit(
     delivery = run(commands.edit(found, change))
     if delivery.due_at != found.due_at:
         was.append(f" due {describe(found.due_at, now, zone)}")
-    echo(run, commands, delivery, as_json, "Edited {it}, due {due}.", now, zone)
-    if any(was) and not as_json:
-        say(f"It was{','.join(filter(None, was))}.")
+    sentence = "Edited {it}, due {due}." + ("\nIt was{was}." if any(was) else "")
+    echo(run, commands, delivery, as_json, sentence, now, zone, was=",".join(filter(None, was)))
     if at and (warning := unasked_change_of_day(at, found.due_at, delivery.due_at, now, zone)):
         print_warning(warning)
 

@@ -1,7 +1,7 @@
 """Options and set-up that many commands share."""
 
 from collections.abc import Coroutine
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import tzinfo
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import typer
 
-from dispatch.errors import word
+from dispatch.errors import BadInput, word
+from dispatch.when.durations import parse_duration
 from dispatch.when.times import parse_span
 from worker.cli.completion import holder_names, strand_names
 from worker.cli.terminal import warn
@@ -104,12 +105,20 @@ def given_text(text: str) -> str:
 
 
 def read_span(since: str | None, until: str | None, now: int, zone: tzinfo) -> tuple[int | None, int | None]:
-    """A day counts whole, and either end may be in the past."""
+    """A day counts whole, and either end may be in the past. `--since 2h` is two hours ago, as in a report."""
     first, last = (
         None if text is None else parse_span(text, now, zone, print_warning, allow_past=True)
-        for text in (since, until)
+        for text in (worded(since, "{} ago"), until)
     )
     return first[0] if first else None, last[1] if last else None
+
+
+def worded(when: str | None, form: str) -> str | None:
+    """Puts a bare duration, which has no direction, into the form that an option suggests."""
+    with suppress(BadInput):
+        parse_duration(when or "")
+        return form.format(when)
+    return when
 
 
 @lru_cache(maxsize=1024)

@@ -61,8 +61,8 @@ def list_deliveries(
     from dispatch.model.filters import DeliveryFilter
 
     run, commands = connect()
-    zone = run(commands.zone(holder, tz))
-    first, last = read_span(since, until, run(commands.now()), zone)
+    zone, now = run(commands.zone(holder, tz)), run(commands.now())
+    first, last = read_span(since, until, now, zone)
     which = DeliveryFilter(
         holder=holder,
         state=state,
@@ -84,6 +84,13 @@ def list_deliveries(
             item |= revealed_document(shown)
         print_json({"items": items, "next_cursor": cursor})
         return
+    ends = [
+        f"{word} {describe(end, now, zone)}"
+        for word, end in (("from", first), ("until", last))
+        if end is not None
+    ]
+    if ends:
+        warn(f"Due {' '.join(ends)}.")
     if not page:
         say("There are no such deliveries.")
         return
@@ -115,8 +122,9 @@ def show(
         print_json(document | ({"pins": [delivery_document(pin) for pin in pins]} if pins else {}))
         return
     attempts = document.pop("attempts")
-    document["due"] = describe(delivery.due_at, run(commands.now()), zone)
-    print_table(None, (document | (revealed_rows(revealed) if revealed else {})).items())
+    rows = list((document | (revealed_rows(revealed) if revealed else {})).items())
+    rows.insert(list(document).index("due_at"), ("due", describe(delivery.due_at, run(commands.now()), zone)))
+    print_table(None, rows)
     if revealed and revealed.content.text is not None:
         say()
         say_indented(revealed.content.text)

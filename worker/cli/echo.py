@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from dispatch.model.deliveries import DeliveryView, Kind
 from dispatch.when.times import describe
 from worker.cli.common import Run
-from worker.cli.terminal import print_json, say
+from worker.cli.terminal import print_json, say, say_lines
 from worker.documents import delivery_document
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def echo(
         return
     found, zone = run(commands.whereabouts(delivery)), zone or run(commands.zone(delivery.holder))
     it = delivery.id + place(delivery.kind, found)
-    say(sentence.format(it=it, due=describe(delivery.due_at, now, zone), **others))
+    due = describe(delivery.due_at, now, zone)
+    say_lines(line.format(it=it, due=due, **others) for line in sentence.splitlines())
     if not delivery.state.is_final:
         say_mentions(found)
 

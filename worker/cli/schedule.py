@@ -1,5 +1,6 @@
 """Commands that schedule something new."""
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -74,6 +75,8 @@ def send(
     sender = run(commands.holder(holder))
     text, zone, now = given_text(text), sender.zone(tz), run(commands.now())
     late_limit = None if max_late is None else parse_duration(max_late)
+    if not (mentions or as_json) and (tag := re.search(r"(?<!\S)@\w{1,40}", text)):
+        print_warning(f"{tag[0]} in the text notifies nobody without --mention.")
     untimed = NewMessage(text, strand, now, markdown, reply_to, realm, late_limit, tuple(mentions or ()))
     if repeat is not None:
         timetable, first_at = read_timetable(

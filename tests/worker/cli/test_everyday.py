@@ -76,6 +76,20 @@ def test_a_key_makes_a_repeat_do_nothing_even_after_its_time_a_rename_or_an_outa
     assert len(alice.entries) == 1
 
 
+def test_a_near_miss_is_told_what_it_needs(rig, alice):
+    reminder = succeed(rig, "remind", "water", "--at", "in 1h")["id"]
+    moved = succeed(rig, "edit", reminder, "--shift", "1h")["id"]
+    series = send(rig, alice, "daily", "--repeat", "daily")
+
+    refuse(rig, 3, f"is now {moved}; edit that", "edit", reminder, "--shift", "1h")
+    refuse(rig, 2, "a series' id does", "cancel", series[-8:])
+    assert len(succeed(rig, "agenda", "--until", "3d")["items"]) == 4
+    for text, warned in (("@ann, look", True), ("ann@example.org", False)):
+        assert (
+            "notifies nobody" in rig.cli("send", text, "--strand", "General", "--at", "in 9d").err
+        ) is warned
+
+
 def test_a_key_names_one_thing(rig, alice):
     alice.add_strand(title="Random")
     keyed = ("--key", "one", "--at", "in 1h")
@@ -125,6 +139,10 @@ def test_the_filters_of_list_compose(any_rig, box, make_box):
     assert ids(rig, "--overdue") == ids(rig, "--since", "3h ago", "--until", "now") == [overdue]
     assert ids(rig, "--since", "2040-03-01", "--until", "2040-03-01", "--tz", "Asia/Tokyo") == [far]
     assert ids(rig, "--since", "2040-03-01", "--tz", "America/New_York") == []
+    assert ids(rig, "--since", "3h", "--overdue") == [overdue]
+    assert rig.cli("list", "--since", "2040-03-01", "--tz", "UTC").err.startswith(
+        "Due from Thu 2040-03-01 00:00:00 UTC"
+    )
     assert ids(rig, "--reason", "cancelled_by_command") == [cancelled]
     assert ids(rig, "--station", f"{other.url.upper()}/") == [bobs]
     assert ids(rig, "--strand", "Random", "--holder", "alice", "--oldest-first") == [random, reminder, pin]
