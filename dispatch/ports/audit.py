@@ -1,4 +1,4 @@
-"""The record of who wrote or changed plans by command."""
+"""The record of who wrote, changed or read plans by command."""
 
 from collections.abc import Sequence
 from typing import Protocol

@@ -93,7 +93,7 @@ def audit(
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
-    """List who wrote or changed plans by command, latest first."""
+    """List who wrote, changed or read plans by command, latest first."""
     run, commands = connect()
     found = run(commands.audit(holder, limit))
     if as_json:
