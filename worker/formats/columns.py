@@ -27,7 +27,7 @@ _HEADINGS = {
     "tz": "tz timezone zone tzid tzname timezonename utcoffset zeitzone fuseauhoraire zonahoraria fusohorario",
     "ampm": "ampm",
     "realm": "realm realmid",
-    "holder": "holder sender sendas",
+    "holder": "holder",
     "key": "key",
     "markdown": "markdown",
     "reply_to": "replyto inreplyto",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, time
+from functools import lru_cache
 
 from dispatch.commands.imports import repeats
 from dispatch.commands.imports.destinations import Destinations
@@ -21,6 +22,7 @@ from dispatch.ports.calls import call_store
 from dispatch.ports.store import Store
 from dispatch.when.cells import Shape, TimeCells, When
 from dispatch.when.reading import local
+from dispatch.when.zones import find_zone
 
 # Working out a rule's times takes far longer than reading a row.
 MOST_REPEATING = 1000
@@ -72,6 +74,8 @@ class RowReader:
         if "kind" in cells and (cells["kind"] != Kind.SEND or "text" not in cells):
             self.left_out[_UNREADABLE if cells["kind"] == Kind.SEND else _NO_MESSAGE] += 1
             return []
+        if "tz" in cells and (heading := record.headings.get("tz", "tz")) != "tz":
+            _check_zone(cells["tz"], heading)
         holder, zone = await self._destinations.sender(
             cells.get("holder", defaults.holder), cells.get("tz", defaults.tz)
         )
@@ -198,6 +202,22 @@ class RowReader:
                 series.id: series for series in await call_store(self._store.open_series, holder.id)
             }
         return self._series[holder.id]
+
+
+def _check_zone(name: str, heading: str) -> None:
+    """A column like `zone` may be about something else altogether."""
+    if error := _refusal_of_zone(name):
+        ignoring = f"ignore={heading}"
+        raise BadInput(error.cause, f"{error.remedy}, or give {argument('column')} {ignoring!r}")
+
+
+@lru_cache(maxsize=256)
+def _refusal_of_zone(name: str) -> BadInput | None:
+    try:
+        find_zone(name)
+    except BadInput as error:
+        return error
+    return None
 
 
 def _id_of_row(

@@ -62,6 +62,7 @@ REFUSED = [
     ({"date": "2040-03-15"}, "no time of day"),
     ({"date": "2040-03-15 00:00:00"}, "no time of day"),
     ({"at": "2040-03-15 00:00:00", "time": ""}, "no time of day"),
+    ({"at": "2040-03-15 09:00", "Zone": "North"}, "--column 'ignore=Zone'"),
     ({"date": "", "time": "09:00"}, "no day in 'date'"),
     ({"date": "2040-03-15", "time": "14:00-15:00"}, "range"),
 ]
