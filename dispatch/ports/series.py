@@ -9,7 +9,10 @@ from dispatch.model.series_revision import Revision
 
 class SeriesStore(Protocol):
     def add_series(self, series: Series, first_id: str, wake_at: int) -> None:
-        """The series' first occurrence is the delivery `first_id`, due at `series.reached`."""
+        """The series' first occurrence is the delivery `first_id`, due at `series.reached`.
+
+        Nothing changes if its id exists, as when two imports of one file run at once.
+        """
 
     def find_series(self, holder_id: int | None, ending: str = "") -> list[Series]:
         """Returns the series whose id ends so, oldest first and without their templates."""

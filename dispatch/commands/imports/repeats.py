@@ -62,7 +62,7 @@ def of_event(event: Recurrence, zone: tzinfo, now: int) -> Repeats:
         raise BadInput(f"It has more than the limit of {MOST_LEFT_OUT:,} exceptions", "split the event")
     rule, start = parse_rule(event.rule), from_datetime(event.start.replace(tzinfo=zone))
     until = from_datetime(rule.until.replace(tzinfo=rule.until.tzinfo or zone)) if rule.until else None
-    timetable = Timetable(rule, named_zone(zone), event.start, until)
+    timetable = Timetable(rule, named_zone(zone), event.start, ends_at=until, until=until)
     if until is not None and until < now:
         return Repeats([])
 

@@ -81,6 +81,8 @@ _ENDED: dict[str, Any] = {"wake_at": None, "template": None}
 class SqlSeriesStore(Part, SeriesStore):
     def add_series(self, series: Series, first_id: str, wake_at: int) -> None:
         with self._locking(series.holder_id) as (tx, key):
+            if tx.execute(select(series_table.c.id).where(series_table.c.id == series.id)).first():
+                return
             fixed = {"id": series.id, "holder_id": series.holder_id, "kind": series.kind.value}
             tx.execute(
                 insert(series_table).values(fixed | series_columns(series, key) | {"wake_at": wake_at})

@@ -1,10 +1,16 @@
 """A calendar's events become messages and series, once."""
 
+from contextlib import closing
+
 import pytest
 
+from dispatch.commands.imports.rows import Defaults
 from dispatch.errors import StoreUnavailable
 from persistence.store.sql_store import SqlStore
 from tests.support.commands import said, succeed
+from worker.client import Client
+from worker.formats.read import read_records
+from worker.settings import load_settings
 
 BERLIN = "DTSTART;TZID=Europe/Berlin:20400305T090000"  # A Monday. The clocks change on the 25th.
 OUTLOOKS_ZONE = """BEGIN:VTIMEZONE
@@ -142,6 +148,24 @@ def test_an_import_that_stopped_before_its_series_was_added_is_completed(rig, lo
 
     assert load(content).status == 0
     assert [entry[:2] for entry in march(rig)] == ["05", "19", "26"]
+
+
+def test_two_imports_that_both_found_no_series_start_one(any_rig, box, tmp_path):
+    strand_id = any_rig.enrol(box).strand_id
+    (path := tmp_path / "team.ics").write_text(
+        calendar(event(BERLIN, "RRULE:FREQ=WEEKLY", "EXDATE:20400312T080000Z"))
+    )
+    records = read_records(path, None, print)
+
+    with closing(Client(load_settings(), print)) as client:
+        jobs = [
+            client.run(client.commands.check_import(records, Defaults(strand=strand_id))) for _ in range(2)
+        ]
+        for job in jobs:
+            client.run(job.write(lambda: None))
+
+    assert len(succeed(any_rig, "series", "list")["items"]) == 1
+    assert [entry[:2] for entry in march(any_rig)] == ["05", "19", "26"]
 
 
 BAD = {
