@@ -34,6 +34,10 @@ class Proxy:
         for gate in self._gates:
             gate.set()
 
+    def point_at(self, url):
+        """Only new connections go there."""
+        self._target = urlsplit(url).port
+
     def go_silent(self):
         """New connections are still accepted, and are silent too."""
         self.is_holding.clear()

@@ -243,14 +243,21 @@ class SteppingPostgres(Postgres):
 
 
 class Redis(_Server):
-    """Keeps nothing on disk, so a restart loses every key."""
+    """Keeps nothing on disk, so a restart loses every key.
+
+    `lines` go into its configuration. With a `certificate`, whose file holds the key too, it speaks only TLS.
+    """
 
     _name = "Redis"
     _stop_signal = signal.SIGTERM
     _crash_signal = signal.SIGKILL
 
-    def __init__(self) -> None:
+    def __init__(self, *lines: str, certificate: Path | None = None) -> None:
         super().__init__()
+        self._lines = [f"bind {HOST}", 'save ""', "appendonly no", *lines]
+        self._port_option = "--tls-port" if certificate else "--port"
+        if certificate:
+            self._lines += ["port 0", f'tls-cert-file "{certificate}"', f'tls-key-file "{certificate}"']
         self._program = (
             shutil.which("redis-server")
             or shutil.which("valkey-server")
@@ -262,10 +269,10 @@ class Redis(_Server):
         return f"redis://{HOST}:{self.port}/0"
 
     def _prepare(self) -> None:
-        (self.folder / "redis.conf").write_text(f'bind {HOST}\nsave ""\nappendonly no\n')
+        (self.folder / "redis.conf").write_text("\n".join(self._lines) + "\n")
 
     def _command(self) -> list[str]:
-        return [self._program, str(self.folder / "redis.conf"), "--port", str(self.port)]
+        return [self._program, str(self.folder / "redis.conf"), self._port_option, str(self.port)]
 
     def _is_ready(self, pid: int) -> bool:
         return "Ready to accept connections" in self.log()

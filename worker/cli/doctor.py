@@ -26,7 +26,7 @@ from persistence.store.sql_store import SqlStore
 from persistence.views.groups import count_groups, holders_without_packages
 from persistence.views.lists import SqlViews
 from persistence.views.setup import server_setting
-from worker.fleet.broker import check_broker
+from worker.fleet.broker import check_broker, require_broker
 from worker.settings import Settings
 from worker.storage import connect, open_store
 
@@ -92,9 +92,12 @@ def _broker(settings: Settings) -> Finding:
     if settings.broker_url is None:
         return Finding("broker", Health.OK, "none is set, which suits 'sendlater run'")
     try:
-        check_broker(settings.broker_url)
+        check_broker(broker := require_broker(settings))
     except SendlaterError as error:
         return _failure("broker", error)
+    if option := broker.unverified_by:
+        found = "the TLS certificate of Redis is not verified, so an impostor would be sent its password"
+        return Finding("broker", Health.WARNING, found, f"remove {option} from SENDLATER_BROKER_URL")
     return Finding("broker", Health.OK, "Redis answers")
 
 

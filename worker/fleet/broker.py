@@ -1,61 +1,66 @@
 """Redis carries ticks and nothing else, so losing it loses nothing."""
 
 from functools import partial
-from typing import Any
 
 import redis
-from celery.beat import ScheduleEntry, Scheduler
+from redis import exceptions
 
 from dispatch.errors import BadInput, SendlaterError
-from dispatch.log import log
-from worker.fleet.health import LastSeen, Probe
+from worker.fleet.broker_url import Broker, parse_broker_url
+from worker.fleet.health import Probe
 from worker.settings import Settings
 
+# Every worker listens here as well as on its own fleet's queue. Every other key begins with this name.
 QUEUE = "sendlater"
-SOCKET_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "socket_timeout": 3, "socket_keepalive": True}
-_LONGEST_QUEUE = 20
 
-tick_sent = LastSeen("No tick has been sent")
+_CHECK_KEY = f"{QUEUE}.check"
+_CLUSTER_ERRORS = (exceptions.ClusterCrossSlotError, exceptions.ClusterDownError, exceptions.AskError)
 
 
-def require_broker(settings: Settings) -> str:
+def require_broker(settings: Settings) -> Broker:
     if settings.broker_url is None:
         raise BadInput("A fleet needs SENDLATER_BROKER_URL", "set it to redis://HOST, or use 'sendlater run'")
-    return settings.broker_url
+    return parse_broker_url(settings.broker_url)
 
 
-def check_broker(url: str) -> None:
+def check_broker(broker: Broker) -> None:
+    """Tries what ticks need of the server, since a replica or a node of a cluster answers a ping too."""
     try:
-        with redis.Redis.from_url(url, retry=None, **SOCKET_OPTIONS) as client:
-            client.ping()
-    except (TypeError, ValueError):
-        raise BadInput("SENDLATER_BROKER_URL is not valid", "write redis://HOST:PORT/0") from None
-    except (redis.RedisError, OSError) as error:
-        cause = str(error).rstrip(".").replace(". ", ": ")
-        raise SendlaterError(
-            f"Redis is not available ({cause})", "check it and SENDLATER_BROKER_URL"
-        ) from None
+        with redis.Redis(
+            broker.host,
+            broker.port,
+            broker.db,
+            username=broker.username,
+            password=broker.password,
+            ssl=bool(broker.tls_options),
+            retry=None,
+            **broker.socket_options,
+            **broker.tls_options,
+        ) as client:
+            # A worker waits on several keys at once, and a cluster keeps these two apart.
+            client.exists(QUEUE, _CHECK_KEY)
+            client.set(_CHECK_KEY, "", px=1)
+    except (redis.RedisError, OSError, UnicodeError) as error:
+        raise _explained(error) from None
 
 
-def broker_probe(url: str) -> Probe[object]:
-    return Probe("Redis", partial(check_broker, url))
+def broker_probe(broker: Broker) -> Probe[object]:
+    return Probe("Redis", partial(check_broker, broker))
 
 
-class TickScheduler(Scheduler):
-    """Keeps no state, so any number may run. A tick that cannot be sent is dropped, since ticks are all alike."""
-
-    def apply_entry(self, entry: ScheduleEntry, producer: Any = None) -> None:
-        try:
-            with self.app.producer_pool.acquire(block=True) as publisher:
-                self.app.send_task(str(entry.task), producer=publisher, retry=False, ignore_result=True)
-                # While no worker runs, only the newest ticks are kept.
-                if client := getattr(publisher.channel, "client", None):
-                    client.ltrim(QUEUE, 0, _LONGEST_QUEUE - 1)
-        except Exception as error:
-            log.warning("tick_not_sent", why=type(error).__name__)
-        else:
-            tick_sent.note()
-
-    @property
-    def producer(self) -> Any:
-        """Celery's own producer would block on an absent broker, outside `apply_entry`."""
+def _explained(error: Exception) -> SendlaterError:
+    cause = str(error).rstrip(".").replace(". ", ": ")
+    if isinstance(error, _CLUSTER_ERRORS) or "cluster mode" in cause:
+        return BadInput(
+            "Redis is in cluster mode, which Celery cannot use", "set SENDLATER_BROKER_URL to a single server"
+        )
+    if isinstance(error, exceptions.ReadOnlyError):
+        return SendlaterError("Redis is a read-only replica", "point SENDLATER_BROKER_URL at the primary")
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        why = cause.partition("verify failed: ")[2].partition(" (_ssl")[0].rstrip(".")
+        return SendlaterError(
+            f"The TLS certificate of Redis cannot be verified ({why})",
+            "use the host name that it was issued for, and for an authority of your own "
+            "add ?ssl_ca_certs=FILE to SENDLATER_BROKER_URL",
+        )
+    return SendlaterError(f"Redis is not available ({cause})", "check it and SENDLATER_BROKER_URL")

@@ -19,6 +19,7 @@ from dispatch.log import log
 from persistence.store.sql_store import SqlStore
 from persistence.views.lists import SqlViews
 from worker.fleet.broker import broker_probe
+from worker.fleet.broker_url import Broker
 from worker.fleet.consumer import polled
 from worker.fleet.endpoint import Check, Endpoint
 from worker.fleet.health import Probe, Pulses, stuck_after_seconds, why_not_ready
@@ -36,9 +37,10 @@ _LONGEST_WAIT_FOR_A_THREAD = 0.0005
 
 
 class Node:
-    def __init__(self, settings: Settings, broker_url: str | None) -> None:
+    def __init__(self, settings: Settings, broker: Broker | None) -> None:
         """Raises if the node cannot work, since Celery would swallow the same error later."""
         self.settings = settings
+        self.broker = broker
         # This store has no pool, since every process forked later would inherit its connections.
         self._store = self._open_store(pooled=False)
         self._folder = Path(tempfile.mkdtemp(prefix="sendlater-metrics-"))
@@ -47,14 +49,14 @@ class Node:
         self._starting = threading.Lock()
         self._pulses = Pulses()
         database: Probe[object] = Probe("The database", self._store.check_master_key)
-        broker = broker_probe(broker_url) if broker_url else None
+        redis = broker_probe(broker) if broker else None
         try:
             # This writes zeros for the first scrape, which may come before any process has started counting.
             shared_metrics(self._folder, _MAIN_SLOT)
-            registry = scrape_registry(self._folder, SqlViews(self._store.database), broker)
+            registry = scrape_registry(self._folder, SqlViews(self._store.database), redis)
             checks: dict[str, Check] = {
                 "/healthz": self._why_stuck,
-                "/readyz": partial(why_not_ready, *filter(None, (database, broker))),
+                "/readyz": partial(why_not_ready, *filter(None, (database, redis))),
             }
             self._endpoint = Endpoint(settings.metrics_addr, registry, checks)
         except BaseException:

@@ -15,11 +15,12 @@ from prometheus_client import CollectorRegistry
 
 from dispatch.errors import refusing
 from dispatch.log import log
-from worker.fleet.broker import TickScheduler, broker_probe, check_broker, require_broker, tick_sent
+from worker.fleet.broker import broker_probe, check_broker, require_broker
 from worker.fleet.endpoint import Endpoint
 from worker.fleet.health import stuck_after_seconds, why_not_ready
 from worker.fleet.node import Node
-from worker.fleet.tasks import app, start_fleet_node, start_node
+from worker.fleet.tasks import app, ignore_celery_variables, start_fleet_node, start_node
+from worker.fleet.ticks import TickScheduler, tick_sent
 from worker.settings import Settings, parse_address
 
 _QUIET = {"quiet": True, "without_gossip": True, "without_heartbeat": True, "without_mingle": True}
@@ -31,8 +32,7 @@ class _Worker(Worker):
 
 
 def run_alone(settings: Settings) -> NoReturn:
-    _ignore_celery_variables()
-    app.conf.update(broker_url="memory://localhost/", broker_transport_options={"polling_interval": 0.1})
+    ignore_celery_variables()
     node = start_node(settings)
     # Beat runs on a thread, since `worker --beat` forks and an in-memory broker does not cross a fork.
     beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)
@@ -41,20 +41,20 @@ def run_alone(settings: Settings) -> NoReturn:
 
 
 def run_worker(settings: Settings, processes: int, max_tasks_per_process: int | None) -> NoReturn:
-    _ignore_celery_variables()
+    ignore_celery_variables()
     node = start_fleet_node(settings)
     _work(node, pool="prefork", concurrency=processes, max_tasks_per_child=max_tasks_per_process)
 
 
 def run_beat(settings: Settings, health_addr: str | None = None) -> None:
-    _ignore_celery_variables()
+    ignore_celery_variables()
     with refusing(ValueError, "--health-addr is not valid", "write HOST:PORT, such as 127.0.0.1:9465"):
         address = None if health_addr is None else parse_address(health_addr)
-    broker_url = require_broker(settings)
-    check_broker(broker_url)
+    broker = require_broker(settings)
+    check_broker(broker)
     checks = {
         "/healthz": partial(tick_sent.why_stuck, stuck_after_seconds(settings)),
-        "/readyz": partial(why_not_ready, broker_probe(broker_url)),
+        "/readyz": partial(why_not_ready, broker_probe(broker)),
     }
     endpoint = Endpoint(address, CollectorRegistry(), checks, "--health-addr") if address else None
     log.info("beat_started", health=f"{endpoint.url}/healthz" if endpoint else None)
@@ -83,9 +83,3 @@ def _stop_on_signals(node: Node) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
-
-
-def _ignore_celery_variables() -> None:
-    """`CELERY_…` variables outrank our settings, and on a shared machine they name another application's broker."""
-    for name in [name for name in os.environ if name.startswith("CELERY_")]:
-        del os.environ[name]

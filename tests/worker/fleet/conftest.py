@@ -3,7 +3,8 @@ import redis
 from celery import Celery
 
 from tests.support.processes import PATIENCE
-from worker.fleet.broker import QUEUE, TickScheduler
+from worker.fleet.broker import QUEUE
+from worker.fleet.ticks import TickScheduler
 
 
 @pytest.fixture

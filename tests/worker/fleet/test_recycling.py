@@ -13,6 +13,7 @@ from tests.support.waiting import wait_until
 from tests.worker.fleet.asking import pool_of
 from tests.worker.fleet.checks import assert_sent_once_in_order, schedule_overdue, texts_for
 from worker.fleet.broker import QUEUE
+from worker.fleet.ticks import FLEETS
 
 RECYCLES = int(os.environ.get("RECYCLES", "8"))
 PROCESSES = 4
@@ -35,7 +36,7 @@ def test_recycling_under_load_keeps_counters_exact_and_metric_files_few(fleet, p
     holders, seen = [], set()
 
     def is_all_sent():
-        if broker.llen(QUEUE) < 2:
+        if sum(map(broker.llen, [QUEUE, *broker.smembers(FLEETS)])) < 2:
             tick()
         seen.update(pool_of(worker))
         return not any(holder.entries for holder in holders)
