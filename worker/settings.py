@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from dispatch.errors import BadInput
+from dispatch.model.addresses import Networks, parse_networks
 from dispatch.model.channels import WebhookChannel, check_webhook_secret, check_webhook_url
 from dispatch.model.policy import Policy
 from dispatch.model.validation import Fault
@@ -64,6 +65,10 @@ def _keys(value: str | tuple[bytes, ...]) -> tuple[bytes, ...]:
     return parse_master_keys(value) if isinstance(value, str) else value
 
 
+def _networks(value: str | Networks) -> Networks:
+    return parse_networks(value) if isinstance(value, str) else value
+
+
 _LowerCase = BeforeValidator(lambda value: value and value.lower())
 
 
@@ -92,6 +97,7 @@ class Settings(BaseSettings):
     relay_only: bool = False
     operator: Annotated[str, Field(max_length=64)] | None = None
     allow_http: bool = False
+    allow_private: Annotated[Networks, NoDecode, BeforeValidator(_networks)] = ()
     log_format: Annotated[Literal["text", "json"] | None, _LowerCase] = None
     log_level: Annotated[Literal["debug", "info", "warning", "error"], _LowerCase] = "info"
 

@@ -40,7 +40,9 @@ async def deliver(channel: PushChannel, wakeup: WakeUp, transport: Transport, no
         "POST", str(url), url.host_port_subcomponent or "", covered, body, channel.key_id, key, now
     )
     headers |= {"Content-Type": "application/json"}
-    reply = await transport.request("POST", url, headers, body, cap=_LARGEST_REPLY)
+    reply = await transport.request(
+        "POST", url, headers, body, cap=_LARGEST_REPLY, untrusted=channel.address_rule
+    )
     if isinstance(reply, Setback):
         return reply
     if reply.status == 200:

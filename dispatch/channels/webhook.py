@@ -1,9 +1,9 @@
 """Standard Webhooks: the id and the body are frozen, and the signature is made for each attempt."""
 
 from standardwebhooks import Webhook
-from yarl import URL
 
-from dispatch.model.channels import WebhookChannel
+from dispatch.model.addresses import request_url
+from dispatch.model.channels import WebhookChannel, webhook_key
 from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
 from dispatch.model.wakeup import WakeUp
 from dispatch.protocol import canonical
@@ -13,14 +13,21 @@ from dispatch.station.transport import Transport
 
 
 async def deliver(channel: WebhookChannel, wakeup: WakeUp, transport: Transport, now: int) -> Outcome:
+    try:
+        url = request_url(channel.url)
+    except ValueError:
+        # An earlier release stored such addresses.
+        return Setback(Result.REJECTED, "address_malformed")
     body = canonical.encode({"data": wakeup.data, "timestamp": wakeup.timestamp, "type": wakeup.type})
     headers = {
         "Content-Type": "application/json",
         "webhook-id": wakeup.id,
         "webhook-timestamp": str(now // 1000),
-        "webhook-signature": Webhook(channel.secret).sign(wakeup.id, to_datetime(now), body.decode()),
+        "webhook-signature": Webhook(webhook_key(channel.secret)).sign(
+            wakeup.id, to_datetime(now), body.decode()
+        ),
     }
-    reply = await transport.request("POST", URL(channel.url), headers, body, cap=None)
+    reply = await transport.request("POST", url, headers, body, cap=None, untrusted=channel.address_rule)
     if isinstance(reply, Setback):
         return reply
     if 200 <= reply.status < 300:

@@ -11,13 +11,16 @@ from yarl import URL
 
 from dispatch.enrolment.person import Person
 from dispatch.errors import SendlaterError
+from dispatch.model.addresses import ADDRESS_NOT_ALLOWED, ALLOW_IT, named_by_station
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import Policy
 from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.dpop import DpopKey
 from dispatch.station.answers import clock_skew, may_lack_signature, read_refusal
+from dispatch.station.errors import CHECK_PROXY
 from dispatch.station.link import Operation
+from dispatch.station.nonces import Nonces, nonce_in, wants_nonce
 from dispatch.station.transport import Reply, Transport
 from dispatch.when.durations import MINUTE, SECOND
 
@@ -30,7 +33,9 @@ _WAITS = 3
 _TOLERATED_SKEW = 3 * SECOND
 _PROTECTED = "/_arkret/self/"
 _WAYS_OUT = {
+    ADDRESS_NOT_ALLOWED: f"the Station names a private address; {ALLOW_IT}",
     "http_not_allowed": "use https:// or set SENDLATER_ALLOW_HTTP=true",
+    "proxy_failed": CHECK_PROXY,
     "redirected": "check the Station's address",
     "tls_failed": "check the Station's address",
     "unreachable": f"check the address and your connection, and {AGAIN}",
@@ -68,14 +73,9 @@ class Credentials:
     # A grant or a handoff. The request that creates a handoff has neither.
     token: str | None = field(repr=False)
 
-    def headers(self, method: str, url: str, now: int) -> dict[str, str]:
-        unique = secrets.token_urlsafe(16)
-        if self.token is None:
-            return {"DPoP": self.key.sign({"htm": method, "htu": url, "iat": now // 1000, "jti": unique})}
-        return {
-            "Authorization": f"DPoP {self.token}",
-            "DPoP": self.key.proof(method, url, self.token, now, unique),
-        }
+    def headers(self, method: str, url: str, now: int, nonce: str | None) -> dict[str, str]:
+        proof = {"DPoP": self.key.proof(method, url, self.token, now, secrets.token_urlsafe(16), nonce)}
+        return proof if self.token is None else {"Authorization": f"DPoP {self.token}", **proof}
 
 
 class Caller:
@@ -84,6 +84,10 @@ class Caller:
         self._person = person
         self._skew = 0
         self._station_demands_signatures = False
+        self._nonces = Nonces()
+        # The first request goes to the address that the person typed. The Station names every other.
+        self._station: URL | None = None
+        self._station_address: str | None = None
 
     def now(self) -> int:
         """By the other side's clock, since it refuses proofs from a machine that is half a minute off."""
@@ -105,19 +109,24 @@ class Caller:
             headers["Content-Type"] = "application/json"
         data, waits = None if body is None else canonical.encode(body), 0
         signer = credentials.key if credentials and _PROTECTED in target.path else None
-        signed = self._station_demands_signatures
+        signed, was_given_nonce = self._station_demands_signatures, False
         while True:
-            proof = credentials.headers(operation.method, url, self.now()) if credentials else {}
+            nonce = self._nonces.of(target)
+            proof = credentials.headers(operation.method, url, self.now(), nonce) if credentials else {}
             if signer and signed:
                 proof |= signer.signature_headers(operation.method, target, operation.id, data, self.now())
             reply = asyncio.run(self._send(operation, target, headers | proof, data))
             if isinstance(reply, Setback):
                 raise CallFailed(operation, target, reply)
+            self._nonces.note(target, reply)
             if abs(skew := clock_skew(reply, self.now()) or 0) > _TOLERATED_SKEW:
                 self._skew += skew
             if reply.status in (200, 201):
                 self._station_demands_signatures = signed
                 return reply.json()
+            if credentials and not was_given_nonce and nonce_in(reply) and wants_nonce(reply):
+                was_given_nonce = True
+                continue
             if signer and not signed and may_lack_signature(reply, self.now()):
                 signed = True
                 continue
@@ -131,8 +140,15 @@ class Caller:
     async def _send(
         self, operation: Operation, url: URL, headers: Mapping[str, str], body: bytes | None
     ) -> Reply | Setback:
-        transport = Transport(self.policy.request_timeout, self.policy.allow_http)
+        self._station = self._station or url
+        untrusted = named_by_station(url, self._station, self._station_address)
+        transport = Transport(self.policy.request_timeout, self.policy.allow_http, self.policy.allow_private)
         try:
-            return await transport.request(operation.method, url, headers, body, cap=operation.cap)
+            reply = await transport.request(
+                operation.method, url, headers, body, cap=operation.cap, untrusted=untrusted
+            )
         finally:
             await transport.close()
+        if untrusted is None and isinstance(reply, Reply):
+            self._station_address = reply.peer
+        return reply

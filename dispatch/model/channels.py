@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
-from dispatch.model.addresses import http_url, station_base_url
+from dispatch.model.addresses import Untrusted, http_url, station_base_url
 from dispatch.model.bundle import DeviceId, DidCore, Key
+
+MOST_APPRISE_ADDRESSES = 20
 
 _SECRET_PREFIX = "whsec_"
 
@@ -16,9 +18,15 @@ def new_webhook_secret() -> str:
     return _SECRET_PREFIX + base64.b64encode(os.urandom(32)).decode()
 
 
+def webhook_key(secret: str) -> bytes:
+    """Some receivers print their secrets without the padding."""
+    spelled = secret.removeprefix(_SECRET_PREFIX).rstrip("=")
+    return base64.b64decode(spelled + "=" * (-len(spelled) % 4), validate=True)
+
+
 def check_webhook_secret(secret: str) -> str:
     try:
-        size = len(base64.b64decode(secret.removeprefix(_SECRET_PREFIX), validate=True))
+        size = len(webhook_key(secret))
     except ValueError:
         size = 0
     if not (secret.startswith(_SECRET_PREFIX) and 24 <= size <= 64):
@@ -33,6 +41,13 @@ def check_webhook_url(url: str) -> str:
 
 class _Channel(BaseModel):
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    # True if anyone but the operator chose its addresses, such as a holder over HTTP.
+    untrusted: bool = False
+
+    @property
+    def address_rule(self) -> Untrusted | None:
+        return Untrusted() if self.untrusted else None
 
 
 class WebhookChannel(_Channel):
@@ -58,7 +73,7 @@ class PushChannel(_Channel):
 
 class AppriseChannel(_Channel):
     type: Literal["apprise"] = "apprise"
-    urls: tuple[str, ...] = Field(min_length=1, max_length=20, repr=False)
+    urls: tuple[str, ...] = Field(min_length=1, max_length=MOST_APPRISE_ADDRESSES, repr=False)
     reveal: bool = False
 
 

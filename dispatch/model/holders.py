@@ -136,6 +136,7 @@ class HolderView:
     state: HolderState
     reason: str | None
     station_url: str
+    gate_url: str
     principal_id: str
     grant_expires_at: int
     refresh_at: int

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dispatch.errors import BadInput
-from dispatch.model.addresses import http_url, is_private_in_transit
+from dispatch.model.addresses import Networks, is_private_in_transit, request_url
 from dispatch.model.channels import Channel
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 
@@ -37,6 +37,8 @@ class Policy:
     keep_bodies: int = 7 * DAY
     keep_attempts: int = 30 * DAY
     allow_http: bool = False
+    # Where an address may lead that the operator did not choose, besides the public internet.
+    allow_private: Networks = ()
     relay_only: bool = False
     # For holders who have no channel of their own.
     default_channel: Channel | None = None
@@ -47,7 +49,11 @@ class Policy:
         return max(2 * MINUTE, 3 * self.sync_interval)
 
     def check_address(self, url: str, what: str) -> None:
-        if not (self.allow_http or is_private_in_transit(http_url(url))):
+        try:
+            target = request_url(url)
+        except ValueError as error:
+            raise BadInput(f"{what} is not valid ({error})", "correct it") from None
+        if not (self.allow_http or is_private_in_transit(target)):
             raise BadInput(f"{what} is plain HTTP", "use https:// or set SENDLATER_ALLOW_HTTP=true")
 
 

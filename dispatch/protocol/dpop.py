@@ -25,11 +25,20 @@ class DpopKey:
     def sign(self, claims: JsonObject) -> str:
         return self._key.compact_jws(self._header, canonical.encode(claims))
 
-    def proof(self, method: str, url: str, session_grant: str, now: int, unique: str) -> str:
+    def proof(
+        self,
+        method: str,
+        url: str,
+        session_grant: str | None,
+        now: int,
+        unique: str,
+        nonce: str | None = None,
+    ) -> str:
         """`url` has no query, and is percent-encoded exactly as the request's path is."""
-        return self.sign(
-            {"ath": grant_hash(session_grant), "htm": method, "htu": url, "iat": now // 1000, "jti": unique}
-        )
+        claims: JsonObject = {"htm": method, "htu": url, "iat": now // 1000, "jti": unique}
+        if session_grant is not None:
+            claims["ath"] = grant_hash(session_grant)
+        return self.sign(claims if nonce is None else claims | {"nonce": nonce})
 
     def signature_headers(
         self, method: str, target: URL, operation_id: str, body: bytes | None, now: int, **also_covered: str

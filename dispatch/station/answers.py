@@ -12,6 +12,7 @@ from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.commits import check_commit, has_derived_id
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.timestamps import from_datetime
+from dispatch.station.nonces import USE_DPOP_NONCE, wants_nonce
 from dispatch.station.transport import Reply
 
 MALFORMED = Setback(Result.UNKNOWN, "malformed_reply")
@@ -71,6 +72,8 @@ def read_refusal(reply: Reply, now: int) -> Setback:
         return Setback(Result.THROTTLED, code or "rate_limited", hint)
     if reply.status < 400:
         return Setback(Result.UNKNOWN, "redirected") if reply.status >= 300 else MALFORMED
+    if wants_nonce(reply):
+        return Setback(Result.RETRYABLE, USE_DPOP_NONCE)
     if code is None:
         return Setback(_result_without_problem(reply.status), f"http_{reply.status}", hint)
     # A proof from a wrong clock is refused in the same words as a dead grant.

@@ -4,6 +4,8 @@ from dispatch.errors import BadInput, SendlaterError, command
 from dispatch.model.entries import LIST_TOO_LARGE, MOST_ENTRIES, TOO_MANY_ENTRIES
 from dispatch.model.outcomes import Result, Setback
 
+CHECK_PROXY = "check that HTTPS_PROXY names a working HTTP proxy, or list the host in NO_PROXY"
+
 _TRY_AGAIN = "try again later"
 _CHECK_ADDRESS = "check station_url in the bundle"
 _CAUSES = {
@@ -17,6 +19,7 @@ _CAUSES = {
     "http_not_allowed": ("would be reached over plain HTTP", "use https:// or set SENDLATER_ALLOW_HTTP=true"),
     "malformed_reply": ("gave an answer that is not Arkret", _TRY_AGAIN),
     "not_a_station": ("does not describe itself as an Arkret Station", _CHECK_ADDRESS),
+    "proxy_failed": ("cannot be reached through the proxy", CHECK_PROXY),
     "rate_limited": ("allows no more requests for now", _TRY_AGAIN),
     "redirected": ("answered with a redirect, which is never followed", _CHECK_ADDRESS),
     "reply_too_large": ("gave a larger answer than sendlater reads", "tell its operator"),

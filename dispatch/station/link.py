@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from yarl import URL
 
 from dispatch.log import log
+from dispatch.model.addresses import named_by_station
 from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.learning import RateRefusal
@@ -18,6 +19,7 @@ from dispatch.ports.metrics import Metrics
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
+from dispatch.station.nonces import Nonces
 from dispatch.station.pacing import RATE_LIMITED, Pacer
 from dispatch.station.signing import SigningMode
 from dispatch.station.station_clock import StationClock
@@ -67,6 +69,10 @@ class StationLink:
         self.withdrawals = Withdrawals()
         # How far the Station's clock was ahead at the last describe.
         self.skew: int | None = None
+        self.nonces = Nonces()
+        self._base = URL(url)
+        # The IP address that answered the last describe.
+        self._address: str | None = None
         self._transport = transport
         self._policy = policy
         self._metrics = metrics
@@ -96,21 +102,34 @@ class StationLink:
         if body is not None:
             headers["Content-Type"] = "application/json"
         database_offset = self.station_clock.database_offset()
+        untrusted = named_by_station(url, self._base, self._address)
         reply = await self._transport.request(
-            operation.method, url, headers, body, cap=operation.cap, extra_time=operation.extra_time
+            operation.method,
+            url,
+            headers,
+            body,
+            cap=operation.cap,
+            extra_time=operation.extra_time,
+            untrusted=untrusted,
         )
         self._metrics.station_request(
             operation.name, str(reply.status) if isinstance(reply, Reply) else "error"
         )
         if isinstance(reply, Reply) and "DPoP" in headers:
+            self.nonces.note(url, reply)
             if reply.status == 200:
                 self.station_clock.note_accepted_proof(database_offset)
-            elif reply.status == 401 and url.origin() == URL(self.url).origin():
+            elif reply.status == 401 and url.origin() == self._base.origin():
                 self.station_clock.note_refused_proof(reply)
         if isinstance(reply, Reply) and reply.status == 429 and operation.throttles_station:
             named = read_refusal(reply, self.clock.now()).retry_after
             await self.pacer.throttle(RateRefusal(max(named, self._policy.retry_base), is_named=named > 0))
         return reply
+
+    async def refuses(self, url: URL) -> bool:
+        """Whether an address that the Station has named is one that may not be called."""
+        untrusted = named_by_station(url, self._base, self._address)
+        return untrusted is not None and await self._transport.refuses(url, untrusted)
 
     async def describe(self) -> Description | Setback:
         """Callers share one request."""
@@ -140,6 +159,7 @@ class StationLink:
         reply = await self.request(DESCRIBE, URL(f"{self.url}/_arkret/describe?service_kind=station"), {})
         if isinstance(reply, Setback):
             return Setback(Result.RETRYABLE, reply.reason)
+        self._address = reply.peer
         if reply.status != 200:
             refusal = read_refusal(reply, self.clock.now())
             return Setback(Result.RETRYABLE, refusal.reason, refusal.retry_after)

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from dispatch.log import log
-from dispatch.model.addresses import http_url
+from dispatch.model.addresses import ADDRESS_NOT_ALLOWED, ALLOW_IT, http_url
 from dispatch.model.bundle import Grant
 from dispatch.model.claims import Claim
 from dispatch.model.holders import Holder
@@ -98,6 +98,8 @@ async def _request_successor(session: Session, request: bytes) -> Grant | Setbac
     send = session.send if shares_limit(session.holder) else session.send_unlimited
     reply = await send(_REFRESH, f"{identity.gate_url}/session-grants/refresh", request)
     if isinstance(reply, Setback):
+        if reply.reason == ADDRESS_NOT_ALLOWED:
+            log.warning("gate_refused", gate=identity.gate_url, why=f"Its address is private; {ALLOW_IT}.")
         return reply
     if reply.status == 200:
         try:

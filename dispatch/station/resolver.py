@@ -1,5 +1,6 @@
 """Looking up host names as the system does, without letting one that hangs delay another."""
 
+import asyncio
 import socket
 from functools import partial
 
@@ -11,13 +12,20 @@ from dispatch.station.threads import on_own_thread
 class Resolver(AbstractResolver):
     """uvloop looks up two names at a time, and asyncio uses the threads that the store needs.
 
-    aiohttp shares a look-up until it ends, so there is at most one thread for each host and port.
+    A look-up is shared until it ends, so there is at most one thread for each host and port.
     """
+
+    def __init__(self) -> None:
+        self._under_way: dict[tuple[str, int, int], asyncio.Future[list[ResolveResult]]] = {}
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
     ) -> list[ResolveResult]:
-        return await on_own_thread("resolver", partial(_look_up, host, port, family))
+        if (answer := self._under_way.get(key := (host, port, family))) is None:
+            answer = self._under_way[key] = on_own_thread("resolver", partial(_look_up, host, port, family))
+            # Reading the exception keeps asyncio from logging it where every caller has given up.
+            answer.add_done_callback(lambda _: self._under_way.pop(key).exception())
+        return await asyncio.shield(answer)
 
     async def close(self) -> None:
         """It keeps nothing open."""

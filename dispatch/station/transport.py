@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
-from dispatch.model.addresses import is_private_in_transit
+from dispatch.model.addresses import Networks, Untrusted, is_private_in_transit
 from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol.canonical import JsonObject
 from dispatch.station.parsing import TooManyValues, is_light, lenient_lines, parse_heavy
@@ -21,6 +21,8 @@ from dispatch.station.room import Room, pass_to_keeper
 # aiohttp takes a tenth of a second to load, and many commands make no request.
 if TYPE_CHECKING:
     import aiohttp
+
+    from dispatch.station.connections import Connections
 
 MIB = 1024 * 1024
 REPLY_TOO_LARGE = "reply_too_large"
@@ -42,6 +44,8 @@ class Reply:
     headers: Mapping[str, str]
     body: bytes = field(repr=False)
     parsed: list[JsonObject] | None = field(default=None, repr=False)
+    # The IP address that answered, unless a proxy stands between.
+    peer: str | None = None
 
     def json(self) -> JsonObject:
         """The body as a JSON object, or an empty one if it is anything else."""
@@ -55,30 +59,18 @@ class Reply:
 
 
 class Transport:
-    def __init__(self, timeout: int, allow_http: bool) -> None:
+    def __init__(self, timeout: int, allow_http: bool, allow_private: Networks = ()) -> None:
         self._timeout = timeout
         self._allow_http = allow_http
+        self._allow_private = allow_private
         self._rooms: dict[tuple[str | None, int | None, int], Room] = {}
 
     @cached_property
-    def _session(self) -> aiohttp.ClientSession:
-        import aiohttp
+    def _connections(self) -> Connections:
+        from dispatch.station.connections import Connections
 
-        from dispatch.station.resolver import Resolver
-
-        session = aiohttp.ClientSession(
-            # Callers bound their own concurrency. A shared pool limit would let one Station starve another.
-            connector=aiohttp.TCPConnector(limit=0, resolver=Resolver()),
-            # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
-            timeout=aiohttp.ClientTimeout(total=None, connect=self._timeout / 2000),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            # A compressed reply could outgrow its cap after the check.
-            auto_decompress=False,
-            headers={"Accept-Encoding": "identity", "User-Agent": "sendlater"},
-        )
-        # Else aiohttp repeats a PUT or DELETE whose reply was lost, unasked and with a spent DPoP proof.
-        session._retry_connection = False
-        return session
+        # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
+        return Connections(self._timeout / 2000, self._allow_private)
 
     async def request(
         self,
@@ -89,6 +81,7 @@ class Transport:
         *,
         cap: int | None = 2 * MIB,
         extra_time: int = 0,
+        untrusted: Untrusted | None = None,
     ) -> Reply | Setback:
         """With no `cap` the reply's body is not read at all."""
         import aiohttp
@@ -97,16 +90,15 @@ class Transport:
             return Setback(Result.RETRYABLE, "http_not_allowed")
         try:
             with ExitStack() as taken:
-                async with (
-                    asyncio.timeout((self._timeout + extra_time) / 1000) as deadline,
-                    self._session.request(
-                        method, url, headers=headers, data=body, allow_redirects=False
-                    ) as response,
-                ):
-                    if cap is None:
-                        return Reply(response.status, response.headers, b"")
-                    room = self._room(url, cap)
-                    received = await _read_capped(response, cap, room, taken, deadline)
+                async with asyncio.timeout((self._timeout + extra_time) / 1000) as deadline:
+                    response = await self._connections.send(method, url, headers, body, untrusted)
+                    if isinstance(response, Setback):
+                        return response
+                    async with response:
+                        if cap is None:
+                            return Reply(response.status, response.headers, b"")
+                        room = self._room(url, cap)
+                        received = await _read_capped(response, cap, room, taken, deadline)
                 if received is None:
                     return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
                 parsed = None
@@ -114,21 +106,20 @@ class Transport:
                     async with room.parsing:
                         parsed = await parse_heavy(received)
                 pass_to_keeper(taken)
-                return Reply(response.status, response.headers, received, parsed)
+                return Reply(response.status, response.headers, received, parsed, response.peer)
         except TooManyValues:
             return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
-        except aiohttp.ClientSSLError:
-            return Setback(Result.RETRYABLE, "tls_failed")
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            return Setback(Result.RETRYABLE, "unreachable")
         except TimeoutError:
             return Setback(Result.UNKNOWN, "timeout")
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
             return Setback(Result.UNKNOWN, "connection_lost")
 
+    async def refuses(self, url: URL, untrusted: Untrusted) -> bool:
+        return await self._connections.refuses(url, untrusted)
+
     async def close(self) -> None:
-        if "_session" in vars(self):
-            await self._session.close()
+        if "_connections" in vars(self):
+            await self._connections.close()
 
     def _room(self, url: URL, cap: int) -> Room:
         """Each kind of read has a cap of its own, so polls and lists leave room for what a delivery reads."""

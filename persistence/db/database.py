@@ -10,16 +10,21 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Executable, NullPool, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Executable, NullPool, create_engine, event, exc
 
 from dispatch.errors import BadInput, RowLocked, StoreUnavailable, refusing
 from dispatch.ports.calls import LockWait, lock_wait
 from persistence.db.arrays import teach_psycopg
 from persistence.db.deadlines import Deadlines
+from persistence.db.disk import disk_full, is_full
 from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
+from persistence.db.urls import parse_url, servers_of
+from persistence.db.urls import sqlite_url as sqlite_url
 
-_OLDEST_SQLITE = (3, 35)
+_OLDEST_SQLITE = (3, 36)
+_OLDEST_POSTGRESQL = 12
 _POOL_SIZE = 8
+_DISK_FULL = "53100"
 _INSUFFICIENT_PRIVILEGE = "42501"
 _LOCK_NOT_AVAILABLE = "55P03"
 # Without any wait, a holder's own row is skipped. This timeout is for the other rows, which an UPDATE cannot skip.
@@ -102,7 +107,7 @@ class Database:
         """The name is safe to show, since it holds no password."""
         if not self.is_postgresql:
             return str(self.url.database)
-        return f"{self.url.host or 'localhost'}:{self.url.port or 5432}/{self.url.database or ''}"
+        return f"{','.join(servers_of(self.url))}/{self.url.database or ''}"
 
     @contextmanager
     def transaction(
@@ -129,6 +134,8 @@ class Database:
                 raise RowLocked from None
             if mistake := self._set_up_mistake(error):
                 raise mistake from None
+            if self._is_out_of_space(error):
+                raise disk_full(self.name) from None
             is_damaged_file = type(error.orig) is sqlite3.DatabaseError
             if error.connection_invalidated or is_damaged_file or isinstance(error, exc.OperationalError):
                 raise self._unavailable(self.deadlines.explain(str(error.orig))) from None
@@ -173,6 +180,15 @@ class Database:
             return BadInput(f"SENDLATER_DATABASE_URL is not usable ({cause})", "correct what follows its '?'")
         return None
 
+    def _is_out_of_space(self, error: exc.DBAPIError) -> bool:
+        if self.is_postgresql:
+            # A connection that is refused for it carries no code.
+            return getattr(error.orig, "sqlstate", None) == _DISK_FULL or "No space left" in str(error.orig)
+        code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+        # Where it cannot make its shared memory or its log, SQLite only says that the file did not open.
+        may_be = code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+        return code == sqlite3.SQLITE_FULL or (may_be and is_full(Path(self.name).parent))
+
     def _unavailable(self, cause: str) -> StoreUnavailable:
         cause = " ".join(cause.partition("\n")[0].rpartition("failed: ")[2].split())
         return StoreUnavailable(
@@ -188,28 +204,12 @@ def _postgresql_opening(durable: bool, slow: bool, by_index: bool) -> str:
     return _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
 
 
-def sqlite_url(path: Path) -> URL:
-    return URL.create("sqlite", database=str(path))
-
-
-def parse_url(text: str | URL) -> URL:
-    try:
-        url = make_url(text)
-        backend = url.drivername.partition("+")[0]
-    except (exc.ArgumentError, ValueError):
-        backend = None
-    if backend in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if backend == "sqlite" and url.database and url.database != ":memory:":
-        return url.set(drivername="sqlite+pysqlite")
-    raise BadInput(
-        "SENDLATER_DATABASE_URL is not usable", "write postgresql://USER@HOST/NAME or sqlite:///FILE"
-    )
-
-
 def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:
     teach_psycopg()
     defaults = {name: value for name, value in _POSTGRESQL_CONNECTION.items() if name not in url.query}
+    if len(servers_of(url)) > 1 and "target_session_attrs" not in url.query:
+        # Otherwise the first server to answer is taken, even if it is a standby.
+        defaults["target_session_attrs"] = "read-write"
     engine = create_engine(
         url,
         connect_args={**defaults, "prepare_threshold": None},
@@ -217,6 +217,12 @@ def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:
         hide_parameters=True,
         **pool,
     )
+
+    @event.listens_for(engine, "connect", insert=True)
+    def refuse_if_old(connection: Any, _record: object) -> None:
+        if (major := connection.info.server_version // 10_000) < _OLDEST_POSTGRESQL:
+            connection.close()
+            raise BadInput(f"PostgreSQL {major} is too old", f"use {_OLDEST_POSTGRESQL} or later")
 
     @event.listens_for(engine, "connect")
     def prepare_unless_pooled(connection: Any, _record: object) -> None:
@@ -243,7 +249,9 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 
 def _sqlite_engine(url: URL, pool: dict[str, Any]) -> Engine:
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise BadInput(f"SQLite {sqlite3.sqlite_version} is too old", "use 3.35 or later, or PostgreSQL")
+        raise BadInput(
+            f"SQLite {sqlite3.sqlite_version} is too old", "use a Python with 3.36 or later, or PostgreSQL"
+        )
     cause = f"The database {url.database} cannot be created"
     with refusing(OSError, cause, "choose another place", StoreUnavailable), suppress(FileExistsError):
         Path(url.database or "").touch(mode=0o600, exist_ok=False)

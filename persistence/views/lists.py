@@ -30,7 +30,7 @@ class SqlViews(Views):
 
     def holders(self, name: str | None = None, limit: int | None = None) -> list[HolderView]:
         query = (
-            select(holders, stations.c.url, stations.c.clock_skew, _LACKS_SECRET)
+            select(holders, stations.c.url, stations.c.gate_url, stations.c.clock_skew, _LACKS_SECRET)
             .join(stations)
             .order_by(holders.c.name)
             .limit(limit)
@@ -45,6 +45,7 @@ class SqlViews(Views):
                 state=HolderState.ACTIVE if row.pause_reason is None else HolderState.PAUSED,
                 reason=row.pause_reason,
                 station_url=row.url,
+                gate_url=row.gate_url,
                 principal_id=row.principal_id,
                 grant_expires_at=row.grant_expires_at,
                 refresh_at=row.refresh_at,

@@ -100,6 +100,11 @@ def _add_folder(
         raise SendlaterError(f"{len(failed)} of {len(paths)} bundles were not added", "see above for each")
 
 
+def _gate(holder: "HolderView") -> str:
+    origin = "/".join(holder.gate_url.split("/")[:3])
+    return "the Station" if f"{holder.station_url}/".startswith(f"{origin}/") else origin
+
+
 def _added(holder: "HolderView") -> str:
     return f"Added {holder.name} at {holder.station_url}."
 
@@ -138,13 +143,24 @@ def list_holders(
         say("There is no holder yet; add one with 'sendlater holder add BUNDLE'.")
     else:
         print_table(
-            ("name", "state", "reason", "station", "channel", "coverage", "last synced", "grant expires"),
+            (
+                "name",
+                "state",
+                "reason",
+                "station",
+                "login gate",
+                "channel",
+                "coverage",
+                "last synced",
+                "grant expires",
+            ),
             (
                 (
                     holder.name,
                     holder.state,
                     holder.reason,
                     holder.station_url,
+                    _gate(holder),
                     holder.channel,
                     holder.checkpoint.coverage,
                     local_time(holder.checkpoint.last_success_at),

@@ -197,9 +197,9 @@ def test_a_revealed_note_stays_text_in_a_chat_and_is_unchanged_elsewhere(rig, bo
 def test_one_holders_hanging_apprise_service_leaves_threads_for_the_others(rig, box, monkeypatch):
     hanging, entered = threading.Event(), []
 
-    def notify(channel, _wakeup):
-        entered.append(channel.urls[0])
-        return "bob" in channel.urls[0] or hanging.wait(60)
+    def notify(url, _wakeup):
+        entered.append(url)
+        return "bob" in url or hanging.wait(60)
 
     monkeypatch.setattr("dispatch.channels.apprise._notify", notify)
     alice, bob = rig.enrol(box), rig.enrol(box, "bob")
