@@ -8,8 +8,9 @@ from pathlib import Path
 from dispatch.errors import BadInput, refusing
 from dispatch.protocol.encoding import b64u
 from persistence import schema
-from persistence.db.database import Database, sqlite_url
+from persistence.db.database import Database
 from persistence.db.sealing import KEY_BYTES, Keyring
+from persistence.db.urls import sqlite_url
 from persistence.store.sql_store import SqlStore
 from persistence.views.setup import is_sealed
 from worker.local.files import read_text_file, write_private_file

@@ -19,7 +19,6 @@ from persistence.db.deadlines import Deadlines
 from persistence.db.disk import disk_full, is_full
 from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
 from persistence.db.urls import parse_url, servers_of
-from persistence.db.urls import sqlite_url as sqlite_url
 
 _OLDEST_SQLITE = (3, 36)
 _OLDEST_POSTGRESQL = 12
