@@ -17,6 +17,7 @@ x-settings: &settings
   SENDLATER_MASTER_KEY: ${SENDLATER_MASTER_KEY:?make one with 'sendlater keys generate' and set it in .env}
   SENDLATER_METRICS_ADDR: 0.0.0.0:9464
   SENDLATER_ALLOW_HTTP: ${SENDLATER_ALLOW_HTTP:-false}
+  SENDLATER_ALLOW_PRIVATE: ${SENDLATER_ALLOW_PRIVATE:-false}
 
 x-checked: &checked
   interval: 5s
@@ -67,7 +68,7 @@ services:
       redis: {condition: service_healthy}
     healthcheck:
       <<: *checked
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9465/healthz', timeout=4)"]
+      test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:9465/healthz', timeout=4)"]
 
   # No published port and no container name, so that `--scale worker=N` works.
   worker:
@@ -82,7 +83,7 @@ services:
       redis: {condition: service_healthy}
     healthcheck:
       <<: *checked
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/healthz', timeout=4)"]
+      test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:9464/healthz', timeout=4)"]
 
   prometheus:
     image: prom/prometheus:v2.53.4

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from dispatch.account.sync import mirror_entries
+from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Kind, State
 from dispatch.model.entries import Entry
@@ -59,7 +60,7 @@ async def _delete_plan(services: Services, session: Session, delivery: Delivery,
     written = await write_entry(session, key, delivery.revision, None)
     if isinstance(written, Setback):
         if written.result is Result.REJECTED:
-            return _Progress(Retirement(delivery, services.clock.now() + HOUR))
+            return _after_refusal(services, session, delivery, written)
         return _Progress(Retirement(delivery, services.clock.now()), setback=written)
     if isinstance(written, Overtaken) and written.current.revision < delivery.revision:
         return _Progress(Retirement(delivery, services.clock.now()), setback=_STATION_IS_BEHIND)
@@ -70,10 +71,21 @@ async def _delete_plan(services: Services, session: Session, delivery: Delivery,
     )
 
 
+def _after_refusal(services: Services, session: Session, delivery: Delivery, refusal: Setback) -> _Progress:
+    """The Station may relent, so it is asked again each hour, but only for as long as a submit is retried."""
+    now = services.clock.now()
+    if now < (last_at := (delivery.finished_at or now) + services.policy.retry_for):
+        return _Progress(Retirement(delivery, min(now + HOUR, last_at)))
+    log.warning("retirement_given_up", holder=session.holder.name, id=delivery.id, reason=refusal.reason)
+    return _Progress(Retirement(delivery, None))
+
+
 async def _look_again(services: Services, session: Session, delivery: Delivery, event_id: str) -> _Progress:
     commit = await read_back(session, event_id)
     now, policy = services.clock.now(), services.policy
     if isinstance(commit, Setback):
+        if commit.result is Result.REJECTED and now - (delivery.finished_at or now) > policy.retry_for:
+            return _after_refusal(services, session, delivery, commit)
         return _Progress(Retirement(delivery, now), setback=commit)
     if commit is not None:
         # A pin has no plan at the Station to delete.

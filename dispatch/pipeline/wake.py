@@ -94,7 +94,14 @@ class WakeCourier:
         if wakeup.reveals and not channel.reveal:
             # The bytes are frozen, and the channel that was trusted with them is gone.
             return Setback(Result.REJECTED, "channel_changed")
-        return await deliver(self._services, channel, wakeup)
+        if not isinstance(channel, AppriseChannel):
+            return await deliver(self._services, channel, wakeup)
+        store = self._services.store
+        earlier = await call_store(store.reached_addresses, delivery) if delivery.attempt_count else set()
+        outcome = await deliver(self._services, channel, wakeup, reached := set(earlier))
+        if isinstance(outcome, Setback) and (new := reached - earlier):
+            await call_store(store.record_reached, delivery, new)
+        return outcome
 
     async def weigh_refusal(self, delivery: Delivery, frozen: Frozen, refusal: Setback) -> Verdict | Setback:
         return refusal

@@ -72,5 +72,11 @@ class PipelineStore(Protocol):
     def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
         """Durably put a retry on record. Refused unless it is first in its lane, and its holder active."""
 
+    def reached_addresses(self, delivery: Delivery) -> set[str]:
+        """Returns the labels of the addresses that took a wake-up in its earlier attempts."""
+
+    def record_reached(self, delivery: Delivery, labels: Collection[str]) -> None:
+        """For the attempt under way. Like its result, this is a fact, and needs no claim."""
+
     def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
         """An attempt's result is written once, even under a lost claim. The verdict needs a live one."""

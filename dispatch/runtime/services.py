@@ -40,7 +40,7 @@ class Services:
         self.policy = policy
         self.clock = Clock(database_now)
         self.started_at = database_now
-        self.transport = Transport(policy.request_timeout, policy.allow_http)
+        self.transport = Transport(policy.request_timeout, policy.allow_http, policy.allow_private)
         self.links: dict[int, StationLink] = {}
         self.quarantine = Quarantine()
         # Ticks, claims and deliveries have these threads, so that they never queue behind housekeeping.

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from yarl import URL
@@ -15,6 +15,7 @@ from dispatch.model.outcomes import Result, Setback, held_back
 from dispatch.ports.calls import store_threads
 from dispatch.station.answers import read_refusal
 from dispatch.station.link import Operation, StationLink
+from dispatch.station.nonces import nonce_in, wants_nonce
 from dispatch.station.pacing import RATE_LIMITED, Permit
 from dispatch.station.transport import Reply
 
@@ -30,6 +31,8 @@ class _Request:
     body: bytes | None
     query: Mapping[str, str] | None = None
     idempotency_key: str | None = None
+    # Instead of the latest that the server has given to any holder.
+    nonce: str | None = None
 
 
 @dataclass(slots=True)
@@ -42,6 +45,16 @@ class _Admitted:
 
 # A holder's deliveries share a session, so what was admitted for each belongs to its task.
 _admitted: ContextVar[_Admitted | None] = ContextVar("admitted", default=None)
+
+
+async def _with_nonce(
+    send: Callable[[_Request], Awaitable[Reply | Setback]], request: _Request
+) -> Reply | Setback:
+    """A request that is refused for want of a nonce has had no effect, and is repeated once with it."""
+    reply = await send(request)
+    if isinstance(reply, Reply) and wants_nonce(reply) and (nonce := nonce_in(reply)):
+        return await send(replace(request, nonce=nonce))
+    return reply
 
 
 class Session:
@@ -118,7 +131,7 @@ class Session:
 
     async def send_unlimited(self, operation: Operation, url: str, body: bytes) -> Reply | Setback:
         """A request to a host that the Station's limit does not cover."""
-        return await self._request(_Request(operation, url, body), signed=False)
+        return await _with_nonce(partial(self._request, signed=False), _Request(operation, url, body))
 
     async def mend(self, used: Holder, refusal: Setback) -> bool:
         if refusal.result is not Result.UNAUTHORIZED or self._recover is None:
@@ -131,6 +144,9 @@ class Session:
         return reply if isinstance(reply, Setback) else read_refusal(reply, self.link.clock.now())
 
     async def _send(self, request: _Request, *, signed: bool, urgent: bool = False) -> Reply | Setback:
+        return await _with_nonce(partial(self._send_once, signed=signed, urgent=urgent), request)
+
+    async def _send_once(self, request: _Request, *, signed: bool, urgent: bool) -> Reply | Setback:
         pacer, admitted = self.link.pacer, _admitted.get()
         if self.priority is not Priority.GRANT and (wait := pacer.throttled_for()):
             return held_back(RATE_LIMITED, wait)
@@ -157,8 +173,9 @@ class Session:
     async def _request(self, request: _Request, signed: bool) -> Reply | Setback:
         operation, key, now = request.operation, self.holder.dpop_key, self.link.clock.now()
         grant = self.holder.bundle.grant.session_grant
-        proof = key.proof(operation.method, request.url, grant, now, secrets.token_urlsafe(16))
         target = URL(request.url, encoded=True)
+        nonce = request.nonce or self.link.nonces.of(target)
+        proof = key.proof(operation.method, request.url, grant, now, secrets.token_urlsafe(16), nonce)
         target = target.with_query(request.query) if request.query else target
         keyed = {"Idempotency-Key": request.idempotency_key} if request.idempotency_key else {}
         headers = {"Authorization": f"DPoP {grant}", "DPoP": proof, **keyed}

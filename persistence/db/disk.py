@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -27,7 +26,3 @@ def is_full(folder: Path) -> bool:
     except OSError as error:
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return False
-
-
-def free_bytes(folder: Path) -> int:
-    return shutil.disk_usage(folder).free

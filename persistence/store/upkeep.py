@@ -10,6 +10,7 @@ from dispatch.model.pinned_message import UNPIN_TIME_PASSED
 from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.ports.pipeline import Settled
 from dispatch.ports.upkeep import Pruned, Rescope, Retirement, UpkeepStore
+from dispatch.when.durations import DAY
 from persistence.db.queries import Query
 from persistence.store.shared.locks import fence, lock_or_fence, standing
 from persistence.store.shared.notices import notify
@@ -17,6 +18,13 @@ from persistence.store.shared.part import Part
 from persistence.store.shared.pins import realign_pins
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
 from persistence.store.shared.sql import CLOCKS_AGREE, DELETE_ATTEMPTS, END_ATTEMPTS
+
+# A delivery whose plan cannot be deleted, as when its holder is signed out, keeps its text only this much longer.
+_LONGEST_REPRIEVE = 30 * DAY
+# No list that is under way is as old as this.
+_SHORTEST_TOMBSTONE_LIFE = DAY
+# A report on a whole year still shows its gaps.
+_SHORTEST_GAP_LIFE = 400 * DAY
 
 
 def _due_by(column: str) -> Query:
@@ -84,7 +92,8 @@ _RECORD_RETIREMENTS = Query(
 
 _NOTE_DELETES = Query(
     """
-    UPDATE entries SET revision = v.revision, status = 'deleted', reason = NULL, doubted = false
+    UPDATE entries SET revision = v.revision, status = 'deleted', reason = NULL, doubted = false,
+        deleted_at = {now}
     FROM {rows}
     WHERE entries.holder_id = v.holder_id AND entries.key = v.entry_key AND entries.revision < v.revision
     """,
@@ -99,7 +108,8 @@ def _prune(stage: int, changes: str) -> Query:
         WITH old AS MATERIALIZED (
             SELECT pk FROM deliveries
             WHERE finished_at IS NOT NULL AND pruned < 2 AND pruned = {stage} AND finished_at <= {{now}} - :age
-              AND retire_at IS NULL AND (coalesce(reason, '') <> '{UNPIN_TIME_PASSED}' OR limits_from <= {{now}} - :age)
+              AND (retire_at IS NULL OR finished_at <= {{now}} - :age - {_LONGEST_REPRIEVE})
+              AND (coalesce(reason, '') <> '{UNPIN_TIME_PASSED}' OR limits_from <= {{now}} - :age)
               AND {CLOCKS_AGREE}
             ORDER BY finished_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
         )
@@ -120,6 +130,31 @@ _EXPIRE_DRAFT_COPIES = Query(
         ORDER BY expires_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
     )
     DELETE FROM draft_copies WHERE pk IN (SELECT pk FROM old) RETURNING pk
+    """
+)
+# A delivery or series may still ask whether its entry was deleted. Later, the delivery's row prevents a second send.
+_FORGET_TOMBSTONES = Query(
+    f"""
+    WITH old AS MATERIALIZED (
+        SELECT holder_id, key FROM entries AS e
+        WHERE deleted_at <= {{now}} - :age AND {CLOCKS_AGREE} AND NOT EXISTS (
+            SELECT 1 FROM deliveries AS d
+            WHERE d.entry_key = e.key AND d.holder_id + 0 = e.holder_id AND (d.pruned < 2 OR d.retire_at IS NOT NULL)
+        ) AND NOT EXISTS (
+            SELECT 1 FROM series AS s JOIN occurrences AS o ON o.series_id = s.id
+            WHERE s.holder_id = e.holder_id AND o.entry_key = e.key)
+        ORDER BY deleted_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
+    )
+    DELETE FROM entries WHERE (holder_id, key) IN (SELECT holder_id, key FROM old) RETURNING holder_id
+    """
+)
+_FORGET_GAPS = Query(
+    f"""
+    WITH old AS MATERIALIZED (
+        SELECT holder_id, began_at FROM sync_gaps WHERE ended_at <= {{now}} - :age AND {CLOCKS_AGREE}
+        ORDER BY ended_at LIMIT :limit /*pg FOR UPDATE SKIP LOCKED */
+    )
+    DELETE FROM sync_gaps WHERE (holder_id, began_at) IN (SELECT holder_id, began_at FROM old) RETURNING holder_id
     """
 )
 
@@ -209,7 +244,12 @@ class SqlUpkeepStore(Part, UpkeepStore):
             tx.run(_FORGET_SUPERSEDED, [(row.pk,) for row in forgotten])
             deleted = tx.run(DELETE_ATTEMPTS, [(row.pk,) for row in forgotten])
             copies = len(tx.run(_EXPIRE_DRAFT_COPIES, limit=limit))
-        return Pruned(len(erased), len(deleted), limit in (len(erased), len(forgotten), copies), copies)
+            tombstones = tx.run(
+                _FORGET_TOMBSTONES, age=max(keep_bodies, keep_attempts, _SHORTEST_TOMBSTONE_LIFE), limit=limit
+            )
+            gaps = tx.run(_FORGET_GAPS, age=max(keep_attempts, _SHORTEST_GAP_LIFE), limit=limit)
+        has_more = limit in (len(erased), len(forgotten), copies, len(tombstones), len(gaps))
+        return Pruned(len(erased), len(deleted), has_more, copies)
 
     def _due(self, query: Query, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
         with self.database.look_up() as tx:

@@ -52,6 +52,7 @@ def discover(station: Station, call: Call) -> Reply:
             "authorization_endpoint": station.url + AUTHORIZE_PATH,
             "response_types_supported": ["code"],
             "code_challenge_methods_supported": ["S256"],
+            "authorization_response_iss_parameter_supported": True,
         }
     )
 

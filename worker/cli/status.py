@@ -1,6 +1,7 @@
 """Commands that say how the fleet is doing."""
 
 from dataclasses import asdict
+from typing import Annotated
 
 import typer
 
@@ -59,7 +60,10 @@ def status(as_json: AsJson = False) -> None:
 
 
 @group.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 on a warning too.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check what sendlater depends on, and say how to mend it. Exits 1 if a check fails."""
     from worker.cli.doctor import Health, examine
 
@@ -69,5 +73,6 @@ def doctor(as_json: AsJson = False) -> None:
     else:
         rows = ((f.health, f.check, f"{f.found}; {f.mend}" if f.mend else f.found) for f in findings)
         print_table(None, rows)
-    if any(finding.health is Health.FAILED for finding in findings):
+    passing = (Health.OK,) if strict else (Health.OK, Health.WARNING)
+    if any(finding.health not in passing for finding in findings):
         raise typer.Exit(1)

@@ -70,11 +70,13 @@ _DELIVERIES = Query(
 # `WHERE true` is how SQLite tells an upsert from a join.
 _SAVE_ENTRIES = Query(
     """
-    INSERT INTO entries (holder_id, key, revision, status, reason, lane, snoozed_until)
-    SELECT :holder_id, v.entry_key, v.revision, v.status, v.reason, v.lane, v.snoozed_until FROM {rows} WHERE true
+    INSERT INTO entries (holder_id, key, revision, status, reason, lane, snoozed_until, deleted_at)
+    SELECT :holder_id, v.entry_key, v.revision, v.status, v.reason, v.lane, v.snoozed_until,
+        CASE WHEN v.status = 'deleted' THEN {now} END
+    FROM {rows} WHERE true
     ON CONFLICT (holder_id, key) DO UPDATE
     SET revision = excluded.revision, status = excluded.status, reason = excluded.reason, lane = excluded.lane,
-        snoozed_until = excluded.snoozed_until
+        snoozed_until = excluded.snoozed_until, deleted_at = excluded.deleted_at
     """,
     rows="entry_key text, revision bigint, status text, reason text, lane text, snoozed_until bigint",
 )
@@ -146,7 +148,8 @@ def apply_sightings(tx: Transaction, keyring: Keyring, holder: Any, sightings: S
     unsnoozed = tx.run(_UNSNOOZE, list(lanes), holder_id=holder_id, reason=SNOOZED)
     wake_duties(tx, ((holder_id, Duty.WAKE, row.due_at) for row in unsnoozed))
 
-    affected = tx.run(_DELIVERIES, [(seen.key,) for seen in news if seen.key in known], holder_id=holder_id)
+    # A key that is not known may have deliveries all the same, since retention forgets old tombstones.
+    affected = tx.run(_DELIVERIES, [(seen.key,) for seen in news], holder_id=holder_id)
     deliveries = defaultdict(list)
     for row in affected:
         deliveries[row.entry_key].append(_to_known(row))

@@ -1,7 +1,7 @@
 """The pipeline's transitions. Each is one transaction a batch, with its guard in the statement."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from dispatch.model.claims import Claim
@@ -96,6 +96,9 @@ _INSERT_ATTEMPTS = Query(
     rows="pk bigint, holder_id bigint, number int",
 )
 
+_REACHED = Query("SELECT reached FROM attempts WHERE delivery_pk = :pk AND reached IS NOT NULL")
+_RECORD_REACHED = Query("UPDATE attempts SET reached = :labels WHERE delivery_pk = :pk AND number = :number")
+
 
 class SqlPipelineStore(Part, PipelineStore):
     def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
@@ -157,6 +160,17 @@ class SqlPipelineStore(Part, PipelineStore):
             ]
             opened = _record_attempts(tx, tx.run(_REOPEN, rows))
         return [delivery.pk in opened and claim in held for claim, delivery in retries]
+
+    def reached_addresses(self, delivery: Delivery) -> set[str]:
+        return {
+            label for row in self.database.read(_REACHED, pk=delivery.pk) for label in row.reached.split()
+        }
+
+    def record_reached(self, delivery: Delivery, labels: Collection[str]) -> None:
+        with self.database.transaction() as tx:
+            tx.run(
+                _RECORD_REACHED, pk=delivery.pk, number=delivery.attempt_count + 1, labels=" ".join(labels)
+            )
 
     def settle(self, settlements: Sequence[Settlement]) -> list[Settled]:
         with self.database.transaction() as tx:

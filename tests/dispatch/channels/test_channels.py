@@ -220,3 +220,19 @@ def test_an_apprise_address_that_is_not_text_is_refused(rig, box):
     rig.enrol(box)
 
     refuse(rig, 2, "address 1", "channel", "set", "apprise", "json://127.0.0.1/\udcff")
+
+
+def test_only_the_apprise_address_that_failed_is_tried_again_even_by_another_worker(any_rig, box, receiver):
+    firing = due_reminder(any_rig, any_rig.enrol(box))
+    with WebhookReceiver() as failing:
+        succeed(any_rig, "channel", "set", "apprise", apprise_url(failing), apprise_url(receiver))
+        receiver.fail_next(200, times=100)
+        engine = any_rig.start()
+        wait_until(lambda: any_rig.results(firing).count("unknown") >= 2, what="a failed retry")
+        engine.stop()
+
+        failing.fail_next(200)
+        any_rig.start()
+        any_rig.wait_for(firing, State.SENT)
+
+    assert (len(receiver.received), len(failing.received)) == (1, len(any_rig.results(firing)))

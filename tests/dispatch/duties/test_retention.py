@@ -3,7 +3,7 @@
 from dispatch.model.deliveries import State
 from dispatch.ports.upkeep import Pruned
 from tests.support.commands import HOUR, refuse, succeed
-from tests.support.pipeline import REFUSED, ago, stop_while_frozen, texts, wait_until_retired
+from tests.support.pipeline import REFUSED, UNAVAILABLE, ago, stop_while_frozen, texts, wait_until_retired
 from tests.support.waiting import wait_until
 
 DAY = 24 * HOUR * 1000
@@ -80,3 +80,55 @@ def test_a_retry_is_refused_once_the_bytes_are_erased(any_rig, box):
         refuse(rig, 3, "have been erased", "retry", plan_id)
 
     assert [delivery.state for delivery in rig.deliveries()] == [State.EXPIRED, State.FAILED]
+
+
+def test_a_text_whose_plan_cannot_be_deleted_is_erased_a_month_late_and_the_delete_still_follows(
+    any_rig, box
+):
+    rig, alice = any_rig, any_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(1))
+    outage = box.inject(UNAVAILABLE, "delete", times=None)
+    engine = rig.start()
+    rig.wait_for(plan_id, State.SENT)
+    engine.stop()
+
+    age(rig, 36)
+    assert succeed(rig, "prune")["bodies"] == 0
+    age(rig, 2)
+    assert succeed(rig, "prune")["bodies"] == 1
+
+    outage.clear()
+    rig.start()
+    wait_until(lambda: not alice.entries, what="the plan to be deleted")
+
+
+def test_old_tombstones_go_and_a_plan_that_comes_back_after_that_is_still_not_sent(any_rig, box):
+    rig, alice = any_rig, any_rig.enrol(box)
+    [plan_id] = send_all(rig, alice, 1)
+    alice.app.schedule("later", ago(-HOUR))
+    rig.sync()
+
+    def statuses_after(days):
+        age(rig, days)
+        rig.sql("UPDATE entries SET deleted_at = deleted_at - :span", span=days * DAY)
+        succeed(rig, "prune")
+        return sorted(row.status for row in rig.sql("SELECT status FROM entries"))
+
+    assert (statuses_after(29), statuses_after(2)) == (["deleted", "live"], ["live"])
+
+    alice.app.schedule("written back", ago(9), plan_id=plan_id)
+    follower = alice.app.schedule("follower", ago(8))
+    rig.sync()
+    rig.start()
+    rig.wait_for(follower, State.SENT)
+    assert texts(alice) == ["0", "follower"]
+
+
+def test_gaps_in_sync_are_kept_for_a_report_on_a_year_and_no_longer(any_rig, box):
+    holder, now = any_rig.add(box.add_holder("alice").bundle), any_rig.store.now()
+    for days in (399, 401):
+        any_rig.sql("INSERT INTO sync_gaps VALUES (:id, :at, :at)", id=holder.id, at=now - days * DAY)
+
+    succeed(any_rig, "prune")
+
+    assert any_rig.sql("SELECT ended_at FROM sync_gaps") == [(now - 399 * DAY,)]

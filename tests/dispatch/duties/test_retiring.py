@@ -90,3 +90,18 @@ def test_an_expired_plan_that_is_given_a_new_time_is_sent(make_rig, sqlite_url, 
 
     rig.wait_for(plan_id, State.SENT)
     assert submitted(box) == ["hello"]
+
+
+def test_a_delete_that_is_refused_for_good_is_given_up_and_the_text_is_then_erased(make_rig, sqlite_url, box):
+    rig = make_rig(sqlite_url, retry_for="1s")
+    alice = rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(1))
+    refusal = box.inject(faults.Problem(403, "capability_denied"), "delete", times=None)
+    rig.start()
+    rig.wait_for(plan_id, State.SENT)
+
+    wait_until_retired(rig, plan_id)
+
+    assert (refusal.hits <= 2, rig.store.prune(0, 0, 10).bodies) == (True, 1)
+    rig.sync()
+    assert (rig.delivery(plan_id).state, submitted(box)) == (State.SENT, ["hello"])
