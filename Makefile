@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 # With this set, each of the many processes would compile the source and the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench chaos demo fleet drill dashboards test test-system lint install pins
+.PHONY: bench chaos demo fleet drill dashboards test test-system test-lowest lint install pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sendlater demo
@@ -36,6 +36,14 @@ test: $(INSTALLED)
 
 test-system: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist worksteal -m system
+
+# The demo, in a throwaway environment with the lowest version of each dependency that pyproject.toml allows.
+test-lowest:
+	@set -e; lowest=$$(mktemp -d); trap 'rm -rf "$$lowest"' EXIT; \
+	$(PYTHON) ops/lowest.py > "$$lowest/constraints.txt"; \
+	$(PYTHON) -m venv "$$lowest"; \
+	"$$lowest/bin/pip" install --quiet --disable-pip-version-check --constraint "$$lowest/constraints.txt" '.[apprise,enrol]'; \
+	env -u PYTHONPATH "$$lowest/bin/sendlater" demo
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
