@@ -11,7 +11,9 @@ def requirements() -> dict[str, list[str]]:
     """Returns what users install, by extra. What needs no extra is under the empty name."""
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"].items()
-    return {"": project["dependencies"]} | {name: needs for name, needs in extras if name not in _EXTRAS_FOR_DEVELOPERS}
+    return {"": project["dependencies"]} | {
+        name: needs for name, needs in extras if name not in _EXTRAS_FOR_DEVELOPERS
+    }
 
 
 def lowest_versions() -> dict[str, str]:

@@ -20,6 +20,7 @@ from dispatch.runtime.services import Services
 from dispatch.station.account_data import control_realm
 from dispatch.station.errors import station_error
 from dispatch.station.key_packages import revoke_packages
+from dispatch.station.gate import check_gate
 from dispatch.station.link import STATION_CHANGED
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session
@@ -45,6 +46,7 @@ async def add(services: Services, bundle: Bundle, accept_station_change: bool = 
         raise BadInput(f"The Station at {url} is not the one that this account lives on", "check the bundle")
     if await call_store(store.recorded_identity, url) not in (None, identity) and not accept_station_change:
         raise station_error(url, STATION_CHANGED, _NOT_ADDED).as_kind(Conflict)
+    await check_gate(link, identity)
 
     candidate = Holder(
         id=0, version=0, bundle=bundle, station=RecordedStation(0, identity), control_realm_id=""

@@ -35,6 +35,14 @@ class Login:
     handoff: Handoff
 
 
+@dataclass(frozen=True, slots=True)
+class _Provider:
+    page: URL
+    issuer: str
+    # Whether it promises an `iss` in every answer.
+    names_itself: bool
+
+
 def log_in(
     caller: Caller, person: Person, offer: Offer, dpop_seed: str, client_id: str | None, paste: bool
 ) -> Login:
@@ -43,11 +51,11 @@ def log_in(
             "The Station names no login client",
             f"ask the operator for one, and add {argument('client_id')} ID",
         )
-    page, verifier = _login_page(caller, offer), secrets.token_urlsafe(48)
+    provider, verifier = _discover(caller, offer), secrets.token_urlsafe(48)
     state, nonce = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
     with (pasted if paste else listening)(person, state) as redirect:
         request = {"client_id": client_id, "redirect_uri": redirect.uri, "state": state, "nonce": nonce}
-        address = page.update_query(
+        address = provider.page.update_query(
             response_type="code",
             scope="openid",
             code_challenge_method="S256",
@@ -65,7 +73,7 @@ def log_in(
         "challenge": nonce,
         "audience_id": offer.identity.service_id,
         "issuer_uri": offer.issuer,
-        "authorization_code": _code_in(answer, offer),
+        "authorization_code": _code_in(answer, provider),
         "code_verifier": verifier,
     }
     with reading("The login's answer"):
@@ -74,7 +82,7 @@ def log_in(
         return _read_handoff(caller.call(_HANDOFF, url, _signed(proof, dpop_seed), credentials))
 
 
-def _login_page(caller: Caller, offer: Offer) -> URL:
+def _discover(caller: Caller, offer: Offer) -> _Provider:
     with reading("The login provider's description"):
         document = caller.call(_DISCOVER, str(http_url(offer.discovery_url)))
         page, issuer = http_url(document["authorization_endpoint"]), document["issuer"].rstrip("/")
@@ -82,17 +90,24 @@ def _login_page(caller: Caller, offer: Offer) -> URL:
         raise SendlaterError("The login provider is not the one that the Station names", "tell the operator")
     if not (caller.policy.allow_http or is_private_in_transit(page)):
         raise SendlaterError("The login page would take your password over plain HTTP", "tell the operator")
-    return page
+    return _Provider(
+        page, document["issuer"], document.get("authorization_response_iss_parameter_supported") is True
+    )
 
 
-def _code_in(answer: dict[str, str], offer: Offer) -> str:
+def _code_in(answer: dict[str, str], provider: _Provider) -> str:
+    """By RFC 9207 the issuer is compared letter for letter, and before even an error is believed."""
+    if "iss" not in answer and provider.names_itself:
+        raise SendlaterError(
+            "The answer does not name its login provider, which says that it always does", AGAIN
+        )
+    if answer.get("iss", provider.issuer) != provider.issuer:
+        raise SendlaterError("The answer came from another login provider than the Station's", AGAIN)
     if "error" in answer:
         raise SendlaterError(
             f"The login was refused ({code_or(answer['error'], 'no reason')})",
             f"{AGAIN} and allow it, or ask the operator which {argument('client_id')} to use",
         )
-    if answer.get("iss", offer.issuer).rstrip("/") != offer.issuer.rstrip("/"):
-        raise SendlaterError("The answer came from another login provider than the Station's", AGAIN)
     return answer["code"]
 
 

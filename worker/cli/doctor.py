@@ -18,6 +18,7 @@ from dispatch.ports.calls import call_store
 from dispatch.ports.metrics import NoMetrics
 from dispatch.runtime.services import Services, open_services
 from dispatch.station.errors import COVERAGE_ADVICE, station_error
+from dispatch.station.gate import check_gate
 from dispatch.station.link import STATION_CHANGED
 from dispatch.when.durations import MINUTE, SECOND, format_duration
 from persistence import schema
@@ -25,13 +26,14 @@ from persistence.db.database import Database
 from persistence.store.sql_store import SqlStore
 from persistence.views.groups import count_groups, holders_without_packages
 from persistence.views.lists import SqlViews
-from persistence.views.setup import server_setting
+from persistence.views.setup import check_space, server_setting
 from worker.fleet.broker import check_broker, require_broker
 from worker.settings import Settings
 from worker.storage import connect, open_store
 
 _SKEW_WARNING = 5 * SECOND
 _STALE_TICK = 10 * SECOND
+_LITTLE_SPACE_MIB = 100
 _GROUP_LAG = 5 * MINUTE
 # How long a followed holder's idle poll lasts.
 _POLL = 30 * SECOND
@@ -65,6 +67,8 @@ def examine(settings: Settings) -> list[Finding]:
     try:
         database = connect(settings)
         findings.append(_durability(database))
+        check = "disk"
+        findings += _space(database)
         check = "schema"
         # SQLite is migrated by whichever command opens it first.
         (schema.require_current if database.is_postgresql else schema.migrate)(database)
@@ -114,6 +118,14 @@ def _durability(database: Database) -> Finding:
         found = f"PostgreSQL at {database.name} has fsync off, so a power cut could undo a freeze"
         return Finding("database", Health.FAILED, found, "set fsync = on in postgresql.conf")
     return Finding("database", Health.OK, f"PostgreSQL at {database.name}, fsync on")
+
+
+def _space(database: Database) -> Iterator[Finding]:
+    if (free := check_space(database)) is not None and free < _LITTLE_SPACE_MIB * 2**20:
+        found = f"only {free // 2**20} MiB are free for {database.name}"
+        yield Finding(
+            "disk", Health.WARNING, found, "free some space, since nothing is sent from a full disk"
+        )
 
 
 def _master_key(store: SqlStore) -> Finding:
@@ -231,7 +243,12 @@ async def _station(services: Services, url: str, holder_count: int) -> _Examined
     station_id = await call_store(services.store.station_id, url)
     learnt = None if station_id is None else await call_store(services.store.learnt_limit, station_id)
     allowance = _allowance(url, described.rate_limit, learnt, holder_count)
-    return _Examined([identity, _skew(url, link.skew), allowance], link.station_clock.skew or 0)
+    findings = [identity, _skew(url, link.skew), allowance]
+    try:
+        await check_gate(link, described.identity)
+    except SendlaterError as error:
+        findings.append(_failure("login gate", error))
+    return _Examined(findings, link.station_clock.skew or 0)
 
 
 def _skew(url: str, skew: int | None) -> Finding:
