@@ -6,7 +6,6 @@ from itertools import zip_longest
 from pathlib import Path
 from urllib.parse import unquote
 
-from psycopg.pq import Conninfo
 from sqlalchemy import URL, exc, make_url
 
 from dispatch.errors import BadInput
@@ -78,6 +77,8 @@ def _postgresql_url(rest: str) -> URL:
 
 def _split_off_query(rest: str) -> tuple[str, str]:
     """A '?' that is followed by an '@' is part of the password, unless one of libpq's options follows it."""
+    from psycopg.pq import Conninfo
+
     options = tuple(f"{option.keyword.decode()}=" for option in Conninfo.get_defaults())
     for mark in re.finditer(r"\?", rest):
         if "@" not in (query := rest[mark.end() :]) or query.startswith(options):
