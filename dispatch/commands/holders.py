@@ -19,8 +19,8 @@ from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.station.account_data import control_realm
 from dispatch.station.errors import station_error
-from dispatch.station.key_packages import revoke_packages
 from dispatch.station.gate import check_gate
+from dispatch.station.key_packages import revoke_packages
 from dispatch.station.link import STATION_CHANGED
 from dispatch.station.pacing import Priority
 from dispatch.station.session import Session

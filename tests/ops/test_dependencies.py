@@ -27,7 +27,9 @@ def test_every_library_that_is_imported_is_declared_with_a_lower_bound():
     declared, providers = set(map(canonicalize_name, lowest_versions())), packages_distributions()
     libraries = set(imported()) - sys.stdlib_module_names - set(OURS)
 
-    assert {name for name in libraries if not declared & set(map(canonicalize_name, providers[name]))} == set()
+    assert {
+        name for name in libraries if not declared & set(map(canonicalize_name, providers[name]))
+    } == set()
 
 
 def test_the_versions_under_test_are_within_their_bounds():

@@ -7,6 +7,8 @@ from urllib.parse import quote
 import pytest
 import redis
 
+from persistence import schema
+from persistence.db.database import Database
 from tests.support.certificates import Authority
 from tests.support.doctor import assert_finds
 from tests.support.processes import PATIENCE, Fleet
@@ -170,9 +172,10 @@ def test_a_redis_that_is_out_of_memory_fails(rig, redis_server, broker, monkeypa
 
 
 def test_each_of_two_fleets_on_one_redis_gets_every_tick(
-    fleet, pg_rig, postgres, make_rig, _migrated_template, redis_server, broker, tick, tmp_path
+    fleet, pg_rig, postgres, make_rig, redis_server, broker, tick, tmp_path
 ):
-    rigs = pg_rig, make_rig(postgres.create_database(_migrated_template))
+    schema.migrate(Database(url := postgres.create_database(), pooled=False))
+    rigs = pg_rig, make_rig(url)
     with Fleet(tmp_path / "other", rigs[1].env, broker_url=redis_server.url) as other:
         fleet.worker(), other.worker()
         for _ in range(4):
