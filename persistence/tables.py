@@ -129,7 +129,7 @@ duties = Table(
     Index("duties_due", "duty", "due_at", "holder_id", **_where("due_at IS NOT NULL")),
 )
 
-# The highest revision seen of each key. Deleted ones stay, so that an old list cannot revive them.
+# The highest revision seen of each key. Deleted ones stay a while, so that an old list cannot revive them.
 entries = Table(
     "entries",
     metadata,
@@ -144,6 +144,8 @@ entries = Table(
     # For a snooze: the lane of its target's reminders, and its end.
     Column("lane", _Name),
     Column("snoozed_until", BigInteger),
+    Column("deleted_at", BigInteger),
+    Index("entries_deleted", "deleted_at", **_where("deleted_at IS NOT NULL")),
     Index("entries_snoozing", "lane", **_where("lane IS NOT NULL")),
     Index("entries_doubted", "holder_id", **_where("doubted")),
     Index("entries_present", "holder_id", "status", **_where("status <> 'deleted'")),
@@ -230,6 +232,8 @@ attempts = Table(
     Column("finished_at", BigInteger),
     Column("result", Text),
     Column("reason", Text),
+    # Labels of the channel's addresses that took the wake-up, so that a retry leaves them out.
+    Column("reached", Text),
 )
 
 # Events that can never be accepted. A delivery's own row has room for only one, which is the one that is live.

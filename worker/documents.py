@@ -151,6 +151,7 @@ def holder_document(holder: HolderView) -> JsonObject:
         "state": holder.state,
         "reason": holder.reason,
         "station_url": holder.station_url,
+        "gate_url": holder.gate_url,
         "principal_id": holder.principal_id,
         "grant_expires_at": timestamp(holder.grant_expires_at),
         "channel": holder.channel,

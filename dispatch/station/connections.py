@@ -121,7 +121,9 @@ class Connections:
             session = self._sessions[rule] = aiohttp.ClientSession(
                 # Callers bound their own concurrency. A shared pool limit would let one Station starve another.
                 connector=aiohttp.TCPConnector(
-                    limit=0, resolver=self._resolver, socket_factory=rule and partial(self._open_socket, rule)
+                    limit=0,
+                    resolver=self._resolver,
+                    socket_factory=partial(self._open_socket, rule) if rule else None,
                 ),
                 timeout=aiohttp.ClientTimeout(total=None, connect=self._connect_seconds),
                 cookie_jar=aiohttp.DummyCookieJar(),

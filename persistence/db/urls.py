@@ -72,7 +72,14 @@ def _postgresql_url(rest: str) -> URL:
         url = url.set(host=hosts[0] or None, port=int(ports[0]) if ports[0] else None)
     else:
         url = url.set(query={"host": ",".join(hosts), "port": ",".join(port or "5432" for port in ports)})
-    return url.update_query_string(query)
+    url = url.update_query_string(query)
+    hosts_given, ports_given = _listed(url, "host"), _listed(url, "port")
+    if len(ports_given) == 1 < len(hosts_given):
+        # libpq applies one port to every host, but SQLAlchemy wants one for each.
+        return url.update_query_dict({"port": ",".join(ports_given * len(hosts_given))})
+    if len(hosts_given) > 1 and len(ports_given) not in (0, len(hosts_given)):
+        raise ValueError("the ports do not match the hosts")
+    return url
 
 
 def _split_off_query(rest: str) -> tuple[str, str]:

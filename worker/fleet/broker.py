@@ -4,6 +4,8 @@ from functools import partial
 
 import redis
 from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from dispatch.errors import BadInput, SendlaterError
 from worker.fleet.broker_url import Broker, parse_broker_url
@@ -33,7 +35,7 @@ def check_broker(broker: Broker) -> None:
             username=broker.username,
             password=broker.password,
             ssl=bool(broker.tls_options),
-            retry=None,
+            retry=Retry(NoBackoff(), 0),
             **broker.socket_options,
             **broker.tls_options,
         ) as client:
