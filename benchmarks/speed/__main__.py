@@ -15,7 +15,7 @@ from benchmarks.speed.world import Message
 from tests.support.servers import Postgres, Redis
 
 # Modules of their own, which run once and judge their own targets.
-_RUN_ONCE = ("mls", "neighbours", "peaks")
+_RUN_ONCE = ("agenda", "mls", "neighbours", "peaks")
 LOADS = ("burst", "peers", "steady", "isolation", "clutter", "tenfold", "idle", *_RUN_ONCE)
 _LATENCIES = (0, 50)
 _POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
