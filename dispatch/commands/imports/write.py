@@ -28,6 +28,7 @@ class RowWriter:
         self._writer = call.writer
         self._throttle = Throttle(call.services, call.writer.session, allowance)
         self._unmirrored: list[tuple[Row, Entry]] = []
+        self._committing: asyncio.Task[None] | None = None
         self._setback: Setback | None = None
 
     async def store(self, rows: Sequence[Row]) -> SendlaterError | None:
@@ -73,13 +74,16 @@ class RowWriter:
             raise
 
     async def _mirror(self) -> None:
+        """Ctrl-C interrupts the wait for a batch but not its commit, which the next call waits for instead."""
+        if self._committing and not self._committing.done():
+            await asyncio.shield(self._committing)
         batch, self._unmirrored = self._unmirrored, []
         if batch:
-            # Shielded, or Ctrl-C could drop a batch that is still waiting for its thread.
-            await asyncio.shield(call_store(self._commit, batch))
+            self._committing = asyncio.create_task(self._commit(batch))
+            await asyncio.shield(self._committing)
 
-    def _commit(self, batch: Sequence[tuple[Row, Entry]]) -> None:
-        holder = self._writer.session.holder
-        self._call.store.mirror(holder.id, [open_entry(holder, entry) for _, entry in batch])
+    async def _commit(self, batch: Sequence[tuple[Row, Entry]]) -> None:
+        holder, store = self._writer.session.holder, self._call.store
+        await call_store(lambda: store.mirror(holder.id, [open_entry(holder, entry) for _, entry in batch]))
         created = [row.plan_id for row, _ in batch if row.result is RowResult.CREATED]
-        self._call.store.add_audits(holder.id, self._call.actor, COMMAND, created)
+        await call_store(store.add_audits, holder.id, self._call.actor, COMMAND, created)
