@@ -54,6 +54,7 @@ fleet = Table(
     Column("last_tick_at", BigInteger),
     # The first tick after the last break in the ticks.
     Column("ticking_since", BigInteger),
+    Column("paused_at", BigInteger),
 )
 
 stations = Table(
@@ -70,6 +71,7 @@ stations = Table(
     Column("allowance", Text, nullable=False, server_default="{}"),
     # How far the Station's clock is ahead of the database's, while the two disagree. Otherwise zero.
     Column("clock_skew", BigInteger, nullable=False, server_default="0"),
+    Column("paused_at", BigInteger),
     UniqueConstraint("url", name="stations_url"),
     sqlite_autoincrement=True,
 )
@@ -236,6 +238,17 @@ attempts = Table(
     Column("reached", Text),
 )
 
+# What a delivery was put off for. Most such tries never get as far as an attempt.
+waits = Table(
+    "waits",
+    metadata,
+    Column("delivery_pk", BigInteger, ForeignKey("deliveries.pk", ondelete="CASCADE"), primary_key=True),
+    Column("reason", Text, primary_key=True),
+    Column("first_at", BigInteger, nullable=False),
+    Column("last_at", BigInteger, nullable=False),
+    Column("times", Integer, nullable=False),
+)
+
 # Events that can never be accepted. A delivery's own row has room for only one, which is the one that is live.
 superseded_events = Table(
     "superseded_events",
@@ -365,17 +378,20 @@ directories = Table(
     Column("value", LargeBinary, nullable=False),
 )
 
-# Who wrote or changed a plan by command.
+# Who did what by command. An entry about the fleet, or about a holder's removal, belongs to no holder.
 audit = Table(
     "audit",
     metadata,
     Column("pk", _Serial, primary_key=True),
-    _holder_id(),
+    Column("holder_id", BigInteger, ForeignKey("holders.id", ondelete="CASCADE")),
     Column("at", BigInteger, nullable=False),
     Column("actor", Text, nullable=False),
     Column("command", Text, nullable=False),
     Column("delivery_id", _Name),
     _flag("confirmed"),
+    # Of a holder who was removed.
+    Column("holder_name", Text),
+    Column("detail", Text),
     Index("audit_holder", "holder_id", "pk"),
     sqlite_autoincrement=True,
 )

@@ -30,7 +30,7 @@ class Client:
 
     def __init__(self, settings: Settings, warn: Warn) -> None:
         self.settings = settings
-        self._caller = Caller(_who_is_running_this(settings.operator), warn)
+        self._caller = Caller(who_is_running_this(settings.operator), warn)
         self._starting = threading.Lock()
         self._running: _Loop | None = None
 
@@ -108,7 +108,7 @@ def _run(loop: asyncio.AbstractEventLoop, command: Coroutine[Any, Any, T]) -> T:
             has_ended.wait(_SECONDS_OF_GRACE)
 
 
-def _who_is_running_this(operator: str | None) -> str:
+def who_is_running_this(operator: str | None) -> str:
     try:
         user = pwd.getpwuid(os.getuid()).pw_name
     except KeyError:

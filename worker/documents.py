@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dispatch.commands.series_api import Affected
     from dispatch.model.channels import Channel
     from dispatch.model.holders import Checkpoint, Holder, HolderView
+    from dispatch.model.pauses import Pauses, Resumption
     from dispatch.model.series import Occurrence, Series
     from dispatch.ports.views import Activity, Vitals
     from dispatch.protocol.drafts import Draft, Place
@@ -208,6 +209,21 @@ def audit_document(row: AuditView) -> JsonObject:
         "command": row.command,
         "id": row.delivery_id,
         "confirmed": row.confirmed,
+    } | ({"detail": row.detail} if row.detail else {})
+
+
+def pauses_document(pauses: Pauses) -> JsonObject:
+    stations = [{"station_url": url, "since": timestamp(at)} for url, at in pauses.stations.items()]
+    return {"fleet_since": timestamp(pauses.fleet_since), "stations": stations}
+
+
+def resumption_document(resumed: Resumption) -> JsonObject:
+    return {
+        "was_paused": resumed.was_paused,
+        "overdue": resumed.overdue,
+        "expiring": resumed.expiring,
+        "oldest_due_at": timestamp(resumed.oldest_due_at),
+        "paused": pauses_document(resumed.still_paused),
     }
 
 
@@ -234,6 +250,8 @@ def status_document(vitals: Vitals, activity: Activity) -> JsonObject:
         "oldest_sync_at": timestamp(vitals.oldest_sync_at),
         "soonest_grant_expiry": timestamp(vitals.first_grant_expiry),
         "held_stations": activity.held_stations,
+        "paused": pauses_document(vitals.pauses),
+        "held_by_pauses": vitals.held_by_pauses,
     }
 
 

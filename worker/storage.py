@@ -58,11 +58,16 @@ def master_keys(settings: Settings) -> tuple[bytes, ...]:
     return settings.master_key or _read_key_file(_key_file(settings)) + _retired_keys(settings)
 
 
-def rotate_master_key(settings: Settings) -> int:
+def rotate_master_key(settings: Settings, actor: str) -> int:
     """Returns how many holders were moved to the newest key."""
     store = open_store(settings)
-    if settings.master_key:
-        return store.rotate_master_key()
+    row = store.begin_admin_audit(None, actor, "keys rotate", None, None)
+    rewrapped = store.rotate_master_key() if settings.master_key else _rotate_key_file(settings)
+    store.confirm_audit(None, row, None)
+    return rewrapped
+
+
+def _rotate_key_file(settings: Settings) -> int:
     # The file holds the old keys too for as long as any row may need them, so an interruption loses nothing.
     path, newest = _key_file(settings), new_master_key()
     with path.with_suffix(".lock").open("w") as lock:

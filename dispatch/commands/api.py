@@ -8,13 +8,14 @@ from functools import partial
 from dispatch.account.unmirrored import Listing
 from dispatch.channels.send import check_channel
 from dispatch.commands import holders, keyed
-from dispatch.commands.call import after_success
+from dispatch.commands.call import administering, after_success
 from dispatch.commands.change import Changes
 from dispatch.commands.drafts import Drafts, DraftView
 from dispatch.commands.edits import Edit
 from dispatch.commands.imports.job import Import
 from dispatch.commands.imports.rows import Defaults
 from dispatch.commands.names import Names
+from dispatch.commands.pausing import PauseCommands
 from dispatch.commands.pins import Pins
 from dispatch.commands.saved import SavedItems
 from dispatch.commands.schedule import NewMessage, Planner, check_not_past, reminder_about
@@ -35,7 +36,7 @@ from dispatch.ports.upkeep import DELIVERIES_PER_BATCH, Pruned
 from dispatch.protocol.drafts import Place
 from dispatch.protocol.saved import SavedItem
 from dispatch.station.pins import PinListing
-from dispatch.when.durations import SECOND
+from dispatch.when.durations import SECOND, format_duration
 from dispatch.when.timetable import Timetable
 
 _LONGEST_WAIT_FOR_A_WORKER = 10 * SECOND
@@ -43,7 +44,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
 
 
-class Commands(SeriesCommands):
+class Commands(PauseCommands, SeriesCommands):
     """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
 
     async def send(
@@ -230,12 +231,15 @@ class Commands(SeriesCommands):
         return await self.holder_view(holder.name)
 
     async def pause_holder(self, name: str) -> HolderView:
-        await call_store(self._store.pause, (await self.holder_view(name)).id, PAUSED_BY_HAND)
+        holder = await self.holder_view(name)
+        async with administering(self._store, self._caller, "holder pause", holder):
+            await call_store(self._store.pause, holder.id, PAUSED_BY_HAND)
         return await self.holder_view(name)
 
     async def resume_holder(self, name: str) -> HolderView:
         holder = await self.holder_view(name)
-        await call_store(self._store.resume, holder.id)
+        async with administering(self._store, self._caller, "holder resume", holder):
+            await call_store(self._store.resume, holder.id)
         if holder.reason not in (None, PAUSED_BY_HAND):
             self._caller.warn(
                 f"{name} was not paused by hand ({holder.reason}), and is paused again if the Station "
@@ -244,12 +248,15 @@ class Commands(SeriesCommands):
         return await self.holder_view(name)
 
     async def remove_holder(self, holder: HolderView) -> dict[str, int]:
-        return await holders.remove(self._services, holder, self._caller.warn)
+        async with administering(self._store, self._caller, "holder remove", holder, outlives_holder=True):
+            return await holders.remove(self._services, holder, self._caller.warn)
 
     async def set_channel(self, holder: HolderView, channel: Channel | None) -> None:
         if channel:
             check_channel(self._services.policy, channel)
-        await call_store(self._store.set_channel, holder.id, channel)
+        name, kind = ("channel set", channel.type) if channel else ("channel clear", None)
+        async with administering(self._store, self._caller, name, holder, detail=kind):
+            await call_store(self._store.set_channel, holder.id, channel)
 
     async def test_channel(self, holder: Holder) -> Outcome:
         return await holders.test_channel(self._services, holder)
@@ -258,6 +265,11 @@ class Commands(SeriesCommands):
         return await holders.sync_all(self._services, self.holder_by_id, views)
 
     async def prune(self, keep_bodies: int, keep_attempts: int) -> Pruned:
+        kept = f"bodies {format_duration(keep_bodies)}, attempts {format_duration(keep_attempts)}"
+        async with administering(self._store, self._caller, "prune", detail=kept):
+            return await self._prune(keep_bodies, keep_attempts)
+
+    async def _prune(self, keep_bodies: int, keep_attempts: int) -> Pruned:
         total = Pruned(0, 0, has_more=True)
         while total.has_more:
             batch = await call_store(self._store.prune, keep_bodies, keep_attempts, DELIVERIES_PER_BATCH)

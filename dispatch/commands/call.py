@@ -1,14 +1,15 @@
 """One command for one holder, and the audit of those that change something."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 from dispatch.account.writer import Writer
 from dispatch.errors import BadInput, SendlaterError, StoreUnavailable, WriteUnknown, command
 from dispatch.model.allowance import Priority
-from dispatch.model.holders import Holder
+from dispatch.model.holders import Holder, HolderView
+from dispatch.ports.audit import AuditStore
 from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 
@@ -74,6 +75,29 @@ class Call:
         with after_success(name, new_id or delivery_id):
             await call_store(self.store.confirm_audit, self.holder.id, row, new_id)
         return answer
+
+
+@asynccontextmanager
+async def administering(
+    store: AuditStore,
+    caller: Caller,
+    name: str,
+    holder: HolderView | None = None,
+    *,
+    detail: str | None = None,
+    outlives_holder: bool = False,
+) -> AsyncIterator[None]:
+    """Audits a command that is about a holder or the fleet, and no one plan. Bad input leaves no entry."""
+    holder_id = holder.id if holder and not outlives_holder else None
+    kept_name = holder.name if holder and outlives_holder else None
+    row = await call_store(store.begin_admin_audit, holder_id, caller.actor, name, kept_name, detail)
+    try:
+        yield
+    except BadInput:
+        await call_store(store.withdraw_audit, holder_id, row)
+        raise
+    with after_success(name, None):
+        await call_store(store.confirm_audit, holder_id, row, None)
 
 
 @contextmanager

@@ -195,8 +195,10 @@ class DeliveryView:
 class AuditView:
     at: int
     actor: str
-    holder: str
+    # None for a command about the fleet.
+    holder: str | None
     command: str
     delivery_id: str | None
     # False if the command was killed, or never learnt whether its write took effect.
     confirmed: bool
+    detail: str | None

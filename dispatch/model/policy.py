@@ -11,6 +11,8 @@ from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND
 LOOK_AHEAD = 2 * SECOND
 # The longest that may pass between the start of the confirming read and the freeze.
 CONFIRM_LIFETIME = 2 * SECOND
+# The longest that may pass between asking to put an attempt on record and its submit. A pause relies on it.
+ATTEMPT_LIFETIME = 10 * SECOND
 # The oldest that "this scope is not encrypted" may be when plaintext is submitted.
 SCOPE_LIFETIME = MINUTE
 # The same, where the Station's allowance has no room for asking again.

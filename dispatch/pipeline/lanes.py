@@ -85,6 +85,9 @@ class Lanes:
             return None
         if loaded.holder.version > self._session.holder.version:
             self._session.holder = loaded.holder
+        if loaded.is_held:
+            self._end(self._lanes)
+            return False
         self._session.link.pacer.note_throttle(loaded.station_held_until)
         overtaken = self._waiting_beyond(loaded.earliest_news)
         self._end(overtaken)

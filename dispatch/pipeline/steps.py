@@ -19,9 +19,9 @@ from dispatch.log import log
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Frozen, Kind, State, Verdict, Wait
 from dispatch.model.notice_rules import notice_of
-from dispatch.model.outcomes import Accepted, Outcome, Result, Setback
+from dispatch.model.outcomes import Accepted, Outcome, Result, Setback, held_back
 from dispatch.model.pinned_message import UNPIN_TIME_PASSED
-from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.model.policy import ATTEMPT_LIFETIME, CONFIRM_LIFETIME
 from dispatch.model.retries import RetryBudget, backoff
 from dispatch.pipeline.courier import Confirmed, Courier
 from dispatch.ports.calls import call_store
@@ -38,6 +38,7 @@ _WAIT_FOR_THE_CLOCK = 30
 
 _DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
 _ORPHANED = Setback(Result.UNKNOWN, "worker_lost")
+_STALLED = held_back("worker_stalled", 0)
 
 
 class _Step(NamedTuple):
@@ -133,7 +134,7 @@ class Pipeline:
         if self._clock.now() - confirmed.at > CONFIRM_LIFETIME:
             return _Step(delivery, Wait(self._clock.now() + self._policy.retry_base, "confirm_too_slow"))
 
-        frozen = self._courier.author(confirmed)
+        frozen, asked_at = self._courier.author(confirmed), time.monotonic()
 
         # If this raises, the commit's fate is unknown and nothing is submitted.
         if not await self._services.freeze(Freeze(self._claim, delivery, frozen, confirmed.at)):
@@ -141,7 +142,7 @@ class Pipeline:
 
         now = self._clock.now()
         delivery = replace(delivery, state=State.FROZEN, frozen=frozen, failures=0, limits_from=now)
-        return await self._submit(delivery, frozen)
+        return await self._submit(delivery, frozen, asked_at)
 
     async def _retry(self, delivery: Delivery, frozen: Frozen) -> _Step:
         if ending := self._end_of_retries(delivery):
@@ -153,23 +154,26 @@ class Pipeline:
         if intact and (obstacle := await self._courier.clear_for_retry(delivery, frozen)):
             return _Step(delivery, CLOCK_SKEW if self._is_doubtful_ending(obstacle) else obstacle)
 
+        asked_at = time.monotonic()
         if not await self._services.open_attempt((self._claim, delivery)):
             return _Step(delivery, Wait(reason=delivery.reason))
         if not intact:
             return _Step(delivery, _DAMAGED, AttemptEnd(delivery.attempt_count + 1, _DAMAGED))
 
-        return await self._submit(delivery, frozen)
+        return await self._submit(delivery, frozen, asked_at)
 
     async def _succeed(self, delivery: Delivery) -> _Step:
         if not isinstance(confirmed := await self._courier.confirm(delivery), Confirmed):
             return _Step(delivery, confirmed)
-        frozen = self._courier.author(confirmed)
+        frozen, asked_at = self._courier.author(confirmed), time.monotonic()
         if not await self._services.freeze(Freeze(self._claim, delivery, frozen, confirmed.at)):
             return _Step(delivery, Wait(reason=delivery.reason))
-        return await self._submit(replace(delivery, frozen=frozen, superseded=False), frozen)
+        return await self._submit(replace(delivery, frozen=frozen, superseded=False), frozen, asked_at)
 
-    async def _submit(self, delivery: Delivery, frozen: Frozen) -> _Step:
+    async def _submit(self, delivery: Delivery, frozen: Frozen, asked_at: float) -> _Step:
         """The attempt is on record by now, and no transaction is open."""
+        if (time.monotonic() - asked_at) * 1000 > ATTEMPT_LIFETIME:
+            return _Step(delivery, _STALLED, AttemptEnd(delivery.attempt_count + 1, _STALLED))
         began = time.perf_counter()
         outcome = await self._courier.submit(delivery, frozen)
         attempt, seconds = AttemptEnd(delivery.attempt_count + 1, outcome), time.perf_counter() - began

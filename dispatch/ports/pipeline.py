@@ -25,6 +25,8 @@ class Loaded:
     deliveries: Sequence[Delivery]
     # The earliest time of whatever was added or moved since this claim last loaded, in busy lanes too.
     earliest_news: int | None
+    # The fleet or the Station is paused, so nothing was loaded and what is in hand cannot leave.
+    is_held: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,12 +67,12 @@ class PipelineStore(Protocol):
         """Durably store the bytes and open the first attempt.
 
         Refused unless the delivery is due, still at the confirmed revision, freshly confirmed, not
-        held by a command, first in its lane, and its holder is not paused. The bytes of a
+        held by a command, first in its lane, and no pause holds it. The bytes of a
         delivery that is superseded take the place of its closed Event, and need no confirm.
         """
 
     def open_attempts(self, retries: Sequence[tuple[Claim, Delivery]]) -> list[bool]:
-        """Durably put a retry on record. Refused unless it is first in its lane, and its holder active."""
+        """Durably put a retry on record. Refused unless it is first in its lane, and no pause holds it."""
 
     def reached_addresses(self, delivery: Delivery) -> set[str]:
         """Returns the labels of the addresses that took a wake-up in its earlier attempts."""

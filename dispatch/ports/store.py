@@ -15,6 +15,7 @@ from dispatch.ports.groups import GroupStore
 from dispatch.ports.holders import HolderStore
 from dispatch.ports.keys import KeyStore
 from dispatch.ports.mirror import MirrorStore
+from dispatch.ports.pauses import PauseStore
 from dispatch.ports.pins import PinStore
 from dispatch.ports.pipeline import PipelineStore
 from dispatch.ports.series import SeriesStore
@@ -32,6 +33,7 @@ class Store(
     HolderStore,
     SeriesStore,
     PinStore,
+    PauseStore,
     GroupStore,
     DraftCopyStore,
     DirectoryStore,

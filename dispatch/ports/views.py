@@ -7,6 +7,7 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.groups import Standing
 from dispatch.model.holders import Coverage, HolderState, HolderView
+from dispatch.model.pauses import Pauses
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +21,7 @@ class GroupVitals:
 
 @dataclass(frozen=True, slots=True)
 class Vitals:
-    """The state of the whole fleet. Paused holders count towards no age, since their waiting is intended."""
+    """The state of the whole fleet. What is paused counts towards no age, since its waiting is intended."""
 
     now: int
     backlog: dict[tuple[Kind, State], int]
@@ -36,6 +37,9 @@ class Vitals:
     # Holders who have more at their Station than is read, by reason.
     over_limit: dict[str, int]
     groups: GroupVitals
+    pauses: Pauses
+    # The overdue messages and pins that they hold.
+    held_by_pauses: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +70,8 @@ class Views(Protocol):
     def attempts(self, delivery: DeliveryView) -> list[AttemptView]: ...
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]: ...
+
+    def pauses(self) -> Pauses: ...
 
     def activity(self, span: int) -> Activity:
         """Returns what became of the deliveries that were due in the last `span`, and what comes next."""

@@ -3,14 +3,13 @@
 from pydantic import TypeAdapter, ValidationError
 
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Demand, Ledger, Outlook, PacerReport
-from dispatch.model.claims import DELIVERING, Duty
 from dispatch.model.stations import RateLimit
 from dispatch.ports.allowance import AllowanceStore, Crowd
 from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
+from persistence.paused import HELD_DUTY_LIST, STATION_IS_PAUSED
 from persistence.store.shared.part import Part
-from persistence.store.shared.sql import duty_list
 
 _LEDGER = TypeAdapter(Ledger)
 # Counting further would take longer than it is worth.
@@ -40,8 +39,9 @@ _DEMAND = Query(
         count(*) AS deliveries, count(CASE WHEN due_at <= {{now}} THEN 1 END) AS overdue
     FROM (
         SELECT d.due_at FROM duties AS u CROSS JOIN holders AS h CROSS JOIN deliveries AS d
-        WHERE u.duty IN ({duty_list(DELIVERING - {Duty.WAKE})}) AND u.due_at <= :horizon
+        WHERE u.duty IN ({HELD_DUTY_LIST}) AND u.due_at <= :horizon
           AND h.id = u.holder_id AND h.station_id = :station_id AND h.pause_reason IS NULL
+          AND NOT (SELECT {STATION_IS_PAUSED} FROM stations AS s WHERE s.id = :station_id)
           AND d.holder_id = u.holder_id AND d.duty = u.duty AND d.finished_at IS NULL
           AND d.wake_at <= :horizon AND (d.wake_at = d.due_at OR d.due_at > :window_began)
         LIMIT :most) AS due

@@ -1,4 +1,4 @@
-"""The record of who wrote, changed or read plans by command."""
+"""The record of who did what by command."""
 
 from collections.abc import Sequence
 
@@ -21,20 +21,29 @@ _ADD_AUDITS = Query(
 
 class SqlAuditStore(Part, AuditStore):
     def begin_audit(self, holder_id: int, actor: str, command: str, delivery_id: str | None) -> int:
+        return self._begin_audit(holder_id, actor=actor, command=command, delivery_id=delivery_id)
+
+    def begin_admin_audit(
+        self, holder_id: int | None, actor: str, command: str, holder_name: str | None, detail: str | None
+    ) -> int:
+        return self._begin_audit(
+            holder_id, actor=actor, command=command, holder_name=holder_name, detail=detail
+        )
+
+    def _begin_audit(self, holder_id: int | None, **values: str | None) -> int:
         with self.database.transaction() as tx:
-            lock_holder(tx, holder_id)
-            row = insert(audit).values(
-                holder_id=holder_id, at=tx.now, actor=actor, command=command, delivery_id=delivery_id
-            )
+            if holder_id is not None:
+                lock_holder(tx, holder_id)
+            row = insert(audit).values(holder_id=holder_id, at=tx.now, **values)
             return int(tx.execute(row.returning(audit.c.pk)).scalar_one())
 
-    def confirm_audit(self, holder_id: int, pk: int, delivery_id: str | None) -> None:
+    def confirm_audit(self, holder_id: int | None, pk: int, delivery_id: str | None) -> None:
         with self.database.transaction() as tx:
             row = update(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id)
             known_id = func.coalesce(audit.c.delivery_id, delivery_id)
             tx.execute(row.values(confirmed=True, delivery_id=known_id))
 
-    def withdraw_audit(self, holder_id: int, pk: int) -> None:
+    def withdraw_audit(self, holder_id: int | None, pk: int) -> None:
         with self.database.transaction() as tx:
             tx.execute(delete(audit).where(audit.c.pk == pk, audit.c.holder_id == holder_id))
 

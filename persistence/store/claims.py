@@ -13,6 +13,7 @@ from dispatch.ports.calls import LockWait, lock_wait
 from dispatch.ports.claims import Claimed, ClaimStore, Tick
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
+from persistence.paused import is_held
 from persistence.store.shared.locks import CLAIM_ROWS, fence, lock_holder, new_token, rows_of_claims, standing
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
@@ -53,14 +54,15 @@ _TAKE_UNCOUNTED = Query(
     """
 )
 
-_UNLEASED = """
+_UNLEASED = f"""
     FROM duties AS u JOIN holders AS h ON h.id = u.holder_id JOIN stations AS s ON s.id = h.station_id
-    WHERE u.duty = :duty AND u.leased_until <= {now}
+    WHERE u.duty = :duty AND u.leased_until <= {{now}} AND NOT {is_held("u.duty")}
 """
-# The EXISTS spares a walk through every due holder when all Stations are skipped.
-_LONGEST_DUE_FIRST = """
-    AND EXISTS (SELECT 1 FROM stations AS open WHERE strpos(:skipped, ',' || open.id || ',') = 0)
-    AND u.due_at <= {now} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
+# The EXISTS spares a walk through every due holder when all Stations are skipped or paused.
+_LONGEST_DUE_FIRST = f"""
+    AND EXISTS (
+        SELECT 1 FROM stations AS s WHERE strpos(:skipped, ',' || s.id || ',') = 0 AND NOT {is_held(":duty")})
+    AND u.due_at <= {{now}} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
     ORDER BY u.due_at, u.holder_id
 """
 _CLAIM_COLUMNS = f"{HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo"

@@ -14,6 +14,7 @@ from persistence.store.groups import SqlGroupStore
 from persistence.store.holders import SqlHolderStore
 from persistence.store.keys import SqlKeyStore
 from persistence.store.mirror import SqlMirrorStore
+from persistence.store.pauses import SqlPauseStore
 from persistence.store.pins import SqlPinStore
 from persistence.store.pipeline import SqlPipelineStore
 from persistence.store.series import SqlSeriesStore
@@ -35,6 +36,7 @@ class SqlStore(
     SqlHolderStore,
     SqlKeyStore,
     SqlMirrorStore,
+    SqlPauseStore,
     SqlPinStore,
     SqlPipelineStore,
     SqlSeriesStore,

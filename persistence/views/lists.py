@@ -10,9 +10,11 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.holders import HolderState, HolderView
 from dispatch.model.outcomes import Result
+from dispatch.model.pauses import Pauses
 from dispatch.ports.views import Activity, Views, Vitals
 from dispatch.protocol.account_data import UNKNOWN_SECRET
 from persistence.db.database import Database, Transaction
+from persistence.paused import read_pauses
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, entries, holders, stations
 from persistence.views.vitals import read_activity, read_vitals
@@ -88,14 +90,26 @@ class SqlViews(Views):
         ]
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]:
-        query = select(audit, holders.c.name).join(holders).order_by(audit.c.pk.desc()).limit(limit)
+        query = select(audit, holders.c.name).outerjoin(holders).order_by(audit.c.pk.desc()).limit(limit)
         rows = self._database.read(
             query if holder_id is None else query.where(audit.c.holder_id == holder_id)
         )
         return [
-            AuditView(row.at, row.actor, row.name, row.command, row.delivery_id, row.confirmed)
+            AuditView(
+                row.at,
+                row.actor,
+                row.name or row.holder_name,
+                row.command,
+                row.delivery_id,
+                row.confirmed,
+                row.detail,
+            )
             for row in rows
         ]
+
+    def pauses(self) -> Pauses:
+        with self._database.transaction(writes=False) as tx:
+            return read_pauses(tx)
 
     def activity(self, span: int) -> Activity:
         return read_activity(self._database, span)

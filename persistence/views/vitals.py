@@ -6,14 +6,17 @@ from dispatch.model.holders import Coverage, HolderState
 from dispatch.ports.views import Activity, Vitals
 from persistence.db.database import Database
 from persistence.db.queries import Query
+from persistence.paused import is_held, read_pauses
 from persistence.views.groups import read_group_vitals
 
 # A wake-up that a holder's own channel keeps refusing is not the fleet being late.
 _BACKLOG = Query(
-    """
+    f"""
     SELECT d.kind, d.state, count(*) AS deliveries,
-        min(CASE WHEN h.pause_reason IS NULL AND (d.kind = 'send' OR d.failures = 0) THEN d.due_at END) AS first_due_at
-    FROM deliveries AS d JOIN holders AS h ON h.id = d.holder_id
+        min(CASE WHEN h.pause_reason IS NULL AND (d.kind = 'send' OR d.failures = 0) AND NOT {is_held("d.duty")}
+            THEN d.due_at END) AS first_due_at,
+        count(CASE WHEN {is_held("d.duty")} AND d.due_at < {{now}} THEN 1 END) AS held
+    FROM deliveries AS d JOIN holders AS h ON h.id = d.holder_id JOIN stations AS s ON s.id = h.station_id
     WHERE d.finished_at IS NULL GROUP BY d.kind, d.state
     """
 )
@@ -88,4 +91,6 @@ def read_vitals(database: Database) -> Vitals:
             overdue_grants=troubles.overdue_grants,
             over_limit={LIST_TOO_LARGE: troubles.too_large, TOO_MANY_ENTRIES: troubles.too_many},
             groups=read_group_vitals(tx),
+            pauses=read_pauses(tx),
+            held_by_pauses=sum(row.held for row in backlog),
         )

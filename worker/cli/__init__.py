@@ -21,6 +21,7 @@ from worker.cli import (
     holders,
     imports,
     keys,
+    pausing,
     pins,
     report,
     roles,
@@ -42,6 +43,7 @@ app = command_group(
 )
 for module in (sandbox, roles, schedule, imports, agenda, change, deliveries, status, report, upkeep, enrol):
     app.add_typer(module.group)
+app.add_typer(pausing.group)
 series.group.add_typer(series_changes.group)
 _GROUPS = {
     "holder": holders,

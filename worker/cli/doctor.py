@@ -13,6 +13,7 @@ from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.groups import Standing
 from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView, last_quarter_at
 from dispatch.model.outcomes import Setback
+from dispatch.model.pauses import Pauses
 from dispatch.model.stations import RateLimit
 from dispatch.ports.calls import call_store
 from dispatch.ports.metrics import NoMetrics
@@ -79,7 +80,7 @@ def examine(settings: Settings) -> list[Finding]:
         check = "database"
         views = SqlViews(store.database)
         holders = views.holders()
-        findings.append(_ticks(views))
+        findings += [_ticks(views), *_pauses(views.pauses(), store.now())]
         stations = asyncio.run(_stations(store, settings, holders))
         findings += [*_grants(holders, store.now(), stations), *_entries(holders), *_groups(store)]
         findings += [finding for station in stations.values() for finding in station.findings]
@@ -155,6 +156,15 @@ def _ticks(views: SqlViews) -> Finding:
         since = f"for {format_duration(vitals.now - vitals.last_tick_at)}"
     mend = "start 'sendlater run', or 'sendlater beat' and 'sendlater worker'"
     return Finding("ticks", Health.WARNING, f"no worker has been woken {since}, so nothing is sent", mend)
+
+
+def _pauses(pauses: Pauses, now: int) -> Iterator[Finding]:
+    for what, since in pauses.named():
+        found = (
+            f"{what} has been paused for {format_duration(max(now - since, 0))}, so messages and pins wait"
+        )
+        option = f" --station {what}" if what in pauses.stations else ""
+        yield Finding("pause", Health.WARNING, found, f"end it with 'sendlater resume{option}'")
 
 
 def _grants(holders: Sequence[HolderView], now: int, stations: Mapping[str, _Examined]) -> Iterator[Finding]:

@@ -33,10 +33,11 @@ def public(as_json: AsJson = False) -> None:
 @group.command()
 def rotate(as_json: AsJson = False) -> None:
     """Move every holder to the first key in SENDLATER_MASTER_KEY, or to a new generated one."""
+    from worker.client import who_is_running_this
     from worker.storage import retired_keys_file, rotate_master_key
 
     loaded = settings()
-    rewrapped = rotate_master_key(loaded)
+    rewrapped = rotate_master_key(loaded, who_is_running_this(loaded.operator))
     if as_json:
         print_json({"rewrapped": rewrapped})
         return

@@ -35,13 +35,18 @@ def status(as_json: AsJson = False) -> None:
     print_table(
         None,
         (
+            *(("Paused", f"{what}, since {relative(at, '')}") for what, at in vitals.pauses.named()),
+            *([("Overdue and held", vitals.held_by_pauses)] if vitals.pauses else []),
             (
                 "Last tick",
                 relative(vitals.last_tick_at, "never: start 'sendlater run', or beat and a worker"),
             ),
             (
                 "Overdue since",
-                relative(vitals.first_due_at if document["oldest_due_at"] else None, "nothing is overdue"),
+                relative(
+                    vitals.first_due_at if document["oldest_due_at"] else None,
+                    "nothing else is overdue" if vitals.held_by_pauses else "nothing is overdue",
+                ),
             ),
             ("Next due", relative(activity.next_due_at, "nothing")),
             *((f"Waiting {kind}s", counts(states)) for kind, states in document["backlog"].items()),

@@ -93,21 +93,21 @@ def audit(
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
-    """List who wrote, changed or read plans by command, latest first."""
+    """List who did what by command, latest first."""
     run, commands = connect()
     found = run(commands.audit(holder, limit))
     if as_json:
         print_json({"items": [audit_document(row) for row in found]})
     elif found:
         print_table(
-            ("when", "who", "holder", "command", "id", "outcome"),
+            ("when", "who", "holder", "command", "about", "outcome"),
             (
                 (
                     local_time(e.at),
                     e.actor,
                     e.holder,
                     e.command,
-                    e.delivery_id,
+                    e.delivery_id or e.detail,
                     "done" if e.confirmed else "unknown",
                 )
                 for e in found

@@ -169,6 +169,9 @@ def _gauges(vitals: Vitals) -> Iterator[Metric]:
     yield labelled("backlog", "Deliveries that are not final.", ["kind", "state"], backlog)
     holders: _Counts = {(state,): vitals.holders.get(state, 0) for state in HolderState}
     yield labelled("holders", "Holders, by state.", ["state"], holders)
+    pauses = vitals.pauses
+    paused: _Counts = {("fleet",): int(pauses.fleet_since is not None), ("station",): len(pauses.stations)}
+    yield labelled("paused", "Pauses that hold messages and pins.", ["scope"], paused)
     over_limit: _Counts = {(reason,): count for reason, count in vitals.over_limit.items()}
     yield labelled("holders_over_limit", "Holders with more entries than are read.", ["reason"], over_limit)
     stored = (standing for standing in Standing if standing is not Standing.ABSENT)

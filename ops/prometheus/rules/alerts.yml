@@ -165,6 +165,15 @@ groups:
           summary: A holder's grant expires within 30 minutes and has not been refreshed.
           runbook: docs/runbooks.md#sendlatergrantexpiring
 
+      # It pages, since a pause silences the alerts on overdue deliveries.
+      - alert: SendlaterLeftPaused
+        expr: max by (scope) (sendlater_paused) > 0
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: The fleet or a Station has been paused for half an hour, so messages and pins wait.
+          runbook: docs/runbooks.md#sendlaterleftpaused
+
       - alert: SendlaterHoldersPaused
         expr: sendlater:holders:max{state="paused"} > 0
         for: 15m

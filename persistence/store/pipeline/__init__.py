@@ -104,7 +104,9 @@ class SqlPipelineStore(Part, PipelineStore):
     def load(self, loads: Sequence[Load]) -> list[Loaded | None]:
         with self.database.transaction(durable=False) as tx:
             held = fence(tx, (load.claim for load in loads))
-            wanted = [_load_row(load, held[load.claim]) for load in loads if load.claim in held]
+            wanted = [
+                _load_row(load, row) for load in loads if (row := held.get(load.claim)) and not row.is_held
+            ]
             if tx.is_postgresql:
                 rows = tx.run(_LOAD_MANY, wanted)
             else:
@@ -118,7 +120,9 @@ class SqlPipelineStore(Part, PipelineStore):
         for claim, holder in held.items():
             key = self.keyring.key_of(holder)
             deliveries = [to_delivery(row, key) for row in by_duty[holder.id, holder.duty]]
-            loaded[claim] = Loaded(holders[claim], holder.held_until, deliveries, holder.again_at)
+            loaded[claim] = Loaded(
+                holders[claim], holder.held_until, deliveries, holder.again_at, bool(holder.is_held)
+            )
         return [loaded.get(load.claim) for load in loads]
 
     def mark_alone(self, claim: Claim, delivery: Delivery) -> bool:
@@ -183,7 +187,7 @@ class SqlPipelineStore(Part, PipelineStore):
 
 
 def _may_attempt(holder: Any, delivery: Delivery) -> bool:
-    return holder.pause_reason is None or delivery.kind is Kind.NOTICE
+    return not holder.is_held and (holder.pause_reason is None or delivery.kind is Kind.NOTICE)
 
 
 def _record_attempts(tx: Transaction, opened: Sequence[Any]) -> set[int]:

@@ -15,15 +15,17 @@ from dispatch.ports.calls import LockWait, lock_wait
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Keyring
+from persistence.paused import is_held
 from persistence.tables import fleet
 
-_STANDING = """
-    SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, u.again_at, s.held_until
-    FROM {rows}
+_STANDING = f"""
+    SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, u.again_at, s.held_until,
+        {is_held("u.duty")} AS is_held
+    FROM {{rows}}
     JOIN holders AS h ON h.id = v.holder_id
     JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = v.duty
     JOIN stations AS s ON s.id = h.station_id
-    WHERE u.token = v.token AND u.leased_until > {now}
+    WHERE u.token = v.token AND u.leased_until > {{now}}
 """
 CLAIM_ROWS = "holder_id bigint, duty text, token bigint"
 _READ_CLAIMS = Query(_STANDING, CLAIM_ROWS)

@@ -22,10 +22,12 @@ READS = """
     activity all_series attempts audit await_outcome check_import deliveries find find_by_key find_series get holder
     directory holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands
     vitals whereabouts zone
+    pauses
 """
 # Audited, and refused on a fleet that only relays, as test_agenda.py shows.
 REVEALS = "agenda reveal reveal_all reveal_all_series reveal_series"
 ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_channel sync test_channel"
+ADMINISTRATION += " pause resume"
 # Audited, and allowed there.
 AUDITED = "abandon retry"
 # Audited, and refused there.

@@ -53,7 +53,7 @@ def test_a_holder_removed_during_a_submit_sends_no_more_and_the_others_go_on(any
     assert texts(alice) == ["in flight"]
     owned = [name for name, table in metadata.tables.items() if "holder_id" in table.c]
     owners = {row[0] for name in owned for row in rig.sql(f"SELECT holder_id FROM {name}")}
-    assert owners == {rig.client.holder("bob").id}
+    assert owners == {rig.client.holder("bob").id, None}
 
 
 def test_the_audit_says_who_changed_which_plan_and_leaves_out_what_was_refused(any_rig, box, monkeypatch):
