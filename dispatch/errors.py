@@ -44,7 +44,13 @@ class SendlaterError(Exception):
     code = "failed"
 
     def __init__(
-        self, cause: str, remedy: str = "", *, code: str | None = None, delivery_id: str | None = None
+        self,
+        cause: str,
+        remedy: str = "",
+        *,
+        code: str | None = None,
+        delivery_id: str | None = None,
+        retry_after: int | None = None,
     ) -> None:
         super().__init__(cause, remedy)
         self.cause = cause.removesuffix(".")
@@ -52,6 +58,8 @@ class SendlaterError(Exception):
         self.code = code or self.code
         # Of the plan or delivery that a write with an unknown outcome was about.
         self.delivery_id = delivery_id
+        # Set if a rate limit was the cause: how long to wait.
+        self.retry_after = retry_after
 
     def __str__(self) -> str:
         """For logs, which operators read."""
@@ -82,6 +90,18 @@ class Conflict(SendlaterError):
     """Too late, or someone else changed it first."""
 
     code = "conflict"
+
+
+class Unauthenticated(SendlaterError):
+    code = "unauthenticated"
+
+
+class Forbidden(SendlaterError):
+    code = "forbidden"
+
+
+class RateLimited(SendlaterError):
+    code = "rate_limited"
 
 
 class WriteUnknown(SendlaterError):

@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/sendlater \
-    && /opt/sendlater/bin/pip install --no-cache-dir --constraint constraints.txt '.[apprise]'
+    && /opt/sendlater/bin/pip install --no-cache-dir --constraint constraints.txt '.[apprise,web]'
 
 FROM python:3.11-slim
 # A new volume takes its owner from the folder that it covers; the demo's sandbox writes to this one.
@@ -11,5 +11,5 @@ COPY --from=build /opt/sendlater /opt/sendlater
 ENV PATH=/opt/sendlater/bin:$PATH PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/sendlater
-EXPOSE 9464
+EXPOSE 8480 9464
 CMD ["sendlater", "worker"]

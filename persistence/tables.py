@@ -378,6 +378,21 @@ directories = Table(
     Column("value", LargeBinary, nullable=False),
 )
 
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("secret_hash", LargeBinary, nullable=False),
+    # Null for an operator's.
+    Column("holder_id", BigInteger, ForeignKey("holders.id", ondelete="CASCADE")),
+    _flag("read_only"),
+    Column("label", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Column("revoked_at", BigInteger),
+    UniqueConstraint("secret_hash", name="tokens_secret"),
+)
+
 # Who did what by command. An entry about the fleet, or about a holder's removal, belongs to no holder.
 audit = Table(
     "audit",

@@ -160,5 +160,19 @@ def any_rig(make_rig, any_url):
 
 
 @pytest.fixture
+def make_web(make_rig):
+    """It asks for `make_rig` so that its servers stop before the rigs do."""
+    from tests.support.web import Web
+
+    with ExitStack() as stack:
+        yield lambda rig, **settings: stack.enter_context(Web(rig, **settings))
+
+
+@pytest.fixture
+def web(make_web, rig):
+    return make_web(rig)
+
+
+@pytest.fixture
 def alice(rig, box):
     return rig.enrol(box)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.pauses import Pauses, Resumption
     from dispatch.model.series import Occurrence, Series
+    from dispatch.model.tokens import Token
     from dispatch.ports.views import Activity, Vitals
     from dispatch.protocol.drafts import Draft, Place
     from dispatch.protocol.saved import SavedItem
@@ -199,6 +200,20 @@ def agenda_document(agenda: Agenda) -> JsonObject:
         for planned, series_id, revealed in agenda.items
     ]
     return {"since": timestamp(agenda.since), "until": timestamp(agenda.until), "items": items}
+
+
+def token_document(token: Token, now: int) -> JsonObject:
+    return {
+        "id": token.id,
+        "role": token.role,
+        "holder": token.holder,
+        "read_only": token.read_only,
+        "label": token.label,
+        "state": token.state(now),
+        "created_at": timestamp(token.created_at),
+        "expires_at": timestamp(token.expires_at),
+        "revoked_at": timestamp(token.revoked_at),
+    }
 
 
 def audit_document(row: AuditView) -> JsonObject:

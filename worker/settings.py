@@ -84,6 +84,8 @@ class Settings(BaseSettings):
     broker_url: Annotated[str, AfterValidator(_broker_url)] | None = Field(None, repr=False)
     master_key: Annotated[tuple[bytes, ...], NoDecode, BeforeValidator(_keys)] = Field((), repr=False)
     metrics_addr: Annotated[tuple[str, int], NoDecode, BeforeValidator(parse_address)] = ("127.0.0.1", 9464)
+    http_addr: Annotated[tuple[str, int] | None, NoDecode, BeforeValidator(parse_address)] = None
+    http_rate: Annotated[int, Field(ge=1)] = 20
     lease: Annotated[int, _duration("1s")] = _DEFAULTS.lease
     sync_interval: Annotated[int, _duration("100ms")] = _DEFAULTS.sync_interval
     max_late: Annotated[int, _duration("1s")] = _DEFAULTS.max_late

@@ -21,6 +21,7 @@ from dispatch.commands.saved import SavedItems
 from dispatch.commands.schedule import NewMessage, Planner, check_not_past, reminder_about
 from dispatch.commands.series import SeriesChanges
 from dispatch.commands.series_api import SeriesCommands
+from dispatch.commands.tokens import TokenCommands
 from dispatch.errors import BadInput, StoreUnavailable, WriteUnknown, argument, command
 from dispatch.model.allowance import Priority
 from dispatch.model.bundle import Bundle
@@ -44,7 +45,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
 
 
-class Commands(PauseCommands, SeriesCommands):
+class Commands(PauseCommands, SeriesCommands, TokenCommands):
     """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
 
     async def send(

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from dispatch.account.writer import Writer
-from dispatch.errors import BadInput, SendlaterError, StoreUnavailable, WriteUnknown, command
+from dispatch.errors import BadInput, NotFound, SendlaterError, StoreUnavailable, WriteUnknown, command
 from dispatch.model.allowance import Priority
 from dispatch.model.holders import Holder, HolderView
 from dispatch.ports.audit import AuditStore
+from dispatch.model.tokens import Role, Token
 from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
+from dispatch.station.rations import Ration
 
 T = TypeVar("T")
 
@@ -26,6 +28,25 @@ class Caller:
     warn: Warn
     # When it connected. What was learnt of a Strand before then is not relied on.
     since: int = 0
+    # Without one, the caller has the database and the master key.
+    token: Token | None = None
+
+    @property
+    def role(self) -> Role:
+        return self.token.role if self.token else Role.LOCAL
+
+    @property
+    def read_only(self) -> bool:
+        return self.token is not None and self.token.read_only
+
+    @property
+    def holder_id(self) -> int | None:
+        """Of the one holder that exists for this caller, if it is confined to one."""
+        return self.token.holder_id if self.token else None
+
+    def check_scope(self, holder_id: int) -> None:
+        if self.holder_id not in (None, holder_id):
+            raise NotFound("There is no such thing")
 
 
 class Call:
@@ -39,7 +60,11 @@ class Call:
         self.warn = caller.warn
         self.caller_since = caller.since
         self.holder = holder
-        self.writer = Writer(services, holder, priority)
+        self.role = caller.role
+        # A person at the command line may go ahead of deliveries. Tokens may come in floods, and so may not.
+        self.writer = Writer(services, holder, max(priority, Priority.UPKEEP) if caller.token else priority)
+        if caller.token:
+            self.writer.session.ration = Ration(self.writer.session.link.rations, holder.id)
         # Set after a write to the store that a failure would leave behind. The writer notes those to the Station.
         self.has_written = False
 

@@ -17,6 +17,7 @@ from dispatch.model.entries import Entry, open_entry
 from dispatch.model.mirror import RESCHEDULED, firing_id
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import COMMAND_HOLD, SIBLING_CLOCK_LEAD
+from dispatch.model.tokens import Role
 from dispatch.ports.calls import call_store
 from dispatch.ports.mirror import OwnPlan
 from dispatch.protocol.canonical import JsonObject
@@ -136,8 +137,8 @@ class Changes:
         return await call_store(self._store.delivery, self._holder.id, pk)
 
     async def _end_throttle(self, delivery: Delivery) -> None:
-        """If the Station still means it, the next request draws another 429."""
-        if delivery.kind is not Kind.NOTICE:
+        """If the Station still means it, the next request draws another 429. One holder may not risk that for all."""
+        if delivery.kind is not Kind.NOTICE and self._call.role is not Role.HOLDER:
             self._call.has_written = True
             await call_store(self._store.end_throttle, self._holder.station.id)
             self._writer.session.link.end_waits()

@@ -1,5 +1,8 @@
 """The commands that only read the database: finding holders, deliveries and series by what people call them."""
 
+from dataclasses import replace
+
+from dispatch.commands.call import Caller
 from dispatch.errors import BadInput, NotFound, argument, command
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView
 from dispatch.model.holders import Holder, HolderView
@@ -14,7 +17,8 @@ _LONGEST_ID = 80
 
 
 class Lookups:
-    def __init__(self, services: Services, views: Views) -> None:
+    def __init__(self, services: Services, views: Views, caller: Caller) -> None:
+        self._caller = replace(caller, since=services.clock.now())
         self._services = services
         self._store = services.store
         self._views = views
@@ -24,16 +28,16 @@ class Lookups:
         return now
 
     async def holders(self) -> list[HolderView]:
-        return await call_store(self._views.holders)
+        return await call_store(self._views.holders, self._in_scope(None))
 
     async def holder_view(self, name: str | None) -> HolderView:
         """The holder of that name or, without one, the only holder."""
+        name = self._in_scope(name)
         found = await call_store(self._views.holders, name, 2) if name is None or name.isprintable() else []
         if len(found) == 1:
             return found[0]
         if name is not None:
-            remedy = f"{command('holder list')} shows them all"
-            raise BadInput(f"There is no holder named {name[:70]!r}", remedy, code=NotFound.code)
+            raise _no_holder(name)
         if found:
             raise BadInput("There are several holders", f"choose one with {argument('holder')}")
         raise BadInput("There is no holder yet", f"add one with {command('holder add BUNDLE')}")
@@ -42,6 +46,7 @@ class Lookups:
         return await self.holder_by_id((await self.holder_view(name)).id)
 
     async def holder_by_id(self, holder_id: int) -> Holder:
+        self._caller.check_scope(holder_id)
         # Every request to a Station follows this, and no tick keeps a caller's clock right between commands.
         await self.now()
         if (holder := await call_store(self._store.holder, holder_id)) is None:
@@ -73,6 +78,17 @@ class Lookups:
             if view.id == delivery_id:
                 return view
         raise NotFound(f"{holder.name} has no delivery with the id {delivery_id[:_LONGEST_ID]!r}")
+
+    async def lookup(self, delivery_id: str, holder_name: str | None = None) -> DeliveryView:
+        """As `get`, for a caller who may not know whose it is."""
+        holder_id, is_id = await self._holder_filter(holder_name), _may_end_an_id(delivery_id)
+        found = await call_store(self._views.with_id, delivery_id, holder_id) if is_id else []
+        if not found:
+            cause = f"No delivery has the id {delivery_id[:_LONGEST_ID]!r}"
+            raise NotFound(cause, f"{command('list')} shows the ids")
+        if len(found) > 1:
+            raise BadInput("Several holders have a delivery with that id", f"add {argument('holder')}")
+        return found[0]
 
     async def attempts(self, delivery: DeliveryView) -> list[AttemptView]:
         return await call_store(self._views.attempts, delivery)
@@ -111,7 +127,21 @@ class Lookups:
         return await call_store(self._views.activity, span)
 
     async def _holder_filter(self, name: str | None) -> int | None:
-        return None if name is None else (await self.holder_view(name)).id
+        """None stands for every holder, and is never the answer for a caller who is confined to one."""
+        return self._caller.holder_id if name is None else (await self.holder_view(name)).id
+
+    def _in_scope(self, name: str | None) -> str | None:
+        """To a holder's token, every other holder is like one that does not exist."""
+        if (own := self._caller.token.holder if self._caller.token else None) is None:
+            return name
+        if name is not None and name != own:
+            raise _no_holder(name)
+        return own
+
+
+def _no_holder(name: str) -> BadInput:
+    remedy = f"{command('holder list')} shows them all"
+    return BadInput(f"There is no holder named {name[:70]!r}", remedy, code=NotFound.code)
 
 
 def _may_end_an_id(text: str) -> bool:

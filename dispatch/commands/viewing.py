@@ -7,11 +7,11 @@ from dataclasses import replace
 from datetime import UTC, tzinfo
 
 from dispatch.commands.agenda import Agenda, AgendaQuery, read_agenda
-from dispatch.commands.call import Call, Caller
+from dispatch.commands.call import Call
 from dispatch.commands.lookups import Lookups
 from dispatch.commands.names import RENEWAL_PATIENCE, Names, check_typed_id
 from dispatch.commands.reveal import Revealed, check_may_reveal, reveal, without_stand_in
-from dispatch.errors import BadInput, DamagedHolder, SendlaterError, argument
+from dispatch.errors import BadInput, DamagedHolder, Forbidden, SendlaterError, argument
 from dispatch.model.allowance import Priority
 from dispatch.model.contents import Content
 from dispatch.model.deliveries import DeliveryView
@@ -21,9 +21,8 @@ from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Setback
 from dispatch.model.pins import PinPlan
 from dispatch.model.series import Series
+from dispatch.model.tokens import Role
 from dispatch.ports.calls import call_store
-from dispatch.ports.views import Views
-from dispatch.runtime.services import Services
 from dispatch.station.errors import station_error
 from dispatch.station.strands import StrandView, list_strands
 from dispatch.when.times import find_zone
@@ -33,10 +32,6 @@ _FOR_SHOWING = Priority.UPKEEP
 
 
 class Viewing(Lookups):
-    def __init__(self, services: Services, views: Views, caller: Caller) -> None:
-        super().__init__(services, views)
-        self._caller = replace(caller, since=services.clock.now())
-
     async def strands(self, holder: Holder, realm_ids: Sequence[str]) -> list[StrandView]:
         for realm_id in realm_ids:
             check_typed_id(realm_id, "realm", argument("realm"))
@@ -126,6 +121,10 @@ class Viewing(Lookups):
 
     async def _for_views(self, which: DeliveryFilter) -> DeliveryFilter:
         which = which.checked()
+        if which.strand is not None and self._caller.role is Role.OPERATOR:
+            raise Forbidden(f"Filtering by {argument('strand')} needs a holder's token")
+        if self._caller.role is Role.HOLDER:
+            which = replace(which, holder=self._in_scope(which.holder))
         if which.holder is None and which.strand is None:
             return which
         view = await self.holder_view(which.holder)

@@ -64,6 +64,9 @@ class Views(Protocol):
     ) -> list[DeliveryView]:
         """Returns the latest due first, unless told otherwise. `after` is the (due_at, pk) of the last one seen."""
 
+    def with_id(self, delivery_id: str, holder_id: int | None) -> list[DeliveryView]:
+        """Returns two at most. Unlike `matching`, it costs little when there is none."""
+
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
         """Returns the deliveries with this id or, if there is none, those whose id ends so."""
 

@@ -80,4 +80,9 @@ def station_error(url: str, setback: Setback, consequence: str) -> SendlaterErro
         cause, way_out = f"refused the request ({setback.reason})", "check the bundle and its dialect"
     else:
         cause, way_out = _CAUSES.get(setback.reason, (f"is not available ({setback.reason})", _TRY_AGAIN))
-    return SendlaterError(f"The Station at {url} {cause}, so {consequence}", way_out, code="station_error")
+    return SendlaterError(
+        f"The Station at {url} {cause}, so {consequence}",
+        way_out,
+        code="station_error",
+        retry_after=setback.retry_after if setback.result is Result.THROTTLED else None,
+    )

@@ -21,6 +21,7 @@ from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
 from dispatch.station.nonces import Nonces
 from dispatch.station.pacing import RATE_LIMITED, Pacer
+from dispatch.station.rations import Rations
 from dispatch.station.signing import SigningMode
 from dispatch.station.station_clock import StationClock
 from dispatch.station.transport import MIB, Reply, Transport
@@ -58,6 +59,7 @@ class StationLink:
     ) -> None:
         self.url = url
         self.pacer = pacer
+        self.rations = Rations()
         self.clock = clock
         self.signing = SigningMode(url, clock)
         self.station_clock = StationClock(clock)

@@ -17,6 +17,7 @@ from dispatch.station.answers import read_refusal
 from dispatch.station.link import Operation, StationLink
 from dispatch.station.nonces import nonce_in, wants_nonce
 from dispatch.station.pacing import RATE_LIMITED, Permit
+from dispatch.station.rations import Ration
 from dispatch.station.transport import Reply
 
 # Is called when the Station has refused credentials, and returns whether the session now has better ones.
@@ -65,6 +66,8 @@ class Session:
         self.link = link
         self.priority = priority
         self.turns_taken = 0
+        # Set for the bearer of a token.
+        self.ration: Ration | None = None
         self._turns_asked = 0
         self._recover = recover
 
@@ -152,6 +155,8 @@ class Session:
             return held_back(RATE_LIMITED, wait)
         if admitted and admitted.permit.left > admitted.kept:
             return await self._spend(admitted.permit, request, signed)
+        if self.ration and (wait := self.ration.take(pacer.limit, self.link.clock.now())):
+            return held_back(RATE_LIMITED, wait)
         is_patient = admitted is not None and admitted.is_patient
         priority = Priority.GRANT if urgent else self.priority
         if isinstance(permit := await pacer.admit(priority, patient=is_patient), Setback):

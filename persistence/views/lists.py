@@ -74,6 +74,10 @@ class SqlViews(Views):
             rows = tx.execute(query.where(*_conditions(tx, which))).all()
         return [_to_view(row) for row in rows]
 
+    def with_id(self, delivery_id: str, holder_id: int | None) -> list[DeliveryView]:
+        query = _deliveries_of(holder_id).where(deliveries.c.id == delivery_id).limit(2)
+        return [_to_view(row) for row in self._database.read(query)]
+
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
         query = _deliveries_of(holder_id).limit(limit)
         rows = self._database.read(query.where(deliveries.c.id == ending))

@@ -31,6 +31,7 @@ from worker.cli import (
     series,
     series_changes,
     status,
+    tokens,
     upkeep,
 )
 from worker.cli.arguments import repeated_options, text_taken_for_an_option
@@ -53,6 +54,7 @@ _GROUPS = {
     "saved": saved,
     "pin": pins,
     "keys": keys,
+    "token": tokens,
 }
 for name, module in _GROUPS.items():
     app.add_typer(module.group, name=name)

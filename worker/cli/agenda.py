@@ -14,6 +14,7 @@ from dispatch.model.deliveries import Kind, State
 from dispatch.model.pins import action_of
 from dispatch.when.moments import day_in_words
 from dispatch.when.reading import local
+from dispatch.when.spans import read_span, worded
 from dispatch.when.zones import zone_label
 from worker.cli.common import (
     AsJson,
@@ -22,10 +23,8 @@ from worker.cli.common import (
     command_group,
     connect,
     print_warning,
-    read_span,
     short_name,
     strand_option,
-    worded,
 )
 from worker.cli.terminal import print_long_json, say, say_lines, table_lines
 from worker.documents import agenda_document
@@ -66,7 +65,7 @@ def agenda(
     run, commands = connect()
     owner = run(commands.holder(holder))
     zone, now = owner.zone(tz), run(commands.now())
-    first, last = read_span(since, worded(until, "in {}"), now, zone)
+    first, last = read_span(since, worded(until, "in {}"), now, zone, print_warning)
     found = run(commands.agenda(owner, AgendaQuery(since=first, until=last, search=search, strand=strand)))
     written = 0 if out is None else _export(found, out, now, zone)
     span = f"from {_moment(found.since, zone)} to {_moment(found.until, zone)}, {zone_label(zone)}"

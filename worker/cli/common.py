@@ -1,17 +1,14 @@
 """Options and set-up that many commands share."""
 
 from collections.abc import Coroutine
-from contextlib import ExitStack, closing, suppress
-from datetime import tzinfo
+from contextlib import ExitStack, closing
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import typer
 
-from dispatch.errors import BadInput, word
-from dispatch.when.durations import parse_duration
-from dispatch.when.times import parse_span
+from dispatch.errors import word
 from worker.cli.completion import holder_names, strand_names
 from worker.cli.terminal import warn
 from worker.local.files import read_text_file
@@ -102,23 +99,6 @@ def print_warning(message: str) -> None:
 
 def given_text(text: str) -> str:
     return read_text_file(Path(text), _LARGEST_INPUT, "The text").removesuffix("\n") if text == "-" else text
-
-
-def read_span(since: str | None, until: str | None, now: int, zone: tzinfo) -> tuple[int | None, int | None]:
-    """A day counts whole, and either end may be in the past. `--since 2h` is two hours ago, as in a report."""
-    first, last = (
-        None if text is None else parse_span(text, now, zone, print_warning, allow_past=True)
-        for text in (worded(since, "{} ago"), until)
-    )
-    return first[0] if first else None, last[1] if last else None
-
-
-def worded(when: str | None, form: str) -> str | None:
-    """Puts a bare duration, which has no direction, into the form that an option suggests."""
-    with suppress(BadInput):
-        parse_duration(when or "")
-        return form.format(when)
-    return when
 
 
 @lru_cache(maxsize=1024)

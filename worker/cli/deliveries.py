@@ -1,14 +1,14 @@
 """Commands that show deliveries."""
 
-import re
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dispatch.errors import BadInput
 from dispatch.model.deliveries import DeliveryView, Kind, State
+from dispatch.model.pages import position_of, split_page
 from dispatch.model.pins import action_of
+from dispatch.when.spans import read_span
 from dispatch.when.times import describe
 from worker.cli.common import (
     AsJson,
@@ -19,7 +19,7 @@ from worker.cli.common import (
     command_group,
     connect,
     preview,
-    read_span,
+    print_warning,
     short_name,
     strand_option,
 )
@@ -62,7 +62,7 @@ def list_deliveries(
 
     run, commands = connect()
     zone, now = run(commands.zone(holder, tz)), run(commands.now())
-    first, last = read_span(since, until, now, zone)
+    first, last = read_span(since, until, now, zone, print_warning)
     which = DeliveryFilter(
         holder=holder,
         state=state,
@@ -74,10 +74,9 @@ def list_deliveries(
         station=station,
         overdue=overdue,
     )
-    found = run(commands.deliveries(which, limit + 1, _position(after), oldest_first))
-    page = found[:limit]
+    found = run(commands.deliveries(which, limit + 1, position_of(after), oldest_first))
+    page, cursor = split_page(found, limit)
     revealed = run(commands.reveal_all(page)) if reveal else None
-    cursor = f"c{page[-1].due_at}.{page[-1].pk}" if len(found) > limit else None
     if as_json:
         items = [delivery_document(delivery) for delivery in page]
         for item, shown in zip(items, revealed or (), strict=False):
@@ -167,11 +166,3 @@ def _print_deliveries(
         for row, shown in zip(rows, revealed, strict=True):
             row += [short_name(shown.strand_name), preview(shown.content.text, 60)]
     print_table(headings, rows)
-
-
-def _position(cursor: str | None) -> tuple[int, int] | None:
-    if cursor is None:
-        return None
-    if not (match := re.fullmatch(r"c(-?[0-9]{1,16})\.([0-9]{1,18})", cursor)):
-        raise BadInput("The cursor is malformed", "pass --after the next_cursor of an earlier list")
-    return int(match[1]), int(match[2])

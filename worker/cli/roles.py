@@ -19,6 +19,18 @@ def run() -> None:
 
 
 @group.command()
+def serve() -> None:
+    """Serve the HTTP API and the console, on SENDLATER_HTTP_ADDR or else 127.0.0.1:8480. It sends nothing."""
+    from worker.web.listening import DEFAULT_ADDRESS, listen
+
+    loaded = settings(keeps_running=True)
+    with listen(loaded.http_addr or DEFAULT_ADDRESS) as listener:
+        from worker.web import server
+
+        server.serve(loaded, listener)
+
+
+@group.command()
 def worker(
     concurrency: Annotated[int, typer.Option(min=1, max=64, help="How many processes send.")] = min(
         os.cpu_count() or 1, 4

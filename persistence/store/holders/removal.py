@@ -19,6 +19,7 @@ _OWNED = (
     "series",
     "draft_copies",
     "directories",
+    "tokens",
     "audit",
     "sync_gaps",
     "root_backups",

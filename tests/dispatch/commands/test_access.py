@@ -21,13 +21,14 @@ from tests.support.commands import TARGET, send, succeed
 READS = """
     activity all_series attempts audit await_outcome check_import deliveries find find_by_key find_series get holder
     directory holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands
-    vitals whereabouts zone
     pauses
+    lookup vitals whereabouts zone
 """
 # Audited, and refused on a fleet that only relays, as test_agenda.py shows.
 REVEALS = "agenda reveal reveal_all reveal_all_series reveal_series"
 ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_channel sync test_channel"
 ADMINISTRATION += " pause resume"
+TOKENS = "acting_for authenticate create_token revoke_token tokens valid_token"
 # Audited, and allowed there.
 AUDITED = "abandon retry"
 # Audited, and refused there.
@@ -71,7 +72,7 @@ def arguments(rig, box):
 
 
 def test_every_command_has_one_class_of_access():
-    classified = " ".join((READS, REVEALS, ADMINISTRATION, AUDITED, WRITES_PLANS)).split()
+    classified = " ".join((READS, REVEALS, ADMINISTRATION, TOKENS, AUDITED, WRITES_PLANS)).split()
 
     assert sorted(classified) == [name for name in dir(Commands) if not name.startswith("_")]
 

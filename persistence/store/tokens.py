@@ -1,0 +1,48 @@
+"""Tokens for HTTP, each under the hash of its secret."""
+
+from dataclasses import asdict
+from typing import Any
+
+from sqlalchemy import insert, update
+
+from dispatch.model.tokens import Token
+from dispatch.ports.tokens import TokenStore
+from persistence.db.queries import Query
+from persistence.store.shared.locks import lock_holder
+from persistence.store.shared.part import Part
+from persistence.tables import tokens
+
+_TOKENS = """
+    SELECT t.id, t.holder_id, h.name AS holder, t.read_only, t.label, t.created_at, t.expires_at, t.revoked_at
+    FROM tokens AS t LEFT JOIN holders AS h ON h.id = t.holder_id
+"""
+_BY_HASH = Query(f"{_TOKENS} WHERE t.secret_hash = :secret_hash")
+_BY_ID = Query(f"{_TOKENS} WHERE t.id = :id")
+_ALL = Query(f"{_TOKENS} ORDER BY t.created_at, t.id")
+
+
+class SqlTokenStore(Part, TokenStore):
+    def add_token(self, token: Token, secret_hash: bytes) -> None:
+        row = {name: value for name, value in asdict(token).items() if name != "holder"}
+        with self.database.transaction() as tx:
+            if token.holder_id is not None:
+                lock_holder(tx, token.holder_id)
+            tx.execute(insert(tokens).values(secret_hash=secret_hash, **row))
+
+    def token_by_hash(self, secret_hash: bytes) -> Token | None:
+        return next(map(_to_token, self.database.read(_BY_HASH, secret_hash=secret_hash)), None)
+
+    def token(self, token_id: str) -> Token | None:
+        return next(map(_to_token, self.database.read(_BY_ID, id=token_id)), None)
+
+    def tokens(self, holder_id: int | None) -> list[Token]:
+        return [_to_token(row) for row in self.database.read(_ALL) if holder_id in (None, row.holder_id)]
+
+    def revoke_token(self, token_id: str) -> None:
+        with self.database.transaction() as tx:
+            live = update(tokens).where(tokens.c.id == token_id, tokens.c.revoked_at.is_(None))
+            tx.execute(live.values(revoked_at=tx.now))
+
+
+def _to_token(row: Any) -> Token:
+    return Token(**row._asdict() | {"read_only": bool(row.read_only)})

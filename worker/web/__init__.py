@@ -1,0 +1,1 @@
+"""The HTTP API and the console. They parse and answer; every rule is in `Commands`."""

@@ -1,0 +1,41 @@
+"""Puts the routes together."""
+
+from functools import cache, partial
+
+from fastapi import FastAPI
+
+from dispatch.ports.calls import StoreThreads
+from worker.web import health
+from worker.web.door import Door
+from worker.web.edge import Edge
+from worker.web.openapi import describe
+from worker.web.problems import answer_with_problems
+from worker.web.v1 import deliveries, fleet, scheduling
+
+ROUTERS = (
+    scheduling.router,
+    deliveries.router,
+    fleet.router,
+    health.router,
+)
+
+
+def create_app(door: Door, threads: StoreThreads) -> FastAPI:
+    app = FastAPI(
+        title="sendlater",
+        summary="Schedules Arkret messages and reminders, and says what became of them.",
+        version="1",
+        # FastAPI's own pages load scripts from another host.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # Its records would hold queries and refused input, and so holders' words.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.door = door
+    for router in ROUTERS:
+        app.include_router(router)
+    answer_with_problems(app)
+    app.add_middleware(Edge, door.metrics, threads)
+    app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
+    return app
