@@ -62,8 +62,8 @@ class World:
         return ask
 
     def state(self):
-        tables = ("deliveries", "series", "holders", "stations", "fleet")
-        return [self.web.rig.sql(f"SELECT * FROM {table}") for table in tables]
+        rig = self.web.rig
+        return [rig.client.pauses(), *(rig.sql(f"SELECT * FROM {t}") for t in ("deliveries", "series", "holders"))]
 
 
 @pytest.fixture
