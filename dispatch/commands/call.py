@@ -9,8 +9,8 @@ from dispatch.account.writer import Writer
 from dispatch.errors import BadInput, NotFound, SendlaterError, StoreUnavailable, WriteUnknown, command
 from dispatch.model.allowance import Priority
 from dispatch.model.holders import Holder, HolderView
-from dispatch.ports.audit import AuditStore
 from dispatch.model.tokens import Role, Token
+from dispatch.ports.audit import AuditStore
 from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.station.rations import Ration

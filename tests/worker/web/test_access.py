@@ -63,7 +63,10 @@ class World:
 
     def state(self):
         rig = self.web.rig
-        return [rig.client.pauses(), *(rig.sql(f"SELECT * FROM {t}") for t in ("deliveries", "series", "holders"))]
+        return [
+            rig.client.pauses(),
+            *(rig.sql(f"SELECT * FROM {t}") for t in ("deliveries", "series", "holders")),
+        ]
 
 
 @pytest.fixture
