@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from dispatch.errors import COMMAND_LINE, Wording, word
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
 from dispatch.model.pins import PinPlan
 from dispatch.protocol.canonical import JsonObject
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from dispatch.commands.drafts import DraftView
     from dispatch.commands.reveal import Revealed
     from dispatch.commands.series_api import Affected
+    from dispatch.model.bulk import BulkResult
     from dispatch.model.channels import Channel
     from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.pauses import Pauses, Resumption
@@ -225,6 +227,14 @@ def audit_document(row: AuditView) -> JsonObject:
         "id": row.delivery_id,
         "confirmed": row.confirmed,
     } | ({"detail": row.detail} if row.detail else {})
+
+
+def bulk_document(result: BulkResult, wording: Wording = COMMAND_LINE) -> JsonObject:
+    failed = [
+        {"id": each.id, "error": word(each.error.message, wording), "code": each.error.code}
+        for each in result.failed
+    ]
+    return {"items": [delivery_document(each) for each in result.done], "failed": failed}
 
 
 def pauses_document(pauses: Pauses) -> JsonObject:

@@ -8,6 +8,7 @@ from functools import partial
 from dispatch.account.unmirrored import Listing
 from dispatch.channels.send import check_channel
 from dispatch.commands import holders, keyed
+from dispatch.commands.bulk import BulkCommands
 from dispatch.commands.call import administering, after_success
 from dispatch.commands.change import Changes
 from dispatch.commands.drafts import Drafts, DraftView
@@ -45,7 +46,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
 
 
-class Commands(PauseCommands, SeriesCommands, TokenCommands):
+class Commands(BulkCommands, PauseCommands, SeriesCommands, TokenCommands):
     """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
 
     async def send(

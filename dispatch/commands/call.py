@@ -9,6 +9,7 @@ from dispatch.account.writer import Writer
 from dispatch.errors import BadInput, NotFound, SendlaterError, StoreUnavailable, WriteUnknown, command
 from dispatch.model.allowance import Priority
 from dispatch.model.holders import Holder, HolderView
+from dispatch.model.policy import Policy
 from dispatch.model.tokens import Role, Token
 from dispatch.ports.audit import AuditStore
 from dispatch.ports.calls import call_store
@@ -80,12 +81,8 @@ class Call:
         writes_plans: bool = True,
     ) -> T:
         """If `work` returns a string, that is the id which the audit records."""
-        if writes_plans and self.services.policy.relay_only:
-            raise BadInput(
-                "SENDLATER_RELAY_ONLY forbids writing plans here",
-                "use one of the holder's own apps",
-                code="relay_only",
-            )
+        if writes_plans:
+            check_may_write_plans(self.services.policy)
         row = await call_store(self.store.begin_audit, self.holder.id, self.actor, name, delivery_id)
         try:
             answer = await work()
@@ -100,6 +97,15 @@ class Call:
         with after_success(name, new_id or delivery_id):
             await call_store(self.store.confirm_audit, self.holder.id, row, new_id)
         return answer
+
+
+def check_may_write_plans(policy: Policy) -> None:
+    if policy.relay_only:
+        raise BadInput(
+            "SENDLATER_RELAY_ONLY forbids writing plans here",
+            "use one of the holder's own apps",
+            code="relay_only",
+        )
 
 
 @asynccontextmanager

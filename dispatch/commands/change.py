@@ -26,6 +26,8 @@ from dispatch.protocol.reminders import Reminder
 from dispatch.station.leases import borrowed
 from dispatch.station.realms import ScopeFinder
 
+PLAN_STAYS = "The plan stays at the Station, so one of the holder's apps may still send it."
+
 _UNCHANGED = "nothing was changed"
 
 
@@ -131,7 +133,7 @@ class Changes:
         if delivery.reason != ABANDONED:
             raise _too_late("abandon", delivery)
         if delivery.kind is Kind.SEND:
-            self._warn("The plan stays at the Station, so one of the holder's apps may still send it.")
+            self._warn(PLAN_STAYS)
 
     async def _read(self, pk: int) -> Delivery:
         return await call_store(self._store.delivery, self._holder.id, pk)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field, replace
 
 from dispatch.errors import BadInput, argument
 from dispatch.model.addresses import station_base_url
+from dispatch.model.bulk import BulkAction
 from dispatch.model.deliveries import Kind, State
+from dispatch.protocol.timestamps import format_timestamp
 
 _LONGEST_REASON = 200
 
@@ -27,6 +29,17 @@ class DeliveryFilter:
     # A Strand's name or id. The database does not know Strands, so `Commands` turns this into `lanes`.
     strand: str | None = field(default=None, repr=False)
     lanes: tuple[str, ...] | None = None
+    pks: tuple[int, ...] | None = None
+    # What that action can change, less what it takes only if `kind` or `reason` asks for it.
+    open_to: BulkAction | None = None
+
+    def describe(self) -> str:
+        """Which Strand it is stays private."""
+        since, until = (None if at is None else format_timestamp(at) for at in (self.since, self.until))
+        named = {"holder": self.holder, "station": self.station, "kind": self.kind, "state": self.state}
+        named |= {"reason": self.reason, "since": since, "until": until}
+        parts = [f"{name} {value}" for name, value in named.items() if value]
+        return ", ".join(parts + ["overdue"] * self.overdue + ["one Strand"] * bool(self.lanes)) or "all"
 
     def checked(self) -> "DeliveryFilter":
         """Returns it with the Station's address as that is stored."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from dispatch.model.bulk import BulkAction
 from dispatch.model.deliveries import Delivery, State
 
 
@@ -13,7 +14,16 @@ class ChangeStore(Protocol):
     def delivery(self, holder_id: int, pk: int) -> Delivery: ...
 
     def retry(self, holder_id: int, pk: int) -> Delivery:
-        """Reopen it if it is failed, expired or unknown and still has its bytes. Both time limits restart."""
+        """Reopen it if it is failed, expired or unknown and still has its bytes.
+
+        Both time limits restart, as they do for one that is overdue.
+        """
+
+    def change_all(self, holder_id: int, action: BulkAction, pks: Sequence[int], actor: str) -> set[int]:
+        """Do the action to messages, reminders and notices, and audit it. Returns those that it changed.
+
+        A retry also ends waits, and a cancel queues each plan's deletion.
+        """
 
     def end_wait(self, holder_id: int, pk: int) -> None:
         """Have whatever is due in its lane tried at once, whatever its backoff or the retry budget says."""

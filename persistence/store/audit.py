@@ -5,18 +5,10 @@ from collections.abc import Sequence
 from sqlalchemy import delete, func, insert, update
 
 from dispatch.ports.audit import AuditStore
-from persistence.db.queries import Query
 from persistence.store.shared.locks import lock_holder
 from persistence.store.shared.part import Part
+from persistence.store.shared.sql import ADD_AUDITS
 from persistence.tables import audit
-
-_ADD_AUDITS = Query(
-    """
-    INSERT INTO audit (holder_id, at, actor, command, delivery_id, confirmed)
-    SELECT :holder_id, {now}, :actor, :command, v.id, true FROM {rows}
-    """,
-    rows="id text",
-)
 
 
 class SqlAuditStore(Part, AuditStore):
@@ -53,4 +45,4 @@ class SqlAuditStore(Part, AuditStore):
         with self.database.transaction() as tx:
             lock_holder(tx, holder_id)
             rows = [(delivery_id,) for delivery_id in delivery_ids]
-            tx.run(_ADD_AUDITS, rows, holder_id=holder_id, actor=actor, command=command)
+            tx.run(ADD_AUDITS, rows, holder_id=holder_id, actor=actor, command=command)

@@ -1,19 +1,25 @@
 """What commands do to a delivery. They hold no claim: the holder's lock orders them against the freeze."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+from dispatch.model.bulk import BulkAction
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import ABANDONED, CANCELLED_BY_COMMAND, Delivery, Kind, State
 from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.ports.changes import ChangeStore
 from dispatch.protocol.ids import retype
+from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.shared.locks import lock_holder, new_token
 from persistence.store.shared.part import Part
-from persistence.store.shared.pins import read_delivery, read_realigned
+from persistence.store.shared.pins import read_delivery, read_realigned, realign_pins
 from persistence.store.shared.rows import DELIVERY_COLUMNS, to_delivery
-from persistence.store.shared.sql import ONE_DELIVERY, adopt_message
+from persistence.store.shared.sql import ADD_AUDITS, ONE_DELIVERY, adopt_message
 from persistence.store.shared.wakeups import wake_duties, wake_lanes
+
+_THESE = "pk IN (SELECT v.pk FROM {rows}) AND holder_id + 0 = :holder_id"
+_CHANGED = "RETURNING pk, id, holder_id, has_pin, lane, duty, due_at, wake_at, retire_at"
 
 _HOLD = Query(
     f"""
@@ -41,6 +47,24 @@ _FINISH_UNSENT = Query(
     """
 )
 
+_CANCEL = Query(
+    f"""
+    UPDATE deliveries
+    SET uncounted = true, state = 'cancelled', reason = '{CANCELLED_BY_COMMAND}', finished_at = {{now}},
+        scope_due_at = NULL, retire_at = {{now}}
+    WHERE {_THESE} AND state IN ('scheduled', 'failed', 'expired') AND entry_key IS NOT NULL {_CHANGED}
+    """,
+    rows="pk bigint",
+)
+
+_RENEW_LIMITS = Query(
+    f"""
+    UPDATE deliveries SET limits_from = greatest(limits_from, {{now}})
+    WHERE {_THESE} AND finished_at IS NULL AND due_at + 0 <= {{now}} {_CHANGED}
+    """,
+    rows="pk bigint",
+)
+
 _RETRY = Query(
     f"""
     UPDATE deliveries
@@ -48,20 +72,22 @@ _RETRY = Query(
         wake_at = greatest(due_at, {{now}}), limits_from = greatest(due_at, {{now}}), retire_at = NULL,
         failures = 0, takeovers = 0, crashes = 0, alone = false, uncounted = false, pruned = 0,
         doubt_waived = doubt_waived OR coalesce(reason, '') = '{MAY_HAVE_BEEN_SENT}'
-    WHERE {ONE_DELIVERY} AND state IN ('failed', 'expired', 'unknown')
+    WHERE {_THESE} AND state IN ('failed', 'expired', 'unknown')
       AND CASE WHEN frozen_at IS NULL THEN plan ELSE body END IS NOT NULL
-    RETURNING duty, wake_at
-    """
+    {_CHANGED}
+    """,
+    rows="pk bigint",
 )
 
 # The whole lane wakes, since its first delivery holds up the rest. With no failures, a delivery is outside the budget.
 _END_WAIT = Query(
     f"""
     UPDATE deliveries SET wake_at = due_at, failures = 0
-    WHERE lane = (SELECT lane FROM deliveries WHERE {ONE_DELIVERY}) AND holder_id + 0 = :holder_id
-      AND finished_at IS NULL AND due_at <= {{now}}
+    WHERE lane IN (SELECT lane FROM deliveries WHERE {_THESE}) AND holder_id + 0 = :holder_id
+      AND finished_at IS NULL AND due_at <= {{now}} AND (wake_at <> due_at OR failures > 0 OR {_THESE})
     RETURNING duty, wake_at
-    """
+    """,
+    rows="pk bigint",
 )
 
 _END_THROTTLE = Query("UPDATE stations SET held_until = {now} WHERE id = :station_id AND held_until > {now}")
@@ -70,12 +96,14 @@ _END_THROTTLE = Query("UPDATE stations SET held_until = {now} WHERE id = :statio
 _ABANDON = Query(
     f"""
     UPDATE deliveries
-    SET state = CASE WHEN may_have_landed OR attempt_open THEN 'unknown' ELSE 'cancelled' END, reason = :reason,
+    SET state = CASE WHEN may_have_landed OR attempt_open THEN 'unknown' ELSE 'cancelled' END,
+        reason = '{ABANDONED}',
         may_have_landed = may_have_landed OR attempt_open, finished_at = {{now}}, uncounted = true,
         retire_at = CASE WHEN kind NOT IN ('send', 'pin') THEN NULL WHEN attempt_open THEN {{now}} + 30000
             WHEN may_have_landed THEN {{now}} END
-    WHERE {ONE_DELIVERY} AND state = 'frozen' RETURNING lane, retire_at
-    """
+    WHERE {_THESE} AND state = 'frozen' {_CHANGED}
+    """,
+    rows="pk bigint",
 )
 
 _SCHEDULED_ALONGSIDE = Query(
@@ -121,15 +149,27 @@ class SqlChangeStore(Part, ChangeStore):
 
     def retry(self, holder_id: int, pk: int) -> Delivery:
         with self._locking(holder_id) as (tx, key):
-            reopened = tx.run(_RETRY, pk=pk, holder_id=holder_id)
-            wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in reopened))
+            _retry(tx, holder_id, [(pk,)])
             return read_realigned(tx, key, holder_id, pk)
+
+    def change_all(self, holder_id: int, action: BulkAction, pks: Sequence[int], actor: str) -> set[int]:
+        rows = [(pk,) for pk in pks]
+        with self.database.transaction() as tx:
+            lock_holder(tx, holder_id)
+            if action is BulkAction.RETRY:
+                changed = _retry(tx, holder_id, rows)
+                _end_waits(tx, holder_id, [(row.pk,) for row in changed if row.due_at <= tx.now])
+            else:
+                changed = _end(tx, _CANCEL if action is BulkAction.CANCEL else _ABANDON, holder_id, rows)
+            realign_pins(tx, self.keyring, changed)
+            ids = [(row.id,) for row in changed]
+            tx.run(ADD_AUDITS, ids, holder_id=holder_id, actor=actor, command=action.value)
+        return {row.pk for row in changed}
 
     def end_wait(self, holder_id: int, pk: int) -> None:
         with self.database.transaction() as tx:
             lock_holder(tx, holder_id)
-            woken = tx.run(_END_WAIT, pk=pk, holder_id=holder_id)
-            wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in woken))
+            _end_waits(tx, holder_id, [(pk,)])
 
     def end_throttle(self, station_id: int) -> None:
         with self.database.transaction() as tx:
@@ -137,9 +177,7 @@ class SqlChangeStore(Part, ChangeStore):
 
     def abandon(self, holder_id: int, pk: int) -> Delivery:
         with self._locking(holder_id) as (tx, key):
-            ended = tx.run(_ABANDON, pk=pk, holder_id=holder_id, reason=ABANDONED)
-            wake_lanes(tx, holder_id, [row.lane for row in ended])
-            wake_duties(tx, ((holder_id, Duty.RETIRE, row.retire_at) for row in ended if row.retire_at))
+            _end(tx, _ABANDON, holder_id, [(pk,)])
             return read_realigned(tx, key, holder_id, pk)
 
     def release_hold(self, holder_id: int, pk: int, token: int) -> None:
@@ -192,3 +230,21 @@ class SqlChangeStore(Part, ChangeStore):
                     break
                 after = {"due_at": rows[-1].due_at, "id": rows[-1].id}
         return found
+
+
+def _retry(tx: Transaction, holder_id: int, pks: Sequence[tuple[int]]) -> list[Any]:
+    changed = [*tx.run(_RENEW_LIMITS, pks, holder_id=holder_id), *tx.run(_RETRY, pks, holder_id=holder_id)]
+    wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in changed))
+    return changed
+
+
+def _end_waits(tx: Transaction, holder_id: int, pks: Sequence[tuple[int]]) -> None:
+    woken = tx.run(_END_WAIT, pks, holder_id=holder_id)
+    wake_duties(tx, ((holder_id, row.duty, row.wake_at) for row in woken))
+
+
+def _end(tx: Transaction, ending: Query, holder_id: int, pks: Sequence[tuple[int]]) -> list[Any]:
+    ended = list(tx.run(ending, pks, holder_id=holder_id))
+    wake_lanes(tx, holder_id, [row.lane for row in ended])
+    wake_duties(tx, ((holder_id, Duty.RETIRE, row.retire_at) for row in ended if row.retire_at))
+    return ended

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, desc, exists, select, tuple_
+from sqlalchemy import ColumnElement, Select, case, desc, exists, func, select, tuple_
 
-from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.bulk import BulkAction
+from dispatch.model.deliveries import ABANDONED, AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.holders import HolderState, HolderView
 from dispatch.model.outcomes import Result
@@ -152,6 +154,28 @@ def _conditions(tx: Transaction, which: DeliveryFilter) -> Iterator[ColumnElemen
         yield row.finished_at.is_(None) & (row.due_at < tx.now)
     if which.lanes is not None:
         yield row.lane.in_(which.lanes)
+    if which.pks is not None:
+        yield row.pk.in_(which.pks)
+    if which.open_to is not None:
+        yield from _open_to(which.open_to, which, tx.now)
+
+
+def _open_to(action: BulkAction, which: DeliveryFilter, now: int) -> Iterator[ColumnElement[bool]]:
+    row = deliveries.c
+    if which.kind is None:
+        # A notice that is retried would tell its holder of a failure that is being mended.
+        yield row.kind != Kind.NOTICE.value
+    match action:
+        case BulkAction.RETRY:
+            has_ended = row.state.in_(("failed", "expired", "unknown")) & (row.pruned == 0)
+            yield has_ended | (row.finished_at.is_(None) & (row.due_at < now))
+            if which.reason is None:
+                # Someone has given up on the one, and a retry of the other could send it twice.
+                yield func.coalesce(row.reason, "").not_in((ABANDONED, MAY_HAVE_BEEN_SENT))
+        case BulkAction.CANCEL:
+            yield row.state.in_(("scheduled", "failed", "expired"))
+        case BulkAction.ABANDON:
+            yield row.state == "frozen"
 
 
 def _to_view(row: Any) -> DeliveryView:

@@ -13,6 +13,7 @@ import typer
 from dispatch.errors import BadInput, SendlaterError
 from worker.cli import (
     agenda,
+    bulk,
     change,
     channels,
     deliveries,
@@ -44,7 +45,8 @@ app = command_group(
 )
 for module in (sandbox, roles, schedule, imports, agenda, change, deliveries, status, report, upkeep, enrol):
     app.add_typer(module.group)
-app.add_typer(pausing.group)
+for module in (bulk, pausing):
+    app.add_typer(module.group)
 series.group.add_typer(series_changes.group)
 _GROUPS = {
     "holder": holders,

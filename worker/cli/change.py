@@ -24,14 +24,6 @@ group = command_group()
 
 
 @group.command()
-def cancel(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
-    """Cancel a delivery, and delete its plan. Exits 3 if it is too late."""
-    run, commands = connect()
-    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
-    echo(run, commands, run(commands.cancel(found)), as_json, "Cancelled {it}, which was due {due}.", now)
-
-
-@group.command()
 def edit(
     delivery_id: DeliveryId,
     text: Annotated[
@@ -79,22 +71,3 @@ def send_now(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson
     delivery = run(commands.send_now(found))
     sentence = "{it} is sent; it was due {due}." if delivery.state == "sent" else "{it} is due now."
     echo(run, commands, delivery, as_json, sentence, now)
-
-
-@group.command()
-def retry(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
-    """Try a failed, expired, unknown or waiting delivery again. What was frozen keeps its bytes."""
-    run, commands = connect()
-    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
-    delivery = run(commands.retry(found))
-    echo(run, commands, delivery, as_json, "{it} is {state}, due {due}.", now, state=delivery.state)
-
-
-@group.command()
-def abandon(delivery_id: DeliveryId, holder: HolderName = None, as_json: AsJson = False) -> None:
-    """Stop retrying a frozen delivery."""
-    run, commands = connect()
-    found, now = run(commands.find(delivery_id, holder)), run(commands.now())
-    delivery = run(commands.abandon(found))
-    sentence = "Abandoned {it}, which was due {due} and is now {state}."
-    echo(run, commands, delivery, as_json, sentence, now, state=delivery.state)

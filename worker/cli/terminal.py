@@ -3,7 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
 from types import ModuleType, SimpleNamespace
@@ -69,6 +70,20 @@ def print_long_json(document: object) -> None:
     if not text.isascii() or "\x7f" in text:
         text = re.sub("[^\x00-\x7e]+", lambda found: json.dumps(found[0])[1:-1], text)
     print(text, flush=True)
+
+
+@contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields the function that takes how many are done. The bar is drawn only on a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = (title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.update(task, completed=done)
 
 
 def local_time(instant: int | None, zone: tzinfo | None = None) -> str | None:

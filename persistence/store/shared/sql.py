@@ -45,6 +45,14 @@ END_ATTEMPTS = Query(
     rows="pk bigint, holder_id bigint, number int, result text, reason text",
 )
 
+ADD_AUDITS = Query(
+    """
+    INSERT INTO audit (holder_id, at, actor, command, delivery_id, confirmed)
+    SELECT :holder_id, {now}, :actor, :command, v.id, true FROM {rows}
+    """,
+    rows="id text",
+)
+
 DELETE_ATTEMPTS = Query(
     "DELETE FROM attempts WHERE delivery_pk IN (SELECT v.pk FROM {rows}) RETURNING number", rows="pk bigint"
 )

@@ -21,13 +21,13 @@ from tests.support.commands import TARGET, send, succeed
 READS = """
     activity all_series attempts audit await_outcome check_import deliveries find find_by_key find_series get holder
     directory holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands
-    pauses
+    pauses preview_bulk select_bulk
     lookup vitals whereabouts zone
 """
 # Audited, and refused on a fleet that only relays, as test_agenda.py shows.
 REVEALS = "agenda reveal reveal_all reveal_all_series reveal_series"
 ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_channel sync test_channel"
-ADMINISTRATION += " pause resume"
+ADMINISTRATION += " pause resume apply_bulk"
 TOKENS = "acting_for authenticate create_token revoke_token tokens valid_token"
 # Audited, and allowed there.
 AUDITED = "abandon retry"
