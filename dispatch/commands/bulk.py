@@ -111,7 +111,7 @@ def _writes_plans(action: BulkAction, delivery: DeliveryView) -> bool:
 
 
 def _batches(selection: Selection) -> Iterator[list[DeliveryView]]:
-    """Retries go earliest first, so none overtakes another. Cancels go latest first, so none frees the next to leave."""
+    """Retries go earliest first, so none overtakes another. Cancels go latest first, so none frees the next."""
     by_holder = defaultdict(list)
     for delivery in selection.deliveries[:: 1 if selection.action is BulkAction.RETRY else -1]:
         by_holder[delivery.holder_id].append(delivery)

@@ -10,7 +10,8 @@ import typer
 
 from dispatch.errors import BadInput, SendlaterError, word
 from dispatch.model.bulk import BulkAction, BulkFailure, BulkResult, Selection
-from worker.cli.common import AsJson, HolderName, Run, Zone, command_group, connect, read_span
+from dispatch.when.spans import read_span
+from worker.cli.common import AsJson, HolderName, Run, Zone, command_group, connect, print_warning
 from worker.cli.echo import echo
 from worker.cli.filters import OfKind, OfReason, OfState, OfStation, OfStrand, Overdue, Since, Until
 from worker.cli.terminal import local_time, print_json, progress_bar, say_lines, table_lines, warn
@@ -73,7 +74,7 @@ def _add_command(action: BulkAction) -> None:
         if ids:
             selection, missing = _select(run, commands, action, ids, holder)
         else:
-            first, last = read_span(since, until, now, zone)
+            first, last = read_span(since, until, now, zone, print_warning)
             which = DeliveryFilter(
                 holder=holder, state=state, kind=kind, since=first, until=last, reason=reason
             )

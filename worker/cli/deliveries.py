@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dispatch.model.deliveries import DeliveryView, Kind, State
+from dispatch.model.deliveries import DeliveryView, Kind
 from dispatch.model.pages import position_of, split_page
 from dispatch.model.pins import action_of
 from dispatch.when.spans import read_span
@@ -21,8 +21,8 @@ from worker.cli.common import (
     preview,
     print_warning,
     short_name,
-    strand_option,
 )
+from worker.cli.filters import OfKind, OfReason, OfState, OfStation, OfStrand, Overdue, Since, Until
 from worker.cli.terminal import local_time, print_json, print_table, say, say_indented, warn
 from worker.documents import delivery_document, pin_document, revealed_document
 
@@ -31,24 +31,17 @@ if TYPE_CHECKING:
 
 group = command_group()
 
-Since = Annotated[
-    str | None, typer.Option(metavar="WHEN", help="Only what is due from then: 'yesterday', '2h ago'.")
-]
-Until = Annotated[
-    str | None, typer.Option(metavar="WHEN", help="Only what is due by then, or by that day's end.")
-]
-
 
 @group.command("list")
 def list_deliveries(
-    state: Annotated[State | None, typer.Option(case_sensitive=False, help="Only this state.")] = None,
-    kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Only this kind.")] = None,
+    state: OfState = None,
+    kind: OfKind = None,
     since: Since = None,
     until: Until = None,
-    reason: Annotated[str | None, typer.Option(metavar="CODE", help="Only this reason.")] = None,
-    strand: Annotated[str | None, strand_option("Only this Strand's.")] = None,
-    station: Annotated[str | None, typer.Option(metavar="URL", help="Only this Station's holders.")] = None,
-    overdue: Annotated[bool, typer.Option("--overdue", help="Only what is late and still waiting.")] = False,
+    reason: OfReason = None,
+    strand: OfStrand = None,
+    station: OfStation = None,
+    overdue: Overdue = False,
     oldest_first: Annotated[bool, typer.Option("--oldest-first", help="Earliest due first.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="At most this many.")] = 100,
     after: Annotated[str | None, typer.Option(metavar="CURSOR", help="Go on from an earlier list.")] = None,

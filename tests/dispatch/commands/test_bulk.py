@@ -6,7 +6,7 @@ import time
 import pytest
 
 from dispatch.commands import bulk
-from dispatch.errors import StoreUnavailable
+from dispatch.errors import Forbidden, StoreUnavailable
 from dispatch.model.bulk import BulkAction
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.filters import EVERY_DELIVERY
@@ -193,3 +193,26 @@ def test_what_is_unclear_or_too_much_changes_nothing(rig, alice, monkeypatch):
     refuse(rig, 2, "More than 1 deliveries match", "cancel", "--all", "--yes")
 
     assert (states(rig), texts(alice)) == ([State.SCHEDULED] * 2, [])
+
+
+def test_of_tokens_only_an_operators_acts_in_bulk_and_a_read_only_one_only_previews(rig, alice):
+    plan_id, run = send(rig, alice), rig.client.run
+
+    def bearer(holder, **options):
+        token, _ = rig.client.create_token(holder, **options)
+        return rig.client.commands.acting_for(token, print)
+
+    operator, reader, holder = bearer(None), bearer(None, read_only=True), bearer("alice")
+    selection = run(reader.preview_bulk(BulkAction.CANCEL, EVERY_DELIVERY))
+    for refused in (
+        holder.preview_bulk(BulkAction.CANCEL, EVERY_DELIVERY),
+        holder.select_bulk(BulkAction.CANCEL, selection.deliveries),
+        holder.apply_bulk(selection),
+        reader.apply_bulk(selection),
+    ):
+        with pytest.raises(Forbidden):
+            run(refused)
+    assert states(rig) == [State.SCHEDULED]
+
+    assert [each.id for each in run(operator.apply_bulk(selection)).done] == [plan_id]
+    assert states(rig) == [State.CANCELLED]
