@@ -27,6 +27,10 @@ _Serial = BigInteger().with_variant(Integer(), "sqlite")
 # Ids order the messages of a Strand, so they compare as bytes whatever the server's locale.
 _Name = Text().with_variant(Text(collation="C"), "postgresql")
 
+# It means `finished_at IS NULL`. The odd spelling keeps the pipeline's statements off an index that is for views:
+# after a quiet hour it looks empty, and a planner would read all of it for each row.
+WAITING = "coalesce(finished_at, -1) < 0"
+
 
 def _holder_id(primary_key: bool = False) -> Column[int]:
     owner = ForeignKey("holders.id", ondelete="CASCADE")
@@ -72,6 +76,9 @@ stations = Table(
     # How far the Station's clock is ahead of the database's, while the two disagree. Otherwise zero.
     Column("clock_skew", BigInteger, nullable=False, server_default="0"),
     Column("paused_at", BigInteger),
+    # Set while no worker gets an answer from it.
+    Column("down_since", BigInteger),
+    Column("down_reason", Text),
     UniqueConstraint("url", name="stations_url"),
     sqlite_autoincrement=True,
 )
@@ -221,6 +228,7 @@ deliveries = Table(
     Index("deliveries_prunable", "pruned", "finished_at", **_where("finished_at IS NOT NULL AND pruned < 2")),
     Index("deliveries_entry", "entry_key"),
     Index("deliveries_due", "due_at", "pk"),
+    Index("deliveries_waiting", "due_at", "pk", **_where(WAITING)),
     sqlite_autoincrement=True,
 )
 

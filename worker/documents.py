@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     from dispatch.commands.series_api import Affected
     from dispatch.model.bulk import BulkResult
     from dispatch.model.channels import Channel
+    from dispatch.model.forecast import Forecast
     from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.pauses import Pauses, Resumption
     from dispatch.model.series import Occurrence, Series
+    from dispatch.model.stations import StationView
     from dispatch.model.tokens import Token
     from dispatch.ports.views import Activity, Vitals
     from dispatch.protocol.drafts import Draft, Place
@@ -277,6 +279,39 @@ def status_document(vitals: Vitals, activity: Activity) -> JsonObject:
         "held_stations": activity.held_stations,
         "paused": pauses_document(vitals.pauses),
         "held_by_pauses": vitals.held_by_pauses,
+    }
+
+
+def station_document(station: StationView) -> JsonObject:
+    return {
+        "url": station.url,
+        "up": station.is_up,
+        "down_since": timestamp(station.down_since),
+        "reason": station.down_reason,
+        "holders": {"active": station.active_holders, "paused": station.paused_holders},
+        "overdue": station.overdue,
+        "oldest_due_at": timestamp(station.oldest_due_at),
+        "limit_per_minute": station.limit and station.limit.per_minute,
+        "limit_is_learnt": station.is_learnt,
+    }
+
+
+def forecast_document(forecast: Forecast) -> JsonObject:
+    return {
+        "items": [
+            {
+                "station_url": peak.station_url,
+                "at": timestamp(peak.at),
+                "due": peak.due,
+                "late_by_seconds": round(peak.late_by / 1000),
+                "limit_per_minute": peak.limit.per_minute,
+                "limit_is_learnt": peak.is_learnt,
+                "needed_per_minute": peak.needed_limit.per_minute,
+            }
+            for peak in forecast.peaks
+        ],
+        "until": timestamp(forecast.until),
+        "stations_without_limit": list(forecast.unlimited),
     }
 
 

@@ -1,13 +1,17 @@
 """The commands that only read the database: finding holders, deliveries and series by what people call them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dispatch.commands.call import Caller
+from dispatch.commands.forecasts import USUAL_SPAN, read_delays, read_forecast
 from dispatch.errors import BadInput, NotFound, argument, command
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView
+from dispatch.model.forecast import Forecast, Peak
 from dispatch.model.holders import Holder, HolderView
 from dispatch.model.pins import PinPlan
 from dispatch.model.series import SERIES_PREFIX, Series
+from dispatch.model.stations import StationView
 from dispatch.ports.calls import call_store
 from dispatch.ports.views import Activity, Views, Vitals
 from dispatch.runtime.services import Services
@@ -125,6 +129,19 @@ class Lookups:
 
     async def activity(self, span: int) -> Activity:
         return await call_store(self._views.activity, span)
+
+    async def stations(self) -> list[StationView]:
+        return await call_store(self._views.stations)
+
+    async def forecast(self, until: int | None = None) -> Forecast:
+        now, stations = await self.now(), await self.stations()
+        return await call_store(
+            read_forecast, self._views, stations, now, now + USUAL_SPAN if until is None else until
+        )
+
+    async def delays(self, messages: Sequence[tuple[Holder, int]], are_stored: bool = True) -> list[Peak]:
+        """The peaks that messages with these due times are part of, the worst first."""
+        return await call_store(read_delays, self._views, messages, are_stored, await self.now())
 
     async def _holder_filter(self, name: str | None) -> int | None:
         """None stands for every holder, and is never the answer for a caller who is confined to one."""

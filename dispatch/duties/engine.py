@@ -13,6 +13,7 @@ from dispatch.duties.retire import retire_duty
 from dispatch.duties.runner import DutyRunner, DutySpec
 from dispatch.duties.scopes import scopes_duty
 from dispatch.duties.series import series_duty
+from dispatch.duties.station_watch import watch_stations
 from dispatch.duties.sync import sync_duty
 from dispatch.model.claims import Claim, Duty
 from dispatch.model.policy import LOOK_AHEAD, turn_length
@@ -32,6 +33,7 @@ class Engine:
         self._services = services
         self._clock_watch = ClockWatch(services)
         self._retention = Retention(services, self._clock_watch)
+        self._watching = asyncio.create_task(watch_stations(services))
         self._groups = GroupsDuty(services)
         self._asked_for_help_at = 0
         specs = (
@@ -74,6 +76,7 @@ class Engine:
         """Finish the attempts in flight, and release every claim."""
         self._retention.stop()
         self._clock_watch.stop()
+        self._watching.cancel()
         await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
         self._groups.close()
 

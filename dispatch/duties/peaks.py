@@ -1,23 +1,12 @@
 """When to look a message's scope up, so that a peak finds it done and the Station's window clear."""
 
-import math
-
-from dispatch.model.allowance import REQUESTS_PER_MESSAGE
+from dispatch.model.allowance import USUAL_LEAD, lookup_lead
 from dispatch.model.holders import Holder
 from dispatch.ports.allowance import Crowd
 from dispatch.ports.calls import call_store
 from dispatch.runtime.services import Services
 from dispatch.when.durations import MINUTE, SECOND
 
-# With room to spare, this lead spreads the look-ups of a burst and keeps them fresh all through it.
-USUAL_LEAD = 30 * SECOND
-# With a longer lead, a scope check would be too old by the due time.
-LONGEST_LEAD = 9 * MINUTE
-
-# What look-ups get of a window, once sync and upkeep have had the little that is set aside for them.
-_LOOKUPS_SHARE = 0.85
-# These windows are added to those that the look-ups take, for the look-ups that start late.
-_SPARE_WINDOWS = 0.75
 _COUNT_LIFETIME = 10 * SECOND
 
 
@@ -29,14 +18,10 @@ class Peaks:
         self._crowds: dict[tuple[int, int], tuple[int, Crowd]] = {}
 
     async def lead(self, holder: Holder, due_at: int) -> int:
-        """Returns the shortest lead that will do, since the last of a peak leave minutes after the first."""
         if (limit := self._services.link(holder).pacer.limit) is None:
             return USUAL_LEAD
         crowd = await self._crowd(holder.station.id, due_at)
-        if crowd.messages * REQUESTS_PER_MESSAGE + crowd.lanes <= limit.requests // 2:
-            return USUAL_LEAD
-        windows = math.ceil(crowd.lanes / (limit.requests * _LOOKUPS_SHARE)) + _SPARE_WINDOWS
-        return min(max(int(windows * limit.window), USUAL_LEAD), LONGEST_LEAD)
+        return lookup_lead(limit, crowd.messages, crowd.lanes)
 
     async def _crowd(self, station_id: int, due_at: int) -> Crowd:
         """Counts the messages of that minute, and of half a minute on either side."""

@@ -1,9 +1,9 @@
 """Finding each plan's scope when it is first seen, and again ahead of its due time."""
 
-from dispatch.duties.peaks import LONGEST_LEAD, USUAL_LEAD, Peaks
+from dispatch.duties.peaks import Peaks
 from dispatch.duties.preparing import Preparer
 from dispatch.log import log
-from dispatch.model.allowance import Priority
+from dispatch.model.allowance import LONGEST_LEAD, USUAL_LEAD, Priority
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, ScopeCheck
 from dispatch.model.notice_rules import at_risk

@@ -10,6 +10,7 @@ The fleet keeps one `Ledger` for each Station, and each process brings it a `Pac
 4. Once that has shut background work out for two windows, a small share is set aside for it.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from enum import IntEnum
 
 from dispatch.model.learning import Learner, RateRefusal
 from dispatch.model.stations import RateLimit
-from dispatch.when.durations import SECOND
+from dispatch.when.durations import MINUTE, SECOND
 
 
 class Priority(IntEnum):
@@ -35,7 +36,15 @@ REQUESTS_PER_MESSAGE = 2
 SHARES = {Priority.LOOKUP: 0.9, Priority.UPKEEP: 0.7, Priority.SYNC: 0.4}
 # How long a request may take from leaving here to being counted at the Station.
 IN_TRANSIT = 2 * SECOND
+# With room to spare, this lead spreads the look-ups of a burst and keeps them fresh all through it.
+USUAL_LEAD = 30 * SECOND
+# With a longer lead, a scope check would be too old by the due time.
+LONGEST_LEAD = 9 * MINUTE
+# What look-ups get of a window, once sync and upkeep have had the little that is set aside for them.
+LOOKUPS_SHARE = 0.85
 
+# These windows are added to those that a peak's look-ups take, for the look-ups that start late.
+_SPARE_WINDOWS = 0.75
 # Deliveries leave this much to grants and commands.
 _MARGIN = 0.05
 _SET_ASIDE = {Priority.UPKEEP: 0.02, Priority.SYNC: 0.03}
@@ -111,12 +120,21 @@ class Ledger:
     learner: Learner = field(default_factory=Learner)
     backlog_seen_at: int | None = None
     shut_out_since: int | None = None
+    # What the Station last advertised, for forecasts.
+    advertised: RateLimit | None = None
 
     def limit(self, advertised: RateLimit | None) -> RateLimit | None:
         known = filter(None, (advertised, self.learner.limit))
         return min(known, key=lambda limit: limit.requests / limit.window, default=None)
 
+    def spending(self, now: int) -> dict[int, int]:
+        """Requests by the instant from which their window runs, less those that a fast clock wrote."""
+        return {at: count for at, count in self._spending().items() if at < now + _FARTHEST_SLOT}
+
     def serve(self, report: PacerReport, held_until: int, now: int) -> Outlook:
+        # A process asks for nothing until the Station has described itself.
+        if report.asks:
+            self.advertised = report.advertised
         self._forget_the_future(now)
         # A command, or a clock that was set back, may have ended the throttle that the last refusal named.
         self.learner.hold_ends = min(self.learner.hold_ends, max(held_until, now))
@@ -241,6 +259,20 @@ class Ledger:
         if max(self.backlog_seen_at or 0, self.shut_out_since or 0, self.learner.changed_at) > now + SECOND:
             self.backlog_seen_at, self.shut_out_since = None, None
             self.learner = Learner(self.learner.limit, changed_at=now, refused_at=now)
+
+
+def left_to_deliveries(limit: RateLimit, is_backlog: bool) -> int:
+    """Returns how much of a window they get while no grant is about to lapse."""
+    ledger = Ledger(shut_out_since=0 if is_backlog else None)
+    return ledger._room(Priority.DELIVERY, Counter(), limit, _WINDOWS_SHUT_OUT * limit.window)
+
+
+def lookup_lead(limit: RateLimit, messages: int, lanes: int) -> int:
+    """Returns the shortest lead that will do, since the last of a peak leave minutes after the first."""
+    if messages * REQUESTS_PER_MESSAGE + lanes <= limit.requests // 2:
+        return USUAL_LEAD
+    windows = math.ceil(lanes / (limit.requests * LOOKUPS_SHARE)) + _SPARE_WINDOWS
+    return min(max(int(windows * limit.window), USUAL_LEAD), LONGEST_LEAD)
 
 
 def _slot_of(instant: int, limit: RateLimit) -> int:

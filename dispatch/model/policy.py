@@ -13,6 +13,8 @@ LOOK_AHEAD = 2 * SECOND
 CONFIRM_LIFETIME = 2 * SECOND
 # The longest that may pass between asking to put an attempt on record and its submit. A pause relies on it.
 ATTEMPT_LIFETIME = 10 * SECOND
+# A holder with this many messages due confirms them with one list.
+FEWEST_FOR_A_LIST = 4
 # The oldest that "this scope is not encrypted" may be when plaintext is submitted.
 SCOPE_LIFETIME = MINUTE
 # The same, where the Station's allowance has no room for asking again.

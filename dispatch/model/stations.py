@@ -1,13 +1,16 @@
 """What a Station says about itself. The identity is recorded when its first holder is added."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from math import inf
 
 from dispatch.model.addresses import http_url, station_base_url
 from dispatch.model.policy import LONGEST_NAMED_WAIT
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_did_core
+from dispatch.when.durations import MINUTE
 
 # This is beyond any real rate limit, and small enough for floats and bigints.
 _LARGEST_LIMIT = 10**9
@@ -26,6 +29,41 @@ class StationIdentity:
 class RateLimit:
     requests: int
     window: int
+
+    @property
+    def per_minute(self) -> int:
+        return self.requests * MINUTE // self.window
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StationView:
+    """A Station as an operator sees it."""
+
+    id: int
+    url: str
+    active_holders: int
+    paused_holders: int = 0
+    down_since: int | None = None
+    down_reason: str | None = None
+    # Active holders' messages and pins that are past their due time.
+    overdue: int = 0
+    oldest_due_at: int | None = None
+    limit: RateLimit | None = None
+    is_learnt: bool = False
+    held_until: int = 0
+    clock_skew: int = 0
+    # From its ledger: recent requests by instant, and since when background work has had no room.
+    spending: Mapping[int, int] = field(default_factory=dict, repr=False)
+    shut_out_since: int | None = field(default=None, repr=False)
+
+    @property
+    def is_up(self) -> bool:
+        return self.down_since is None
+
+    def urgency(self) -> tuple[bool, float, int, str]:
+        """Sorts those that are down first, then the longest overdue, then the largest."""
+        oldest_due_at = inf if self.oldest_due_at is None else self.oldest_due_at
+        return self.is_up, oldest_due_at, -self.active_holders, self.url
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from dispatch.model.deliveries import Delivery
 from dispatch.model.entries import Entry
 from dispatch.model.outcomes import Result, Setback
-from dispatch.model.policy import CONFIRM_LIFETIME
+from dispatch.model.policy import CONFIRM_LIFETIME, FEWEST_FOR_A_LIST
 from dispatch.protocol.plans import PLAN_PREFIX
 from dispatch.station.account_data import get_entry, list_revisions
 from dispatch.station.session import Session
 
-_FEWEST_FOR_A_LIST = 4
 # About how many listed entries cost as much as one request.
 _ENTRIES_PER_REQUEST = 50
 # Half of a confirm's life is kept for authoring and the freeze.
@@ -65,7 +64,7 @@ class Confirmer:
         listing = self._listing
         if listing and listing.began_at >= delivery.due_at and self._is_fresh(listing):
             return listing
-        if not self._list_is_usable or (due := self._count_due()) < _FEWEST_FOR_A_LIST:
+        if not self._list_is_usable or (due := self._count_due()) < FEWEST_FOR_A_LIST:
             return None
         if self._session.holder.checkpoint.entry_count > due * _ENTRIES_PER_REQUEST:
             return None

@@ -19,6 +19,7 @@ from dispatch.ports.pauses import PauseStore
 from dispatch.ports.pins import PinStore
 from dispatch.ports.pipeline import PipelineStore
 from dispatch.ports.series import SeriesStore
+from dispatch.ports.stations import StationStore
 from dispatch.ports.tokens import TokenStore
 from dispatch.ports.upkeep import UpkeepStore
 
@@ -27,6 +28,7 @@ class Store(
     ClaimStore,
     ClockStore,
     AllowanceStore,
+    StationStore,
     PipelineStore,
     MirrorStore,
     UpkeepStore,

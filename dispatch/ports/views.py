@@ -5,9 +5,11 @@ from typing import Protocol
 
 from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
+from dispatch.model.forecast import Batch
 from dispatch.model.groups import Standing
 from dispatch.model.holders import Coverage, HolderState, HolderView
 from dispatch.model.pauses import Pauses
+from dispatch.model.stations import StationView
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +82,9 @@ class Views(Protocol):
         """Returns what became of the deliveries that were due in the last `span`, and what comes next."""
 
     def vitals(self) -> Vitals: ...
+
+    def stations(self) -> list[StationView]:
+        """Returns those that have holders, the most troubled first."""
+
+    def workload(self, station_id: int, since: int, until: int) -> list[Batch]:
+        """Returns what its active holders have due in that span, in order, with their series expanded."""

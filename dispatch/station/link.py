@@ -19,6 +19,7 @@ from dispatch.ports.metrics import Metrics
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.events import Scope
 from dispatch.station.answers import clock_skew, read_refusal
+from dispatch.station.health import Health
 from dispatch.station.nonces import Nonces
 from dispatch.station.pacing import RATE_LIMITED, Pacer
 from dispatch.station.rations import Rations
@@ -63,6 +64,7 @@ class StationLink:
         self.clock = clock
         self.signing = SigningMode(url, clock)
         self.station_clock = StationClock(clock)
+        self.health = Health()
         self._delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
         self._busy_until = 0
         self.baseline_polls = asyncio.Semaphore(_BASELINE_POLLS)
@@ -117,6 +119,12 @@ class StationLink:
         self._metrics.station_request(
             operation.name, str(reply.status) if isinstance(reply, Reply) else "error"
         )
+        # A description says little, since a proxy may serve it. The login gate may be another host.
+        if operation is not DESCRIBE and str(url).startswith(self.url):
+            if isinstance(reply, Reply) and reply.status < 500:
+                self.health.note_answer()
+            else:
+                self.health.note_failure(f"http_{reply.status}" if isinstance(reply, Reply) else reply.reason)
         if isinstance(reply, Reply) and "DPoP" in headers:
             self.nonces.note(url, reply)
             if reply.status == 200:
@@ -146,8 +154,13 @@ class StationLink:
             if wait := self.pacer.throttled_for():
                 return held_back(RATE_LIMITED, wait)
             if isinstance(described := await self.describe(), Setback):
+                if not self.pacer.throttled_for():
+                    self.health.note_failure(described.reason)
                 return described
-        return None if self._matches(holder) else STATION_CHANGED
+        if self._matches(holder):
+            return None
+        self.health.note_failure(STATION_CHANGED.reason)
+        return STATION_CHANGED
 
     def _matches(self, holder: Holder) -> bool:
         return (

@@ -65,7 +65,7 @@ class SqlAllowanceStore(Part, AllowanceStore):
             if not (rows := tx.run(_READ, station_id=station_id)):
                 return Ledger().serve(report, 0, tx.now)
             stored = rows[0]
-            ledger = _open(stored.allowance)
+            ledger = open_ledger(stored.allowance)
             if limit := ledger.limit(report.advertised):
                 is_fresh = 0 <= stored.now - ledger.demand.counted_at < min(SECOND, limit.window // 10)
                 if not is_fresh:
@@ -79,7 +79,7 @@ class SqlAllowanceStore(Part, AllowanceStore):
 
     def learnt_limit(self, station_id: int) -> RateLimit | None:
         rows = self.database.read(_PEEK, station_id=station_id)
-        return _open(rows[0].allowance).learner.limit if rows else None
+        return open_ledger(rows[0].allowance).learner.limit if rows else None
 
     def crowd(self, station_id: int, since: int, until: int) -> Crowd:
         rows = self.database.read(_CROWD, station_id=station_id, since=since, until=until, most=_MOST_COUNTED)
@@ -95,7 +95,7 @@ def _count_demand(tx: Transaction, station_id: int, limit: RateLimit, now: int) 
     return Demand(row.grants, row.deliveries, row.overdue, row.lookups, now)
 
 
-def _open(stored: str) -> Ledger:
+def open_ledger(stored: str) -> Ledger:
     """A damaged ledger costs at most a few refusals, and must not stop the Station's holders."""
     try:
         return _LEDGER.validate_json(stored)

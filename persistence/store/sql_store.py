@@ -18,6 +18,7 @@ from persistence.store.pauses import SqlPauseStore
 from persistence.store.pins import SqlPinStore
 from persistence.store.pipeline import SqlPipelineStore
 from persistence.store.series import SqlSeriesStore
+from persistence.store.stations import SqlStationStore
 from persistence.store.tokens import SqlTokenStore
 from persistence.store.upkeep import SqlUpkeepStore
 
@@ -42,6 +43,7 @@ class SqlStore(
     SqlPipelineStore,
     SqlSeriesStore,
     SqlTokenStore,
+    SqlStationStore,
     SqlUpkeepStore,
     Store,
 ):

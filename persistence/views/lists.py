@@ -10,15 +10,18 @@ from dispatch.model.bulk import BulkAction
 from dispatch.model.deliveries import ABANDONED, AttemptView, AuditView, DeliveryView, Kind, State
 from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
+from dispatch.model.forecast import Batch
 from dispatch.model.holders import HolderState, HolderView
 from dispatch.model.outcomes import Result
 from dispatch.model.pauses import Pauses
+from dispatch.model.stations import StationView
 from dispatch.ports.views import Activity, Views, Vitals
 from dispatch.protocol.account_data import UNKNOWN_SECRET
 from persistence.db.database import Database, Transaction
 from persistence.paused import read_pauses
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, entries, holders, stations
+from persistence.views.stations import read_stations, read_workload
 from persistence.views.vitals import read_activity, read_vitals
 
 _UNDER_UNKNOWN_SECRET = exists().where(
@@ -122,6 +125,12 @@ class SqlViews(Views):
 
     def vitals(self) -> Vitals:
         return read_vitals(self._database)
+
+    def stations(self) -> list[StationView]:
+        return read_stations(self._database)
+
+    def workload(self, station_id: int, since: int, until: int) -> list[Batch]:
+        return read_workload(self._database, station_id, since, until)
 
 
 def _deliveries_of(holder_id: int | None) -> Select[*tuple[Any, ...]]:

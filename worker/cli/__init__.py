@@ -19,6 +19,7 @@ from worker.cli import (
     deliveries,
     drafts,
     enrol,
+    forecast,
     holders,
     imports,
     keys,
@@ -43,7 +44,20 @@ from worker.exits import exit_status
 app = command_group(
     "Sends Arkret scheduled messages on time and once, while their owners' apps are closed.", completes=True
 )
-for module in (sandbox, roles, schedule, imports, agenda, change, deliveries, status, report, upkeep, enrol):
+for module in (
+    sandbox,
+    roles,
+    schedule,
+    imports,
+    agenda,
+    change,
+    deliveries,
+    status,
+    forecast,
+    report,
+    upkeep,
+    enrol,
+):
     app.add_typer(module.group)
 for module in (bulk, pausing):
     app.add_typer(module.group)

@@ -283,7 +283,7 @@ def _allowance(
     if not (limits := [limit for limit in (advertised, learnt) if limit]):
         return Finding("rate limit", Health.OK, f"{url} advertises none, and none has been learnt from 429s")
     limit = min(limits, key=lambda limit: limit.requests / limit.window)
-    per_minute = limit.requests * MINUTE // limit.window
+    per_minute = limit.per_minute
     source = "" if limit is advertised else " (not advertised, but learnt from its 429s)"
     found = (
         f"{url} allows {per_minute} requests a minute{source}; a message costs {REQUESTS_PER_MESSAGE} "

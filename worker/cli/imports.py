@@ -13,6 +13,7 @@ from dispatch.errors import BadInput, SendlaterError, word
 from dispatch.when.times import describe
 from dispatch.when.zones import zone_label
 from worker.cli.common import AsJson, HolderName, Zone, command_group, connect, print_warning
+from worker.cli.forecast import warn_of_delays
 from worker.cli.terminal import print_json, print_table, say, warn
 from worker.documents import timestamp
 
@@ -73,6 +74,9 @@ def import_file(
     job = run(commands.check_import(records, defaults))
     if job.problems:
         raise _refusal(job, as_json)
+    if new := [row for row in job.rows if row.result is RowResult.NEW]:
+        messages = [(row.holder, row.due_at or 0) for row in new]
+        warn_of_delays(run, commands, messages, job.began_at, new[0].zone, are_stored=False)
     try:
         if not dry_run and job.has_work:
             with _progress(job.count(RowResult.NEW)) as advance:

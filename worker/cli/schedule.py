@@ -24,6 +24,7 @@ from worker.cli.common import (
     strand_option,
 )
 from worker.cli.echo import echo, name_of
+from worker.cli.forecast import warn_of_delays
 from worker.cli.pins import PinIt, UnpinAt, send_pinned
 from worker.cli.series import Count, Repeat, SkipHolidays, Until, refuse_without_repeat, report_start
 from worker.cli.terminal import print_json, print_table, say
@@ -92,6 +93,7 @@ def send(
         )
         series = run(commands.send_series(sender, replace(untimed, send_at=first_at), timetable))
         report_start(run, commands, series, now, as_json)
+        warn_of_delays(run, commands, [(sender, first_at)], now, zone)
         return
     earlier = None if key is None else run(commands.find_by_key(sender, key))
     message = replace(
@@ -99,10 +101,12 @@ def send(
     )
     if wants_pin:
         send_pinned(run, commands, sender, message, key, pin, unpin_at, now, zone, as_json)
-        return
-    delivery = run(commands.send(sender, message, key=key))
-    sentence = _KEY_WAS_USED if earlier else "Scheduled {it} for {due}."
-    echo(run, commands, delivery, as_json, sentence, now, zone, state=delivery.state)
+    else:
+        delivery = run(commands.send(sender, message, key=key))
+        sentence = _KEY_WAS_USED if earlier else "Scheduled {it} for {due}."
+        echo(run, commands, delivery, as_json, sentence, now, zone, state=delivery.state)
+    if not earlier:
+        warn_of_delays(run, commands, [(sender, message.send_at)], now, zone)
 
 
 @group.command()

@@ -8,9 +8,11 @@ import typer
 from dispatch.when.durations import HOUR, format_duration
 from worker.cli.common import AsJson, command_group, connect, settings
 from worker.cli.terminal import print_json, print_table
-from worker.documents import status_document
+from worker.documents import station_document, status_document
 
 group = command_group()
+
+_MOST_STATIONS = 5
 
 
 @group.command()
@@ -18,7 +20,8 @@ def status(as_json: AsJson = False) -> None:
     """Show the fleet on one screen."""
     run, commands = connect()
     vitals, activity = run(commands.vitals()), run(commands.activity(24 * HOUR))
-    document = status_document(vitals, activity)
+    stations = run(commands.stations())
+    document = status_document(vitals, activity) | {"stations": list(map(station_document, stations))}
     if as_json:
         print_json(document)
         return
@@ -60,6 +63,19 @@ def status(as_json: AsJson = False) -> None:
             ("First grant expiry", relative(vitals.first_grant_expiry, "none")),
             ("Claims held", activity.claims),
             ("Stations held by a 429", activity.held_stations),
+            *(
+                ("Station down", f"{each.url} ({each.down_reason}), since {relative(each.down_since, '')}")
+                for each in stations[:_MOST_STATIONS]
+                if not each.is_up
+            ),
+            *(
+                (
+                    "Station behind",
+                    f"{each.url}: {each.overdue} overdue, since {relative(each.oldest_due_at, '')}",
+                )
+                for each in stations[:_MOST_STATIONS]
+                if each.overdue
+            ),
         ),
     )
 
