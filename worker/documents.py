@@ -288,6 +288,7 @@ def station_document(station: StationView) -> JsonObject:
         "up": station.is_up,
         "down_since": timestamp(station.down_since),
         "reason": station.down_reason,
+        "paused_since": timestamp(station.paused_since),
         "holders": {"active": station.active_holders, "paused": station.paused_holders},
         "overdue": station.overdue,
         "oldest_due_at": timestamp(station.oldest_due_at),

@@ -39,7 +39,7 @@ _COMMANDS = {
         edit remind remind_series send send_now send_series set_channel snooze test_channel
         edit_series pause_series resume_series skip_occurrences stop_series unskip_occurrences
     """,
-    Rule(OPERATORS, writes=False): "activity audit pauses preview_bulk select_bulk vitals",
+    Rule(OPERATORS, writes=False): "activity audit forecast pauses preview_bulk select_bulk stations vitals",
     Rule(OPERATORS, writes=True): "apply_bulk pause pause_holder resume resume_holder",
 }
 RULES = {name: rule for rule, names in _COMMANDS.items() for name in names.split()}

@@ -45,6 +45,8 @@ class StationView:
     paused_holders: int = 0
     down_since: int | None = None
     down_reason: str | None = None
+    # Since when an operator's pause holds it, be that its own or the fleet's.
+    paused_since: int | None = None
     # Active holders' messages and pins that are past their due time.
     overdue: int = 0
     oldest_due_at: int | None = None
@@ -60,10 +62,15 @@ class StationView:
     def is_up(self) -> bool:
         return self.down_since is None
 
+    @property
+    def behind_since(self) -> int | None:
+        """What a pause holds is not late, since its waiting is intended."""
+        return self.oldest_due_at if self.paused_since is None else None
+
     def urgency(self) -> tuple[bool, float, int, str]:
         """Sorts those that are down first, then the longest overdue, then the largest."""
-        oldest_due_at = inf if self.oldest_due_at is None else self.oldest_due_at
-        return self.is_up, oldest_due_at, -self.active_holders, self.url
+        behind_since = inf if self.behind_since is None else self.behind_since
+        return self.is_up, behind_since, -self.active_holders, self.url
 
 
 @dataclass(frozen=True, slots=True)

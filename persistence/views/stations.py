@@ -10,6 +10,7 @@ from dispatch.model.stations import StationView
 from dispatch.when.durations import SECOND
 from persistence.db.database import Database
 from persistence.db.queries import Query
+from persistence.paused import read_pauses
 from persistence.store.allowance import open_ledger
 from persistence.store.series.rows import SERIES, read_series
 from persistence.tables import WAITING, holders, series
@@ -54,6 +55,7 @@ _BATCHES = Query(
 def read_stations(database: Database) -> list[StationView]:
     with database.transaction(writes=False) as tx:
         rows, overdue = tx.run(_STATIONS), {row.station_id: row for row in tx.run(_OVERDUE, now=tx.now)}
+        pauses = read_pauses(tx)
     views = []
     for row in rows:
         ledger, late = open_ledger(row.allowance), overdue.get(row.id)
@@ -67,6 +69,7 @@ def read_stations(database: Database) -> list[StationView]:
                 # Without an active holder nothing asks it, so nothing would notice that it is back.
                 down_since=row.down_since if row.active else None,
                 down_reason=row.down_reason if row.active else None,
+                paused_since=pauses.since(row.url),
                 overdue=late.deliveries if late else 0,
                 oldest_due_at=late.due_at if late else None,
                 limit=limit,

@@ -59,7 +59,6 @@ def case(*arguments, asked_after=None, **options):
 def test_the_forecast_is_within_a_fifth_or_15_seconds_of_what_happens(simulate, load, asked_after):
     [peak], late = play(simulate, load, asked_after)
 
-    print("RESULT", load, asked_after, peak.late_by / 1000, round(late, 1))
     assert peak.late_by / 1000 == pytest.approx(late, rel=0.2, abs=15)
 
 

@@ -9,8 +9,9 @@ import typer
 
 from dispatch.errors import SendlaterError
 from dispatch.when.durations import format_duration
+from dispatch.when.spans import read_span, worded
 from dispatch.when.times import describe
-from worker.cli.common import AsJson, Run, Zone, command_group, connect, print_warning, read_span, worded
+from worker.cli.common import AsJson, Run, Zone, command_group, connect, print_warning
 from worker.cli.terminal import local_time, print_json, print_table, say
 from worker.documents import forecast_document
 
@@ -32,7 +33,7 @@ def forecast(
     """List the peaks that a Station's rate limit will delay, and the limit that would cure each."""
     run, commands = connect()
     zone = run(commands.zone(None, tz))
-    _, last = read_span(None, worded(until, "in {}"), run(commands.now()), zone)
+    _, last = read_span(None, worded(until, "in {}"), run(commands.now()), zone, print_warning)
     found = run(commands.forecast(last))
     if as_json:
         print_json(forecast_document(found))

@@ -74,7 +74,7 @@ def status(as_json: AsJson = False) -> None:
                     f"{each.url}: {each.overdue} overdue, since {relative(each.oldest_due_at, '')}",
                 )
                 for each in stations[:_MOST_STATIONS]
-                if each.overdue
+                if each.behind_since
             ),
         ),
     )
