@@ -21,9 +21,9 @@ def status(as_json: AsJson = False) -> None:
     run, commands = connect()
     vitals, activity = run(commands.vitals()), run(commands.activity(24 * HOUR))
     stations = run(commands.stations())
-    document = status_document(vitals, activity) | {"stations": list(map(station_document, stations))}
+    document = status_document(vitals, activity)
     if as_json:
-        print_json(document)
+        print_json(document | {"stations": list(map(station_document, stations))})
         return
 
     def relative(instant: int | None, otherwise: str) -> str:
