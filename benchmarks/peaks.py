@@ -35,6 +35,8 @@ from worker.storage import new_master_key
 LIMIT = 300
 LATENCY = 0.1
 _LONGEST_BACKLOG = 15 * 60
+# By then a worker has heard the Station's limit.
+_TIME_TO_START = 30
 
 # What was measured, and whether that meets its target. None has no target.
 Line = tuple[str, bool | None]
@@ -50,6 +52,11 @@ class Morning:
     def lateness(self) -> list[float]:
         sent = (message for holder in self.holders for message in holder.messages if message.text == "nine")
         return sorted(message.committed_at - self.due for message in sent)
+
+    def forecast(self, before: float) -> float | None:
+        """How late the last will be, as it is forecast that many seconds before the due time."""
+        _wait(lambda: False, self.due - before)
+        return max((peak.late_by / 1000 for peak in self.client.forecast().peaks), default=None)
 
     def await_all(self) -> list[float]:
         _wait(lambda: len(self.lateness()) >= len(self.holders), self.due + _LONGEST_BACKLOG)
@@ -74,22 +81,36 @@ class Morning:
         yield f"requests a message at the peak: {during.total() / len(late):.2f} {dict(during)}", None
 
 
+def compared(forecast: float | None, late: list[float]) -> Line:
+    if forecast is None:
+        return "no peak was forecast", False
+    is_close = abs(forecast - late[-1]) <= max(15, late[-1] / 5)
+    return f"forecast: {forecast:.1f} s, and then {late[-1]:.1f} s (within 20% or 15 s)", is_close
+
+
 def advertised(ahead: float) -> list[Line]:
     with morning(200, ahead) as run:
+        forecast = run.forecast(ahead - _TIME_TO_START)
         late = run.await_all()
         prompt = sum(seconds <= 10 for seconds in late)
         return [
             *run.summary(late),
             (f"within 10 s: {prompt} (at least 120)", prompt >= 120),
             (f"the last after {late[-1]:.1f} s (within 75)", late[-1] <= 75),
+            compared(forecast, late),
             (f"429s: {run.refused()} (none)", not run.refused()),
         ]
 
 
 def hidden(ahead: float) -> list[Line]:
     with morning(200, ahead, advertise_limit=False) as run:
+        # A hidden limit is known only once it has been learnt.
+        forecast = run.forecast(_TIME_TO_START)
         late = run.await_all()
         lines = [*run.summary(late), (f"the last after {late[-1]:.1f} s (within 300)", late[-1] <= 300)]
+        lines.append(
+            compared(forecast, late) if forecast else ("no limit was learnt in time to forecast", None)
+        )
         for span, since in (("the fleet started", run.due - ahead), ("the due time", run.due)):
             refused, made = run.refused(since), run.requests(since).total()
             lines.append((f"refused since {span}: {refused} of {made} (under 10%)", refused < made / 10))
@@ -98,6 +119,7 @@ def hidden(ahead: float) -> list[Line]:
 
 def thousand(ahead: float) -> list[Line]:
     with morning(1000, ahead, short_grants=40) as run:
+        forecast = run.forecast(ahead - _TIME_TO_START)
         _wait(lambda: False, run.due + 60)
         written_at, writer = time.time(), run.holders[len(run.holders) // 2]
         writer.app.schedule("meanwhile", written_at + 60)
@@ -112,6 +134,7 @@ def thousand(ahead: float) -> list[Line]:
         return [
             *run.summary(late),
             (f"the last after {late[-1]:.1f} s", None),
+            compared(forecast, late),
             (f"in each whole minute: {by_minute} (at least 120)", min(by_minute) >= 120),
             (f"grants renewed: {renewed}, lapsed: {lapsed} (none)", renewed >= 40 and not lapsed),
             (f"a plan written meanwhile left {time.time() - written_at:.0f} s later", is_sent()),

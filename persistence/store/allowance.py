@@ -1,17 +1,15 @@
 """Each Station's ledger of requests, and counting the work that will need it."""
 
-from pydantic import TypeAdapter, ValidationError
-
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE, Demand, Ledger, Outlook, PacerReport
 from dispatch.model.stations import RateLimit
 from dispatch.ports.allowance import AllowanceStore, Crowd
 from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
+from persistence.ledgers import open_ledger, written_ledger
 from persistence.paused import HELD_DUTY_LIST, STATION_IS_PAUSED
 from persistence.store.shared.part import Part
 
-_LEDGER = TypeAdapter(Ledger)
 # Counting further would take longer than it is worth.
 _MOST_COUNTED = 10_000
 # A tick claims this far ahead, and a peak's first requests follow its due time by a moment.
@@ -72,7 +70,7 @@ class SqlAllowanceStore(Part, AllowanceStore):
                     ledger.demand = _count_demand(tx, station_id, limit, stored.now)
             # The time is asked afresh, since the lock may have taken a while.
             outlook = ledger.serve(report, stored.held_until, tx.now)
-            written = _LEDGER.dump_json(ledger, exclude_defaults=True).decode()
+            written = written_ledger(ledger)
             if (written, outlook.held_until) != (stored.allowance, stored.held_until):
                 tx.run(_WRITE, station_id=station_id, ledger=written, held_until=outlook.held_until)
         return outlook
@@ -93,11 +91,3 @@ def _count_demand(tx: Transaction, station_id: int, limit: RateLimit, now: int) 
         _DEMAND, station_id=station_id, horizon=horizon, window_began=now - limit.window, most=most
     )
     return Demand(row.grants, row.deliveries, row.overdue, row.lookups, now)
-
-
-def open_ledger(stored: str) -> Ledger:
-    """A damaged ledger costs at most a few refusals, and must not stop the Station's holders."""
-    try:
-        return _LEDGER.validate_json(stored)
-    except ValidationError:
-        return Ledger()

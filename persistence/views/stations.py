@@ -10,9 +10,9 @@ from dispatch.model.stations import StationView
 from dispatch.when.durations import SECOND
 from persistence.db.database import Database
 from persistence.db.queries import Query
+from persistence.ledgers import open_ledger
 from persistence.paused import read_pauses
-from persistence.store.allowance import open_ledger
-from persistence.store.series.rows import SERIES, read_series
+from persistence.series_rows import SERIES, read_series
 from persistence.tables import WAITING, holders, series
 
 _STATIONS = Query(

@@ -12,7 +12,7 @@ from dispatch.model.series_revision import Revision
 from dispatch.ports.series import SeriesStore
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
-from persistence.store.series.rows import ITS_DELIVERIES, SERIES, read_series, series_columns
+from persistence.series_rows import ITS_DELIVERIES, SERIES, read_series, series_columns
 from persistence.store.shared.locks import lock_holder, lock_or_fence, standing
 from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
