@@ -42,6 +42,8 @@ def word(message: str, wording: Wording = COMMAND_LINE) -> str:
 
 class SendlaterError(Exception):
     code = "failed"
+    # Whether the cause may pass by itself, with nothing mended by anybody.
+    is_transient = False
 
     def __init__(
         self,
@@ -51,6 +53,7 @@ class SendlaterError(Exception):
         code: str | None = None,
         delivery_id: str | None = None,
         retry_after: int | None = None,
+        is_transient: bool = False,
     ) -> None:
         super().__init__(cause, remedy)
         self.cause = cause.removesuffix(".")
@@ -60,6 +63,7 @@ class SendlaterError(Exception):
         self.delivery_id = delivery_id
         # Set if a rate limit was the cause: how long to wait.
         self.retry_after = retry_after
+        self.is_transient = self.is_transient or is_transient or retry_after is not None
 
     def __str__(self) -> str:
         """For logs, which operators read."""
@@ -72,7 +76,9 @@ class SendlaterError(Exception):
     def as_kind(self, kind: type[E]) -> E:
         """It keeps its code, unless that kind has one of its own."""
         code = self.code if kind.code == SendlaterError.code else kind.code
-        return kind(self.cause, self.remedy, code=code, delivery_id=self.delivery_id)
+        return kind(
+            self.cause, self.remedy, code=code, delivery_id=self.delivery_id, is_transient=self.is_transient
+        )
 
     def extend_remedy(self, sentence: str) -> None:
         self.remedy = f"{self.remedy}. {sentence}".removeprefix(". ").removesuffix(".")
@@ -92,6 +98,12 @@ class Conflict(SendlaterError):
     code = "conflict"
 
 
+class Contended(Conflict):
+    """Someone else is changing it just now."""
+
+    is_transient = True
+
+
 class Unauthenticated(SendlaterError):
     code = "unauthenticated"
 
@@ -108,12 +120,14 @@ class WriteUnknown(SendlaterError):
     """The write may or may not have taken effect."""
 
     code = "outcome_unknown"
+    is_transient = True
 
 
 class StoreUnavailable(SendlaterError):
     """The database did not answer. Whether the last write took effect is unknown."""
 
     code = "database_unavailable"
+    is_transient = True
 
 
 class RowLocked(StoreUnavailable):

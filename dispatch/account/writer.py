@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 
-from dispatch.errors import BadInput, Conflict, SendlaterError, WriteUnknown, command
+from dispatch.errors import BadInput, Contended, SendlaterError, WriteUnknown, command
 from dispatch.model.entries import Entry, Sighting, open_entry
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Result, Setback
@@ -115,7 +115,7 @@ class Writer:
         self, setback: Setback, consequence: str, delivery_id: str | None = None, remedy: str | None = None
     ) -> SendlaterError:
         if setback is _CONTENDED:
-            return Conflict(f"Another device keeps changing it, so {consequence}", "try again in a moment")
+            return Contended(f"Another device keeps changing it, so {consequence}", "try again in a moment")
         if setback.result is not Result.UNKNOWN:
             return self.error(setback, consequence)
         return WriteUnknown(

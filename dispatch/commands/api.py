@@ -71,7 +71,9 @@ class Commands(BulkCommands, PauseCommands, SeriesCommands, TokenCommands):
             holder, await keyed.remind_once(call, target_ref, due_at, note, key, asked_at)
         )
 
-    async def find_by_key(self, holder: Holder, key: str) -> DeliveryView | None:
+    async def find_by_key(self, holder: Holder, key: str, ask_station: bool = False) -> DeliveryView | None:
+        if ask_station:
+            await keyed.recover(self._call(holder), key)
         known = await keyed.find(self._call(holder), key)
         return None if known is None else await self.get(holder, known.id)
 

@@ -11,7 +11,7 @@ from dispatch.commands.call import Call
 from dispatch.commands.edits import Edit, Rewrite, Shift, losses
 from dispatch.commands.moves import work_out
 from dispatch.commands.pin_changes import PinChanges
-from dispatch.errors import BadInput, Conflict, argument, command
+from dispatch.errors import BadInput, Conflict, Contended, argument, command
 from dispatch.model.deliveries import ABANDONED, Delivery, Kind, State
 from dispatch.model.entries import Entry, open_entry
 from dispatch.model.mirror import RESCHEDULED, firing_id
@@ -79,7 +79,7 @@ class Changes:
             if not _is_editable(delivery):
                 return await self._repeated_edit(delivery, key, None if edit.shift else rewrite)
             if not is_held:
-                raise Conflict(f"Another command is changing {delivery.id}", "try again in a moment")
+                raise Contended(f"Another command is changing {delivery.id}", "try again in a moment")
             if sent_as := await self._sent_by_sibling(delivery):
                 raise _too_late("edit", await self._finish(pk, sent_as))
             if delivery.state is State.EXPIRED and edit.at is None and edit.shift is None:

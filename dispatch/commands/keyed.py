@@ -81,6 +81,13 @@ async def _once(call: Call, asked: _Asked, key: str | None, asked_at: int | None
     return known.id
 
 
+async def recover(call: Call, key: str) -> None:
+    """Mirrors what an earlier call with this key wrote at the Station without telling the database."""
+    fixed = FixedId.of_key(call.holder, key)
+    if not await _mirror_if_written(call, fixed.plan_keys[0]):
+        await _mirror_if_written(call, fixed.reminder_keys[0])
+
+
 async def _says_otherwise(call: Call, known: Delivery, asked: _Asked) -> bool:
     if not is_unedited(known) or (said := subject_and_text(known)) is None:
         return False

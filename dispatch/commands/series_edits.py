@@ -11,7 +11,7 @@ from dispatch.account.occurrences import Advancer
 from dispatch.commands.call import Call
 from dispatch.commands.edits import Edit, Rewrite, losses
 from dispatch.commands.moves import work_out_for_plan
-from dispatch.errors import BadInput, Conflict, SendlaterError, argument, command
+from dispatch.errors import BadInput, Conflict, Contended, SendlaterError, argument, command
 from dispatch.model.deliveries import ScopeCheck, State
 from dispatch.model.series import Occurrence, Series, SeriesState
 from dispatch.model.series_revision import Revision, revise
@@ -130,7 +130,7 @@ class SeriesEdits:
             if await call_store(call.store.revise_series, revision, now + _HEAD_START):
                 call.has_written = True
                 return revision
-        raise Conflict(f"{self._id} keeps changing, so {_UNCHANGED}", "try again in a moment")
+        raise Contended(f"{self._id} keeps changing, so {_UNCHANGED}", "try again in a moment")
 
     async def _mirror(self, series: Series, occurrence: Occurrence) -> None:
         """What an app has just done to it counts. Nor is it cancelled while no replacement could be written."""

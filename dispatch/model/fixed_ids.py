@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import re
 import unicodedata
 from dataclasses import dataclass
 from uuid import UUID
@@ -13,6 +14,9 @@ from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder
 
 LONGEST_KEY = 200
+# Such a key is its own id. Messages with one due time go by id, so this keeps them in the order of their making.
+ORDERED_KEY_PREFIX = "sendlater.uuid7:"
+_UUID7 = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +38,8 @@ class FixedId:
     def of_key(cls, holder: Holder, key: str) -> "FixedId":
         if not (key.strip() and len(key) <= LONGEST_KEY):
             raise BadInput(f"A key is 1 to {LONGEST_KEY} characters, and not blank", "choose another")
+        if key.startswith(ORDERED_KEY_PREFIX) and (own := _UUID7.fullmatch(key, len(ORDERED_KEY_PREFIX))):
+            return cls((own[0],))
         return cls.of(holder, "key", unicodedata.normalize("NFC", key))
 
     @property

@@ -7,6 +7,7 @@ from dispatch.model.outcomes import Result, Setback
 CHECK_PROXY = "check that HTTPS_PROXY names a working HTTP proxy, or list the host in NO_PROXY"
 
 _TRY_AGAIN = "try again later"
+_CHECK_IT_IS_UP = "check that it is up and try again"
 _CHECK_ADDRESS = "check station_url in the bundle"
 _CAUSES = {
     "clock_skew": (
@@ -30,7 +31,7 @@ _CAUSES = {
     "station_url_mismatch": ("gives another address as its own", _CHECK_ADDRESS),
     "timeout": ("did not answer in time", _TRY_AGAIN),
     "tls_failed": ("has a TLS certificate that cannot be verified", _CHECK_ADDRESS),
-    "unreachable": ("cannot be reached", "check that it is up and try again"),
+    "unreachable": ("cannot be reached", _CHECK_IT_IS_UP),
     "unsupported_protocol_version": ("does not speak Arkret 1.0", _CHECK_ADDRESS),
 }
 COVERAGE_ADVICE = {
@@ -69,7 +70,8 @@ _UNSENDABLE = {
 
 def unsendable(reason: str, subject: str = "That Strand") -> BadInput:
     cause, way_out = _UNSENDABLE[reason]
-    return BadInput(f"{subject} {cause} ({reason})", way_out, code=reason)
+    may_pass = reason == "snapshot_unavailable"
+    return BadInput(f"{subject} {cause} ({reason})", way_out, code=reason, is_transient=may_pass)
 
 
 def station_error(url: str, setback: Setback, consequence: str) -> SendlaterError:
@@ -85,4 +87,5 @@ def station_error(url: str, setback: Setback, consequence: str) -> SendlaterErro
         way_out,
         code="station_error",
         retry_after=setback.retry_after if setback.result is Result.THROTTLED else None,
+        is_transient=way_out in (_TRY_AGAIN, _CHECK_IT_IS_UP),
     )

@@ -58,6 +58,7 @@ class Problem(BaseModel):
     status: int
     detail: str = Field(description="The cause and the way out, for a person.")
     code: str = Field(description="For a program. It is the one that the commands give.")
+    transient: bool = Field(description="Whether the cause may pass by itself, so that waiting can help.")
     id: str = Field(
         "", description="With `outcome_unknown`: the delivery or series that may have been written."
     )
@@ -71,12 +72,18 @@ def status_of(error: SendlaterError) -> int:
 
 
 def problem(
-    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None, about: str | None = None
+    status: int,
+    code: str,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    about: str | None = None,
+    transient: bool = False,
 ) -> JSONResponse:
     # An error may quote half of a surrogate pair, which JSON can bring in and UTF-8 cannot take out.
     detail = detail.encode(errors="backslashreplace").decode()
     title = HTTPStatus(status).phrase
     document = {"type": "about:blank", "title": title, "status": status, "detail": detail, "code": code}
+    document["transient"] = transient
     return JSONResponse(document | ({"id": about} if about else {}), status, headers, MEDIA_TYPE)
 
 
@@ -92,7 +99,9 @@ async def _refused(_request: Request, error: SendlaterError) -> JSONResponse:
         headers["WWW-Authenticate"] = "Bearer"
     if error.retry_after is not None:
         headers["Retry-After"] = str(max(1, ceil(error.retry_after / SECOND)))
-    return problem(status, error.code, errors.word(error.message, HTTP), headers, error.delivery_id)
+    return problem(
+        status, error.code, errors.word(error.message, HTTP), headers, error.delivery_id, error.is_transient
+    )
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -109,7 +109,14 @@ async def _once(
     if key is not None and (earlier := await commands.find_by_key(holder, key)):
         response.status_code, due_at = 200, earlier.due_at
     else:
-        due_at = parse_when(timed.at, await commands.now(), holder.zone(timed.tz), visit.warnings.append)
+        now, zone = await commands.now(), holder.zone(timed.tz)
+        try:
+            due_at = parse_when(timed.at, now, zone, visit.warnings.append)
+        except BadInput:
+            # The first request may have reached the Station and not the database, and its time passed since.
+            if key is None or not (earlier := await commands.find_by_key(holder, key, ask_station=True)):
+                raise
+            response.status_code, due_at = 200, earlier.due_at
     return with_warnings(visit, delivery_document(await create(holder, due_at, key)))
 
 
