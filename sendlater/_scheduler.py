@@ -52,7 +52,8 @@ class Scheduler:
         self,
         text: str,
         *,
-        strand: str,
+        strand: str | None = None,
+        to: str | None = None,
         at: datetime | timedelta | str,
         key: str | None = None,
         markdown: bool = False,
@@ -64,24 +65,26 @@ class Scheduler:
         """Schedule a message for an aware `datetime`, after a delay, or for words like `'tomorrow 9am'`.
 
         `strand` is a title, `Realm title/title` or an id, and `mentions` are members' handles, names or ids.
+        Give `to` in place of `strand` for the direct conversation with a person, who is named in the same way.
         If `key` has been used, nothing is written and its delivery is returned, whatever its state.
         `realm` spares a search for the Strand. Rather than go later than `max_late`, the message expires.
         """
         with public_call():
-            _check_types(str, text=text, strand=strand)
-            _check_types(str | None, key=key, reply_to=reply_to, realm=realm)
+            _check_types(str, text=text)
+            _check_types(str | None, strand=strand, to=to, key=key, reply_to=reply_to, realm=realm)
             _check_types(timedelta | None, max_late=max_late)
             holder, now = self._load_holder(), self._run(self._commands.now())
             late_limit = None if max_late is None else max_late // _MILLISECOND
             message = NewMessage(
                 text,
-                strand,
+                strand or "",
                 self._due_at(at, now, key),
                 markdown,
                 reply_to,
                 realm,
                 late_limit,
                 _people(mentions),
+                to=to,
             )
             return delivery_of(self._run(self._commands.send(holder, message, key=key, asked_at=now)))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dispatch.errors import COMMAND_LINE, Wording, word
-from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State, SupersededView
 from dispatch.model.pins import PinPlan
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.timestamps import format_timestamp
@@ -63,6 +63,15 @@ def delivery_document(delivery: DeliveryView, attempts: Sequence[AttemptView] | 
             for attempt in attempts
         ]
     return document
+
+
+def superseded_document(event: SupersededView) -> JsonObject:
+    return {
+        "event_id": event.event_id,
+        "last_attempt": event.last_attempt,
+        "closed_at": timestamp(event.closed_at),
+        "reason": event.reason,
+    }
 
 
 def pin_document(plan: PinPlan) -> JsonObject:
@@ -176,6 +185,11 @@ def strand_document(strand: StrandView) -> JsonObject:
         "circle_id": strand.circle_id,
         "sendable": strand.refusal is None,
         "reason": strand.refusal,
+        "advice": strand.advice and str(strand.advice),
+        "encrypted": strand.state and strand.state.encrypted,
+        "direct": strand.state and strand.state.direct,
+        "peer": strand.peer and strand.peer.principal_id,
+        "peer_name": strand.peer and strand.peer.display_name,
     }
 
 

@@ -59,23 +59,46 @@ _WORDS: dict[str, tuple[str, str]] = {
         "Your scheduled messages and reminders are on hold{why}.",
     ),
 }
+_OPEN_YOUR_APP = (
+    "Open your own app, which adds sendlater to direct conversations, and to Realms that you own "
+    "or where you were granted ak.mls.commit."
+)
 # Sending from an app would meet the same refusal, so these take the place of the usual advice.
 _AT_RISK_ADVICE = {
     "circle_not_active": "Have the Circle restored, or move the message.",
+    "encrypted_circle": "Send it from your own app, or move the message.",
+    "epoch_update_required": "It goes once a member's app has been opened and has renewed them.",
+    "group_broken": "Send it from your own app, and ask the operator to have sendlater paired again.",
+    "group_not_joined": _OPEN_YOUR_APP,
+    "group_removed": _OPEN_YOUR_APP,
+    "no_recovery_policy": "Set up recovery in your own app.",
     "payload_unsupported": "It will still be tried, but plain text or Markdown is safer.",
     "plaintext_not_allowed": "Ask an administrator of the Realm to allow that, or move the message.",
+    "recovery_key_mismatch": "If you have a new one, enrol again with it. If not, tell the operator.",
     "strand_not_active": "Have the conversation restored, or move the message.",
     "track_disabled": "Have the discussion turned on, or move the message.",
 }
 _BECAUSE = {
     "auth_expired": "sendlater's login has ended",
+    "backup_refused": "the Station refuses the backup of the conversation's keys",
     "circle_not_active": "its Circle is archived",
+    "conversation_not_open": "the direct conversation is suspended or not fully set up",
     "device_revoked": "sendlater's device was revoked",
+    "encrypted_circle": "it is for an encrypted Circle, which sendlater cannot join",
+    "epoch_update_required": "the conversation's members have changed, and its keys have not been renewed",
+    "group_behind": "sendlater cannot catch up with the encrypted conversation",
+    "group_broken": "sendlater cannot follow the encrypted conversation",
+    "group_not_joined": "sendlater has not been added to the encrypted conversation",
+    "group_removed": "sendlater is no longer in the encrypted conversation",
+    "may_have_been_sent": "the conversation holds something that may be this message, and cannot be read",
     "neighbour_not_pinned": "the pin that it was to go beside is gone",
+    "no_recovery_policy": "your account has no recovery policy, which encrypted messages need",
     "paused_by_hand": "the operator paused them",
+    "payload_not_encryptable": "it has parts that cannot be encrypted",
     "payload_unsupported": "it has formatting, attachments or metadata that Stations are known to refuse",
     "pin_target_not_pinned": "what was to be moved is not pinned",
     "plaintext_not_allowed": "its Realm does not let its Station read unencrypted messages",
+    "recovery_key_mismatch": "the Station names another Recovery Key than the one that you enrolled with",
     "retries_exhausted": "the Station kept failing",
     "scope_encrypted": "the conversation is end-to-end encrypted",
     "session_grant_replay_expired": "sendlater's login has ended",
@@ -87,6 +110,7 @@ _BECAUSE = {
     "track_disabled": "the conversation's discussion is turned off",
     "unauthenticated": "sendlater's login has ended",
     "unreachable": "the Station could not be reached",
+    "unsupported_encryption": "its Realm is encrypted under a scheme that sendlater lacks",
     "unsupported_scope": "it is for a direct conversation",
 }
 

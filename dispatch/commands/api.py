@@ -17,7 +17,7 @@ from dispatch.commands.imports.job import Import
 from dispatch.commands.imports.rows import Defaults
 from dispatch.commands.names import Names
 from dispatch.commands.pausing import PauseCommands
-from dispatch.commands.pins import Pins
+from dispatch.commands.pins import Pins, no_pins_in_direct_conversations
 from dispatch.commands.saved import SavedItems
 from dispatch.commands.schedule import NewMessage, Planner, check_not_past, reminder_about
 from dispatch.commands.series import SeriesChanges
@@ -129,7 +129,12 @@ class Commands(BulkCommands, PauseCommands, SeriesCommands, TokenCommands):
             remedy = f"give {argument('unpin_at')} a later time"
             raise BadInput("The message would be unpinned before it is sent", remedy)
         call = self._call(holder)
-        message = await Planner(call).prepare(message)
+        planner = Planner(call)
+        message = await planner.prepare(message)
+        if holder.recovery_key is not None:
+            scope = await planner.find_sendable_scope(message.strand_id, message.realm_id, None)
+            if scope.strand.direct:
+                raise no_pins_in_direct_conversations()
         sent = await self.send(holder, message, key=key)
         if key is not None and await self.pins_of(sent):
             return sent

@@ -39,7 +39,7 @@ async def send_once(call: Call, message: NewMessage, key: str | None, asked_at: 
     def create(plan_id: str | None) -> Awaitable[str]:
         return call.audited("send", partial(Planner(call).schedule, message, plan_id=plan_id))
 
-    asked = _Asked(Kind.SEND, message.strand_id, key and message_text(message.text), message.send_at)
+    asked = _Asked(Kind.SEND, message.destination, key and message_text(message.text), message.send_at)
     return await _once(call, asked, key, asked_at, create)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from dispatch.commands.call import Caller
 from dispatch.commands.forecasts import USUAL_SPAN, read_delays, read_forecast
 from dispatch.errors import BadInput, NotFound, argument, command
-from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, SupersededView
 from dispatch.model.forecast import Forecast, Peak
 from dispatch.model.holders import Holder, HolderView
 from dispatch.model.pins import PinPlan
@@ -96,6 +96,10 @@ class Lookups:
 
     async def attempts(self, delivery: DeliveryView) -> list[AttemptView]:
         return await call_store(self._views.attempts, delivery)
+
+    async def superseded(self, delivery: DeliveryView) -> list[SupersededView]:
+        """The Events that were frozen for it and then closed, oldest first."""
+        return await call_store(self._views.superseded, delivery)
 
     async def pins_of(self, message: DeliveryView) -> list[DeliveryView]:
         """A message's pin and unpin, if it has them."""

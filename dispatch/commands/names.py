@@ -6,19 +6,24 @@ the titles of that one Realm, so a stale title never decides where anything goes
 
 import asyncio
 import difflib
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from dispatch.commands.call import Call
+from dispatch.commands.pace import Ask, at_once
+from dispatch.commands.peers import Peers
 from dispatch.errors import BadInput, SendlaterError, argument, command
 from dispatch.model.directory import Directory, NamedRealm, NamedStrand, fold, is_id
 from dispatch.model.outcomes import Setback
+from dispatch.model.people import Person
 from dispatch.ports.calls import call_store
 from dispatch.protocol.errors import ProtocolError
 from dispatch.protocol.ids import check_token_id
+from dispatch.protocol.snapshots import UNSUPPORTED_SCOPE
+from dispatch.station.errors import unsendable
 from dispatch.station.realm_reads import realm_titles
 from dispatch.station.strands import read_realm
 from dispatch.when.durations import MINUTE, SECOND, quote
@@ -41,28 +46,23 @@ class UnknownStrand(BadInput):
     """No Strand has that name."""
 
 
-class Ask(Protocol):
-    def __call__(self, request: Callable[[], Awaitable[T | Setback]], /) -> Awaitable[T | Setback]: ...
-
-
-def _at_once(request: Callable[[], Awaitable[T | Setback]], /) -> Awaitable[T | Setback]:
-    return request()
-
-
 class Names:
     """For one command, during which no Realm is read twice. `ask` makes its requests, and may pace them."""
 
-    def __init__(self, call: Call, ask: Ask = _at_once) -> None:
+    def __init__(self, call: Call, ask: Ask = at_once) -> None:
         self._call = call
         self._ask = ask
         self._session = call.writer.session
         self._directory = self._stored = Directory()
         self._is_loaded = self._has_listed = False
         self._read: set[str] = set()
+        self._peers = Peers(call, ask)
 
     async def strand(self, typed: str, realm_id: str | None = None) -> tuple[str, str | None]:
         """Returns the Strand's id, and its Realm's if that is known. An id is taken as it is."""
         check_typed_id(realm_id, "realm", argument("realm"))
+        if self.is_person(typed):
+            return await self.person(typed)
         if is_id(typed):
             check_typed_id(typed, "strand", argument("strand"))
             return typed, realm_id
@@ -80,6 +80,25 @@ class Names:
             raise self._unknown(typed, realm_id)
         return found[0].id, found[0].realm_id
 
+    def is_person(self, typed: str) -> bool:
+        """No Strand's title answers for such a name, so nobody can draw direct messages by choosing one."""
+        return self._call.holder.recovery_key is not None and typed.startswith(("@", "ak:did_core:"))
+
+    async def person(self, typed: str) -> tuple[str, str]:
+        """Returns the ids of the main Strand and the Realm of the holder's direct conversation with that person."""
+        if self._call.holder.recovery_key is None:
+            raise unsendable(UNSUPPORTED_SCOPE, "The Strand that a message to a person goes to")
+        if not 0 < len(typed := typed.strip().removeprefix("@")) <= _LONGEST_NAME:
+            raise BadInput(f"{quote(typed)} names nobody", "give a handle, a display name or a principal id")
+        async with self._noting_peers():
+            peer = await self._peers.find(typed, self._directory)
+        return peer.strand_id, peer.realm_id
+
+    async def people_called(self, typed: str) -> set[str]:
+        """Returns the Strands of the direct conversations whose peers answer to that name."""
+        async with self._noting_peers():
+            return {peer.strand_id for peer in await self._peers.matches(typed, self._directory)}
+
     async def target(self, typed: str) -> str:
         """The id of anything at all, or the name of a Strand."""
         return typed if is_id(typed) else (await self.strand(typed))[0]
@@ -96,9 +115,13 @@ class Names:
 
     async def may_mean(self, typed: str, target: str) -> bool:
         """Whether the two are not known to differ. It asks nobody, and the Strand may have been renamed."""
-        if is_id(typed):
+        if is_id(typed) and not self.is_person(typed):
             return typed == target
         await self._load()
+        if self.is_person(typed):
+            peers = [realm.peer for realm in self._directory.realms.values() if realm.peer]
+            called = {peer.strand_id for peer in peers if Person.of(peer).answers_to(typed.removeprefix("@"))}
+            return target in called or not (called or any(peer.strand_id == target for peer in peers))
         found = self._directory.matches(typed)
         return target in {strand.id for strand in found} if found else target.startswith("ak:strand:")
 
@@ -213,6 +236,15 @@ class Names:
     def _is_within(self, instant: int, lifetime: int = LIFETIME) -> bool:
         """An instant in the future was dated by a fast clock, and may be of any age."""
         return -SECOND < self._call.clock.now() - instant < lifetime
+
+    @asynccontextmanager
+    async def _noting_peers(self) -> AsyncIterator[None]:
+        await self._load()
+        try:
+            yield
+        finally:
+            self._directory = self._directory.with_peers(self._peers.read.values())
+            await self._save()
 
     async def _load(self) -> None:
         if not self._is_loaded:

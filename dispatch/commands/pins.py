@@ -116,10 +116,15 @@ class Pins:
                 f"check the id, or name its Realm with {argument('realm')}",
             )
         if setback is DIRECT_CONVERSATION:
-            return BadInput(
-                "That Strand is a direct conversation (unsupported_scope)", "use the holder's app"
-            )
+            return no_pins_in_direct_conversations()
         return station_error(self._session.link.url, setback, consequence)
+
+
+def no_pins_in_direct_conversations() -> BadInput:
+    return BadInput(
+        "That Strand is a direct conversation, where nobody has the authority to pin (unsupported_scope)",
+        "do without the pin",
+    )
 
 
 def _check(plan: PinPlan) -> None:

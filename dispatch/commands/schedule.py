@@ -11,6 +11,7 @@ from dispatch.channels.send import channel_of
 from dispatch.commands.call import Call
 from dispatch.commands.mentions import find_mentioned
 from dispatch.commands.names import Names, check_typed_id
+from dispatch.commands.sendable import Sendability
 from dispatch.errors import BadInput, Conflict, SendlaterError, StoreUnavailable, argument, command
 from dispatch.model.deliveries import ScopeCheck
 from dispatch.model.directory import is_id
@@ -27,7 +28,6 @@ from dispatch.protocol.ids import new_uuid_id
 from dispatch.protocol.messages import text_content, text_payload
 from dispatch.protocol.plans import Plan
 from dispatch.protocol.reminders import REMINDER_PREFIX, Reminder, Snooze, check_target, snooze_key
-from dispatch.protocol.snapshots import PLAINTEXT_NOT_ALLOWED
 from dispatch.station.account_data import Overtaken
 from dispatch.station.errors import unsendable
 from dispatch.station.realm_reads import NO_SNAPSHOT, SNAPSHOT_UNAVAILABLE
@@ -43,7 +43,7 @@ _NOT_SNOOZED = "nothing was snoozed"
 @dataclass(frozen=True, slots=True)
 class NewMessage:
     text: str = field(repr=False)
-    # A Strand's name will do, until the message is prepared.
+    # A Strand's name will do, until the message is prepared. It is empty if the message is `to` a person.
     strand_id: str
     send_at: int
     markdown: bool = False
@@ -53,6 +53,18 @@ class NewMessage:
     # Who is to be mentioned, as typed. Preparing the message turns them into `people`.
     mentions: tuple[str, ...] = field(default=(), repr=False)
     people: tuple[Person, ...] = ()
+    # The other person of a direct conversation, as typed.
+    to: str | None = field(default=None, repr=False)
+
+    @property
+    def destination(self) -> str:
+        """Raises unless exactly one was given."""
+        if bool(self.strand_id) == (self.to is not None):
+            raise BadInput(
+                f"A message goes to a Strand or to a person{', and not to both' if self.strand_id else ''}",
+                f"give either {argument('strand')} or {argument('to')}",
+            )
+        return self.strand_id if self.to is None else f"@{self.to.removeprefix('@')}"
 
 
 class Planner:
@@ -64,6 +76,7 @@ class Planner:
         self._warn = call.warn
         self._stored_scopes = StoredScopes(call.store, call.holder.id)
         self._finder = ScopeFinder(call.writer.session, self._stored_scopes)
+        self._sendability = Sendability(call)
 
     async def prepare(self, message: NewMessage) -> NewMessage:
         """Returns it with ids in place of names. Doing that a second time costs no request."""
@@ -71,12 +84,14 @@ class Planner:
         message_text(message.text)
         if message.max_late is not None and not SECOND <= message.max_late <= _LONGEST_LATE_LIMIT:
             raise BadInput(f"{argument('max_late')} is from one second to 100 years", "give one within that")
-        strand_id, realm_id = await Names(self._call).strand(message.strand_id, message.realm_id)
+        names, typed = Names(self._call), message.destination
+        found = names.strand(typed, message.realm_id) if message.to is None else names.person(typed)
+        strand_id, realm_id = await found
         people = message.people
         if message.mentions:
             scope = await self.find_sendable_scope(strand_id, realm_id, None)
             people = await find_mentioned(self._call, scope.strand.scope, message.mentions)
-        return replace(message, strand_id=strand_id, realm_id=realm_id, mentions=(), people=people)
+        return replace(message, strand_id=strand_id, realm_id=realm_id, mentions=(), people=people, to=None)
 
     async def schedule(self, message: NewMessage, *, plan_id: str | None = None) -> str:
         """Store the plan at the Station, where the holder's apps see it too. Returns its id."""
@@ -96,7 +111,13 @@ class Planner:
             if isinstance(other.plan, Plan) and other.plan.payload == plan.payload
         )
         if twin := next(twins, None):
-            self._warn(f"{twin.id} has the same text, Strand and time, so the two will make one message.")
+            # Each encrypted message has a salt of its own, so no two are the same Event.
+            result = (
+                "both will be sent"
+                if self._sendability.encrypts(scope.strand)
+                else "the two will make one message"
+            )
+            self._warn(f"{twin.id} has the same text, Strand and time, so {result}.")
         return plan.id
 
     async def remind(self, target_ref: str, due_at: int, note: str | None, *, key: str | None = None) -> str:
@@ -162,13 +183,26 @@ class Planner:
     async def find_sendable_scope(
         self, strand_id: str, realm_id: str | None, send_at: int | None, consequence: str = _NOT_SCHEDULED
     ) -> ScopeCheck:
-        """With a `send_at`, it also warns if the Strand will have stopped taking messages by then."""
-        finder, known = self._finder, await self._stored_scopes.latest(strand_id)
+        """With a `send_at`, it also warns if a message would have to wait then."""
+        sendability, known = self._sendability, await self._stored_scopes.latest(strand_id)
         # A recent yes spares a run of messages their look-ups. A no may just have been mended.
-        is_recent = known and known.checked_at >= self._call.caller_since and finder.is_usable(known)
-        if known and is_recent and not known.strand.refusal(True, send_at or self._call.clock.now()):
-            return known
-        scope = await finder.find(strand_id, realm_id)
+        is_recent = known and known.checked_at >= self._call.caller_since and self._finder.is_usable(known)
+        if (
+            known
+            and is_recent
+            and not sendability.known_refusal(known.strand, send_at or self._call.clock.now())
+        ):
+            sendable = known
+        else:
+            sendable = await sendability.require(await self._find_scope(strand_id, realm_id, consequence))
+        if send_at is not None:
+            await sendability.warn_of_waits(sendable.strand, send_at)
+        return sendable
+
+    async def _find_scope(
+        self, strand_id: str, realm_id: str | None, consequence: str
+    ) -> ScopeCheck | Setback:
+        scope = await self._finder.find(strand_id, realm_id)
         if isinstance(scope, Setback) and scope not in NO_SNAPSHOT:
             raise self._writer.error(scope, consequence)
         if scope is None:
@@ -178,21 +212,7 @@ class Planner:
             )
         if scope == SNAPSHOT_UNAVAILABLE:
             raise unsendable(SNAPSHOT_UNAVAILABLE.reason).as_kind(SendlaterError)
-        sendable = check_sendable(scope, self._call.clock.now())
-        if send_at is not None and sendable.strand.plaintext_until <= send_at:
-            self._warn(
-                f"The Realm will have stopped taking plaintext by then ({PLAINTEXT_NOT_ALLOWED}); "
-                "the message will wait unless an administrator of the Realm extends its setting."
-            )
-        return sendable
-
-
-def check_sendable(scope: ScopeCheck | Setback, now: int) -> ScopeCheck:
-    if isinstance(scope, Setback):
-        raise unsendable(scope.reason)
-    if refusal := scope.strand.refusal(True, now):
-        raise unsendable(refusal)
-    return scope
+        return scope
 
 
 def check_not_past(instant: int, now: int | None) -> None:

@@ -11,6 +11,7 @@ from dispatch.commands.call import Call
 from dispatch.commands.lookups import Lookups
 from dispatch.commands.names import RENEWAL_PATIENCE, Names, check_typed_id
 from dispatch.commands.reveal import Revealed, check_may_reveal, reveal, without_stand_in
+from dispatch.commands.sendable import Sendability
 from dispatch.errors import BadInput, DamagedHolder, Forbidden, SendlaterError, argument
 from dispatch.model.allowance import Priority
 from dispatch.model.contents import Content
@@ -36,10 +37,12 @@ class Viewing(Lookups):
         for realm_id in realm_ids:
             check_typed_id(realm_id, "realm", argument("realm"))
         call = self._call(holder)
-        if isinstance(found := await list_strands(call.writer.session, realm_ids), Setback):
+        sendability = Sendability(call)
+        found = await list_strands(call.writer.session, realm_ids, sendability.prerequisites.contacts)
+        if isinstance(found, Setback):
             raise station_error(holder.station.identity.url, found, "its Strands cannot be listed")
         await Names(call).remember(found.realms, is_every_realm=not realm_ids)
-        return found.strands
+        return [await sendability.judge(strand) for strand in found.strands]
 
     async def directory(self, holder: Holder, strand_ids: Sequence[str] = ()) -> Directory:
         """The stored titles. Only for those of `strand_ids` that are old or missing is the Station asked."""

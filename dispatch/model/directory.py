@@ -21,7 +21,7 @@ class NamedStrand:
     realm_title: str | None = field(default=None, repr=False)
     is_default: bool = False
     is_active: bool = True
-    # What a Strand without a title is called instead, such as a direct conversation after its peer.
+    # What the main Strand of a direct conversation is called, after its peer.
     alias: str | None = field(default=None, repr=False)
 
     @property
@@ -31,16 +31,29 @@ class NamedStrand:
     @property
     def label(self) -> str:
         """Every Strand has one, and it can be typed."""
-        return self.title or self.alias or (self.is_default and self.realm_title) or self.ending
+        return self.alias or self.title or (self.is_default and self.realm_title) or self.ending
 
     @property
     def name(self) -> str:
-        is_called_after_realm = self.is_default and not (self.title or self.alias)
-        return (
-            f"{self.realm_title}/{self.label}"
-            if self.realm_title and not is_called_after_realm
-            else self.label
-        )
+        stands_alone = self.alias or (self.is_default and not self.title)
+        return f"{self.realm_title}/{self.label}" if self.realm_title and not stands_alone else self.label
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    """The other person of a direct conversation."""
+
+    realm_id: str
+    # The conversation's main Strand.
+    strand_id: str
+    principal_id: str
+    station_id: str
+    display_name: str | None = field(default=None, repr=False)
+    handle: str | None = field(default=None, repr=False)
+
+    @property
+    def alias(self) -> str:
+        return f"@{self.handle or self.display_name or self.principal_id}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +65,16 @@ class NamedRealm:
     # When its Strands were listed. Zero if they have not been.
     read_at: int = 0
     strands: tuple[NamedStrand, ...] = ()
+    peer: Peer | None = None
+
+    def shared_with(self, peer: Peer | None) -> "NamedRealm":
+        """Calls a direct conversation's main Strand after its peer."""
+        if peer is None:
+            return self
+        strands = {strand.id: strand for strand in self.strands}
+        main = strands.get(peer.strand_id) or NamedStrand(peer.strand_id, self.id)
+        strands[main.id] = replace(main, alias=peer.alias)
+        return replace(self, strands=tuple(strands.values()), peer=peer)
 
     def titled(self, title: str | None, is_listed: bool) -> "NamedRealm":
         if (title, is_listed) == (self.title, self.is_title_listed):
@@ -77,10 +100,15 @@ class Directory:
 
     def title_of(self, strand_id: str) -> str | None:
         strand = self.strands.get(strand_id)
-        return strand.title or strand.alias if strand else None
+        return strand.alias or strand.title if strand else None
 
     def with_realms(self, realms: Iterable[NamedRealm]) -> "Directory":
         return replace(self, realms={**self.realms, **{realm.id: realm for realm in realms}})
+
+    def with_peers(self, peers: Iterable[Peer]) -> "Directory":
+        known = ((self.realms.get(peer.realm_id) or NamedRealm(peer.realm_id), peer) for peer in peers)
+        changed = [realm.shared_with(peer) for realm, peer in known if realm.peer != peer]
+        return self.with_realms(changed) if changed else self
 
     def with_list(self, titles: Mapping[str, str | None], listed_at: int) -> "Directory":
         """A Station without a change feed lists no Realms, so an empty list removes none."""
@@ -116,6 +144,8 @@ class Directory:
         """As `spelling`, but as short as will do, and with nothing in it that a shell would interpret."""
         label = slug(strand.label)
         choices = (label, f"{slug(strand.realm_title or '')}/{label}") if label else ()
+        if strand.alias and re.fullmatch(r"@[\w.:-]+", strand.alias, re.ASCII):
+            return strand.alias
         return next((choice for choice in choices if self._is_only(strand, choice)), strand.ending)
 
     def _is_only(self, strand: NamedStrand, spelt: str) -> bool:

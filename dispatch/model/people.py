@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dispatch.errors import BadInput
-from dispatch.model.directory import fold
+from dispatch.model.directory import Peer, fold
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.ids import AccountId
 from dispatch.when.durations import quote
@@ -20,6 +20,10 @@ class Person:
     display_name: str | None = field(default=None, repr=False)
     # It reads `ann:example.org`. People choose their own, and nobody has verified it.
     handle: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, peer: Peer) -> "Person":
+        return cls(AccountId(peer.principal_id, peer.station_id), peer.display_name, peer.handle)
 
     def answers_to(self, typed: str) -> bool:
         spellings = [self.display_name] if self.display_name else []
@@ -39,10 +43,16 @@ def find_person(people: Sequence[Person], typed: str, among: str = "member of th
     found = [person for person in people if person.answers_to(typed)]
     if len(found) == 1:
         return found[0]
+    raise no_one_person(people, typed, among)
+
+
+def no_one_person(people: Sequence[Person], typed: str, among: str) -> BadInput:
+    """For a name that nobody answers to, or several do."""
+    found = [person for person in people if person.answers_to(typed)]
     choices = [_choice(person, people) for person in (found or people)[:_MOST_CHOICES]]
     if len(found or people) > _MOST_CHOICES:
         choices.append("another's handle, display name or principal id")
-    raise BadInput(
+    return BadInput(
         f"{'More than one' if found else 'No'} {among} is called {quote(typed)}",
         f"write {' or '.join(choices)}" if choices else "",
     )

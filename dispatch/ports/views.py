@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, State, SupersededView
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.forecast import Batch
 from dispatch.model.groups import Standing
@@ -73,6 +73,8 @@ class Views(Protocol):
         """Returns the deliveries with this id or, if there is none, those whose id ends so."""
 
     def attempts(self, delivery: DeliveryView) -> list[AttemptView]: ...
+
+    def superseded(self, delivery: DeliveryView) -> list[SupersededView]: ...
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]: ...
 

@@ -1,10 +1,14 @@
 """The holder's contacts, which are the only list of their direct conversations."""
 
-from dispatch.model.outcomes import Setback
+from dataclasses import replace
+
+from dispatch.model.directory import Peer
+from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol.direct import Contact
 from dispatch.protocol.errors import ProtocolError
 from dispatch.station.answers import MALFORMED
 from dispatch.station.link import Operation
+from dispatch.station.people import profiles
 from dispatch.station.session import Session
 from dispatch.station.slices import walk
 from dispatch.station.transport import Reply
@@ -30,3 +34,13 @@ async def list_contacts(session: Session) -> list[Contact] | Setback:
         except (KeyError, TypeError, ProtocolError):
             return MALFORMED
     return contacts
+
+
+async def read_peer(session: Session, contact: Contact) -> Peer | Setback | None:
+    """Returns None for a contact who has no conversation, or no account."""
+    if (account := contact.account) is None or (direct := contact.conversation) is None:
+        return None
+    peer = Peer(direct.realm_id, direct.strand_id, account.principal_id, account.station_id)
+    if isinstance(named := await profiles(session, direct.realm_id, [account]), Setback):
+        return peer if named.result is Result.REJECTED else named
+    return replace(peer, display_name=named[0].display_name, handle=named[0].handle)

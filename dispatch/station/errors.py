@@ -45,14 +45,35 @@ COVERAGE_ADVICE = {
     ),
 }
 _ELSEWHERE = "choose another Strand"
+_CONSENT = f"{_ELSEWHERE}, or have the holder run {command('enrol', 'unlock', 'encrypted')}"
 _UNSENDABLE = {
     "circle_not_active": ("is in a Circle that is archived", _ELSEWHERE),
+    "conversation_not_open": (
+        "is a direct conversation that is suspended, or not yet fully set up",
+        "have the holder open it in their own app, and check that the two are still contacts",
+    ),
+    "encrypted_circle": (
+        "is in an encrypted Circle, to which no app adds sendlater",
+        "use the holder's app, or choose a Strand outside the Circle",
+    ),
+    "no_recovery_policy": (
+        "is encrypted, and the account has no recovery policy, without which a Station takes no encrypted message",
+        "have the holder set up recovery in their own app",
+    ),
     "plaintext_not_allowed": (
         "is in a Realm that does not let its Station read messages",
         "have an administrator of the Realm add the governing Station to its plaintext-visible services, "
         "for message_content",
     ),
-    "scope_encrypted": ("is end-to-end encrypted, and sendlater holds no MLS keys", _ELSEWHERE),
+    "recovery_key_mismatch": (
+        "is encrypted, and the Station names another Recovery Key for this account than the one that was enrolled",
+        f"if the holder has a new one, have them run {command('enrol', 'unlock', 'encrypted')}; "
+        "if not, tell the Station's operator",
+    ),
+    "scope_encrypted": (
+        "is end-to-end encrypted, and the holder has not let sendlater into such Strands",
+        _CONSENT,
+    ),
     "snapshot_too_large": (
         "is in a Realm whose snapshot is too large to be served, which leaves open whether it takes plaintext",
         "use the holder's app, or choose another Realm",
@@ -64,7 +85,14 @@ _UNSENDABLE = {
     "strand_not_active": ("is archived", _ELSEWHERE),
     "strand_unresolved": ("is missing from its Realm's snapshot", _ELSEWHERE),
     "track_disabled": ("has its discussion turned off", _ELSEWHERE),
-    "unsupported_scope": ("is a direct conversation, which sendlater cannot write to", _ELSEWHERE),
+    "unsupported_encryption": (
+        "is in a Realm that is encrypted under another scheme than ak.encryption.epoch_content_aead.v1",
+        "use the holder's app, or choose another Realm",
+    ),
+    "unsupported_scope": (
+        "is a direct conversation, and the holder has not let sendlater into those",
+        _CONSENT,
+    ),
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from dispatch.model.directory import Directory, NamedRealm, NamedStrand
+from dispatch.model.directory import Directory, NamedRealm, NamedStrand, Peer
 from dispatch.ports.directory import DirectoryStore
 from persistence.db.queries import Query
 from persistence.store.shared.part import Part
@@ -42,4 +42,5 @@ class SqlDirectoryStore(Part, DirectoryStore):
 
 def _to_realm(stored: dict[str, Any]) -> NamedRealm:
     stored["strands"] = tuple(NamedStrand(**strand) for strand in stored["strands"])
+    stored["peer"] = stored["peer"] and Peer(**stored["peer"])
     return NamedRealm(**stored)

@@ -7,7 +7,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, desc, exists, func, select, tuple_
 
 from dispatch.model.bulk import BulkAction
-from dispatch.model.deliveries import ABANDONED, AttemptView, AuditView, DeliveryView, Kind, State
+from dispatch.model.deliveries import (
+    ABANDONED,
+    AttemptView,
+    AuditView,
+    DeliveryView,
+    Kind,
+    State,
+    SupersededView,
+)
 from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.forecast import Batch
@@ -20,7 +28,7 @@ from dispatch.protocol.account_data import UNKNOWN_SECRET
 from persistence.db.database import Database, Transaction
 from persistence.paused import read_pauses
 from persistence.store.shared.rows import to_checkpoint
-from persistence.tables import attempts, audit, deliveries, entries, holders, stations
+from persistence.tables import attempts, audit, deliveries, entries, holders, stations, superseded_events
 from persistence.views.stations import read_stations, read_workload
 from persistence.views.vitals import read_activity, read_vitals
 
@@ -97,6 +105,16 @@ class SqlViews(Views):
             )
             for row in self._database.read(select(attempts).where(its_own).order_by(attempts.c.number))
         ]
+
+    def superseded(self, delivery: DeliveryView) -> list[SupersededView]:
+        closed = superseded_events.c
+        query = (
+            select(closed.event_id, closed.reason, closed.closed_at, closed.last_attempt)
+            .join(deliveries)
+            .where(deliveries.c.pk == delivery.pk, deliveries.c.holder_id == delivery.holder_id)
+            .order_by(closed.last_attempt)
+        )
+        return [SupersededView(*row) for row in self._database.read(query)]
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]:
         query = select(audit, holders.c.name).outerjoin(holders).order_by(audit.c.pk.desc()).limit(limit)

@@ -3,8 +3,9 @@
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from dispatch.model.deliveries import Finish, State
-from tests.persistence.desk import UNAVAILABLE
+from dispatch.model.deliveries import Finish, Frozen, State, Wait
+from dispatch.ports.pipeline import Freeze
+from tests.persistence.desk import TIMEOUT, UNAVAILABLE
 
 TRIGGER = "what is frozen or sent cannot be changed"
 
@@ -93,3 +94,67 @@ def test_deleting_a_holder_leaves_none_of_its_rows(desk, claim):
     desk.run("DELETE FROM holders")
 
     assert [name for name, rows in desk.everything(but=["fleet", "stations"]).items() if rows] == []
+
+
+def superseded(desk, claim, number=1):
+    delivery = desk.frozen(claim, number)
+    desk.settle(claim, delivery, Wait(until=desk.past, reason="epoch_mismatch", supersedes=True), TIMEOUT)
+    return desk.again(delivery)
+
+
+def test_an_event_is_closed_only_once_it_is_on_record_and_the_record_stays(desk, claim):
+    live = desk.retrying(claim, 1)
+    assert_refused(desk, live, "superseded = true")
+    desk.settle(claim, live, Finish(State.FAILED, "retries_exhausted"))
+
+    closed = superseded(desk, claim, 2)
+
+    [record] = desk.run("SELECT event_id, digest, body FROM superseded_events")
+    assert tuple(record) == (closed.frozen.event_id, closed.frozen.digest, desk.row(closed).body)
+    for assignments in (
+        "event_id = 'x'",
+        "digest = 'x'",
+        "reason = 'x'",
+        "body = (SELECT plan FROM deliveries LIMIT 1)",
+    ):
+        with pytest.raises(IntegrityError, match=TRIGGER):
+            desk.run(f"UPDATE superseded_events SET {assignments}")
+
+
+def test_a_closed_event_is_never_tried_again_and_gives_way_only_to_another(desk, claim):
+    closed = superseded(desk, claim)
+
+    assert desk.store.open_attempts([(claim, closed)]) == [False]
+    for assignments in (
+        "attempt_open = true",
+        "superseded = false",
+        "superseded = false, event_id = NULL",
+        "event_id = 'x'",
+        "state = 'sent', finished_at = 1",
+        "plan = body",
+        "plan = NULL",
+        "superseded = false, event_id = 'x', revision = revision + 1",
+    ):
+        assert_refused(desk, closed, assignments)
+
+
+def test_a_closed_event_has_one_successor_however_many_workers_make_one(desk, claim):
+    closed = superseded(desk, claim)
+    first, second = (
+        Freeze(claim, closed, Frozen(b"bytes", "digest", name, name), 0) for name in ("one", "two")
+    )
+
+    assert [desk.store.freeze([freeze]) for freeze in (first, second)] == [[True], [False]]
+
+    live = desk.again(closed)
+    assert (live.frozen, live.attempt_count, live.limits_from) == (first.frozen, 2, closed.limits_from)
+    assert_refused(desk, live, "event_id = 'two'")
+
+
+def test_a_worker_that_lost_its_claim_closes_no_event(desk, claim):
+    delivery = desk.frozen(claim)
+    desk.take_over(claim)
+
+    desk.settle(claim, delivery, Wait(until=desk.past, reason="epoch_mismatch", supersedes=True), TIMEOUT)
+
+    assert (desk.again(delivery).superseded, desk.run("SELECT 1 FROM superseded_events")) == (False, [])

@@ -24,7 +24,7 @@ from worker.cli.common import (
 )
 from worker.cli.filters import OfKind, OfReason, OfState, OfStation, OfStrand, Overdue, Since, Until
 from worker.cli.terminal import local_time, print_json, print_table, say, say_indented, warn
-from worker.documents import delivery_document, pin_document, revealed_document
+from worker.documents import delivery_document, pin_document, revealed_document, superseded_document
 
 if TYPE_CHECKING:
     from dispatch.commands.reveal import Revealed
@@ -106,11 +106,13 @@ def show(
     document = delivery_document(delivery, run(commands.attempts(delivery)))
     plan = run(commands.pin_plan(delivery)) if delivery.kind is Kind.PIN else None
     pins = run(commands.pins_of(delivery)) if delivery.kind is Kind.SEND else []
+    superseded = [superseded_document(event) for event in run(commands.superseded(delivery))]
     revealed = run(commands.reveal(delivery)) if reveal else None
     if plan:
         document |= pin_document(plan)
     if as_json:
         document |= revealed_document(revealed) if revealed else {}
+        document |= {"superseded": superseded} if superseded else {}
         print_json(document | ({"pins": [delivery_document(pin) for pin in pins]} if pins else {}))
         return
     attempts = document.pop("attempts")
@@ -124,6 +126,11 @@ def show(
         say()
         print_table(
             ("attempt", "started", "finished", "result", "reason"), (list(a.values()) for a in attempts)
+        )
+    if superseded:
+        say()
+        print_table(
+            ("superseded Event", "last attempt", "closed", "reason"), (list(e.values()) for e in superseded)
         )
     if pins:
         say()

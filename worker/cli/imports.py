@@ -41,6 +41,9 @@ def import_file(
     strand: Annotated[
         str | None, typer.Option(metavar="STRAND", help="Where rows without a Strand of their own go.")
     ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="PERSON", help="Or to whom they go, as direct messages.")
+    ] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=HEADER", help="Such as at=Posted, or ignore=Notes. May be repeated."),
@@ -69,8 +72,10 @@ def import_file(
     from worker.formats.read import read_records
 
     run, commands = connect()
-    records = read_records(file, encoding, print_warning, Layout.of(column or [], strand is not None))
-    defaults = Defaults(holder, tz, date_order and date_order.value, strand, markdown, time)
+    records = read_records(
+        file, encoding, print_warning, Layout.of(column or [], (strand, to) != (None, None))
+    )
+    defaults = Defaults(holder, tz, date_order and date_order.value, strand, markdown, time, to)
     job = run(commands.check_import(records, defaults))
     if job.problems:
         raise _refusal(job, as_json)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -30,6 +30,9 @@ from worker.cli.series import Count, Repeat, SkipHolidays, Until, refuse_without
 from worker.cli.terminal import print_json, print_table, say
 from worker.documents import strand_document, timestamp
 
+if TYPE_CHECKING:
+    from dispatch.station.strands import StrandView
+
 group = command_group()
 
 Key = Annotated[
@@ -42,8 +45,12 @@ _KEY_WAS_USED = "That key already names {it}, which is {state} and has the time 
 @group.command()
 def send(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, or - for standard input.")],
-    strand: Annotated[str, strand_option("Where to send it: a title, Realm/title or id.")],
     at: Annotated[str, WHEN],
+    strand: Annotated[str | None, strand_option("Where to send it: a title, Realm/title or id.")] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="PERSON", help="Or to whom, directly: a handle, display name or principal id."),
+    ] = None,
     tz: Zone = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="The text is Markdown.")] = False,
     mentions: Mentions = None,
@@ -78,7 +85,9 @@ def send(
     late_limit = None if max_late is None else parse_duration(max_late)
     if not (mentions or as_json) and (tag := re.search(r"(?<!\S)@\w{1,40}", text)):
         print_warning(f"{tag[0]} in the text notifies nobody without --mention.")
-    untimed = NewMessage(text, strand, now, markdown, reply_to, realm, late_limit, tuple(mentions or ()))
+    untimed = NewMessage(
+        text, strand or "", now, markdown, reply_to, realm, late_limit, tuple(mentions or ()), to=to
+    )
     if repeat is not None:
         timetable, first_at = read_timetable(
             repeat,
@@ -191,21 +200,32 @@ def strands(
     as_json: AsJson = False,
 ) -> None:
     """List the holder's Strands, and whether each can be sent to."""
-    from dispatch.station.errors import unsendable
-
     run, commands = connect()
     found = run(commands.strands(run(commands.holder(holder)), realm or []))
     if as_json:
         print_json({"items": [strand_document(strand) for strand in found]})
     elif found:
-        rows = ((s.named.id, f"no: {s.refusal}" if s.refusal else "yes", s.named.name) for s in found)
-        print_table(("strand", "can send", "name"), rows)
-        if reasons := sorted({strand.refusal for strand in found if strand.refusal}):
+        rows = [
+            [s.named.id, f"no: {s.refusal}" if s.refusal else "yes", s.named.name, _kind_of(s)] for s in found
+        ]
+        columns = 4 if any(row[3] for row in rows) else 3
+        print_table(("strand", "can send", "name", "kind")[:columns], (row[:columns] for row in rows))
+        if advice := sorted({(strand.refusal, str(strand.advice)) for strand in found if strand.advice}):
             say()
-            for reason in reasons:
-                say(str(unsendable(reason, "At least one Strand")))
+            for _, sentence in advice:
+                say(sentence)
     else:
         say("The Station lists no Strands for this holder; if you know a Realm's id, name it with --realm.")
+
+
+def _kind_of(strand: "StrandView") -> str:
+    if strand.state and strand.state.direct:
+        return (
+            f"direct, with {strand.peer.display_name or strand.peer.principal_id}"
+            if strand.peer
+            else "direct"
+        )
+    return "encrypted" if strand.state and strand.state.encrypted else ""
 
 
 def _refuse_key_with_repeat(key: str | None, repeat: str | None) -> None:

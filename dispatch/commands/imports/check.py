@@ -8,7 +8,7 @@ from functools import partial
 from dispatch.commands.call import Call
 from dispatch.commands.imports.rows import Problem, Row, RowResult
 from dispatch.commands.imports.throttle import AT_ONCE, SHARE_OF_LIMIT, RequestLog, Throttle
-from dispatch.commands.schedule import check_sendable
+from dispatch.commands.sendable import Sendability
 from dispatch.errors import BadInput, command
 from dispatch.model.outcomes import Setback
 from dispatch.protocol.plans import Plan
@@ -30,6 +30,8 @@ class Checker:
         self._writer = call.writer
         self._session = call.writer.session
         self._throttle = Throttle(call.services, self._session, requests)
+        self._sendability = Sendability(call, self._throttle.ask)
+        self._warn = call.warn
 
     async def check(self, rows: Sequence[Row]) -> list[Problem]:
         """Gives each new row that passes its encrypted plan."""
@@ -91,7 +93,9 @@ class Checker:
                         f"No Realm that {self._holder.name} has joined shows that Strand",
                         f"{command('strands')} lists the ids",
                     )
-                check_sendable(scope, self._session.link.clock.now())
+                strand = (await self._sendability.require(scope)).strand
+                if wait := await self._sendability.wait(strand, f"The Strand of row {numbers[0]}"):
+                    self._warn(wait.message)
             except BadInput as error:
                 problems += [Problem.of(number, error) for number in numbers]
             if unknown == _MOST_UNKNOWN_STRANDS:

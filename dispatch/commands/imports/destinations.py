@@ -12,6 +12,7 @@ from dispatch.errors import BadInput
 from dispatch.model.directory import is_id
 from dispatch.model.holders import Holder
 from dispatch.model.records import Record
+from dispatch.when.durations import quote
 
 # A Strand's id, and its Realm's if that is known.
 Destination = tuple[str, str | None]
@@ -54,17 +55,43 @@ class Destinations:
                     raise contradiction(heading, value, "names another Strand")
         return found
 
+    async def person(self, holder: Holder, typed: str) -> str:
+        """Returns the id of the Strand in which the holder writes to that person."""
+        return (await self._names_of(holder).person(typed))[0]
+
     async def _find(self, holder: Holder, typed: str, realm: str | None) -> Destination | BadInput:
         if (asked := (holder.id, typed, realm)) not in self._strands:
             try:
-                if is_id(typed):
+                names = self._names_of(holder)
+                if names.is_person(typed):
+                    realm = None
+                elif is_id(typed):
                     check_typed_id(typed, "strand", "'strand'")
                 if realm and not is_id(realm):
                     typed, realm = typed if is_id(typed) or "/" in typed else f"{realm}/{typed}", None
-                self._strands[asked] = await self._names_of(holder).strand(typed, realm)
+                self._strands[asked] = await self._strand_or_person(holder, typed, realm)
             except BadInput as error:
                 self._strands[asked] = error
         return self._strands[asked]
+
+    async def _strand_or_person(self, holder: Holder, typed: str, realm: str | None) -> Destination:
+        """A column called `to` may hold either, and what was meant for one person must not go to a whole Realm."""
+        names = self._names_of(holder)
+        if holder.recovery_key is None or realm or is_id(typed) or typed.startswith(("@", "#")):
+            return await names.strand(typed, realm)
+        conversations = await names.people_called(typed)
+        try:
+            found = await names.strand(typed)
+        except UnknownStrand:
+            if not conversations:
+                raise
+            return await names.person(typed)
+        if conversations - {found[0]}:
+            raise BadInput(
+                f"Both a Strand and a person are called {quote(typed)}",
+                f"write {quote('#' + typed)} or {quote('@' + typed)}",
+            )
+        return found
 
     def _names_of(self, holder: Holder) -> Names:
         if holder.id not in self._names:

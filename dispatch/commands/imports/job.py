@@ -49,6 +49,11 @@ class Import:
         self, lookups: Lookups, store: Store, records: Sequence[Record], defaults: Defaults
     ) -> None:
         """Fills `rows` and `problems`, and writes no plan."""
+        if defaults.strand is not None and defaults.to is not None:
+            raise BadInput(
+                "Rows go to a Strand or to a person, and not to both",
+                f"give either {argument('strand')} or {argument('to')}",
+            )
         if defaults.tz is not None:
             find_zone(defaults.tz)
         if defaults.holder is not None:

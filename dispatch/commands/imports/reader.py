@@ -115,6 +115,8 @@ class RowReader:
 
     async def _row(self, record: Record, holder: Holder, when: When, reading: TimeCells) -> Row:
         cells, typed = record.cells, record.cells.get("strand", self._defaults.strand)
+        if typed is None and self._defaults.to is not None:
+            typed = await self._destinations.person(holder, self._defaults.to)
         if typed is None:
             raise BadInput("It has no 'strand'", f"fill that in, or give {argument('strand')}")
         if "text" not in cells:

@@ -95,3 +95,5 @@ class Defaults:
     markdown: bool = False
     # The time of day of a row that has only a day.
     time: str | None = None
+    # A person, in place of `strand`.
+    to: str | None = None
