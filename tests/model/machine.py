@@ -13,6 +13,7 @@ from dispatch.commands.api import Commands
 from dispatch.commands.call import Caller
 from dispatch.commands.edits import Edit
 from dispatch.commands.schedule import NewMessage
+from dispatch.duties.groups import GroupsDuty
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.retire import retire_duty
 from dispatch.duties.scopes import scopes_duty
@@ -43,10 +44,11 @@ _WORK = {
     Duty.SYNC: sync_duty,
     Duty.SCOPES: lambda services, claim: scopes_duty(services, Peaks(services), claim),
     Duty.RETIRE: retire_duty,
+    Duty.GROUPS: lambda services, claim: GroupsDuty(services)(claim),
 }
 
 
-def _mishaps(*calls):
+def mishaps(*calls):
     """At any point by number, and more often around the calls that matter most."""
     named = [f"{when} {call}" for call in calls for when in ("before", "after")]
     kinds = st.sampled_from([Mishap.STALL, Mishap.CRASH, Mishap.BLIP])
@@ -58,8 +60,8 @@ picks = st.integers(0, 3)
 strands = st.sampled_from([0, 0, 0, 1])
 delays = st.sampled_from([SECOND, 0, 5 * SECOND, 30 * SECOND, -MINUTE])
 waits = st.sampled_from([0, 3 * SECOND, 20 * SECOND, MINUTE])
-send_mishaps = _mishaps("freeze", SUBMIT, "settle", "open_attempts")
-command_mishaps = st.none() | _mishaps(
+send_mishaps = mishaps("freeze", SUBMIT, "settle", "open_attempts")
+command_mishaps = st.none() | mishaps(
     "hold_delivery", "PUT self/account_data/", "DELETE self/account_data/", "mirror"
 )
 submit_faults = st.sampled_from(
@@ -95,17 +97,23 @@ class CommandLine:
 
 
 class Fleet(RuleBasedStateMachine):
+    duties_to_settle = (Duty.SYNC, Duty.SEND, Duty.RETIRE)
+
     def __init__(self, world):
         super().__init__()
         self.world, self.time = world, world.time
         self.box = Sandbox(feed=False, grant_lifetime=365 * 86_400).start()
-        self.witness = world.witness = Witness(world, self.box)
-        self.holder = self.witness.holder = self.box.add_holder("alice")
-        self.strands = [self.holder.strand_id, self.holder.add_strand()]
+        self.witness, self.holder, self.strands = self.populate()
+        world.witness, self.witness.holder = self.witness, self.holder
         self.client = CommandLine(world)
         self.holder_id = self.client.add_holder(parse_bundle(json.dumps(self.holder.bundle).encode())).id
         self.plans, self.stalled, self.injections = [], [], []
         self.takeovers = 0
+
+    def populate(self):
+        """Returns the witness, the holder and their two Strands."""
+        holder = self.box.add_holder("alice")
+        return Witness(self.world, self.box), holder, [holder.strand_id, holder.add_strand()]
 
     @initialize(first=st.lists(st.tuples(strands, delays), min_size=1, max_size=3))
     def begin(self, first):
@@ -224,7 +232,7 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(
         duty=st.sampled_from([Duty.RETIRE, Duty.SYNC, Duty.SCOPES]),
-        mishap=st.none() | _mishaps("mirror", "record_retirements"),
+        mishap=st.none() | mishaps("mirror", "record_retirements"),
     )
     def keep_house(self, duty, mishap):
         self.work(duty, mishap)
@@ -280,7 +288,7 @@ class Fleet(RuleBasedStateMachine):
             self.witness.check()
         for _ in range(_ROUNDS_TO_SETTLE):
             self.time.instant += 2 * MINUTE
-            for duty in (Duty.SYNC, Duty.SEND, Duty.RETIRE):
+            for duty in self.duties_to_settle:
                 self.work(duty)
                 self.witness.check()
             rows = self.witness.rows

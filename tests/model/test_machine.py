@@ -8,6 +8,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from dispatch.model.claims import Duty
 from sandbox import faults
+from tests.model.encrypted import EncryptedFleet
 from tests.model.machine import LONG, REFUSED, Fleet
 from tests.model.world import SUBMIT, Mishap
 
@@ -26,8 +27,8 @@ _SEEDED = settings(
 
 
 @contextmanager
-def one_due_plan(world):
-    fleet = Fleet(world)
+def one_due_plan(world, machine=Fleet):
+    fleet = machine(world)
     try:
         fleet.begin([(0, 0)])
         yield fleet
@@ -36,8 +37,32 @@ def one_due_plan(world):
 
 
 @pytest.mark.system
-def test_the_guarantees_hold_through_any_history(world):
-    run_state_machine_as_test(lambda: Fleet(world), settings=_SEEDED)
+@pytest.mark.parametrize("machine", [Fleet, EncryptedFleet], ids=["plain", "encrypted"])
+def test_the_guarantees_hold_through_any_history(world, machine):
+    run_state_machine_as_test(lambda: machine(world), settings=_SEEDED)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("mishap", [Mishap.CRASH, Mishap.STALL], ids=lambda mishap: mishap.value)
+def test_a_worker_lost_at_any_point_of_replacing_a_stale_event_still_makes_one_message(world, mishap):
+    def until_the_successor(fleet, at_refusal=None, at_successor=None):
+        fleet.box.inject(faults.Meanwhile(fleet.rooms[0].update))
+        points = [fleet.work(Duty.SEND, at_refusal).points]
+        fleet.work(Duty.GROUPS)
+        points.append(fleet.work(Duty.SEND, at_successor).points)
+        fleet.tick(world.settings.lease, [])
+        return points
+
+    with one_due_plan(world, EncryptedFleet) as fleet:
+        refusal, successor = until_the_successor(fleet)
+    assert {"before save_backup", "after freeze", f"after {SUBMIT}"} <= set(refusal) & set(successor)
+
+    cases = [((mishap, at), None) for at in range(refusal.index("before freeze"), len(refusal))]
+    cases += [(None, (mishap, at)) for at in range(successor.index("before save_backup"), len(successor))]
+    for case in cases if LONG else cases[mishap is Mishap.STALL :: 2]:
+        with one_due_plan(world, EncryptedFleet) as fleet:
+            until_the_successor(fleet, *case)
+        assert len(fleet.holder.messages) == 1, case
 
 
 @pytest.mark.system
@@ -85,3 +110,18 @@ def test_a_worker_that_wakes_after_its_lease_changes_nothing_though_nobody_took_
         fleet.guarantees_hold()
 
     assert len(fleet.holder.messages) == 1
+
+
+@pytest.mark.parametrize("copied_at", ["before freeze", f"before {SUBMIT}", "before settle"])
+def test_a_restore_from_before_an_event_was_superseded_makes_no_second_message(world, copied_at):
+    with one_due_plan(world, EncryptedFleet) as fleet:
+        fleet.box.inject(faults.Meanwhile(fleet.rooms[0].update))
+        fleet.tick_with_mishap(0, (Mishap.STALL, copied_at))
+        fleet.back_up_database()
+        fleet.wake_stalled(0, kill=False)
+        fleet.carry_on(rounds=2)
+        assert len(fleet.holder.messages) == 1
+        fleet.restore_database()
+
+    [message], [row] = fleet.holder.messages, fleet.witness.rows.values()
+    assert (row.state, row.event_id) == ("sent", message.event_id)

@@ -10,7 +10,7 @@ from dispatch.protocol.timestamps import parse_timestamp
 
 _ROWS = """
     SELECT id, state, reason, lane, due_at, wake_at, revision, frozen_at, finished_at, retire_at, event_id,
-        message_id, digest, attempt_count, attempt_open, may_have_landed, failures
+        message_id, digest, attempt_count, attempt_open, may_have_landed, failures, superseded
     FROM deliveries WHERE kind = 'send'
 """
 
@@ -65,7 +65,8 @@ class Witness:
             self._violations.append("G1: an id was computed before the plan was due")
         if old and old.state == "sent" and row.state != "sent":
             self._violations.append("G3: a sent delivery was reopened")
-        if old and old.frozen_at and (old.digest, old.event_id) != (row.digest, row.event_id):
+        is_live = old and old.frozen_at and not old.superseded
+        if is_live and (old.digest, old.event_id) != (row.digest, row.event_id):
             self._violations.append("G2: what was frozen has changed")
         if row.frozen_at:
             self._frozen_in.setdefault(row.id, self._calls)
@@ -87,11 +88,16 @@ class Witness:
         ours = [message for message in messages if message.device_id != self.holder.app.device_id]
         self._check_submits()
         assert all(n == 1 for n in Counter(m.text for m in messages).values()), "G3: a version was sent twice"
+        ours = self._remembered(ours)
         assert len({self._plan_of[m.text] for m in ours}) == len(ours), "G3: a plan was sent twice"
         for message in ours:
             assert message.text not in self._plan_of[message.text].withdrawn, "G5: a withdrawn text was sent"
         self._check_order(ours)
         self._check_states(messages, ours)
+
+    def _remembered(self, ours):
+        """The messages that the database has had the chance to know of."""
+        return ours
 
     def _check_submits(self):
         bodies = defaultdict(set)

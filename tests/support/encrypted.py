@@ -6,7 +6,7 @@ from sqlalchemy import delete, insert, select
 
 from dispatch.model.deliveries import State
 from persistence.tables import metadata
-from tests.support.membership import consenting, wait_in_step
+from tests.support.membership import ask, consenting, wait_in_step
 from tests.support.pipeline import ago
 from tests.support.waiting import wait_until
 
@@ -16,8 +16,15 @@ def in_a_group(rig, box, direct=False, **options):
     alice = consenting(rig, box)
     room = alice.mls.add_direct("bob", **options) if direct else alice.mls.add_realm("Team", **options)
     rig.start()
-    wait_in_step(rig, room)
+    join(rig, room)
     return alice, room
+
+
+def join(rig, room):
+    """Without a change feed, a Welcome would lie in the queue for a minute."""
+    wait_until(lambda: room.has_device, what="the app to add the device")
+    ask(rig, room)
+    wait_in_step(rig, room)
 
 
 def plan(rig, holder, room, text="hello", at=None, **options):

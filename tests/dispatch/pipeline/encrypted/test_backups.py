@@ -4,7 +4,7 @@ import pytest
 
 from dispatch.model.deliveries import State
 from sandbox import faults
-from tests.support.encrypted import closures, deliver, in_a_group, plan
+from tests.support.encrypted import closures, deliver, in_a_group, join, plan
 from tests.support.membership import ask, consenting, wait_in_step
 from tests.support.pipeline import ago, gate, reach, requests, texts, wait_for_reason
 from tests.support.waiting import wait_until
@@ -104,7 +104,7 @@ def test_a_backup_is_stored_before_it_leaves_and_a_retry_sends_the_same_bytes(ma
     reach(parked)
     assert (len(rig.sql("SELECT 1 FROM root_backups")), box.submits) == (1, [])
 
-    parked.release()
+    parked.open()
 
     rig.wait_for(plan_id, State.SENT)
     bodies = [sent[sent.index(b'{"actor_id"') :] for sent in box.request_bytes if b"kb_content_roots" in sent]
@@ -153,7 +153,7 @@ def test_groups_that_are_due_together_do_not_race_each_other(rig, box):
     rooms = [alice.mls.add_realm() for _ in range(3)]
     rig.start()
     for room in rooms:
-        wait_in_step(rig, room)
+        join(rig, room)
     plans = [alice.app.schedule("hello", ago(1), room.strand_id) for room in rooms]
     rig.sync()
 

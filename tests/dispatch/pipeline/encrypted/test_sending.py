@@ -9,13 +9,12 @@ from dispatch.model.groups import Standing
 from dispatch.protocol.messages import text_payload
 from sandbox import WebhookReceiver
 from tests.support.commands import heard, use_webhook
-from tests.support.encrypted import closures, deliver, events, in_a_group, plan
+from tests.support.encrypted import closures, deliver, events, in_a_group, join, plan
 from tests.support.membership import (
     GROUP_REQUESTS,
     ask,
     consenting,
     wait_for_standing,
-    wait_in_step,
     wait_until_rested,
 )
 from tests.support.pipeline import ago, requests, stop_while_frozen, texts, wait_for_reason
@@ -62,7 +61,7 @@ def test_a_message_costs_two_requests_once_it_is_due_although_a_commit_came_befo
     rooms = [alice.mls.add_realm("Team"), alice.mls.add_direct("bob")]
     rig.start()
     for room in rooms:
-        wait_in_step(rig, room)
+        join(rig, room)
         room.update()
     due = ago(-5)
     plans = [plan(rig, alice, room, at=due) for room in rooms]
@@ -210,7 +209,7 @@ def test_a_plan_from_when_its_realm_was_plain_is_encrypted(rig, box):
     plan_id = rig.cli("send", "hello", "--strand", alice.strand_id, "--at", "in 1h", "--json").json["id"]
     alice.encrypt(alice.strand_id)
     rig.start()
-    wait_in_step(rig, alice.mls.scope(alice.strand_id))
+    join(rig, alice.mls.scope(alice.strand_id))
 
     rig.client.send_now(rig.delivery(plan_id))
 

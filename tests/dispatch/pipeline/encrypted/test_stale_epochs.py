@@ -9,6 +9,7 @@ from tests.support.encrypted import closures, deliver, events, in_a_group, plan,
 from tests.support.membership import wait_in_step
 from tests.support.pipeline import UNAVAILABLE, ago, requests, texts, wait_for_reason, wait_until_retired
 from tests.support.waiting import wait_until
+from worker.storage import new_master_key
 
 
 def paused_after_the_freeze(rig, box, text="first"):
@@ -206,7 +207,7 @@ def test_a_pin_goes_to_the_successors_message(rig, box):
     ]
 
 
-def test_retention_rotation_and_removal_cover_superseded_events_and_backups(any_rig, box):
+def test_retention_and_removal_cover_superseded_events_and_backups(any_rig, box):
     rig = any_rig
     alice, room = in_a_group(rig, box)
     box.inject(faults.Meanwhile(room.update))
@@ -224,3 +225,17 @@ def test_retention_rotation_and_removal_cover_superseded_events_and_backups(any_
     rig.stop()
     rig.client.remove_holder(rig.client.holder_view("alice"))
     assert rig.sql("SELECT 1 FROM superseded_events UNION ALL SELECT 1 FROM root_backups") == []
+
+
+def test_a_superseded_event_and_its_backup_outlast_a_rotation_of_the_master_key(make_rig, sqlite_url, box):
+    old, new = new_master_key(), new_master_key()
+    alice, room, plan_id = paused_after_the_freeze(earlier := make_rig(sqlite_url, master_key=old), box)
+    earlier.stop()
+    succeed(make_rig(sqlite_url, master_key=f"{new},{old}"), "keys", "rotate")
+    room.cover()
+
+    (rig := make_rig(sqlite_url, master_key=new)).start()
+
+    rig.wait_for(plan_id, State.SENT)
+    first, second = alice.mls.root_backups
+    assert (texts(alice), second["supersedes_id"], alice.mls.unlocks) == (["first"], first["backup_id"], 1)
