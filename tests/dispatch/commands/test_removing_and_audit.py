@@ -6,7 +6,9 @@ import socket
 
 from dispatch.model.deliveries import State
 from persistence.tables import metadata
+from sandbox import faults
 from tests.support.commands import HOUR, TARGET, refuse, said, send, succeed
+from tests.support.membership import consenting
 from tests.support.pipeline import ago, gate, reach, texts, wait_until_retired
 
 
@@ -15,13 +17,18 @@ def row_counts(rig):
 
 
 def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_rig, box):
-    rig, alice = any_rig, any_rig.enrol(box)
+    rig, alice = any_rig, consenting(any_rig, box)
+    room = alice.mls.add_realm()
+    box.inject(faults.Meanwhile(room.update), match="encrypted_content")
+    encrypted = alice.app.schedule("superseded once", ago(1), room.strand_id)
+    succeed(rig, "strands")
     sent, waiting = send(rig, alice, "sent"), send(rig, alice, "waiting")
     succeed(rig, "send-now", sent)
     succeed(rig, "remind", TARGET, "--at", "in 1h", "--repeat", "daily", "--tz", "UTC")
     succeed(rig, "draft", "set", alice.strand_id, "a draft")
     rig.start()
     wait_until_retired(rig, sent)
+    rig.wait_for(encrypted, State.SENT)
     rig.stop()
     rig.sql("INSERT INTO sync_gaps (holder_id, began_at, ended_at) SELECT id, 1, 2 FROM holders")
     before = {name: count for name, count in row_counts(rig).items() if name not in ("fleet", "removals")}
@@ -29,7 +36,9 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
 
     ran = rig.cli("holder", "remove", "alice", "--yes", "--json")
 
-    assert (ran.status, ran.json) == (0, {"name": "alice", "removed": before})
+    # Superseded Events go with their deliveries, and are not counted apart.
+    counted = {name: count for name, count in before.items() if name != "superseded_events"}
+    assert (ran.status, ran.json) == (0, {"name": "alice", "removed": counted})
     assert "stays authorised" in said(ran)
     assert row_counts(rig) == dict.fromkeys(before, 0) | {"fleet": 1, "removals": 1}
     assert alice.app.read(waiting) is not None

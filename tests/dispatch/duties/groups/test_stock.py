@@ -3,6 +3,7 @@
 import pytest
 
 from dispatch.duties.groups import stock
+from dispatch.errors import BadInput
 from dispatch.model.groups import GROUP_NOT_JOINED, Standing, Trouble
 from dispatch.when.durations import HOUR
 from sandbox import faults
@@ -113,6 +114,14 @@ def test_withdrawing_consent_revokes_the_packages_and_ends_all_requests(rig, box
     left = membership(rig, room)
     assert (left.standing, left.reason, left.epoch) == (Standing.REMOVED, Trouble.CONSENT_WITHDRAWN, None)
     assert "The keys to 1 of alice's encrypted conversations were erased" in rig.warnings[-1]
+
+
+@pytest.mark.parametrize("key", ["", "short", 7, "A" * 44])
+def test_a_bundle_whose_recovery_public_key_is_not_a_key_is_refused_and_erases_nothing(rig, alice, room, key):
+    with pytest.raises(BadInput, match="recovery_public_key"):
+        rig.add(alice.bundle | {"recovery_public_key": key})
+
+    assert membership(rig, room).current
 
 
 def test_adding_the_bundle_again_keeps_the_group(rig, alice, room):
