@@ -17,7 +17,7 @@ from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
 from persistence.store.shared.pins import realign_pins
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
-from persistence.store.shared.sql import CLOCKS_AGREE, DELETE_ATTEMPTS, END_ATTEMPTS
+from persistence.store.shared.sql import CLOCKS_AGREE, DELETE_ATTEMPTS, DELETE_SUPERSEDED, END_ATTEMPTS
 
 # A delivery whose plan cannot be deleted, as when its holder is signed out, keeps its text only this much longer.
 _LONGEST_REPRIEVE = 30 * DAY
@@ -120,9 +120,7 @@ def _prune(stage: int, changes: str) -> Query:
 
 _ERASE_BODIES = _prune(0, ", plan = NULL, body = NULL, scope = NULL")
 _FORGET_ATTEMPTS = _prune(1, "")
-_OF_THESE = "delivery_pk IN (SELECT v.pk FROM {rows})"
-_ERASE_SUPERSEDED = Query(f"UPDATE superseded_events SET body = NULL WHERE {_OF_THESE}", rows="pk bigint")
-_FORGET_SUPERSEDED = Query(f"DELETE FROM superseded_events WHERE {_OF_THESE}", rows="pk bigint")
+_ERASE_SUPERSEDED = Query("UPDATE superseded_events SET body = NULL WHERE delivery_pk IN (SELECT v.pk FROM {rows})", rows="pk bigint")
 _EXPIRE_DRAFT_COPIES = Query(
     f"""
     WITH old AS MATERIALIZED (
@@ -241,7 +239,7 @@ class SqlUpkeepStore(Part, UpkeepStore):
             erased = tx.run(_ERASE_BODIES, age=keep_bodies, limit=limit)
             forgotten = tx.run(_FORGET_ATTEMPTS, age=keep_attempts, limit=limit)
             tx.run(_ERASE_SUPERSEDED, [(row.pk,) for row in erased])
-            tx.run(_FORGET_SUPERSEDED, [(row.pk,) for row in forgotten])
+            tx.run(DELETE_SUPERSEDED, [(row.pk,) for row in forgotten])
             deleted = tx.run(DELETE_ATTEMPTS, [(row.pk,) for row in forgotten])
             copies = len(tx.run(_EXPIRE_DRAFT_COPIES, limit=limit))
             tombstones = tx.run(

@@ -76,14 +76,20 @@ class EncryptedFleet(Fleet):
         for _ in range(3):
             self.time.instant += SECOND
             self.work(Duty.GROUPS)
-        assert [bool(group.current) for group in world.store.memberships(self.holder_id).values()] == [True] * 2
+        assert [bool(group.current) for group in world.store.memberships(self.holder_id).values()] == [
+            True
+        ] * 2
         self.back_up_database()
 
     def populate(self):
         holder = self.box.add_holder("alice", encrypted=True)
         self.rooms = [holder.mls.add_realm(), holder.mls.add_direct("bob")]
         self.rooms[1].hide_causes()
-        return EncryptedWitness(self.world, self.box, self.rooms), holder, [room.strand_id for room in self.rooms]
+        return (
+            EncryptedWitness(self.world, self.box, self.rooms),
+            holder,
+            [room.strand_id for room in self.rooms],
+        )
 
     # The groups
 

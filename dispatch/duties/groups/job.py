@@ -66,7 +66,7 @@ class Job:
         about = {"holder": self.holder.name, "standing": saved.standing, "reason": saved.reason}
         if change.state is not None:
             log.info("epoch_installed", **about, epoch=saved.epoch and saved.epoch.number)
-        elif (saved.standing, saved.reason) != (before.standing, before.reason):
+        if (saved.standing, saved.reason) != (before.standing, before.reason):
             say = log.warning if saved.standing is Standing.BROKEN else log.info
             say("group_changed", **about, **({"why": why} if why else {}))
         return saved

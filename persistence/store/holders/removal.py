@@ -9,8 +9,8 @@ from persistence.db.queries import Query
 from persistence.db.sealing import Keyring
 from persistence.store.holders.saving import update_holder
 from persistence.store.shared.locks import lock_fleet, lock_holder
-from persistence.store.shared.sql import DELETE_ATTEMPTS
-from persistence.tables import attempts, deliveries, duties, holders, metadata, removals, stations
+from persistence.store.shared.sql import DELETE_ATTEMPTS, DELETE_SUPERSEDED
+from persistence.tables import attempts, deliveries, duties, holders, metadata, removals, stations, superseded_events
 
 _OWNED = (
     "deliveries",
@@ -57,7 +57,8 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
     with database.transaction(slow=True) as tx:
         station_id = lock_holder(tx, holder_id).station_id
         its_deliveries = select(deliveries.c.pk).where(deliveries.c.holder_id == holder_id)
-        purge(tx, attempts, attempts.c.delivery_pk.in_(its_deliveries))
+        for table in (attempts, superseded_events):
+            purge(tx, table, table.c.delivery_pk.in_(its_deliveries))
         for table in (metadata.tables[name] for name in _OWNED):
             purge(tx, table, table.c.holder_id == holder_id)
         purge(tx, holders, holders.c.id == holder_id)
@@ -70,7 +71,7 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
 
 def _delete_history(database: Database, holder_id: int) -> dict[str, int]:
     """Deletes in steps, since SQLite has one writer for all holders. Unfinished work goes last and at once."""
-    counts, after = {"attempts": 0, "deliveries": 0}, ""
+    counts, after = {"attempts": 0, "superseded_events": 0, "deliveries": 0}, ""
     while True:
         with database.transaction() as tx:
             lock_holder(tx, holder_id)
@@ -79,6 +80,7 @@ def _delete_history(database: Database, holder_id: int) -> dict[str, int]:
                 return counts
             pks, after = [(row.pk,) for row in rows], rows[-1].id
             counts["attempts"] += len(tx.run(DELETE_ATTEMPTS, pks))
+            counts["superseded_events"] += len(tx.run(DELETE_SUPERSEDED, pks))
             counts["deliveries"] += len(pks)
             tx.run(_DELETE_DELIVERIES, pks)
         if not database.is_postgresql:

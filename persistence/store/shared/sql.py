@@ -56,6 +56,10 @@ ADD_AUDITS = Query(
 DELETE_ATTEMPTS = Query(
     "DELETE FROM attempts WHERE delivery_pk IN (SELECT v.pk FROM {rows}) RETURNING number", rows="pk bigint"
 )
+DELETE_SUPERSEDED = Query(
+    "DELETE FROM superseded_events WHERE delivery_pk IN (SELECT v.pk FROM {rows}) RETURNING last_attempt",
+    rows="pk bigint",
+)
 
 
 def adopt_message(event_id: str, message_id: str) -> str:

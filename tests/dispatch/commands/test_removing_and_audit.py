@@ -36,9 +36,7 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
 
     ran = rig.cli("holder", "remove", "alice", "--yes", "--json")
 
-    # Superseded Events go with their deliveries, and are not counted apart.
-    counted = {name: count for name, count in before.items() if name != "superseded_events"}
-    assert (ran.status, ran.json) == (0, {"name": "alice", "removed": counted})
+    assert (ran.status, ran.json) == (0, {"name": "alice", "removed": before})
     assert "stays authorised" in said(ran)
     assert row_counts(rig) == dict.fromkeys(before, 0) | {"fleet": 1, "removals": 1}
     assert alice.app.read(waiting) is not None

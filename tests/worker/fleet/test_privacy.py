@@ -8,9 +8,12 @@ from contextlib import contextmanager
 import pytest
 
 from dispatch.model.deliveries import Kind, State
+from dispatch.model.groups import Standing
 from dispatch.protocol.encoding import from_b64u
 from sandbox import WebhookReceiver, faults
 from tests.support.commands import HOUR, push_command, send, succeed, use_webhook
+from tests.support.encrypted import closures
+from tests.support.membership import ask, consenting, wait_for_standing
 from tests.support.pipeline import ago
 from tests.support.processes import PATIENCE
 from tests.support.servers import HOST
@@ -174,6 +177,50 @@ def test_no_text_note_target_key_or_grant_is_readable_anywhere(
         "trusted": trusted.received[0].body,
     }
     assert leaks(planted, secrets) == [("database", TEXT), ("trusted", NOTE), ("trusted", TARGET_TOKEN)]
+
+
+def test_no_text_epoch_secret_or_root_of_an_encrypted_scope_is_readable_even_in_a_request(
+    pg_rig, fleet, postgres, redis_server, make_box
+):
+    rig, box = pg_rig, make_box(keep_requests=True)
+    alice = consenting(rig, box)
+    room, direct = alice.mls.add_realm("Team"), alice.mls.add_direct("bob")
+    alice.app.schedule(f"{TEXT} waiting", ago(-HOUR), alice.mls.add_realm(role="member").strand_id)
+    box.inject(faults.Meanwhile(room.update), match=room.strand_id)
+    box.inject(faults.Meanwhile(direct.recover, after_work=True, drop_reply=True), match=direct.strand_id)
+    superseded = succeed(rig, "send", f"{TEXT} to all", "--strand", room.strand_id, "--at", "now")["id"]
+    retried = succeed(rig, "send", f"{TEXT} to bob", "--to", "bob", "--at", "now")["id"]
+
+    with watching(redis_server) as redis_commands:
+        processes = worker, _ = fleet.worker(log_level="debug"), fleet.beat(log_level="debug")
+        for plan_id in (superseded, retried):
+            rig.wait_for(plan_id, State.SENT, PATIENCE)
+        direct.update(flaw="confirmation_tag")
+        ask(rig, direct)
+        wait_for_standing(rig, direct, Standing.BROKEN)
+        metrics = worker.scrape().text
+        worker.stop()
+
+    assert sorted(message.text for message in alice.messages) == [f"{TEXT} to all", f"{TEXT} to bob"]
+    assert (closures(rig, superseded), box.unreadable) == (["epoch_mismatch"], [])
+    secrets = {f"epoch secret {n}": secret for n, secret in enumerate(alice.mls.secrets)}
+    secrets |= {"text": TEXT.encode(), "root": room.root}
+    commands = (["list"], ["show", superseded], ["strands"], ["doctor"])
+    places = {
+        "requests": (b"\n".join(box.request_bytes), b"kb_content_roots"),
+        "database": (postgres.dump(rig.settings.database_url).encode(), b"epoch_mismatch"),
+        "redis": (bytes(redis_commands), b"LPUSH"),
+        "logs": ("".join(process.out + process.err for process in processes).encode(), b"group_changed"),
+        "metrics": (metrics.encode(), b"sendlater_group_steps_total"),
+        "commands": ("".join(rig.cli(*each, "--json").out for each in commands).encode(), b"superseded"),
+    }
+    assert [place for place, (content, sign_of_life) in places.items() if sign_of_life not in content] == []
+    assert leaks({place: content for place, (content, _) in places.items()}, secrets) == []
+
+    rig.sql("UPDATE holders SET refresh_request = :planted", planted=room.root)
+    assert ("database", "root") in leaks(
+        {"database": postgres.dump(rig.settings.database_url).encode()}, secrets
+    )
 
 
 @pytest.mark.parametrize("encode", [bytes, base64.b16encode, base64.b64encode, base64.urlsafe_b64encode])
