@@ -14,6 +14,12 @@ from tests.support.waiting import wait_until
 
 
 @pytest.fixture
+def box(make_box):
+    """Only a Station with a change feed lists its Realms."""
+    return make_box()
+
+
+@pytest.fixture
 def alice(rig, box):
     return consenting(rig, box)
 
@@ -132,19 +138,23 @@ def test_a_series_an_import_a_draft_and_the_python_api_all_reach_a_person(rig, b
     (bare := tmp_path / "bare.csv").write_text("at,text\nin 1h,bare\n")
     succeed(rig, "import", named)
     succeed(rig, "import", bare, "--to", "bob")
-    succeed(rig, "send", "series", "--to", "bob", "--at", "in 1h", "--repeat", "daily")
+    series = succeed(rig, "send", "series", "--to", "bob", "--at", "in 1h", "--repeat", "daily")
+    succeed(rig, "series", "skip", series["id"])
     succeed(rig, "draft", "set", "@bob", "draft")
     succeed(rig, "draft", "schedule", "@bob", "--at", "in 1h")
     with sendlater.Scheduler() as scheduler:
         scheduler.send("python", to="bob", at=timedelta(hours=1))
 
-    for delivery in rig.deliveries()[:5]:
+    def waiting():
+        return [delivery for delivery in rig.deliveries() if delivery.state is State.SCHEDULED]
+
+    wait_until(lambda: len(waiting()) == 5, what="the series' second occurrence")
+    for delivery in waiting():
         rig.client.send_now(delivery)
         rig.wait_for(delivery.id, State.SENT)
 
     assert sorted(texts(alice)) == ["bare", "draft", "named", "python", "series"]
     assert ({message.strand_id for message in alice.messages}, box.unreadable) == ({direct.strand_id}, [])
-    wait_until(lambda: len(rig.deliveries()) > 5, what="the series' next occurrence")
 
 
 def test_an_import_refuses_a_name_that_is_both_a_strand_and_a_person(rig, alice, tmp_path):
