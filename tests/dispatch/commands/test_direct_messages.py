@@ -7,7 +7,7 @@ import pytest
 import sendlater
 from dispatch.model.deliveries import State
 from tests.support.commands import refuse, said, succeed
-from tests.support.encrypted import in_a_group
+from tests.support.encrypted import events, in_a_group
 from tests.support.membership import consenting
 from tests.support.pipeline import requests, texts
 from tests.support.waiting import wait_until
@@ -132,29 +132,47 @@ def test_strands_shows_what_is_encrypted_or_direct_and_what_to_do(rig, box):
     assert "open their own app" in " ".join(rig.cli("strands").out.split())
 
 
-def test_a_series_an_import_a_draft_and_the_python_api_all_reach_a_person(rig, box, tmp_path):
+def test_an_import_a_draft_and_the_python_api_all_reach_a_person(rig, box, tmp_path):
     alice, direct = in_a_group(rig, box, direct=True)
     (named := tmp_path / "named.csv").write_text("to,at,text\nbob,in 1h,named\n")
     (bare := tmp_path / "bare.csv").write_text("at,text\nin 1h,bare\n")
     succeed(rig, "import", named)
     succeed(rig, "import", bare, "--to", "bob")
-    series = succeed(rig, "send", "series", "--to", "bob", "--at", "in 1h", "--repeat", "daily")
-    succeed(rig, "series", "skip", series["id"])
     succeed(rig, "draft", "set", "@bob", "draft")
     succeed(rig, "draft", "schedule", "@bob", "--at", "in 1h")
     with sendlater.Scheduler() as scheduler:
         scheduler.send("python", to="bob", at=timedelta(hours=1))
 
-    def waiting():
-        return [delivery for delivery in rig.deliveries() if delivery.state is State.SCHEDULED]
-
-    wait_until(lambda: len(waiting()) == 5, what="the series' second occurrence")
-    for delivery in waiting():
+    for delivery in rig.deliveries():
         rig.client.send_now(delivery)
         rig.wait_for(delivery.id, State.SENT)
 
-    assert sorted(texts(alice)) == ["bare", "draft", "named", "python", "series"]
+    assert sorted(texts(alice)) == ["bare", "draft", "named", "python"]
     assert ({message.strand_id for message in alice.messages}, box.unreadable) == ({direct.strand_id}, [])
+
+
+def test_a_series_goes_on_to_a_person_across_a_commit(rig, box):
+    alice, direct = in_a_group(rig, box, direct=True)
+    succeed(rig, "send", "daily", "--to", "bob", "--at", "in 2s", "--repeat", "daily")
+    wait_until(lambda: len(rig.deliveries()) == 2 and alice.messages, what="the series' second occurrence")
+    second = max(rig.deliveries(), key=lambda delivery: delivery.due_at)
+    direct.update()
+
+    rig.client.send_now(second)
+
+    rig.wait_for(second.id, State.SENT)
+    assert [(m.text, m.epoch) for m in alice.messages] == [("daily", direct.epoch - 1), ("daily", direct.epoch)]
+    assert box.unreadable == []
+
+
+def test_a_mention_in_an_encrypted_realm_is_hidden_from_the_station(rig, box):
+    alice, room = in_a_group(rig, box)
+    plan_id = succeed(rig, "send", "hi", "--strand", "Team", "--at", "now", "--mention", "alice")["id"]
+
+    rig.wait_for(plan_id, State.SENT)
+
+    [event] = events(box)
+    assert (len(room.read(event)["mentions"]), b"mentions" in box.submits[0].body) == (1, False)
 
 
 def test_an_import_refuses_a_name_that_is_both_a_strand_and_a_person(rig, alice, tmp_path):
