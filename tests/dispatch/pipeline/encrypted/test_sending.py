@@ -166,7 +166,9 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize(("make", "reason"), REFUSALS.values(), ids=REFUSALS)
-def test_what_cannot_be_sent_to_is_refused_by_name_at_once_ahead_of_time_and_when_due(rig, box, make, reason):
+def test_what_cannot_be_sent_to_is_refused_by_name_at_once_ahead_of_time_and_when_due(rig, make_box, make, reason):
+    # Only a Station with a change feed lists its Realms.
+    box = make_box(rate_limit=15_000)
     alice = consenting(rig, box)
     strand_id = make(alice)
     ran = rig.cli("send", "hello", "--strand", strand_id, "--at", "in 1h", "--json")
