@@ -37,6 +37,8 @@ LATENCY = 0.1
 _LONGEST_BACKLOG = 15 * 60
 # By then a worker has heard the Station's limit.
 _TIME_TO_START = 30
+# A confirm and a submit, and a little for the upkeep that a backlog does not shut out.
+_MOST_REQUESTS = 2.1
 
 # What was measured, and whether that meets its target. None has no target.
 Line = tuple[str, bool | None]
@@ -69,7 +71,7 @@ class Morning:
     def refused(self, since: float = 0) -> int:
         return sum(count for (_, status), count in self.requests(since).items() if status == 429)
 
-    def summary(self, late: list[float]) -> Iterator[Line]:
+    def summary(self, late: list[float], most_requests: float | None = None) -> Iterator[Line]:
         once = sum([m.text for m in holder.messages].count("nine") == 1 for holder in self.holders)
         yield (
             f"sent once: {once} of {len(self.holders)}, none early",
@@ -78,7 +80,11 @@ class Morning:
         during = Counter[str]()
         for (operation, _), count in self.requests(self.due, self.due + late[-1]).items():
             during[operation] += count
-        yield f"requests a message at the peak: {during.total() / len(late):.2f} {dict(during)}", None
+        each = during.total() / len(late)
+        yield (
+            f"requests a message at the peak: {each:.2f} {dict(during)}",
+            most_requests and each <= most_requests,
+        )
 
 
 def compared(forecast: float | None, late: list[float]) -> Line:
@@ -88,18 +94,23 @@ def compared(forecast: float | None, late: list[float]) -> Line:
     return f"forecast: {forecast:.1f} s, and then {late[-1]:.1f} s (within 20% or 15 s)", is_close
 
 
-def advertised(ahead: float) -> list[Line]:
-    with morning(200, ahead) as run:
+def advertised(ahead: float, encrypted: bool = False) -> list[Line]:
+    with morning(200, ahead, encrypted=encrypted) as run:
         forecast = run.forecast(ahead - _TIME_TO_START)
         late = run.await_all()
         prompt = sum(seconds <= 10 for seconds in late)
         return [
-            *run.summary(late),
+            *run.summary(late, _MOST_REQUESTS),
             (f"within 10 s: {prompt} (at least 120)", prompt >= 120),
             (f"the last after {late[-1]:.1f} s (within 75)", late[-1] <= 75),
             compared(forecast, late),
             (f"429s: {run.refused()} (none)", not run.refused()),
         ]
+
+
+def encrypted(ahead: float) -> list[Line]:
+    """Half go to Realms and half to direct conversations. A message counts only if another member can read it."""
+    return advertised(ahead, encrypted=True)
 
 
 def hidden(ahead: float) -> list[Line]:
@@ -143,8 +154,13 @@ def thousand(ahead: float) -> list[Line]:
 
 
 @contextmanager
-def morning(count: int, ahead: float, short_grants: int = 0, **station: bool) -> Iterator[Morning]:
-    """The plans are mirrored `ahead` seconds before they are due, and nothing else has been done for them."""
+def morning(
+    count: int, ahead: float, short_grants: int = 0, encrypted: bool = False, **station: bool
+) -> Iterator[Morning]:
+    """The plans are mirrored `ahead` seconds before they are due, and nothing else has been done for them.
+
+    Groups are the exception: they are joined, and their roots backed up, most of an hour ahead.
+    """
     configure_logs("json", "error")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sendlater-peak-")))
@@ -162,29 +178,47 @@ def morning(count: int, ahead: float, short_grants: int = 0, **station: bool) ->
         stack.callback(client.close)
         box = stack.enter_context(Sandbox(**station))
 
-        holders = [_enrol(box, client, number) for number in range(count - short_grants)]
+        holders = [_enrol(box, client, number, encrypted) for number in range(count - short_grants)]
         for number in range(short_grants):
             # Each would lapse within the first seven minutes of the backlog.
             box.set_grant_lifetime(ahead + 60 + 360 * number / short_grants)
             holders.append(_enrol(box, client, len(holders)))
         box.set_grant_lifetime(8 * 3600)
+        stack.enter_context(redirect_stdout(StringIO()))
+        strands = _prepare_groups(holders, folder / "before", env) if encrypted else {}
         due = int(time.time() + ahead + count * 0.02)
         for holder in holders:
-            holder.app.schedule("nine", due)
+            holder.app.schedule("nine", due, strands.get(holder))
         client.sync(client.views.holders())
 
         _wait(lambda: False, due - ahead)
         box.set_rate_limit(LIMIT)
         box.set_latency(LATENCY)
-        stack.enter_context(redirect_stdout(StringIO()))
         fleet = stack.enter_context(Fleet(folder / "fleet", env, lease="15s"))
         fleet.beat()
         fleet.worker(2)
         yield Morning(box, client, holders, due)
 
 
-def _enrol(box: Sandbox, client: BlockingClient, number: int) -> Holder:
-    holder = box.add_holder(f"holder{number}")
+def _prepare_groups(holders: list[Holder], folder: Path, env: dict[str, str]) -> dict[Holder, str]:
+    """A fleet gets ready for plans that are then deleted. Answers each holder's encrypted Strand."""
+    strands = {
+        holder: (holder.mls.add_direct("peer") if number % 2 else holder.mls.add_realm()).strand_id
+        for number, holder in enumerate(holders)
+    }
+    plans = {holder: holder.app.schedule("never", time.time() + 3000, strands[holder]) for holder in holders}
+    with Fleet(folder, env, lease="15s") as fleet:
+        fleet.beat()
+        worker = fleet.worker(2)
+        _wait(lambda: all(holder.mls.root_backups for holder in holders), time.time() + _LONGEST_BACKLOG)
+        worker.stop()
+    for holder, plan_id in plans.items():
+        holder.app.delete(plan_id)
+    return strands
+
+
+def _enrol(box: Sandbox, client: BlockingClient, number: int, encrypted: bool = False) -> Holder:
+    holder = box.add_holder(f"holder{number}", encrypted=encrypted)
     client.add_holder(parse_bundle(json.dumps(holder.bundle).encode()))
     return holder
 
@@ -196,7 +230,7 @@ def _wait(is_done, deadline: float) -> None:
 
 
 def main() -> int:
-    loads = {load.__name__: load for load in (advertised, hidden, thousand)}
+    loads = {load.__name__: load for load in (advertised, encrypted, hidden, thousand)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peaks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=loads, default=list(loads))
     parser.add_argument("--ahead", type=float, default=600, help="seconds for which the plans are known")

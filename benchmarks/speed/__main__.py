@@ -9,22 +9,34 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median, quantiles
 
-from benchmarks.speed import ours, peers
+from benchmarks.speed import commits, ours, peers
 from benchmarks.speed.stage import Stage, fresh_stage
-from benchmarks.speed.world import Message
+from benchmarks.speed.world import FIRST_ENCRYPTED, Message
 from tests.support.servers import Postgres, Redis
 
 # Modules of their own, which run once and judge their own targets.
 _RUN_ONCE = ("agenda", "mls", "neighbours", "peaks")
-LOADS = ("burst", "peers", "steady", "isolation", "clutter", "tenfold", "idle", *_RUN_ONCE)
+LOADS = (
+    "burst",
+    "encrypted",
+    "peers",
+    "commits",
+    "steady",
+    "isolation",
+    "clutter",
+    "tenfold",
+    "idle",
+    *_RUN_ONCE,
+)
 _LATENCIES = (0, 50)
+_BESIDE_COMMITS = f"beside Commits in a group of {commits.MEMBERS}"
 _POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 Figures = dict[str, float]
 
 
-def burst(count: int, holders: int) -> list[Message]:
-    return [Message(number % holders, number) for number in range(count)]
+def burst(count: int, holders: int, first: int = 0) -> list[Message]:
+    return [Message(first + number % holders, number) for number in range(count)]
 
 
 def steady(seconds: int) -> list[Message]:
@@ -40,13 +52,22 @@ def rate(
     if timing.retired is not None:
         requests = sum(timing.requests.values()) / len(messages)
         figures |= {"retired s": timing.retired, "peak MB": timing.peak_megabytes, "requests each": requests}
+        figures["µs of the workers each"] = 1e6 * timing.processor_seconds / len(messages)
     return figures
 
 
 def lateness(stage: Stage, beside: list[Message], hanging: list[Message]) -> Figures:
     measured = steady(20 if not beside else 10)
-    late = ours.run(stage, measured + beside, hanging=hanging).lateness
-    percentiles = quantiles((late[message] for message in measured), n=100, method="inclusive")
+    return _percentiles(ours.run(stage, measured + beside, hanging=hanging), measured)
+
+
+def large_group(stage: Stage) -> Figures:
+    taken, timing = commits.run(stage, measured := steady(20))
+    return {"ms a Commit": median(taken), "ms the slowest": max(taken), **_percentiles(timing, measured)}
+
+
+def _percentiles(timing: ours.Timing, measured: list[Message]) -> Figures:
+    percentiles = quantiles((timing.lateness[message] for message in measured), n=100, method="inclusive")
     return {"p50 ms": percentiles[49], "p99 ms": percentiles[98]}
 
 
@@ -54,12 +75,16 @@ def runs(loads: list[str], count: int) -> Iterator[tuple[str, Callable[[Stage], 
     holders = max(1, count // 20)
     messages = burst(count, holders)
     for latency in _LATENCIES:
-        if "burst" in loads:
+        if "burst" in loads or ("encrypted" in loads and not latency):
             yield f"sendlater, {latency} ms", partial(rate, ours.run, messages, latency=latency)
+        if "encrypted" in loads and not latency:
+            yield "encrypted", partial(rate, ours.run, burst(count, holders, FIRST_ENCRYPTED))
         for name in peers.PEERS if "peers" in loads else ():
             yield f"{name}, {latency} ms", partial(rate, peers.run, messages, name=name, latency=latency)
     if "steady" in loads:
         yield "50 a second", partial(lateness, beside=[], hanging=[])
+    if "commits" in loads:
+        yield _BESIDE_COMMITS, large_group
     if "isolation" in loads:
         backlog = [Message(100, number) for number in range(count // 2)]
         yield "beside one holder's backlog", partial(lateness, beside=backlog, hanging=[])
@@ -87,6 +112,8 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
         ("50 a second", "p99 ms", 50),
         ("beside one holder's backlog", "p99 ms", 1000),
         ("beside a hanging Station", "p99 ms", 1000),
+        (_BESIDE_COMMITS, "p99 ms", 1000),
+        (_BESIDE_COMMITS, "ms a Commit", 100),
         ("sendlater, 0 ms", "peak MB", 200),
         ("ten times the burst", "peak MB", 200),
         ("idle", "% of a core", 3),
@@ -95,6 +122,8 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
         if name in results:
             yield f"{name}: {figure} under {limit}", results[name][figure], results[name][figure] < limit
     if empty := speed.get("sendlater, 0 ms"):
+        if encrypted := speed.get("encrypted"):
+            yield "encrypted scopes keep 0.8 of the rate", encrypted / empty, encrypted / empty >= 0.8
         if full := speed.get("full database"):
             yield "a full database keeps 0.8 of the rate", full / empty, full / empty >= 0.8
         if tenfold := speed.get("ten times the burst"):

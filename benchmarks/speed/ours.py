@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.speed import world
+from benchmarks.speed.groups import store_group
 from benchmarks.speed.stage import PROCESSES, Receiver, Stage, now, sleep_until
 from persistence import schema
 from persistence.db.database import Database
@@ -18,7 +19,7 @@ from tests.support.processes import Process
 from worker.settings import parse_master_keys
 from worker.storage import new_master_key
 
-_MASTER_KEY = new_master_key()
+MASTER_KEY = new_master_key()
 
 # Half are due in a year and half are finished, spread over the holders that take part.
 _CLUTTER = """
@@ -43,6 +44,8 @@ class Timing:
     retired: float | None = None
     peak_megabytes: float | None = None
     requests: dict[str, int] | None = None
+    # The workers' processor time until the last submit.
+    processor_seconds: float | None = None
 
 
 def run(
@@ -79,11 +82,13 @@ def run(
     for station in list(stations)[1:]:
         station.ask("/hang")
     before = receiver.ask("/state")["requests"]
+    used = _cpu_seconds(_family(worker))
     sleep_until(start)
     while_running(worker)
     stage.wait_for(
         lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
     )
+    used = _cpu_seconds(_family(worker)) - used
     stage.wait_for(lambda: receiver.ask("/state")["plans"] == 0, "the plans to be retired")
     retired = now()
     count, last = stage.sql.execute(
@@ -93,7 +98,12 @@ def run(
     requests = {name: made - before.get(name, 0) for name, made in receiver.ask("/state")["requests"].items()}
     peak = max(_peak_megabytes(process.pid) for process in _family(worker))
     return Timing(
-        (last - start) / 1000, receiver.verify(messages, start), (retired - start) / 1000, peak, requests
+        (last - start) / 1000,
+        receiver.verify(messages, start),
+        (retired - start) / 1000,
+        peak,
+        requests,
+        used,
     )
 
 
@@ -114,17 +124,20 @@ def idle_share(stage: Stage, holders: int, seconds: int) -> float:
 def enrol(stage: Stage, holders: dict[str, set[int]]) -> int:
     database = Database(stage.database_url)
     schema.migrate(database)
-    store = SqlStore(database, Keyring(parse_master_keys(_MASTER_KEY)))
+    store = SqlStore(database, Keyring(parse_master_keys(MASTER_KEY)))
     for url, numbers in holders.items():
         for number in sorted(numbers):
-            store.save_holder(world.holder(number, url).bundle, world.identity(url), world.realm_id(number))
+            bundle = world.holder(number, url).bundle
+            holder = store.save_holder(bundle, world.identity(url), world.realm_id(number))
+            if bundle.recovery_public_key:
+                store_group(store, holder, number)
     database.close()
     return sum(map(len, holders.values()))
 
 
 def start_fleet(stage: Stage) -> Process:
     stage.fleet.beat()
-    return stage.fleet.worker(PROCESSES, master_key=_MASTER_KEY)
+    return stage.fleet.worker(PROCESSES, master_key=MASTER_KEY)
 
 
 def _family(leader: Process) -> list[psutil.Process]:

@@ -15,6 +15,7 @@ import uvloop
 
 from benchmarks.speed import world
 from dispatch.protocol.account_data import encrypt_value
+from dispatch.protocol.content import CIPHER_SUITE
 from dispatch.protocol.ids import token_id
 
 _POLL_SECONDS = 30
@@ -73,6 +74,10 @@ class Station:
             return 200, *self._feed(holder, query)
         if name == "describe":
             return 200, self._description(), self.latency
+        if name == "device_messages":
+            return 200, b'{"deliveries":[]}', self.latency
+        if name == "upload":
+            return 200, b'{"accepted":%d}' % body.count(b'"keypackage_ref"'), self.latency
         # What is left is a Strand's creating Event, read to find its Realm.
         del self.requests[name]
         self.requests["read_event"] += 1
@@ -87,7 +92,7 @@ class Station:
             self.entries[message.holder][plan.key] = _compact(entry)
             strands[message.holder].append(plan.strand_id)
         for number, strand_ids in strands.items():
-            self.snapshots[number] = _snapshot(world.realm_id(number), strand_ids)
+            self.snapshots[number] = _snapshot(number, strand_ids)
 
     def _entry(self, method: str, holder: int, key: str) -> tuple[int, bytes]:
         entries = self.entries[holder]
@@ -146,13 +151,18 @@ class Station:
         )
 
 
-def _snapshot(realm_id: str, strand_ids: list[str]) -> bytes:
+def _snapshot(holder: int, strand_ids: list[str]) -> bytes:
+    realm_id = world.realm_id(holder)
+    stream = {"kind": "realm", "realm_id": realm_id}
     reader = {
         "data_classes": ["message_content"],
         "service_id": world.STATION_ID,
         "visibility": "private_plaintext",
     }
     setting = {"selector": {"kind": "realm_plaintext_visible_services"}, "value": {"services": [reader]}}
+    if holder >= world.FIRST_ENCRYPTED:
+        group = {"cipher_suite": CIPHER_SUITE, "epoch": str(world.EPOCH)}
+        setting = {"selector": {"kind": "mls_group", "scope_ref": stream}, "value": group}
     strand = {"state": "active", "tracks": {"discussion": {}}}
     rows = [{"selector": {"kind": "strand", "strand_id": i}, "value": strand} for i in strand_ids]
     return _compact(
@@ -160,9 +170,7 @@ def _snapshot(realm_id: str, strand_ids: list[str]) -> bytes:
             "current_state_entries": [setting, *rows],
             "realm_id": realm_id,
             "signature": {"verification_method": "did:webvh:bench:bench.example#notary-key"},
-            "visible_stream_heads": [
-                {"stream_position": 0, "stream_ref": {"kind": "realm", "realm_id": realm_id}}
-            ],
+            "visible_stream_heads": [{"stream_position": 0, "stream_ref": stream}],
         }
     )
 

@@ -18,6 +18,7 @@ import rfc8785
 from nacl.signing import VerifyKey
 
 from benchmarks.speed import world
+from benchmarks.speed.groups import decrypt
 from tests.support.processes import Fleet
 from tests.support.servers import Postgres, Redis, free_port
 from tests.support.waiting import wait_until
@@ -51,13 +52,15 @@ class Receiver:
 
     def verify(self, messages: Sequence[world.Message], start: int) -> dict[world.Message, float]:
         """Each arrived once, unchanged and well signed. Answers how late each was, in milliseconds."""
-        expected = {message.text: message for message in messages}
+        expected = {message.strand_id: message for message in messages}
         lateness = {}
         for arrived_at, submit in self.ask("/submits"):
             event = json.loads(submit)["event"]
-            message = expected.pop(event["payload"]["content"]["body"])
-            assert event["payload"]["strand_id"] == message.strand_id
-            _check_id_and_signature(event, world.holder(message.holder, self.url).signer.key.public_key)
+            message = expected.pop(event["payload"]["strand_id"])
+            holder = world.holder(message.holder, self.url)
+            text = decrypt(event, holder) if holder.recovery_key else event["payload"]["content"]["body"]
+            assert text == message.text
+            _check_id_and_signature(event, holder.signer.key.public_key)
             lateness[message] = arrived_at * 1000 - start - message.offset
         assert not expected, f"{len(expected)} messages never arrived"
         assert min(lateness.values()) >= 0, "a message arrived early"

@@ -14,6 +14,9 @@ from dispatch.protocol.messages import text_payload
 from dispatch.protocol.plans import Plan
 
 STATION_ID = "ak:did_core:webvh:bench"
+# Holders from this number on have an encrypted Realm, whose group stays at one epoch.
+FIRST_ENCRYPTED = 1_000_000
+EPOCH = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,7 @@ class Message:
 
     @property
     def strand_id(self) -> str:
-        return token_id("strand", _bytes("strand", self.holder, self.number))
+        return token_id("strand", digest("strand", self.holder, self.number))
 
     def plan(self, start: int) -> Plan:
         plan_id = f"ak:scheduled_send:{self.holder:08x}-0000-7000-8000-{self.number:012x}"
@@ -40,7 +43,7 @@ class Message:
 
 
 def realm_id(holder: int) -> str:
-    return token_id("realm", _bytes("realm", holder))
+    return token_id("realm", digest("realm", holder))
 
 
 def identity(url: str) -> StationIdentity:
@@ -57,7 +60,7 @@ def holder(number: int, url: str) -> Holder:
         "account_id": {"principal_id": f"ak:did_core:webvh:h{number}", "station_id": STATION_ID},
         "did": f"did:webvh:h{number}:bench.example",
         "device_id": f"ak:device:{number:08x}-0000-7000-8000-000000000000",
-        **{name: b64u(_bytes(name, number)) for name in ("device_key", "dpop_key", "account_secret")},
+        **{name: b64u(digest(name, number)) for name in ("device_key", "dpop_key", "account_secret")},
         "grant": {
             "session_grant": str(number),
             "session_grant_id": f"ak:session_grant:{number}",
@@ -65,6 +68,8 @@ def holder(number: int, url: str) -> Holder:
             "expires_at": "2999-01-01T00:00:00.000Z",
         },
     }
+    if number >= FIRST_ENCRYPTED:
+        bundle["recovery_public_key"] = b64u(digest("recovery", number))
     station = RecordedStation(0, identity(url))
     return Holder(
         id=number,
@@ -75,5 +80,5 @@ def holder(number: int, url: str) -> Holder:
     )
 
 
-def _bytes(*parts: object) -> bytes:
+def digest(*parts: object) -> bytes:
     return hashlib.sha256(repr(parts).encode()).digest()
