@@ -14,8 +14,18 @@ from sandbox import faults
 from sandbox.app.holder import Holder
 from sandbox.app.scopes import EncryptedScope
 from sandbox.box import Sandbox
-from sandbox.state.records import Message, Submit
+from sandbox.state.records import Message, Submit, Unreadable
 from sandbox.webhooks import WebhookReceiver
 from sandbox.wire.problems import Refusal
 
-__all__ = ["EncryptedScope", "Holder", "Message", "Refusal", "Sandbox", "Submit", "WebhookReceiver", "faults"]
+__all__ = [
+    "EncryptedScope",
+    "Holder",
+    "Message",
+    "Refusal",
+    "Sandbox",
+    "Submit",
+    "Unreadable",
+    "WebhookReceiver",
+    "faults",
+]

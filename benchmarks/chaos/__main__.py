@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.chaos.breaks import BREAKS, DOUBLED_BY_A_RESTORE
 from benchmarks.chaos.campaign import Campaign, run
 from benchmarks.chaos.checker import Violation
 from benchmarks.chaos.havoc import Kind
@@ -26,10 +27,10 @@ def main() -> int:
     options = _parse()
     configure_logs("text", "error")
     defer_interrupts()
-    broken = options.broken and Violation(options.broken)
+    broken = options.broken
     try:
         if options.prove:
-            return _prove(options.seed, [broken] if broken else [None, *Violation])
+            return _prove(options.seed, [broken] if broken else [None, *BREAKS])
         return _campaign(
             Campaign(options.seed, options.plans, options.holders, options.faults, broken=broken)
         )
@@ -44,7 +45,7 @@ def main() -> int:
 def _campaign(campaign: Campaign) -> int:
     print(
         f"Seed {campaign.seed}: {campaign.plans} plans of {campaign.holders} holders, "
-        f"due over {campaign.span // 1000} s, under {campaign.faults} faults, after a lull with a peak",
+        f"due over {campaign.span // 1000} s, under {campaign.faults} faults, between a lull and a restore",
         flush=True,
     )
     with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
@@ -58,7 +59,7 @@ def _campaign(campaign: Campaign) -> int:
     return 1
 
 
-def _prove(seed: int, breaks: list[Violation | None]) -> int:
+def _prove(seed: int, breaks: list[str | None]) -> int:
     """The run without a break shows that it is the break that gets caught."""
     print(f"Seed {seed}", flush=True)
     is_proven = True
@@ -67,7 +68,7 @@ def _prove(seed: int, breaks: list[Violation | None]) -> int:
         with tempfile.TemporaryDirectory(prefix=_PREFIX) as folder:
             outcome = run(campaign, Path(folder))
         failed = failures(campaign, outcome)
-        as_expected = bool(outcome.findings[broken]) if broken else not failed
+        as_expected = bool(outcome.findings[BREAKS[broken].earns]) if broken else not failed
         is_proven &= as_expected
         verdict = ("caught" if broken else "clean") if as_expected else "FAILED"
         print(
@@ -77,13 +78,24 @@ def _prove(seed: int, breaks: list[Violation | None]) -> int:
     return 0 if is_proven else 1
 
 
-def _proof(seed: int, broken: Violation | None) -> Campaign:
+def _proof(seed: int, broken: str | None) -> Campaign:
     if broken in (Violation.STALLED, Violation.NEIGHBOUR_LATE):
         # These two show in the lull.
-        return Campaign(seed, plans=1, holders=20, faults=0, broken=broken)
+        return Campaign(seed, plans=1, holders=20, faults=0, broken=broken, has_restore=False)
+    if broken == DOUBLED_BY_A_RESTORE:
+        return Campaign(seed, plans=1, holders=8, faults=0, broken=broken, has_lull=False)
     if broken is None:
         return Campaign(seed, plans=100, holders=20, faults=4, kinds=_PROOF_FAULTS)
-    return Campaign(seed, plans=200, holders=8, faults=4, kinds=_PROOF_FAULTS, broken=broken, has_lull=False)
+    return Campaign(
+        seed,
+        plans=200,
+        holders=8,
+        faults=4,
+        kinds=_PROOF_FAULTS,
+        broken=broken,
+        has_lull=False,
+        has_restore=False,
+    )
 
 
 def _parse() -> argparse.Namespace:
@@ -100,7 +112,7 @@ def _parse() -> argparse.Namespace:
     parser.add_argument(
         "--break",
         dest="broken",
-        choices=[violation.value for violation in Violation],
+        choices=list(BREAKS),
         help="break the workers so that they commit this violation",
     )
     parser.add_argument(

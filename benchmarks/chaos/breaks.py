@@ -5,14 +5,16 @@ import json
 import random
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.chaos.checker import Violation
 from dispatch.model import mirror
 from dispatch.model.allowance import Ledger, Priority
+from dispatch.model.deliveries import Finish, State
 from dispatch.model.outcomes import Accepted, Result, Setback
 from dispatch.pipeline.confirm import Confirmer
 from dispatch.pipeline.courier import Confirmed
+from dispatch.pipeline.encrypted import Encryption
 from dispatch.pipeline.message import MessageCourier
 from dispatch.ports.calls import LockWait
 from dispatch.protocol.events import sign_event
@@ -27,7 +29,7 @@ _TAKEN_ON_TRUST = Accepted(Result.DUPLICATE, None)
 def _wrap(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
     """Put the decorated function in place of `owner.name`. It is handed the original first."""
     original = getattr(owner, name)
-    return lambda broken: setattr(owner, name, lambda *arguments: broken(original, *arguments))
+    return lambda broken: setattr(owner, name, lambda *given, **named: broken(original, *given, **named))
 
 
 def _take_a_refusal_for_success() -> None:
@@ -117,9 +119,36 @@ def _let_a_batch_wait_for_a_lock() -> None:
         return original(LockWait.LONG)
 
 
-BREAKS = {
+def _encrypt_as_another_device() -> None:
+    @_wrap(Encryption, "draft")
+    def draft(original, encryption, plan, scope, clearance, confirmed_at):
+        producer = replace(clearance.keys.producer, signature_key=bytes(32))
+        spoilt = replace(clearance, keys=replace(clearance.keys, producer=producer))
+        return original(encryption, plan, scope, spoilt, confirmed_at)
+
+
+def _take_a_stale_event_for_sent() -> None:
+    @_wrap(Encryption, "close")
+    async def close(*_, **__):
+        return Finish(State.SENT)
+
+
+def _never_look_in_the_stream() -> None:
+    @_wrap(Encryption, "_may_have_gone")
+    def may_have_gone(*_):
+        return False
+
+
+class Break(NamedTuple):
+    earns: Violation
+    apply: Callable[[], None]
+
+
+DOUBLED_BY_A_RESTORE = "doubled-by-a-restore"
+_FOR_EACH_COUNT = {
     Violation.LOST: _take_a_refusal_for_success,
     Violation.DOUBLED: _author_each_retry_anew,
+    Violation.UNREADABLE: _encrypt_as_another_device,
     Violation.EARLY: _take_due_times_an_hour_ahead,
     Violation.OUT_OF_ORDER: _move_on_without_the_answer,
     Violation.SENT_AFTER_CANCEL: _overlook_deletions,
@@ -127,4 +156,9 @@ BREAKS = {
     Violation.SUBMITTED_BEFORE_FROZEN: _submit_and_then_freeze,
     Violation.STALLED: _send_with_a_third_of_the_allowance,
     Violation.NEIGHBOUR_LATE: _let_a_batch_wait_for_a_lock,
+}
+BREAKS = {
+    **{violation.value: Break(violation, apply) for violation, apply in _FOR_EACH_COUNT.items()},
+    "lost-to-a-commit": Break(Violation.LOST, _take_a_stale_event_for_sent),
+    DOUBLED_BY_A_RESTORE: Break(Violation.DOUBLED, _never_look_in_the_stream),
 }

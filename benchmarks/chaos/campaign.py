@@ -9,19 +9,30 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.chaos.checker import Findings, Violation, check
+from benchmarks.chaos.checker import Findings, check
 from benchmarks.chaos.evidence import Blow, Evidence, now
-from benchmarks.chaos.havoc import Fault, Havoc, Kind, deal_faults, deal_lull_faults
+from benchmarks.chaos.havoc import (
+    STORM_KINDS,
+    Fault,
+    Havoc,
+    Kind,
+    deal_faults,
+    deal_lull_faults,
+    deal_restore_faults,
+)
 from benchmarks.chaos.interrupts import stop_if_interrupted
-from benchmarks.chaos.people import People
+from benchmarks.chaos.people import COMMIT_LEAD, People
 from benchmarks.chaos.scaling import WINDOW_SECONDS
-from benchmarks.chaos.script import STATIONS, Part, write_lull, write_script
+from benchmarks.chaos.script import STATIONS, Commit, Part, write_lull, write_restore, write_script
 from benchmarks.chaos.stage import Stage, open_stage
 
 # The pace, in milliseconds, at which two cores keep up.
 _PER_PLAN = 8
 _PER_FAULT = 750
 _SHORTEST_SPAN = 3000
+# Long enough for messages to fall due before the backup, before the restore, during it and after it.
+_RESTORE_SPAN = 16_000
+_RESTORE_PLANS = 160
 # A tight limit, in requests. With its retirement a plan takes about three, so a backlog builds up.
 _LIMIT_PER_PLAN = 1.5
 _LOWEST_LIMIT = 50
@@ -53,9 +64,10 @@ class Campaign:
     plans: int
     holders: int
     faults: int
-    kinds: Sequence[Kind] = tuple(Kind)
-    broken: Violation | None = None
+    kinds: Sequence[Kind] = STORM_KINDS
+    broken: str | None = None
     has_lull: bool = True
+    has_restore: bool = True
 
     @property
     def span(self) -> int:
@@ -81,6 +93,7 @@ class Outcome:
     findings: Findings
     dealt: Counter[Kind]
     hit: Counter[Kind]
+    commits: Counter[Commit]
     drained: bool
     # Workers and beats that exited by themselves.
     deaths: int
@@ -98,7 +111,7 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
             stop_if_interrupted()
             people.enrol()
         stage.harden_stations()
-        if not _supervise(stage, _STARTUP_SECONDS, partial(_is_at_work, stage), every=0.5):
+        if not _supervise(stage, _STARTUP_SECONDS, partial(_is_at_work, stage, people), every=0.5):
             raise RuntimeError(f"the fleet did not start:\n{stage.workers[0].process.err}")
 
         # A machine that was slow to get this far will be slow to find the plans too.
@@ -122,6 +135,7 @@ def run(campaign: Campaign, folder: Path) -> Outcome:
             check(evidence),
             Counter(fault.kind for act in acts for fault in act.faults),
             Counter(kind for kind, _ in blows),
+            Counter(kind for kind, _ in people.commits),
             drained,
             sum(post.deaths for post in stage.posts),
             stage.complaints(),
@@ -136,10 +150,16 @@ def _write_acts(campaign: Campaign) -> list[_Act]:
         deal_faults(seed, campaign.faults, span, campaign.kinds),
         campaign.faults,
     )
-    if not campaign.has_lull:
-        return [storm]
-    parts = write_lull(seed, campaign.plans, holders, peak=campaign.tight_limit)
-    return [_Act(parts, deal_lull_faults(seed, holders), wanted=0), storm]
+    acts = [storm]
+    if campaign.has_lull:
+        parts = write_lull(seed, campaign.plans, holders, peak=campaign.tight_limit)
+        acts.insert(0, _Act(parts, deal_lull_faults(seed, holders), wanted=0))
+    if campaign.has_restore:
+        # A tight limit rises with the campaign's size, and so may these.
+        written, plans = sum(len(act.parts) for act in acts), max(_RESTORE_PLANS, 3 * campaign.tight_limit)
+        parts = write_restore(seed, written, plans, holders, _RESTORE_SPAN)
+        acts.append(_Act(parts, deal_restore_faults(seed, _RESTORE_SPAN), wanted=1))
+    return acts
 
 
 def _play(stage: Stage, people: People, act: _Act, start: int) -> list[tuple[Kind, Blow]]:
@@ -153,6 +173,8 @@ def _play(stage: Stage, people: People, act: _Act, start: int) -> list[tuple[Kin
         if part.change:
             pool = commands if part.change.action.is_command else apps
             cues.append((part.change.at, pool, partial(people.change, part)))
+        if part.commit:
+            cues.append((part.due - COMMIT_LEAD, strikes, partial(people.commit, part)))
     cues += [(fault.at, strikes, partial(_strike, havoc, fault)) for fault in act.faults]
 
     played: list[Future[tuple[Kind, Blow] | None]] = []
@@ -197,13 +219,14 @@ def _drain(stage: Stage, people: People) -> bool:
     return False
 
 
-def _is_at_work(stage: Stage) -> bool:
+def _is_at_work(stage: Stage, people: People) -> bool:
+    joined = stage.query("SELECT 1 FROM mls_groups WHERE standing = 'joined'")
     unsynced = stage.query("SELECT 1 FROM holders WHERE last_success_at IS NULL LIMIT 1")
-    return not unsynced and all(post.has_started for post in stage.posts)
+    return not unsynced and len(joined) == people.groups and all(post.has_started for post in stage.posts)
 
 
 def _is_drained(stage: Stage, people: People) -> bool:
-    known = {plan_id for (plan_id,) in stage.query("SELECT id FROM deliveries")}
+    known = {plan_id for (plan_id,) in stage.query("SELECT id FROM deliveries")} | stage.forgotten.keys()
     # The fleet need never hear of a plan that its holder has deleted.
     awaited = (intent for intent in people.intents.values() if intent.action is None or intent.action.edits)
     return all(intent.plan_id in known for intent in awaited) and not stage.query(_BUSY)

@@ -19,6 +19,7 @@ _STALL = 2000
 class Violation(StrEnum):
     LOST = "lost"
     DOUBLED = "doubled"
+    UNREADABLE = "unreadable"
     EARLY = "early"
     OUT_OF_ORDER = "out-of-order"
     SENT_AFTER_CANCEL = "sent-after-cancel"
@@ -38,6 +39,8 @@ class _Case:
     row: Row | None
     submits: list[Submit] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
+    # A plan has one Event for each epoch, or for none. A restored database may make that one anew.
+    bodies: dict[tuple[int | None, bool], set[bytes]] = field(default_factory=lambda: defaultdict(set))
 
     def send_at(self, text: str | None) -> int:
         edited = self.intent.edited
@@ -55,11 +58,14 @@ def check(evidence: Evidence) -> Findings:
     findings: Findings = {violation: [] for violation in Violation}
     strays = set()
     for submit in sorted(evidence.submits, key=lambda submit: submit.received_at):
-        if submit.text in by_text:
-            by_text[submit.text].submits.append(submit)
+        if case := by_text.get(submit.text):
+            case.submits.append(submit)
+            is_restored = _ms(submit.received_at) > (evidence.restored_at or 0)
+            case.bodies[evidence.epochs.get(submit.event_id), is_restored].add(submit.body)
         else:
             strays.add(submit.text)
     findings[Violation.BYTES_CHANGED] += [f"no plan has the submitted text {text!r}" for text in strays]
+    findings[Violation.UNREADABLE] += [f"{found.id}: {found.why}" for found in evidence.unreadable]
 
     strands = defaultdict(list)
     for message in evidence.messages:
@@ -119,15 +125,17 @@ def _sent_after_cancel(case: _Case) -> str | None:
 
 
 def _bytes_changed(case: _Case) -> str | None:
-    bodies = {submit.body for submit in case.submits}
-    if not bodies:
+    if not case.submits:
         return None
-    if len(bodies) > 1:
-        return f"submitted with {len(bodies)} different bodies"
+    if (most := max(map(len, case.bodies.values()))) > 1:
+        return f"submitted with {most} different bodies"
+    if len({submit.text for submit in case.submits}) > 1:
+        return "a successor has another text than was first frozen"
     if case.intent.effect is Effect.REFUSED and case.submits[0].text != case.intent.original.text:
         return "submitted with the text of an edit that was refused"
-    event = bodies.pop().removeprefix(b'{"event":').removesuffix(b"}")
-    if case.row and case.row.digest not in (None, f"sha256:{hashlib.sha256(event).hexdigest()}"):
+    events = (submit.body.removeprefix(b'{"event":').removesuffix(b"}") for submit in case.submits)
+    digests = {f"sha256:{hashlib.sha256(event).hexdigest()}" for event in events}
+    if (row := case.row) and row.frozen_at is not None and digests - {row.digest, *row.earlier_digests}:
         return "the submitted bytes are not the frozen ones"
     return None
 

@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from benchmarks.chaos.script import Action
-from sandbox import Message, Submit
+from sandbox import Message, Submit, Unreadable
 
 
 def now() -> int:
@@ -56,6 +56,20 @@ class Row:
     frozen_at: int | None
     digest: str | None
     attempts_started_at: Sequence[int]
+    # Of its Events that were superseded, or that a restore made the database forget.
+    earlier_digests: Sequence[str] = ()
+
+    def after(self, forgotten: "Row") -> "Row":
+        """With what the database had on record just before it was restored."""
+        freezes = [at for at in (forgotten.frozen_at, self.frozen_at) if at is not None]
+        new_attempts = [at for at in self.attempts_started_at if at not in forgotten.attempts_started_at]
+        digests = (*self.earlier_digests, *forgotten.earlier_digests, forgotten.digest)
+        return replace(
+            self,
+            frozen_at=min(freezes, default=None),
+            attempts_started_at=[*forgotten.attempts_started_at, *new_attempts],
+            earlier_digests=[digest for digest in digests if digest],
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +109,7 @@ class Evidence:
     intents: Sequence[Intent]
     # By plan id.
     rows: Mapping[str, Row]
-    # Only the fleet's: the other devices do not go through HTTP.
+    # Only the fleet's: the other devices do not go through HTTP. An encrypted one has the text that a member reads.
     submits: Sequence[Submit]
     # Each Strand's are in the order of their commits.
     messages: Sequence[Message]
@@ -104,3 +118,7 @@ class Evidence:
     traffic: Sequence[Traffic]
     blows: Sequence[Blow]
     moments: Sequence[Moment]
+    # By the id of each encrypted Event that was submitted.
+    epochs: Mapping[str | None, int] = field(default_factory=dict)
+    unreadable: Sequence[Unreadable] = ()
+    restored_at: int | None = None

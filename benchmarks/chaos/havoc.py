@@ -37,6 +37,11 @@ class Kind(StrEnum):
     UNAVAILABLE = "503"
     HANG = "Station hanging"
     OVERSIZED = "oversized replies"
+    RESTORE = "database restored from a backup"
+
+
+# A restore has an act of its own.
+STORM_KINDS = tuple(kind for kind in Kind if kind is not Kind.RESTORE)
 
 
 # Those that stall the whole fleet come less often, or it would never be at work when the next one lands.
@@ -96,6 +101,12 @@ def deal_lull_faults(seed: int, holders: int) -> list[Fault]:
     ]
 
 
+def deal_restore_faults(seed: int, span: int) -> list[Fault]:
+    """The backup is made in the thick of sending, and of retries."""
+    retries = deal_faults(seed, STATIONS, span // 2, (Kind.DROPPED_REPLY,))
+    return [*retries, Fault(Kind.RESTORE, span // 4, seed, station=0)]
+
+
 class Havoc:
     """`strike` lasts as long as its fault, and is called from many threads. `calm` ends every fault."""
 
@@ -115,6 +126,7 @@ class Havoc:
             Kind.REDIS_RESTART: partial(self._hurt_redis, restart=True),
             Kind.POSTGRES_CRASH: self._crash_postgres,
             Kind.CLOCK_STEP: self._step_clock,
+            Kind.RESTORE: self._restore,
         }
         at_a_station: dict[Kind, Callable[[Sandbox, Random], bool]] = {
             Kind.DROPPED_REPLY: partial(self._spoil, faults.DropReply()),
@@ -203,6 +215,35 @@ class Havoc:
             self._calm.wait(random.uniform(1.5, 4))
             with self._postgres_lock:
                 self._stage.set_clock(0)
+        return has_hit
+
+    def _restore(self, _random: Random) -> bool:
+        """It hits only if the database forgets an encrypted message whose plan could be sent again."""
+        stage = self._stage
+        # At the other Stations, the restored database finds plans gone that it takes for unsent.
+        keeping = stage.stations[::2]
+        refusals = [
+            station.inject(faults.Problem(503, "service_unavailable"), "delete", times=None)
+            for station in keeping
+        ]
+        stage.back_up()
+        backed_up_at = time.time()
+
+        def has_sent_since() -> bool:
+            submits = (submit for station in keeping for submit in station.submits)
+            return any(
+                submit.received_at > backed_up_at and submit.outcome == "committed" and submit.text is None
+                for submit in submits
+            )
+
+        self._linger()
+        has_hit = self._wait_for(has_sent_since)
+        stage.restore()
+        for refusal in refusals:
+            refusal.clear()
+        self._wait_for(
+            lambda: all(post.process not in post.killed and post.has_started for post in stage.posts)
+        )
         return has_hit
 
     def _lock_a_holder(self, random: Random) -> str | None:

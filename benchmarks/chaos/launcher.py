@@ -3,12 +3,11 @@
 import sys
 
 from benchmarks.chaos.breaks import BREAKS
-from benchmarks.chaos.checker import Violation
 from benchmarks.chaos.scaling import scaled_constants
 from worker.cli import main
 
 if __name__ == "__main__":
     if broken := sys.argv.pop(1):
-        BREAKS[Violation(broken)]()
+        BREAKS[broken].apply()
     with scaled_constants():
         main()

@@ -1,17 +1,24 @@
 """The holders playing their parts, by command and on their other devices, and noting what they were told."""
 
 import json
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from benchmarks.chaos.evidence import Blow, Effect, Evidence, Intent, Traffic, Version, now
 from benchmarks.chaos.scaling import WINDOW_SECONDS
-from benchmarks.chaos.script import STRANDS_PER_HOLDER, Action, Part
+from benchmarks.chaos.script import STRANDS_PER_HOLDER, Action, Commit, Part, has_consented
 from benchmarks.chaos.stage import Stage
 from dispatch.commands.edits import Edit
 from dispatch.errors import SendlaterError, StoreUnavailable, WriteUnknown
 from dispatch.model.bundle import parse_bundle
-from sandbox import Holder
+from sandbox import Holder, Submit, faults
+
+# How long before a plan's due time its Commit is made, or lies in wait for the submit.
+COMMIT_LEAD = 300
+_UNCOVERED_SECONDS = 1.5
+_DIRECT_STRAND = 2
 
 
 class People:
@@ -20,12 +27,24 @@ class People:
         self._holders: list[Holder] = []
         self._strands: list[list[str]] = []
         self.intents: dict[int, Intent] = {}
+        self.groups = 0
+        # They excuse a wait as a fault does, since the holder has to catch up and back up a new root.
+        self.commits: list[tuple[Commit, Blow]] = []
 
     def enrol(self) -> None:
         number, stations = len(self._holders), self._stage.stations
-        holder = stations[number % len(stations)].add_holder(f"holder-{number}")
+        holder = stations[number % len(stations)].add_holder(
+            f"holder-{number}", encrypted=has_consented(number)
+        )
         self._holders.append(holder)
-        self._strands.append([holder.add_strand() for _ in range(STRANDS_PER_HOLDER)])
+        scopes = []
+        if has_consented(number):
+            scopes = [holder.mls.add_realm(members=3), holder.mls.add_direct("peer")]
+            # Stations differ in whether they say why a direct conversation refuses a message.
+            scopes[-1].hide_causes(number % 3 == 0)
+        self.groups += len(scopes)
+        plain = [holder.add_strand() for _ in range(STRANDS_PER_HOLDER - len(scopes))]
+        self._strands.append([*plain, *(scope.strand_id for scope in scopes)])
         self._stage.client.add_holder(parse_bundle(json.dumps(holder.bundle).encode()))
 
     def write(self, part: Part, start: int) -> None:
@@ -42,16 +61,56 @@ class People:
         act = self._by_command if action.is_command else self._by_app
         self.intents[part.number] = replace(intent, effect=act(self._holders[part.holder], intent))
 
+    def commit(self, part: Part) -> None:
+        holder, kind, stations = self._holders[part.holder], part.commit, self._stage.stations
+        assert kind is not None
+        scope = holder.mls.scope(self._strands[part.holder][part.strand])
+
+        def make(action: Callable[[], object] = scope.update) -> None:
+            action()
+            self.commits.append((kind, Blow(now(), now(), holder=holder.name)))
+
+        if kind is Commit.BEFORE_THE_DUE_TIME:
+            make()
+        elif kind is Commit.OVERDUE:
+            # The only way in which a direct conversation's members change is that one recovers their account.
+            if part.strand == _DIRECT_STRAND:
+                scope.recover(finish=False)
+            else:
+                scope.add_members(cover=False)
+            time.sleep(_UNCOVERED_SECONDS)
+            make(scope.cover)
+        else:
+            is_after = kind is Commit.AFTER_A_LOST_REPLY
+            meanwhile = faults.Meanwhile(make, after_work=is_after, drop_reply=is_after)
+            stations[part.holder % len(stations)].inject(meanwhile, "submit", match=scope.realm_id)
+
     def evidence(self, blows: Sequence[Blow]) -> Evidence:
+        stations, epochs = self._stage.stations, dict[str | None, int]()
+        holders = {holder.name: holder for holder in self._holders}
+
+        def as_a_member_reads_it(submit: Submit) -> Submit:
+            event = json.loads(submit.body)["event"]
+            if sealed := event["payload"].get("encrypted_content"):
+                epochs[submit.event_id] = int(sealed["encryption_context"]["epoch"])
+                with suppress(ValueError):
+                    return replace(
+                        submit, text=holders[submit.holder].mls.scope(event["realm_id"]).read(event)["body"]
+                    )
+            return submit
+
         return Evidence(
             list(self.intents.values()),
             self._stage.rows(),
-            [submit for station in self._stage.stations for submit in station.submits],
+            [as_a_member_reads_it(submit) for station in stations for submit in station.submits],
             [message for holder in self._holders for message in holder.messages],
             frozenset(holder.app.device_id for holder in self._holders),
-            [self._traffic(number) for number in range(len(self._stage.stations))],
-            blows,
+            [self._traffic(number) for number in range(len(stations))],
+            [*blows, *(blow for _, blow in self.commits)],
             list(self._stage.gauge.moments),
+            epochs,
+            [found for station in stations for found in station.unreadable],
+            self._stage.restored_at,
         )
 
     def _traffic(self, number: int) -> Traffic:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from benchmarks.chaos.campaign import Campaign, Outcome
 from benchmarks.chaos.evidence import Evidence
-from benchmarks.chaos.script import Action
+from benchmarks.chaos.script import Action, Commit
 from benchmarks.chaos.waiting import Wait, requests_within, waits_by_strand
 
 _EXAMPLES = 5
@@ -20,6 +20,8 @@ def failures(campaign: Campaign, outcome: Outcome) -> list[str]:
         found.append(f"{outcome.deaths} workers or beats exited by themselves")
     if outcome.hit.total() < campaign.faults:
         found.append(f"only {outcome.hit.total()} of {campaign.faults} faults hit")
+    if outcome.commits[Commit.BEFORE_THE_SUBMIT] == 0 and campaign.has_restore:
+        found.append("no Commit came between a freeze and its submit")
     waits = _waits(outcome.evidence)
     if campaign.has_lull and not any(wait.for_allowance for wait in waits):
         found.append("no message had to wait for a rate limit")
@@ -39,7 +41,11 @@ def describe(outcome: Outcome) -> Iterator[str]:
         effects = Counter(str(intent.effect) for intent in evidence.intents if intent.action is action)
         yield f"  {action:32}{effects.total():6}  {_listed(effects)}"
 
-    yield f"\nMessages: {len(evidence.messages)}, in {outcome.seconds:.0f} s"
+    yield "\nCommits in flight"
+    yield from (f"  {commit:32}{outcome.commits[commit]:6}" for commit in Commit)
+
+    encrypted = sum(message.epoch is not None for message in evidence.messages)
+    yield f"\nMessages: {len(evidence.messages)}, of which {encrypted} encrypted, in {outcome.seconds:.0f} s"
     yield f"Submits: {_listed(Counter(submit.answer for submit in evidence.submits))}"
     yield f"Deliveries: {_listed(Counter(row.state for row in evidence.rows.values()))}"
     yield f"Warnings and errors logged: {_listed(outcome.complaints)}"

@@ -13,7 +13,6 @@ from unittest import mock
 
 import psycopg
 
-from benchmarks.chaos.checker import Violation
 from benchmarks.chaos.evidence import Row, now
 from benchmarks.chaos.gauge import Gauge
 from benchmarks.chaos.scaling import LEASE_SECONDS, REQUEST_TIMEOUT_SECONDS, WINDOW_SECONDS, scaled_constants
@@ -61,7 +60,8 @@ ADD_A_CLOCK_TO_STEP = """
 """
 _ROWS = """
     SELECT id, state, reason, discovered_at, frozen_at, digest,
-        ARRAY(SELECT started_at FROM attempts WHERE delivery_pk = pk)
+        ARRAY(SELECT started_at FROM attempts WHERE delivery_pk = pk),
+        ARRAY(SELECT s.digest FROM superseded_events AS s WHERE s.delivery_pk = pk)
     FROM deliveries WHERE kind = 'send'
 """
 
@@ -96,7 +96,7 @@ class Post:
 
 
 class Stage:
-    def __init__(self, stack: ExitStack, folder: Path, tight_limit: int, broken: Violation | None) -> None:
+    def __init__(self, stack: ExitStack, folder: Path, tight_limit: int, broken: str | None) -> None:
         # The caller's own settings could name a real database or webhook.
         ours = {name: value for name, value in os.environ.items() if not name.startswith("SENDLATER_")}
         stack.enter_context(mock.patch.dict(os.environ, ours, clear=True))
@@ -132,6 +132,10 @@ class Stage:
         self.client = BlockingClient(settings, warn=lambda _: None)
         stack.callback(self.client.close)
 
+        # The deliveries as they were just before the restore.
+        self.forgotten: dict[str, Row] = {}
+        self.restored_at: int | None = None
+        self._supervising = threading.Lock()
         self._fleet = fleet = Fleet(folder, {}, **chosen)
         stack.callback(self.stop_fleet)
         launcher = "benchmarks.chaos.launcher", broken or ""
@@ -149,8 +153,22 @@ class Stage:
         self.query(f"SET synchronous_commit = on; UPDATE stepped.clock SET seconds_ahead = {seconds_ahead}")
 
     def supervise(self) -> None:
-        for post in self.posts:
-            post.refill()
+        with self._supervising:
+            for post in self.posts:
+                post.refill()
+
+    def back_up(self) -> None:
+        self.postgres.back_up(self._url)
+
+    def restore(self) -> None:
+        """Every process is killed, and is replaced once the backup is in place."""
+        with self._supervising:
+            for post in self.posts:
+                post.killed.add(post.process)
+                post.process.kill()
+            self.forgotten = self.rows()
+            self.postgres.restore(self._url)
+            self.restored_at = now()
 
     def stop_fleet(self) -> None:
         for process in self._fleet.processes:
@@ -167,7 +185,8 @@ class Stage:
             return cursor.fetchall() if cursor.description else []
 
     def rows(self) -> dict[str, Row]:
-        return {
+        """One that was sent and retired between the backup and the restore may be known only from before it."""
+        rows = {
             plan_id: Row(
                 state,
                 reason,
@@ -175,9 +194,13 @@ class Stage:
                 frozen and _unstepped(frozen),
                 digest,
                 [*map(_unstepped, attempts)],
+                superseded,
             )
-            for plan_id, state, reason, found, frozen, digest, attempts in self.query(_ROWS)
+            for plan_id, state, reason, found, frozen, digest, attempts, superseded in self.query(_ROWS)
         }
+        for plan_id, forgotten in self.forgotten.items():
+            rows[plan_id] = rows[plan_id].after(forgotten) if plan_id in rows else forgotten
+        return rows
 
     def complaints(self) -> Counter[str]:
         """How often the fleet logged each warning and error."""
@@ -195,6 +218,6 @@ def _unstepped(stored: int) -> int:
 
 
 @contextmanager
-def open_stage(folder: Path, tight_limit: int, broken: Violation | None) -> Iterator[Stage]:
+def open_stage(folder: Path, tight_limit: int, broken: str | None) -> Iterator[Stage]:
     with ExitStack() as stack:
         yield Stage(stack, folder, tight_limit, broken)

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.chaos.checker import Violation, check
 from benchmarks.chaos.evidence import Effect, Evidence, Intent, Row, Traffic, Version
 from benchmarks.chaos.script import Action
-from sandbox import Message, Submit
+from sandbox import Message, Submit, Unreadable
 
 DUE = 10_000
 EDITED = Version("a, edited", DUE + 500)
@@ -170,3 +170,47 @@ def test_changed_bytes_are_counted(submits):
 )
 def test_a_submit_ahead_of_its_record_is_counted(stored):
     assert counts(rows={"a": row(**stored)}) == {Violation.SUBMITTED_BEFORE_FROZEN: 1}
+
+
+def two_events(epochs, text="a", **changes):
+    """The first was superseded by the second, unless `changes` say otherwise."""
+    first = replace(submit(event="first"), event_id="first")
+    second = replace(submit(text, at=DUE + 2000, event="a"), event_id="second")
+    stored = row(attempts_started_at=[DUE, DUE], earlier_digests=[row("first").digest])
+    epochs = dict(zip(("first", "second"), epochs, strict=True))
+    return {"submits": [first, second], "rows": {"a": stored}, "epochs": epochs} | changes
+
+
+def test_a_successor_for_a_later_epoch_is_clean():
+    assert counts(**two_events((1, 2))) == {}
+
+
+@pytest.mark.parametrize(
+    ("restored_at", "found"),
+    [(DUE + 1500, {}), *((at, {Violation.BYTES_CHANGED: 1}) for at in (None, DUE, DUE + 3000))],
+)
+def test_only_a_restore_between_them_excuses_two_events_for_one_epoch(restored_at, found):
+    assert counts(**two_events((1, 1), restored_at=restored_at)) == found
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"rows": {"a": row(attempts_started_at=[DUE, DUE])}},
+        {"text": EDITED.text, "intents": [intent(action=Action.APP_EDIT, effect=Effect.OPEN)]},
+    ],
+    ids=["the first is not on record", "another text"],
+)
+def test_a_successor_is_held_to_the_first_freeze(changes):
+    assert counts(**two_events((1, 2), **changes)) == {Violation.BYTES_CHANGED: 1}
+
+
+def test_a_message_that_no_member_can_read_is_unreadable_and_lost():
+    found = counts(messages=[message(None)], unreadable=[Unreadable("alice", "event", "wrong key")])
+    assert found == {Violation.UNREADABLE: 1, Violation.LOST: 1}
+
+
+def test_a_freeze_that_a_restore_undid_still_counts_but_its_state_does_not():
+    restored = row(frozen_at=None, digest=None, attempts_started_at=[])
+    assert counts(rows={"a": restored.after(row())}) == {}
+    assert counts(rows={"a": replace(restored, state="cancelled").after(row())}) == {Violation.LOST: 1}

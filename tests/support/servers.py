@@ -174,6 +174,14 @@ class Postgres(_Server):
         """Schema and rows as SQL. Note that `bytea` values appear in hex."""
         return self._run("pg_dump", *options, "--dbname", self.url(_database_name(url)))
 
+    def back_up(self, url: str) -> None:
+        """Keep one backup, made as the manual says."""
+        self.dump(url, "--format=custom", "--file=backup.dump")
+
+    def restore(self, url: str) -> None:
+        self.drop_database(url)
+        self._run("pg_restore", "--create", "--exit-on-error", "--dbname", self.url(), "backup.dump")
+
     def _execute(self, statement: str, *names: str) -> None:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(sql.SQL(statement).format(*map(sql.Identifier, names)))
