@@ -36,6 +36,7 @@ _CRASHES_BEFORE_POISON = 3
 # How long a delivery waits for the clocks to agree, in multiples of the first retry's wait.
 _WAIT_FOR_THE_CLOCK = 30
 
+_RETRIES_EXHAUSTED = "retries_exhausted"
 _DAMAGED = Setback(Result.INVARIANT_VIOLATION, "invariant_violation")
 _ORPHANED = Setback(Result.UNKNOWN, "worker_lost")
 _STALLED = held_back("worker_stalled", 0)
@@ -117,7 +118,7 @@ class Pipeline:
         holder = self._session.holder
         if holder.is_refused and delivery.may_have_landed and delivery.kind is Kind.SEND:
             return Finish(State.FAILED, holder.pause_reason)
-        return Finish(State.FAILED, "retries_exhausted") if self._is_out_of_time(delivery) else None
+        return Finish(State.FAILED, _RETRIES_EXHAUSTED) if self._is_out_of_time(delivery) else None
 
     async def _first_attempt(self, delivery: Delivery) -> _Step:
         confirmed = await self._courier.confirm(delivery)
@@ -188,7 +189,9 @@ class Pipeline:
     async def _settle(self, step: _Step) -> bool:
         answered_at, delivery = self._clock.now(), step.delivery
         verdict = self._judge(delivery, step.answer)
-        if isinstance(verdict, Finish) and verdict.state is not State.SENT and delivery.may_have_landed:
+        if isinstance(verdict, Finish) and self._is_doubtful_timeout(delivery, verdict):
+            verdict = Wait(answered_at + _WAIT_FOR_THE_CLOCK * self._policy.retry_base, delivery.reason)
+        elif isinstance(verdict, Finish) and verdict.state is not State.SENT and delivery.may_have_landed:
             verdict = await self._courier.resolve_unknown(delivery, verdict)
         elif isinstance(verdict, Wait):
             verdict = self._timed(delivery, verdict)
@@ -269,6 +272,11 @@ class Pipeline:
     def _is_doubtful_ending(self, answer: Confirmed | Verdict | Setback) -> bool:
         is_timed_out = isinstance(answer, Finish) and answer.reason == UNPIN_TIME_PASSED
         return is_timed_out and self._station_clock.disagrees
+
+    def _is_doubtful_timeout(self, delivery: Delivery, finish: Finish) -> bool:
+        is_timeout = finish.state is State.EXPIRED or finish.reason in (_RETRIES_EXHAUSTED, UNPIN_TIME_PASSED)
+        is_in_doubt = self._station_clock.is_in_doubt(self._policy.retry_base)
+        return is_timeout and is_in_doubt and delivery.kind is not Kind.NOTICE
 
     async def _close_orphaned_attempt(self, delivery: Delivery) -> Delivery:
         await self._record(_Step(delivery, _ORPHANED, AttemptEnd(delivery.attempt_count, _ORPHANED)), None)

@@ -9,6 +9,8 @@ from dispatch.when.durations import HOUR
 
 # A Station that has been silent for this long must not keep its holders' reminders waiting for ever.
 _READING_LIFETIME = HOUR
+# How long a process waits for its first reading, in multiples of the first retry's wait.
+_FIRST_READING_WITHIN = 120
 # Linux's monotonic clock stands still while the machine is suspended, which would read as skew.
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
@@ -36,6 +38,12 @@ class StationClock:
     @property
     def disagrees(self) -> bool:
         return bool(self.skew)
+
+    def is_in_doubt(self, retry_base: int) -> bool:
+        """Also true for a while before the first reading, since a process may start under a wrong clock."""
+        if (skew := self.skew) is None:
+            return _uptime() - self._read_at < _FIRST_READING_WITHIN * retry_base
+        return bool(skew)
 
     def has_reached(self, instant: int) -> bool:
         """False for an instant that the database's clock has passed only by being ahead of the Station's."""

@@ -181,7 +181,8 @@ class Joiner:
     ) -> None:
         job = self._job
         is_old = job.now() - self._welcome.received_at >= WELCOME_LIFETIME
-        if may_pass and (not is_old or job.services.link(job.holder).station_clock.disagrees):
+        station_clock = job.services.link(job.holder).station_clock
+        if may_pass and (not is_old or station_clock.is_in_doubt(job.services.policy.retry_base)):
             welcome = self._later(setback)
         else:
             welcome, standing = self._over(), Standing.BROKEN

@@ -147,6 +147,30 @@ def test_a_step_is_noticed_while_the_station_is_down(stepping_rig, set_clock, bo
     wait_for_skew(rig, 2 * DAY)
 
 
+def test_a_worker_started_under_a_fast_clock_ends_nothing_before_it_has_heard_the_station(
+    stepping_rig, set_clock, box
+):
+    rig, alice = stepping_rig, stepping_rig.enrol(box)
+    frozen = alice.app.schedule("frozen", ago(1), alice.add_strand())
+    stop_while_frozen(rig, box, frozen)
+    scheduled = alice.app.schedule("scheduled", ago(-HOUR))
+    series = begin(rig, alice, -2 * HOUR * 1000, count=3)
+    rig.sync()
+    silence = box.inject(faults.DropRequest(), "*", times=None)
+    set_clock(40 * DAY)
+
+    rig.start()
+
+    untried = "SELECT 1 FROM deliveries WHERE finished_at IS NULL AND wake_at < :at"
+    wait_until(lambda: not rig.sql(untried, at=int(ago(-DAY) * 1000)), what="each message's turn")
+    wait_until_put_off(rig, "series")
+    assert [rig.delivery(each).state for each in (frozen, scheduled)] == [State.FROZEN, State.SCHEDULED]
+    assert (reread(rig, series).state, reread(rig, series).reached) == (SeriesState.ACTIVE, series.reached)
+    silence.clear()
+    set_clock(0)
+    rig.wait_for(frozen, State.SENT)
+
+
 def test_a_worker_started_under_a_fast_clock_prunes_nothing(stepping_rig, set_clock, box):
     rig, alice = stepping_rig, stepping_rig.enrol(box)
     sent = alice.app.schedule("sent", ago(9))

@@ -75,3 +75,11 @@ def test_two_clocks_that_step_together_agree_at_the_next_description(clock, stat
     station.note_description(dated(HOUR))
 
     assert station.skew == 0
+
+
+def test_the_clock_is_in_doubt_until_the_first_reading_but_not_for_ever(station):
+    assert station.is_in_doubt(retry_base=SECOND)
+    assert not station.is_in_doubt(retry_base=0)
+
+    station.note_description(dated(0))
+    assert not station.is_in_doubt(retry_base=SECOND)
