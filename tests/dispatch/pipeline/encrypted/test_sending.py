@@ -157,7 +157,7 @@ REFUSALS = {
         "unsupported_encryption",
     ),
     "the October scheme": (_under(october=True), "unsupported_encryption"),
-    "a Circle": (lambda alice: alice.add_strand(encrypted=True), "encrypted_circle"),
+    "a Circle": (lambda alice: alice.add_strand(circle=True, encrypted=True), "encrypted_circle"),
     "no recovery policy": (_with_policy("none"), "no_recovery_policy"),
     "a substituted key": (_with_policy("substituted"), "recovery_key_mismatch"),
     "an expired key": (_with_policy("expired"), "recovery_key_mismatch"),
@@ -166,7 +166,9 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize(("make", "reason"), REFUSALS.values(), ids=REFUSALS)
-def test_what_cannot_be_sent_to_is_refused_by_name_at_once_ahead_of_time_and_when_due(rig, make_box, make, reason):
+def test_what_cannot_be_sent_to_is_refused_by_name_at_once_ahead_of_time_and_when_due(
+    rig, make_box, make, reason
+):
     # Only a Station with a change feed lists its Realms.
     box = make_box(rate_limit=15_000)
     alice = consenting(rig, box)
