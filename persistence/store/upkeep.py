@@ -120,7 +120,10 @@ def _prune(stage: int, changes: str) -> Query:
 
 _ERASE_BODIES = _prune(0, ", plan = NULL, body = NULL, scope = NULL")
 _FORGET_ATTEMPTS = _prune(1, "")
-_ERASE_SUPERSEDED = Query("UPDATE superseded_events SET body = NULL WHERE delivery_pk IN (SELECT v.pk FROM {rows})", rows="pk bigint")
+_ERASE_SUPERSEDED = Query(
+    "UPDATE superseded_events SET body = NULL WHERE delivery_pk IN (SELECT v.pk FROM {rows})",
+    rows="pk bigint",
+)
 _EXPIRE_DRAFT_COPIES = Query(
     f"""
     WITH old AS MATERIALIZED (

@@ -10,7 +10,16 @@ from persistence.db.sealing import Keyring
 from persistence.store.holders.saving import update_holder
 from persistence.store.shared.locks import lock_fleet, lock_holder
 from persistence.store.shared.sql import DELETE_ATTEMPTS, DELETE_SUPERSEDED
-from persistence.tables import attempts, deliveries, duties, holders, metadata, removals, stations, superseded_events
+from persistence.tables import (
+    attempts,
+    deliveries,
+    duties,
+    holders,
+    metadata,
+    removals,
+    stations,
+    superseded_events,
+)
 
 _OWNED = (
     "deliveries",

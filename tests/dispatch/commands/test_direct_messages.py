@@ -161,12 +161,15 @@ def test_a_series_goes_on_to_a_person_across_a_commit(rig, box):
     rig.client.send_now(second)
 
     rig.wait_for(second.id, State.SENT)
-    assert [(m.text, m.epoch) for m in alice.messages] == [("daily", direct.epoch - 1), ("daily", direct.epoch)]
+    assert [(m.text, m.epoch) for m in alice.messages] == [
+        ("daily", direct.epoch - 1),
+        ("daily", direct.epoch),
+    ]
     assert box.unreadable == []
 
 
 def test_a_mention_in_an_encrypted_realm_is_hidden_from_the_station(rig, box):
-    alice, room = in_a_group(rig, box)
+    _, room = in_a_group(rig, box)
     plan_id = succeed(rig, "send", "hi", "--strand", "Team", "--at", "now", "--mention", "alice")["id"]
 
     rig.wait_for(plan_id, State.SENT)
