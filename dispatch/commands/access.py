@@ -28,7 +28,8 @@ HOLDERS, OPERATORS, BOTH = (Role.HOLDER,), (Role.OPERATOR,), (Role.HOLDER, Role.
 # Nothing that is open to operators may return a text, a title or a note, or quote one in an error.
 _COMMANDS = {
     Rule(BOTH, writes=False): """
-        all_series attempts deliveries find find_series get holder_view holders lookup now pins_of zone
+        all_series attempts deliveries find find_series get holder_view holders lookup lookup_series
+        now pins_of zone
     """,
     Rule(BOTH, writes=True): "abandon cancel retry",
     Rule(HOLDERS, writes=False): """

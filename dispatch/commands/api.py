@@ -261,6 +261,8 @@ class Commands(BulkCommands, PauseCommands, SeriesCommands, TokenCommands):
             return await holders.remove(self._services, holder, self._caller.warn)
 
     async def set_channel(self, holder: HolderView, channel: Channel | None) -> None:
+        if channel and self._caller.token:
+            channel = channel.model_copy(update={"untrusted": True})
         if channel:
             check_channel(self._services.policy, channel)
         name, kind = ("channel set", channel.type) if channel else ("channel clear", None)

@@ -125,6 +125,15 @@ class Lookups:
             raise BadInput(f"Several series' ids end in {quote(ending)}", "give more of the id")
         return found[0]
 
+    async def lookup_series(self, series_id: str) -> Series:
+        """Only by its whole id, as `lookup`."""
+        is_id = series_id.startswith(SERIES_PREFIX) and _may_end_an_id(series_id)
+        found = await call_store(self._store.find_series, self._caller.holder_id, series_id) if is_id else []
+        if not found:
+            cause = f"No series has the id {series_id[:_LONGEST_ID]!r}"
+            raise NotFound(cause, f"{command('series list')} shows the ids")
+        return found[0]
+
     async def audit(self, holder_name: str | None, limit: int) -> list[AuditView]:
         return await call_store(self._views.audit, await self._holder_filter(holder_name), limit)
 

@@ -2,12 +2,13 @@
 
 import base64
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from dispatch.model.addresses import Untrusted, http_url, station_base_url
 from dispatch.model.bundle import DeviceId, DidCore, Key
+from dispatch.model.validation import Fault
 
 MOST_APPRISE_ADDRESSES = 20
 
@@ -80,3 +81,11 @@ class AppriseChannel(_Channel):
 Channel = WebhookChannel | PushChannel | AppriseChannel
 
 CHANNEL: TypeAdapter[Channel] = TypeAdapter(Annotated[Channel, Field(discriminator="type")])
+
+
+def read_channel(members: dict[str, Any], remedy: str) -> Channel:
+    try:
+        return CHANNEL.validate_python(members)
+    except ValidationError as error:
+        fault = Fault.of(error)
+        raise fault.refusal(f"The {fault.path[1].replace('_', ' ')}", remedy) from None

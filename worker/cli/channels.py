@@ -108,17 +108,9 @@ def clear(holder: HolderName = None, as_json: AsJson = False) -> None:
 
 
 def _checked(kind: str, **members: Any) -> "Channel":
-    from pydantic import ValidationError
+    from dispatch.model.channels import read_channel
 
-    from dispatch.model.channels import CHANNEL
-    from dispatch.model.validation import Fault
-
-    try:
-        return CHANNEL.validate_python({"type": kind, **members})
-    except ValidationError as error:
-        fault = Fault.of(error)
-        subject = f"The {fault.path[1].replace('_', ' ')}"
-        raise fault.refusal(subject, f"see 'sendlater channel set {kind} --help'") from None
+    return read_channel({"type": kind, **members}, f"see 'sendlater channel set {kind} --help'")
 
 
 def _save(name: str | None, channel: "Channel | None", as_json: bool, new_secret: str | None = None) -> None:

@@ -10,11 +10,13 @@ from worker.web.door import Door
 from worker.web.edge import Edge
 from worker.web.openapi import describe
 from worker.web.problems import answer_with_problems
-from worker.web.v1 import deliveries, fleet, scheduling
+from worker.web.v1 import deliveries, fleet, holder, scheduling, series
 
 ROUTERS = (
     scheduling.router,
     deliveries.router,
+    series.router,
+    holder.router,
     fleet.router,
     health.router,
 )

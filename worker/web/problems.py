@@ -107,7 +107,8 @@ async def _refused(_request: Request, error: SendlaterError) -> JSONResponse:
 async def _invalid(request: Request, error: RequestValidationError) -> JSONResponse:
     """The input itself is never quoted, since it may be a text or a secret."""
     fault = error.errors()[0]
-    names = [str(part) for part in fault["loc"][1:]]
+    # Before the member's own name may stand the tag of a union, and after it a position in a list.
+    names = [part for part in fault["loc"][1:] if isinstance(part, str)]
     if fault["type"] == "json_invalid" or not names:
         detail = (
             "The body is not the JSON object that this route takes, sent as 'Content-Type: application/json'"
@@ -115,7 +116,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> JSONRespo
     elif fault["type"] == "extra_forbidden":
         detail = f"{quote(names[-1])} is not one of the names that this route takes"
     else:
-        detail = f"`{'.'.join(names)}` is not valid: {fault['msg'][0].lower()}{fault['msg'][1:]}"
+        detail = f"`{names[-1]}` is not valid: {fault['msg'][0].lower()}{fault['msg'][1:]}"
     return await _refused(request, errors.BadInput(detail, "see /openapi.json"))
 
 

@@ -3,7 +3,8 @@ import pytest
 
 @pytest.fixture
 def api(web, alice):
-    """A client with alice's token."""
+    """A client with alice's token. She has a Strand called General."""
+    alice.add_strand(title="General")
     return web.client(web.token("alice"))
 
 

@@ -1,15 +1,42 @@
 """The routes about the fleet and its holders."""
 
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field
+
 from dispatch.protocol.canonical import JsonObject
-from worker.documents import pauses_document, timestamp
+from dispatch.when.durations import DAY
+from worker.documents import (
+    audit_document,
+    holder_document,
+    pauses_document,
+    resumption_document,
+    status_document,
+    timestamp,
+)
 from worker.web.access import AnyVisit, OperatorVisit
-from worker.web.v1.common import v1_router
-from worker.web.v1.models import Me, Pauses
+from worker.web.limits import LONGEST_PAGE
+from worker.web.v1 import models
+from worker.web.v1.common import Body, Input, Words, v1_router, with_warnings
 
 router = v1_router("Fleet")
 
 
-@router.get("/v1/me", response_model=Me)
+class Pausing(Body):
+    station: Words | None = Field(default=None, description="One Station's URL. Else it is the whole fleet.")
+
+
+class Resuming(Pausing):
+    dry_run: bool = Field(default=False, description="Only say what would leave or expire.")
+
+
+class Auditing(Input):
+    holder: Words | None = None
+    limit: int = Field(100, ge=1, le=LONGEST_PAGE)
+
+
+@router.get("/v1/me", response_model=models.Me)
 async def show_token(visit: AnyVisit) -> JsonObject:
     """Whose token this is, and the time by the fleet's clock."""
     token = visit.token
@@ -23,6 +50,49 @@ async def show_token(visit: AnyVisit) -> JsonObject:
     }
 
 
-@router.get("/v1/pauses", response_model=Pauses)
+@router.get("/v1/pauses", response_model=models.Pauses)
 async def list_pauses(visit: OperatorVisit) -> JsonObject:
     return pauses_document(await visit.commands.pauses())
+
+
+@router.post("/v1/pause", response_model=models.PauseAnswer)
+async def pause(visit: OperatorVisit, body: Pausing | None = None) -> JsonObject:
+    """Holds messages and pins. It answers once none is on its way, and no other can start."""
+    return {"paused": pauses_document(await visit.commands.pause(body.station if body else None))}
+
+
+@router.post("/v1/resume", response_model=models.Resumption)
+async def resume(visit: OperatorVisit, body: Resuming | None = None) -> JsonObject:
+    asked = body or Resuming()
+    return resumption_document(await visit.commands.resume(asked.station, dry_run=asked.dry_run))
+
+
+@router.get("/v1/status", response_model=models.Status)
+async def show_status(visit: OperatorVisit) -> JsonObject:
+    return status_document(await visit.commands.vitals(), await visit.commands.activity(DAY))
+
+
+@router.get("/v1/holders", response_model=models.HolderList)
+async def list_holders(visit: OperatorVisit) -> JsonObject:
+    return {"items": [holder_document(holder) for holder in await visit.commands.holders()]}
+
+
+@router.get("/v1/holders/{holder}", response_model=models.Holder)
+async def show_holder(visit: OperatorVisit, holder: str) -> JsonObject:
+    return holder_document(await visit.commands.holder_view(holder))
+
+
+@router.post("/v1/holders/{holder}/pause", response_model=models.ChangedHolder)
+async def pause_holder(visit: OperatorVisit, holder: str) -> JsonObject:
+    return with_warnings(visit, holder_document(await visit.commands.pause_holder(holder)))
+
+
+@router.post("/v1/holders/{holder}/resume", response_model=models.ChangedHolder)
+async def resume_holder(visit: OperatorVisit, holder: str) -> JsonObject:
+    return with_warnings(visit, holder_document(await visit.commands.resume_holder(holder)))
+
+
+@router.get("/v1/audit", response_model=models.Audit)
+async def show_audit(visit: OperatorVisit, asked: Annotated[Auditing, Query()]) -> JsonObject:
+    """Latest first."""
+    return {"items": [audit_document(row) for row in await visit.commands.audit(asked.holder, asked.limit)]}
