@@ -419,6 +419,74 @@ audit = Table(
     sqlite_autoincrement=True,
 )
 
+# A trigger writes one whenever an update ends a delivery. It has no foreign key, whose check would slow a burst.
+events = Table(
+    "events",
+    metadata,
+    Column("pk", _Serial, primary_key=True),
+    # Given after the commit. Readers go by this, since keys are not committed in their order.
+    Column("number", BigInteger),
+    Column("holder_id", BigInteger, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("delivery_pk", BigInteger, nullable=False),
+    Column("delivery_id", _Name, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reason", Text),
+    Column("due_at", BigInteger, nullable=False),
+    Column("finished_at", BigInteger, nullable=False),
+    Column("attempt_count", Integer, nullable=False),
+    Column("event_id", Text),
+    Column("message_id", Text),
+    Index("events_unnumbered", "pk", **_where("number IS NULL")),
+    Index("events_number", "number", unique=True, **_where("number IS NOT NULL")),
+    Index("events_holder", "holder_id", "number"),
+    sqlite_autoincrement=True,
+)
+
+# Events that were numbered together. A cursor carries the random token, which a restored database does not repeat.
+event_batches = Table(
+    "event_batches",
+    metadata,
+    Column("last_number", BigInteger, primary_key=True, autoincrement=False),
+    Column("token", BigInteger, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    _flag("pruned"),
+)
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("id", _Name, primary_key=True),
+    # NULL covers all holders.
+    Column("holder_id", BigInteger, ForeignKey("holders.id", ondelete="CASCADE")),
+    Column("created_at", BigInteger, nullable=False),
+    Column("master_key_id", Text, nullable=False),
+    Column("data_key", LargeBinary, nullable=False),
+    Column("receiver", LargeBinary, nullable=False),
+    Column("tried_through", BigInteger, nullable=False),
+    # The end of the latest batch that had an event for it.
+    Column("owed_through", BigInteger, nullable=False),
+    # JSON: the number and time of each event that is to be tried again.
+    Column("refused", Text, nullable=False, server_default="[]"),
+    Column("refused_since", BigInteger),
+    _count("missed"),
+    # The end of a wait, or of the lease of the worker that has the token.
+    Column("due_at", BigInteger, nullable=False, server_default="0"),
+    Column("token", BigInteger),
+    _count("failures"),
+    Column("failing_since", BigInteger),
+    Column("last_success_at", BigInteger),
+    Column("reason", Text),
+    _flag("disabled"),
+    Index("subscriptions_holder", "holder_id"),
+    Index(
+        "subscriptions_owed",
+        "due_at",
+        **_where("NOT disabled AND (owed_through > tried_through OR refused_since IS NOT NULL)"),
+    ),
+)
+
 # Past stretches without a complete sync. One that still lasts began at the holder's `last_complete_at`.
 sync_gaps = Table(
     "sync_gaps",

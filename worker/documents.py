@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from dispatch.model.pauses import Pauses, Resumption
     from dispatch.model.series import Occurrence, Series
     from dispatch.model.stations import StationView
+    from dispatch.model.subscriptions import Subscription
     from dispatch.model.tokens import Token
     from dispatch.ports.views import Activity, Vitals
     from dispatch.protocol.drafts import Draft, Place
@@ -39,18 +40,7 @@ def timestamp(instant: int | None) -> str | None:
 
 
 def delivery_document(delivery: DeliveryView, attempts: Sequence[AttemptView] | None = None) -> JsonObject:
-    document: JsonObject = {
-        "id": delivery.id,
-        "kind": delivery.kind,
-        "holder": delivery.holder,
-        "state": delivery.state,
-        "reason": delivery.reason,
-        "due_at": timestamp(delivery.due_at),
-        "finished_at": timestamp(delivery.finished_at),
-        "attempt_count": delivery.attempt_count,
-        "event_id": delivery.event_id,
-        "message_id": delivery.message_id,
-    }
+    document = delivery.as_json()
     if attempts is not None:
         document["attempts"] = [
             {
@@ -146,6 +136,25 @@ def saved_document(holder: str, item: SavedItem) -> JsonObject:
 def channel_document(holder: str, channel: Channel | None, new_secret: str | None) -> JsonObject:
     reveal = channel is not None and channel.reveal
     return {"holder": holder, "channel": channel and channel.type, "reveal": reveal, "secret": new_secret}
+
+
+def subscription_document(subscription: Subscription, new_secret: str | None = None) -> JsonObject:
+    view, receiver = subscription.view, subscription.receiver
+    return {
+        "id": view.id,
+        "holder": view.holder,
+        "url": receiver and receiver.shown_url,
+        "state": view.state,
+        "reason": view.reason,
+        "created_at": timestamp(view.created_at),
+        "last_success_at": timestamp(view.last_success_at),
+        "behind_since": timestamp(view.behind_since),
+        "missed": view.missed,
+        "old_secret_until": timestamp(
+            receiver.old_secret_until if receiver and receiver.old_secret else None
+        ),
+        "secret": new_secret,
+    }
 
 
 def checkpoint_document(checkpoint: Checkpoint) -> JsonObject:

@@ -13,6 +13,7 @@ from dispatch.commands.call import administering, after_success
 from dispatch.commands.change import Changes
 from dispatch.commands.drafts import Drafts, DraftView
 from dispatch.commands.edits import Edit
+from dispatch.commands.events import EventCommands
 from dispatch.commands.imports.job import Import
 from dispatch.commands.imports.rows import Defaults
 from dispatch.commands.names import Names
@@ -46,7 +47,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
 
 
-class Commands(BulkCommands, PauseCommands, SeriesCommands, TokenCommands):
+class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, TokenCommands):
     """It keeps its connections, and what it has learnt of each Station, for as long as `services` is open."""
 
     async def send(
@@ -292,7 +293,7 @@ class Commands(BulkCommands, PauseCommands, SeriesCommands, TokenCommands):
             )
         while await call_store(self._store.prune_groups, DELIVERIES_PER_BATCH):
             pass
-        return total
+        return replace(total, events=await self._prune_events(keep_attempts))
 
     async def _written(self, holder: Holder, delivery_id: str) -> DeliveryView:
         with after_success("command", delivery_id):

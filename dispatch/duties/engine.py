@@ -8,6 +8,7 @@ from dispatch.duties.feed import feed_duty
 from dispatch.duties.groups import GroupsDuty
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.prune import Retention
+from dispatch.duties.pushing import Pushing
 from dispatch.duties.refresh import refresh_duty
 from dispatch.duties.retire import retire_duty
 from dispatch.duties.runner import DutyRunner, DutySpec
@@ -36,6 +37,7 @@ class Engine:
         self._watching = asyncio.create_task(watch_stations(services))
         self._groups = GroupsDuty(services)
         self._asked_for_help_at = 0
+        self._pushing = Pushing(services)
         specs = (
             DutySpec(Duty.SEND, self._deliver, 256, Priority.DELIVERY, LOOK_AHEAD, _SEND_LANES),
             DutySpec(Duty.WAKE, self._deliver, 1024, ahead=LOOK_AHEAD),
@@ -64,6 +66,8 @@ class Engine:
         for kind, state in tick.finished:
             services.metrics.finished(kind, state)
         self._retention.tick()
+        if tick.has_events:
+            self._pushing.tick()
         due = [duty for duty in self._runners if duty in tick.due_duties]
         left = await asyncio.gather(*(self._runners[duty].claim_now() for duty in due))
         has_more = any(more and duty is not Duty.RETIRE for duty, more in zip(due, left, strict=True))
@@ -77,7 +81,7 @@ class Engine:
         self._retention.stop()
         self._clock_watch.stop()
         self._watching.cancel()
-        await asyncio.gather(*(runner.stop() for runner in self._runners.values()))
+        await asyncio.gather(self._pushing.stop(), *(runner.stop() for runner in self._runners.values()))
         self._groups.close()
 
     async def _deliver(self, claim: Claim) -> int:

@@ -1,6 +1,6 @@
 """Erasing what finished deliveries no longer need: bodies first, attempts later.
 
-Expired drafts' copies go too, and so do old KeyPackages, Welcomes and groups that the device is out of.
+Expired drafts' copies go too, and so do old outcome events, KeyPackages, Welcomes and groups that the device is out of.
 The small record that says "this was done" stays, so that pruning never causes a second send.
 """
 
@@ -49,6 +49,7 @@ class Retention:
                     services.store.prune, policy.keep_bodies, policy.keep_attempts, DELIVERIES_PER_BATCH
                 )
                 of_groups = await call_store(services.store.prune_groups, DELIVERIES_PER_BATCH)
+                events = await call_store(services.store.prune_events, policy.keep_attempts)
             except StoreUnavailable as error:
                 log.warning("prune_failed", why=str(error))
                 return
@@ -56,6 +57,6 @@ class Retention:
                 log.info(
                     "pruned", bodies=pruned.bodies, attempts=pruned.attempts, draft_copies=pruned.draft_copies
                 )
-            has_more = pruned.has_more or of_groups >= DELIVERIES_PER_BATCH
+            has_more = pruned.has_more or of_groups >= DELIVERIES_PER_BATCH or events is not None
             if not has_more or any(link.is_busy for link in services.links.values()):
                 return

@@ -11,10 +11,12 @@ import orjson
 from dispatch.model.notices import Notice
 from dispatch.model.outcomes import Outcome, Result
 from dispatch.model.pins import PinPlan
+from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.events import Scope
 from dispatch.protocol.plans import PLAN_PREFIX, Plan
 from dispatch.protocol.reminders import Reminder
 from dispatch.protocol.snapshots import StrandState
+from dispatch.protocol.timestamps import format_timestamp
 
 ABANDONED = "abandoned"
 CANCELLED_BY_COMMAND = "cancelled_by_command"
@@ -189,6 +191,21 @@ class DeliveryView:
     attempt_count: int
     event_id: str | None
     message_id: str | None
+
+    def as_json(self) -> JsonObject:
+        """As commands print it and outcome events carry it, so no member may ever be renamed or removed."""
+        return {
+            "id": self.id,
+            "kind": self.kind.value,
+            "holder": self.holder,
+            "state": self.state.value,
+            "reason": self.reason,
+            "due_at": format_timestamp(self.due_at),
+            "finished_at": None if self.finished_at is None else format_timestamp(self.finished_at),
+            "attempt_count": self.attempt_count,
+            "event_id": self.event_id,
+            "message_id": self.message_id,
+        }
 
 
 @dataclass(frozen=True, slots=True)

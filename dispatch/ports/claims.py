@@ -14,6 +14,8 @@ class Tick:
     due_duties: frozenset[Duty]
     # Deliveries that reached a final state outside the pipeline, handed to exactly one caller to count.
     finished: Sequence[tuple[Kind, State]]
+    # Outcome events wait to be numbered or pushed.
+    has_events: bool
 
 
 @dataclass(frozen=True, slots=True)

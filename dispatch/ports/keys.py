@@ -8,6 +8,6 @@ class KeyStore(Protocol):
         """The first key used with a database is recorded, and any other is refused from then on."""
 
     def rotate_master_key(self) -> int:
-        """Wrap every data key with the newest master key. Returns how many needed it, and is safe to repeat."""
+        """Wrap every data key with the newest master key. Returns for how many holders, and is safe to repeat."""
 
     def holders_by_master_key(self) -> dict[str, int]: ...

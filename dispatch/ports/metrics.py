@@ -20,6 +20,8 @@ class Metrics(Protocol):
 
     def lease_expired(self) -> None: ...
 
+    def event_pushed(self, is_taken: bool) -> None: ...
+
     def group_step(
         self, step: Literal["welcome", "commit"], result: Literal["applied", "refused"]
     ) -> None: ...
@@ -31,4 +33,6 @@ class NoMetrics:
     def _ignore(self, *_: object, **__: object) -> None:
         pass
 
-    attempt = lateness = finished = station_request = sync = lease_expired = group_step = _ignore
+    attempt = lateness = finished = station_request = sync = lease_expired = event_pushed = group_step = (
+        _ignore
+    )

@@ -11,6 +11,7 @@ from dispatch.ports.clock import ClockStore
 from dispatch.ports.contents import ContentStore
 from dispatch.ports.directory import DirectoryStore
 from dispatch.ports.drafts import DraftCopyStore
+from dispatch.ports.events import EventStore
 from dispatch.ports.groups import GroupStore
 from dispatch.ports.holders import HolderStore
 from dispatch.ports.keys import KeyStore
@@ -20,6 +21,7 @@ from dispatch.ports.pins import PinStore
 from dispatch.ports.pipeline import PipelineStore
 from dispatch.ports.series import SeriesStore
 from dispatch.ports.stations import StationStore
+from dispatch.ports.subscriptions import SubscriptionStore
 from dispatch.ports.tokens import TokenStore
 from dispatch.ports.upkeep import UpkeepStore
 
@@ -40,6 +42,8 @@ class Store(
     GroupStore,
     DraftCopyStore,
     DirectoryStore,
+    EventStore,
+    SubscriptionStore,
     ContentStore,
     AuditStore,
     BackupStore,

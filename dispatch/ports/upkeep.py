@@ -38,6 +38,7 @@ class Pruned:
     attempts: int
     has_more: bool
     draft_copies: int = 0
+    events: int = 0
 
 
 class UpkeepStore(Protocol):

@@ -10,6 +10,7 @@ from dispatch.model.groups import Standing
 from dispatch.model.holders import Coverage, HolderState, HolderView
 from dispatch.model.pauses import Pauses
 from dispatch.model.stations import StationView
+from dispatch.model.subscriptions import SubscriptionState, SubscriptionView
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,13 @@ class GroupVitals:
     lagging_since: int | None
     # Messages that wait for a group, future ones included, by reason.
     waits: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class SubscriptionVitals:
+    states: dict[SubscriptionState, int]
+    # When the oldest event happened that is owed to a subscription which is not disabled.
+    behind_since: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,7 @@ class Vitals:
     # Holders who have more at their Station than is read, by reason.
     over_limit: dict[str, int]
     groups: GroupVitals
+    subscriptions: SubscriptionVitals
     pauses: Pauses
     # The overdue messages and pins that they hold.
     held_by_pauses: int
@@ -75,6 +84,8 @@ class Views(Protocol):
     def attempts(self, delivery: DeliveryView) -> list[AttemptView]: ...
 
     def superseded(self, delivery: DeliveryView) -> list[SupersededView]: ...
+    def subscriptions(self, holder_id: int | None) -> list[SubscriptionView]:
+        """Returns that holder's own, or else every one, oldest first."""
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]: ...
 

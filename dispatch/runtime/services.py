@@ -14,6 +14,7 @@ from dispatch.ports.metrics import Metrics
 from dispatch.ports.pipeline import Freeze, Load, Settlement
 from dispatch.ports.store import Store
 from dispatch.runtime.batcher import Batcher
+from dispatch.runtime.event_watch import EventWatch
 from dispatch.runtime.quarantine import Quarantine
 from dispatch.station.link import StationLink
 from dispatch.station.pacing import Pacer, Priority
@@ -43,6 +44,7 @@ class Services:
         self.transport = Transport(policy.request_timeout, policy.allow_http, policy.allow_private)
         self.links: dict[int, StationLink] = {}
         self.quarantine = Quarantine()
+        self.event_watch = EventWatch(store)
         # Ticks, claims and deliveries have these threads, so that they never queue behind housekeeping.
         self.urgent_threads = StoreThreads(4, "pipeline-store")
         # Every request needs the allowance, and its calls wait while other processes have the Station's row.
@@ -83,6 +85,7 @@ class Services:
         return Session(holder, self.link(holder), priority, Recovery(self.store, self.policy))
 
     async def close(self) -> None:
+        self.event_watch.close()
         for pacer in self._pacers:
             pacer.close()
         await self.transport.close()

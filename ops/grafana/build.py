@@ -283,6 +283,22 @@ def stations() -> Json:
                     ),
                 ],
             ],
+            "Outcome events": [
+                [
+                    graph(
+                        "Pushes",
+                        "Events posted to subscriptions, a second. What is refused is tried again.",
+                        "reqps",
+                        {"{{result}}": rate("event_pushes_total", "result")},
+                    ),
+                    graph(
+                        "Oldest event not yet pushed",
+                        "Disabled subscriptions are left out. It should fall back to zero within seconds.",
+                        "s",
+                        {"oldest": "max(sendlater_oldest_unpushed_event_age_seconds)"},
+                    ),
+                ],
+            ],
             "Encrypted scopes": [
                 [
                     graph(

@@ -10,6 +10,7 @@ from persistence.store.clock import SqlClockStore
 from persistence.store.contents import SqlContentStore
 from persistence.store.directory import SqlDirectoryStore
 from persistence.store.drafts import SqlDraftCopyStore
+from persistence.store.events import SqlEventStore
 from persistence.store.groups import SqlGroupStore
 from persistence.store.holders import SqlHolderStore
 from persistence.store.keys import SqlKeyStore
@@ -19,6 +20,7 @@ from persistence.store.pins import SqlPinStore
 from persistence.store.pipeline import SqlPipelineStore
 from persistence.store.series import SqlSeriesStore
 from persistence.store.stations import SqlStationStore
+from persistence.store.subscriptions import SqlSubscriptionStore
 from persistence.store.tokens import SqlTokenStore
 from persistence.store.upkeep import SqlUpkeepStore
 
@@ -34,6 +36,7 @@ class SqlStore(
     SqlContentStore,
     SqlDirectoryStore,
     SqlDraftCopyStore,
+    SqlEventStore,
     SqlGroupStore,
     SqlHolderStore,
     SqlKeyStore,
@@ -42,6 +45,7 @@ class SqlStore(
     SqlPinStore,
     SqlPipelineStore,
     SqlSeriesStore,
+    SqlSubscriptionStore,
     SqlTokenStore,
     SqlStationStore,
     SqlUpkeepStore,

@@ -23,6 +23,7 @@ from dispatch.model.holders import HolderState, HolderView
 from dispatch.model.outcomes import Result
 from dispatch.model.pauses import Pauses
 from dispatch.model.stations import StationView
+from dispatch.model.subscriptions import SubscriptionView
 from dispatch.ports.views import Activity, Views, Vitals
 from dispatch.protocol.account_data import UNKNOWN_SECRET
 from persistence.db.database import Database, Transaction
@@ -30,6 +31,7 @@ from persistence.paused import read_pauses
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, entries, holders, stations, superseded_events
 from persistence.views.stations import read_stations, read_workload
+from persistence.views.subscriptions import read_subscriptions
 from persistence.views.vitals import read_activity, read_vitals
 
 _UNDER_UNKNOWN_SECRET = exists().where(
@@ -115,6 +117,9 @@ class SqlViews(Views):
             .order_by(closed.last_attempt)
         )
         return [SupersededView(*row) for row in self._database.read(query)]
+    def subscriptions(self, holder_id: int | None) -> list[SubscriptionView]:
+        with self._database.transaction(writes=False) as tx:
+            return read_subscriptions(tx, holder_id)
 
     def audit(self, holder_id: int | None, limit: int) -> list[AuditView]:
         query = select(audit, holders.c.name).outerjoin(holders).order_by(audit.c.pk.desc()).limit(limit)

@@ -8,6 +8,7 @@ from persistence.db.database import Database
 from persistence.db.queries import Query
 from persistence.paused import is_held, read_pauses
 from persistence.views.groups import read_group_vitals
+from persistence.views.subscriptions import read_subscription_vitals
 
 # A wake-up that a holder's own channel keeps refusing is not the fleet being late.
 _BACKLOG = Query(
@@ -91,6 +92,7 @@ def read_vitals(database: Database) -> Vitals:
             overdue_grants=troubles.overdue_grants,
             over_limit={LIST_TOO_LARGE: troubles.too_large, TOO_MANY_ENTRIES: troubles.too_many},
             groups=read_group_vitals(tx),
+            subscriptions=read_subscription_vitals(tx),
             pauses=read_pauses(tx),
             held_by_pauses=sum(row.held for row in backlog),
         )

@@ -122,6 +122,10 @@ def printed(rig, box, receiver, folder):
     run("channel clear")
     run("channel set webhook", receiver.url, "--secret", receiver.secret, "--reveal")
     run("channel test")
+    subscription = run("subscription add", receiver.url)["id"]
+    run("subscription list")
+    for command in ("subscription rotate", "subscription resume", "subscription remove"):
+        run(command, subscription)
     run("strands", "--realm", alice.realm_id)
     _plan(run, alice, folder)
     _keep_drafts_and_saved_items(run, alice)

@@ -33,6 +33,7 @@ from worker.cli import (
     series,
     series_changes,
     status,
+    subscriptions,
     tokens,
     upkeep,
 )
@@ -65,6 +66,7 @@ series.group.add_typer(series_changes.group)
 _GROUPS = {
     "holder": holders,
     "channel": channels,
+    "subscription": subscriptions,
     "series": series,
     "draft": drafts,
     "saved": saved,

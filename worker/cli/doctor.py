@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +15,7 @@ from dispatch.model.holders import DAMAGE_REASONS, PAUSED_BY_HAND, HolderView, l
 from dispatch.model.outcomes import Setback
 from dispatch.model.pauses import Pauses
 from dispatch.model.stations import RateLimit
+from dispatch.model.subscriptions import TOLERATED_LAG, SubscriptionState, SubscriptionView
 from dispatch.ports.calls import call_store
 from dispatch.ports.metrics import NoMetrics
 from dispatch.runtime.services import Services, open_services
@@ -83,6 +84,7 @@ def examine(settings: Settings) -> list[Finding]:
         findings += [_ticks(views), *_pauses(views.pauses(), store.now())]
         stations = asyncio.run(_stations(store, settings, holders))
         findings += [*_grants(holders, store.now(), stations), *_entries(holders), *_groups(store)]
+        findings += _subscriptions(views.subscriptions(None), store.now())
         findings += [finding for station in stations.values() for finding in station.findings]
     except SendlaterError as error:
         findings.append(_failure(check, error))
@@ -224,6 +226,20 @@ def _groups(store: SqlStore) -> Iterator[Finding]:
     elif counts and not (behind or broken):
         joined = sum(each.number for each in counts if each.standing is Standing.JOINED)
         yield Finding("groups", Health.OK, f"{joined} joined")
+
+
+def _subscriptions(subscriptions: Sequence[SubscriptionView], now: int) -> Iterator[Finding]:
+    troubles = defaultdict(list)
+    for each in subscriptions:
+        if each.state is SubscriptionState.DISABLED:
+            troubles["disabled"].append(f"{each.id} ({each.reason})")
+        elif (lag := now - (each.behind_since or now)) > TOLERATED_LAG:
+            troubles["behind"].append(f"{each.id} ({each.reason or format_duration(lag // MINUTE * MINUTE)})")
+    for trouble, named in troubles.items():
+        mend = f"see SendlaterSubscription{trouble.title()} in docs/runbooks.md"
+        yield Finding("subscriptions", Health.WARNING, f"{trouble}: {_first_few(named)}", mend)
+    if subscriptions and not troubles:
+        yield Finding("subscriptions", Health.OK, f"{len(subscriptions)} up to date")
 
 
 def _some(holders: Sequence[HolderView]) -> str:

@@ -80,11 +80,13 @@ def prune(
     pruned = run(commands.prune(keep_bodies, keep_attempts))
     counts = {"bodies": pruned.bodies, "attempts": pruned.attempts, "draft_copies": pruned.draft_copies}
     if as_json:
-        print_json(counts)
+        print_json(counts | {"events": pruned.events})
     else:
         say(f"Bodies erased: {counts['bodies']}. Attempt records deleted: {counts['attempts']}.")
         if counts["draft_copies"]:
             say(f"Expired copies of drafts erased: {counts['draft_copies']}.")
+        if pruned.events:
+            say(f"Outcome events deleted: {pruned.events}.")
 
 
 @group.command()

@@ -19,6 +19,7 @@ from dispatch.model.deliveries import Kind, State
 from dispatch.model.groups import GROUP_WAITS, Standing
 from dispatch.model.holders import Coverage, HolderState
 from dispatch.model.outcomes import Result
+from dispatch.model.subscriptions import SubscriptionState
 from dispatch.ports.views import Vitals
 from persistence.views.lists import SqlViews
 from worker.fleet.health import Probe
@@ -74,6 +75,8 @@ class PrometheusMetrics:
         self._leases_expired = counter(
             "leases_expired", "Claims taken over from a worker that let them run out."
         )
+        pushes = counter("event_pushes", "Outcome events posted to subscriptions.", "result")
+        self._pushes = {True: pushes.labels("taken"), False: pushes.labels("refused")}
         self._requests = cache(
             counter("station_requests", "Requests to Stations, by HTTP status.", "operation", "code").labels
         )
@@ -100,6 +103,9 @@ class PrometheusMetrics:
 
     def lease_expired(self) -> None:
         self._leases_expired.inc()
+
+    def event_pushed(self, is_taken: bool) -> None:
+        self._pushes[is_taken].inc()
 
     def group_step(self, step: str, result: str) -> None:
         self._group_steps.labels(step, result).inc()
@@ -181,6 +187,11 @@ def _gauges(vitals: Vitals) -> Iterator[Metric]:
     yield labelled("group_waits", "Messages that wait for a group.", ["reason"], waits)
     lag = age(vitals.groups.lagging_since)
     yield gauge("oldest_group_lag_seconds", "The longest that a group has been joining or behind.", lag)
+
+    states: _Counts = {(state,): vitals.subscriptions.states.get(state, 0) for state in SubscriptionState}
+    yield labelled("subscriptions", "Subscriptions to outcome events, by state.", ["state"], states)
+    lag = age(vitals.subscriptions.behind_since)
+    yield gauge("oldest_unpushed_event_age_seconds", "Of the oldest event that a subscription is owed.", lag)
 
     due_age, sync_age = age(vitals.first_due_at), age(vitals.oldest_sync_at)
     yield gauge("oldest_due_age_seconds", "How long the most overdue delivery has been due.", due_age)

@@ -148,6 +148,22 @@ groups:
           summary: An encrypted scope's group cannot be followed, so nothing can be sent there.
           runbook: docs/runbooks.md#sendlatergroupbroken
 
+      - alert: SendlaterSubscriptionBehind
+        expr: max(sendlater_oldest_unpushed_event_age_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A subscription's receiver has not taken an outcome event for ten minutes.
+          runbook: docs/runbooks.md#sendlatersubscriptionbehind
+
+      - alert: SendlaterSubscriptionDisabled
+        expr: max(sendlater_subscriptions{state="disabled"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A subscription is disabled, so its outcome events are not pushed.
+          runbook: docs/runbooks.md#sendlatersubscriptiondisabled
+
       - alert: SendlaterClocksDisagree
         expr: max(sendlater_stations_clock_skewed) > 0
         for: 1m

@@ -8,6 +8,7 @@ from persistence.db.database import Database, Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Keyring
 from persistence.store.holders.saving import update_holder
+from persistence.store.shared.events import lock_event_log
 from persistence.store.shared.locks import lock_fleet, lock_holder
 from persistence.store.shared.sql import DELETE_ATTEMPTS, DELETE_SUPERSEDED
 from persistence.tables import (
@@ -19,10 +20,12 @@ from persistence.tables import (
     removals,
     stations,
     superseded_events,
+    subscriptions,
 )
 
 _OWNED = (
     "deliveries",
+    "events",
     "entries",
     "occurrences",
     "series",
@@ -49,6 +52,9 @@ _FINISHED_AFTER = Query(
     """
 )
 _DELETE_DELIVERIES = Query("DELETE FROM deliveries WHERE pk IN (SELECT v.pk FROM {rows})", rows="pk bigint")
+_DELETE_EVENTS = Query(
+    "DELETE FROM events WHERE pk IN (SELECT pk FROM events WHERE holder_id = :holder_id LIMIT :limit) RETURNING pk"
+)
 
 
 def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[str, int]:
@@ -62,7 +68,10 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
         lock_holder(tx, holder_id)
         update_holder(tx, holder_id, pause_reason="being_removed")
         purge(tx, duties, duties.c.holder_id == holder_id)
-    counts |= _delete_history(database, holder_id)
+    with database.transaction() as tx:
+        lock_event_log(tx)
+        purge(tx, subscriptions, subscriptions.c.holder_id == holder_id)
+    counts |= _delete_history(database, holder_id) | {"events": _delete_events(database, holder_id)}
     with database.transaction(slow=True) as tx:
         station_id = lock_holder(tx, holder_id).station_id
         its_deliveries = select(deliveries.c.pk).where(deliveries.c.holder_id == holder_id)
@@ -76,6 +85,19 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
         lock_fleet(tx, keyring)
         purge(tx, stations, stations.c.id == station_id, ~exists().where(holders.c.station_id == station_id))
     return counts
+
+
+def _delete_events(database: Database, holder_id: int) -> int:
+    total = 0
+    while True:
+        with database.transaction() as tx:
+            lock_event_log(tx)
+            deleted = len(tx.run(_DELETE_EVENTS, holder_id=holder_id, limit=_DELIVERIES_PER_COMMIT))
+        total += deleted
+        if deleted < _DELIVERIES_PER_COMMIT:
+            return total
+        if not database.is_postgresql:
+            time.sleep(_SQLITE_POLL_SECONDS)
 
 
 def _delete_history(database: Database, holder_id: int) -> dict[str, int]:

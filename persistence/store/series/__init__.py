@@ -57,13 +57,16 @@ _EXPECT_ENTRY = Query(
     ON CONFLICT (holder_id, key) DO NOTHING
     """
 )
+# It is cancelled in a second step, since only a change of state writes an outcome event.
+_ADD_UNSEEN = Query(
+    """
+    INSERT INTO deliveries (holder_id, id, kind, duty, state, lane, due_at, wake_at, limits_from, entry_key, revision)
+    VALUES (:holder_id, :id, :kind, :duty, 'scheduled', '', :at, :at, :at, :entry_key, 0)
+    ON CONFLICT (holder_id, id) DO NOTHING RETURNING pk
+    """
+)
 _CANCEL_UNSEEN = Query(
-    """
-    INSERT INTO deliveries (holder_id, id, kind, duty, state, reason, lane, due_at, wake_at, limits_from,
-        finished_at, entry_key, revision, uncounted)
-    VALUES (:holder_id, :id, :kind, :duty, 'cancelled', :reason, '', :at, :at, :at, {now}, :entry_key, 0, true)
-    ON CONFLICT (holder_id, id) DO NOTHING
-    """
+    "UPDATE deliveries SET state = 'cancelled', reason = :reason, finished_at = {now}, uncounted = true WHERE pk = :pk"
 )
 
 _CANCEL_WRITTEN = Query(
@@ -247,4 +250,5 @@ def _cancel(tx: Transaction, series: Series, occurrence: Occurrence) -> None:
     entry: dict[str, Any] = {"holder_id": series.holder_id, "entry_key": occurrence.entry_key}
     tx.run(_EXPECT_ENTRY, **entry)
     entry |= {"id": occurrence.first_delivery_id, "at": occurrence.at}
-    tx.run(_CANCEL_UNSEEN, **entry, kind=kind, duty=duty, reason=CANCELLED_BY_COMMAND)
+    for row in tx.run(_ADD_UNSEEN, **entry, kind=kind, duty=duty):
+        tx.run(_CANCEL_UNSEEN, pk=row.pk, reason=CANCELLED_BY_COMMAND)

@@ -20,6 +20,7 @@ from tests.support.commands import TARGET, send, succeed
 
 READS = """
     delays forecast stations
+    events find_subscription subscriptions
     activity all_series attempts audit await_outcome check_import deliveries find find_by_key find_series get holder
     directory holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands
     pauses preview_bulk select_bulk
