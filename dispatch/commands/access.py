@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dispatch.commands.call import Caller
 from dispatch.errors import Forbidden
 from dispatch.model.deliveries import DeliveryView
+from dispatch.model.events import EventPage
 from dispatch.model.holders import Holder, HolderView
 from dispatch.model.series import Series
 from dispatch.model.tokens import Role
@@ -30,8 +31,12 @@ _COMMANDS = {
     Rule(BOTH, writes=False): """
         all_series attempts deliveries find find_series get holder_view holders lookup lookup_series
         now pins_of zone
+        events find_subscription subscriptions
     """,
-    Rule(BOTH, writes=True): "abandon cancel retry",
+    Rule(BOTH, writes=True): """
+        abandon cancel retry
+        add_subscription remove_subscription resume_subscription rotate_subscription
+    """,
     Rule(HOLDERS, writes=False): """
         agenda directory find_by_key holder holder_by_id pin_plan reveal reveal_all reveal_all_series
         reveal_series strands whereabouts
@@ -77,3 +82,5 @@ class Guard:
             self.__caller.check_scope(value.id)
         elif isinstance(value, DeliveryView | Series):
             self.__caller.check_scope(value.holder_id)
+        elif isinstance(value, EventPage):
+            self.__check_scope([event.delivery for event in value.events])

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from dispatch.channels.send import check_channel
 from dispatch.commands.call import administering
-from dispatch.commands.viewing import Viewing
+from dispatch.commands.tokens import TokenCommands
 from dispatch.errors import BadInput, NotFound, argument, command
 from dispatch.model.channels import WebhookChannel, check_webhook_secret
 from dispatch.model.events import FROM_NOW, Cursor, EventPage
@@ -24,7 +24,7 @@ DEFAULT_OVERLAP = DAY
 _LONGEST_OVERLAP = 30 * DAY
 
 
-class EventCommands(Viewing):
+class EventCommands(TokenCommands):
     async def events(
         self, holder_name: str | None, after: str | None = None, wait: int = 0, limit: int = 100
     ) -> EventPage:
@@ -33,7 +33,7 @@ class EventCommands(Viewing):
             raise BadInput(f"{argument('wait')} is not between 0 and {LONGEST_POLL // SECOND} seconds")
         if not 1 <= limit <= MOST_EVENTS_PER_PAGE:
             raise BadInput(f"{argument('limit')} is not between 1 and {MOST_EVENTS_PER_PAGE}")
-        deadline = time.monotonic() + wait / SECOND
+        deadline, watch = time.monotonic() + wait / SECOND, self._services.event_watch
         cursor = None if after is None or after == FROM_NOW else Cursor.parse(after)
         holder_id = await self._holder_filter(holder_name)
         await self._number_events()
@@ -41,31 +41,38 @@ class EventCommands(Viewing):
             cursor = await call_store(self._store.latest_cursor)
         while True:
             page = await call_store(self._store.read_events, holder_id, cursor, limit)
-            if page.events or (left := deadline - time.monotonic()) <= 0:
+            if page.events or watch.is_closed or (left := deadline - time.monotonic()) <= 0:
                 return page
             cursor = page.next_cursor
-            await self._services.event_watch.wait(holder_id, cursor.number, left)
+            await watch.wait(holder_id, cursor.number, left)
+            if token := self._caller.token:
+                # It may have been revoked during the wait.
+                await self.valid_token(token.id)
 
     async def subscriptions(self, holder_name: str | None) -> list[Subscription]:
         return await self._opened(await self._subscription_views(holder_name))
 
     async def find_subscription(self, ending: str, holder_name: str | None) -> Subscription:
-        found = [view for view in await self._subscription_views(holder_name) if view.id.endswith(ending)]
+        """By any unambiguous ending of its id. With a token it takes the whole id, as for a delivery."""
+        matches = str.__eq__ if self._caller.token else str.endswith
+        found = [view for view in await self._subscription_views(holder_name) if matches(view.id, ending)]
         if not (ending and found):
+            relation = "is" if self._caller.token else "ends in"
             remedy = f"{command('subscription list')} shows the ids"
-            raise NotFound(f"No subscription's id ends in {quote(ending)}", remedy)
+            raise NotFound(f"No subscription's id {relation} {quote(ending)}", remedy)
         if len(found) > 1:
             raise BadInput(f"Several subscriptions' ids end in {quote(ending)}", "give more of the id")
         return (await self._opened(found))[0]
 
     async def add_subscription(self, holder_name: str | None, url: str, secret: str) -> Subscription:
-        """Without a holder's name it covers all holders, including those that are added later."""
+        """Without a holder's name it covers every holder in the caller's scope, including later ones."""
         try:
-            webhook = WebhookChannel(url=url, secret=secret)
+            webhook = WebhookChannel(url=url, secret=secret, untrusted=self._caller.token is not None)
         except ValidationError as error:
             fault = Fault.of(error)
             raise fault.refusal(f"The {fault.path[0]}") from None
         check_channel(self._services.policy, webhook)
+        holder_name = self._in_scope(holder_name)
         holder = None if holder_name is None else await self.holder_view(holder_name)
         subscription_id = f"sub_{secrets.token_hex(8)}"
         # What ended before now is not its business, even if no worker has been running to number it.
@@ -74,7 +81,10 @@ class EventCommands(Viewing):
             self._store, self._caller, "subscription add", holder, detail=subscription_id
         ):
             await call_store(
-                self._store.add_subscription, subscription_id, holder and holder.id, Receiver(webhook=webhook)
+                self._store.add_subscription,
+                subscription_id,
+                holder.id if holder else None,
+                Receiver(webhook=webhook),
             )
         return await self.find_subscription(subscription_id, holder_name)
 

@@ -24,6 +24,7 @@ class EventWatch:
         self._store = store
         self._readers: set[_Reader] = set()
         self._watching: asyncio.Task[None] | None = None
+        self.is_closed = False
 
     async def wait(self, holder_id: int | None, after: int, seconds: float) -> None:
         """Returns once that holder, or any, may have an event after that number, or when the time is up."""
@@ -37,6 +38,10 @@ class EventWatch:
             self._readers.discard(reader)
 
     def close(self) -> None:
+        """Ends every wait."""
+        self.is_closed = True
+        for reader in self._readers:
+            reader.woken.set()
         if self._watching is not None:
             self._watching.cancel()
 

@@ -14,6 +14,7 @@ from dispatch.ports.claims import Claimed, ClaimStore, Tick
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.paused import is_held
+from persistence.store.shared.events import FIRST_UNNUMBERED_EVENT, PUSH_IS_DUE
 from persistence.store.shared.locks import CLAIM_ROWS, fence, lock_holder, new_token, rows_of_claims, standing
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
@@ -51,6 +52,12 @@ _TAKE_UNCOUNTED = Query(
         SELECT pk FROM deliveries WHERE uncounted ORDER BY pk LIMIT 2000 /*pg FOR UPDATE SKIP LOCKED */
     )
     UPDATE deliveries SET uncounted = false WHERE pk IN (SELECT pk FROM taken) RETURNING kind, state
+    """
+)
+
+_HAS_EVENTS = Query(
+    f"""
+    SELECT 1 WHERE ({FIRST_UNNUMBERED_EVENT}) IS NOT NULL OR EXISTS (SELECT 1 FROM subscriptions WHERE {PUSH_IS_DUE})
     """
 )
 
@@ -169,7 +176,7 @@ class SqlClaimStore(Part, ClaimStore):
             tx.run(_TICK)
             due = tx.run(_DUE_DUTIES, [(duty.value, lead) for duty, lead in ahead.items()])
             finished = [(Kind(row.kind), State(row.state)) for row in tx.run(_TAKE_UNCOUNTED)]
-            return Tick(tx.now, frozenset(Duty(row.duty) for row in due), finished)
+            return Tick(tx.now, frozenset(Duty(row.duty) for row in due), finished, bool(tx.run(_HAS_EVENTS)))
 
     def claim(
         self, duty: Duty, limit: int, ahead: int, lease: int, skip_stations: Collection[int] = ()

@@ -117,6 +117,7 @@ class SqlViews(Views):
             .order_by(closed.last_attempt)
         )
         return [SupersededView(*row) for row in self._database.read(query)]
+
     def subscriptions(self, holder_id: int | None) -> list[SubscriptionView]:
         with self._database.transaction(writes=False) as tx:
             return read_subscriptions(tx, holder_id)

@@ -10,13 +10,14 @@ from worker.web.door import Door
 from worker.web.edge import Edge
 from worker.web.openapi import describe
 from worker.web.problems import answer_with_problems
-from worker.web.v1 import deliveries, fleet, holder, scheduling, series
+from worker.web.v1 import deliveries, events, fleet, holder, scheduling, series
 
 ROUTERS = (
     scheduling.router,
     deliveries.router,
     series.router,
     holder.router,
+    events.router,
     fleet.router,
     health.router,
 )

@@ -31,6 +31,8 @@ _ROUTES = {
     "series unskip": "POST /v1/series/{id}/unskip",
     "show": "GET /v1/deliveries/{id}",
     "strands": "GET /v1/strands",
+    "subscription add": "POST /v1/subscriptions",
+    "subscription list": "GET /v1/subscriptions",
 }
 _MEMBERS = {"mention": "mentions"}
 # What has no route keeps its name on the command line.

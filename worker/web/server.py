@@ -14,6 +14,7 @@ from dispatch.commands.call import Caller
 from dispatch.log import log
 from dispatch.ports.calls import LockWait, StoreThreads
 from dispatch.ports.metrics import NoMetrics
+from dispatch.runtime.event_watch import EventWatch
 from dispatch.runtime.services import open_services
 from persistence.views.lists import SqlViews
 from worker.settings import Settings
@@ -27,6 +28,17 @@ from worker.web.metrics import HttpMetrics
 _MOST_CONNECTIONS = 1000
 # For the requests that are under way at a stop. Docker kills a container after ten seconds.
 _SECONDS_OF_GRACE = 5
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, event_watch: EventWatch) -> None:
+        super().__init__(config)
+        self._event_watch = event_watch
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Readers that wait for events get an empty page now, and not an error when the grace is over.
+        self._event_watch.close()
+        await super().shutdown(sockets)
 
 
 class Server:
@@ -65,7 +77,7 @@ class Server:
                 limit_concurrency=_MOST_CONNECTIONS,
                 timeout_graceful_shutdown=_SECONDS_OF_GRACE,
             )
-            self._uvicorn = uvicorn.Server(config)
+            self._uvicorn = _Uvicorn(config, services.event_watch)
             self._uvicorn.should_exit = self._is_stopping
             log.info("http_started", url=url_of(self._listener), database=self._store.database.name)
             try:

@@ -19,8 +19,8 @@ from persistence.tables import (
     metadata,
     removals,
     stations,
-    superseded_events,
     subscriptions,
+    superseded_events,
 )
 
 _OWNED = (

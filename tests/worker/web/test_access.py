@@ -65,12 +65,12 @@ class World:
         rig = self.web.rig
         return [
             rig.client.pauses(),
-            *(rig.sql(f"SELECT * FROM {t}") for t in ("deliveries", "series", "holders")),
+            *(rig.sql(f"SELECT * FROM {t}") for t in ("deliveries", "series", "holders", "subscriptions")),
         ]
 
 
 @pytest.fixture
-def world(make_web, rig, box):
+def world(make_web, rig, box, receiver):
     alice, _ = rig.enrol(box), rig.enrol(box, "bob")
     strand = alice.add_strand(title=TITLE)
     hers, there = ("--holder", "alice", "--at", "in 1h", "--tz", "UTC"), ("--strand", strand)
@@ -78,7 +78,9 @@ def world(make_web, rig, box):
     reminder = succeed(rig, "remind", NOTE, *hers)
     series = succeed(rig, "send", REPEATED, *there, *hers, "--repeat", "daily")
     succeed(rig, "strands", "--holder", "alice", "--realm", alice.realm_id)
+    subscription = succeed(rig, "subscription", "add", receiver.url, "--holder", "alice")
     things = {
+        "subscription_id": [subscription["id"]],
         "delivery_id": [message["id"], reminder["id"]],
         "series_id": [series["id"]],
         "holder": ["alice"],
@@ -169,7 +171,9 @@ def test_her_own_answers_hold_all_that_the_next_two_tests_look_for(world):
 def test_no_list_of_another_holder_holds_anything_of_hers(world):
     said = everything_answered(world, "bob", [endpoint for endpoint in GUARDED if "{" not in endpoint.path])
 
-    endings = [thing[-8:] for name in ("delivery_id", "series_id") for thing in world.things[name]]
+    endings = [
+        thing[-8:] for name in ("delivery_id", "series_id", "subscription_id") for thing in world.things[name]
+    ]
     assert [word for word in (*PRIVATE, *endings) if word in said] == []
 
 
