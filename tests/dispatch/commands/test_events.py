@@ -25,7 +25,7 @@ def subscription_findings(rig):
 def test_commands_and_syncs_write_events_with_no_worker_running(any_rig, box):
     rig, alice = any_rig, any_rig.enrol(box)
     by_command = cancelled(rig, alice)
-    alice.app.cancel(by_another_device := send(rig, alice))
+    alice.app.delete(by_another_device := send(rig, alice))
     rig.sync()
     series = succeed(rig, "remind", TARGET, "--at", "in 1h", "--repeat", "daily", "--tz", "UTC")
     succeed(rig, "series", "stop", series["id"])
@@ -168,7 +168,7 @@ def test_pruning_counts_what_each_subscription_had_not_taken(any_rig, box, recei
 
 
 def test_workers_prune_events_by_themselves(make_rig, sqlite_url, box):
-    rig = make_rig(sqlite_url, keep_bodies="100ms", keep_attempts="100ms")
+    rig = make_rig(sqlite_url, keep_bodies="1s", keep_attempts="1s")
     cancelled(rig, rig.enrol(box))
     assert rig.client.events(None).events
 
@@ -186,7 +186,7 @@ def test_doctor_and_the_gauges_name_a_subscription_that_is_behind_or_disabled(an
     assert subscription_findings(rig) == [("ok", "1 up to date")]
 
     rig.sql(f"UPDATE events SET at = at - {HOUR}")
-    assert subscription_findings(rig) == [("warning", f"behind: {subscription} (1h)")]
+    assert subscription_findings(rig) == [("warning", f"behind: {subscription} (1 h)")]
     assert rig.views.vitals().subscriptions.behind_since == event.at - HOUR
 
     rig.sql("UPDATE subscriptions SET disabled = true, reason = 'http_410'")
