@@ -30,7 +30,6 @@ READS = """
 REVEALS = "agenda reveal reveal_all reveal_all_series reveal_series"
 ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_channel sync test_channel"
 ADMINISTRATION += " pause resume apply_bulk"
-ADMINISTRATION += " pause resume"
 ADMINISTRATION += " add_subscription remove_subscription resume_subscription rotate_subscription"
 TOKENS = "acting_for authenticate create_token revoke_token tokens valid_token"
 # Audited, and allowed there.
