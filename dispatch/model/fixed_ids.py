@@ -36,8 +36,7 @@ class FixedId:
 
     @classmethod
     def of_key(cls, holder: Holder, key: str) -> "FixedId":
-        if not (key.strip() and len(key) <= LONGEST_KEY):
-            raise BadInput(f"A key is 1 to {LONGEST_KEY} characters, and not blank", "choose another")
+        check_key(key)
         if key.startswith(ORDERED_KEY_PREFIX) and (own := _UUID7.fullmatch(key, len(ORDERED_KEY_PREFIX))):
             return cls((own[0],))
         return cls.of(holder, "key", unicodedata.normalize("NFC", key))
@@ -53,6 +52,12 @@ class FixedId:
     @property
     def reminder_keys(self) -> list[str]:
         return [REMINDER_PREFIX + uuid for uuid in self.uuids]
+
+
+def check_key(key: str) -> str:
+    if not (key.strip() and len(key) <= LONGEST_KEY):
+        raise BadInput(f"A key is 1 to {LONGEST_KEY} characters, and not blank", "choose another")
+    return key
 
 
 def is_unedited(delivery: Delivery) -> bool:

@@ -13,33 +13,9 @@ from starlette.exceptions import HTTPException
 from dispatch import errors
 from dispatch.errors import SendlaterError
 from dispatch.when.durations import SECOND, quote
+from worker.http_wording import HTTP
 
 MEDIA_TYPE = "application/problem+json"
-
-_ROUTES = {
-    "agenda": "GET /v1/agenda",
-    "cancel": "DELETE /v1/deliveries/{id}",
-    "channel set": "PUT /v1/channel",
-    "edit": "PATCH /v1/deliveries/{id}",
-    "holder list": "GET /v1/holders",
-    "list": "GET /v1/deliveries",
-    "retry": "POST /v1/deliveries/{id}/retry",
-    "series list": "GET /v1/series",
-    "series resume": "POST /v1/series/{id}/resume",
-    "series skip": "POST /v1/series/{id}/skip",
-    "series stop": "DELETE /v1/series/{id}",
-    "series unskip": "POST /v1/series/{id}/unskip",
-    "show": "GET /v1/deliveries/{id}",
-    "strands": "GET /v1/strands",
-    "subscription add": "POST /v1/subscriptions",
-    "subscription list": "GET /v1/subscriptions",
-}
-_MEMBERS = {"mention": "mentions"}
-# What has no route keeps its name on the command line.
-HTTP = errors.Wording(
-    lambda name: f"`{_MEMBERS.get(name, name)}`",
-    lambda words: _ROUTES.get(words) or errors.COMMAND_LINE.command(words),
-)
 
 _BY_CODE = {"not_found": 404, "outcome_unknown": 504, "relay_only": 403, "station_error": 502}
 # The most specific comes first.

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dispatch.errors import word
 from dispatch.protocol.canonical import JsonObject
+from worker.http_wording import HTTP
 from worker.web.access import Visit
-from worker.web.problems import HTTP
 
 # A bound on a length also makes pydantic refuse half of a surrogate pair, which no other layer could encode.
 Words = Annotated[str, Field(max_length=2100)]

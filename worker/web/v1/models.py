@@ -177,6 +177,13 @@ class Strand(TypedDict):
     circle_id: str | None
     sendable: bool
     reason: str | None
+    advice: str | None
+    encrypted: bool | None
+    direct: bool | None
+    peer: Annotated[
+        str | None, Field(description="The principal id of a direct conversation's other person.")
+    ]
+    peer_name: str | None
 
 
 class StrandList(TypedDict):

@@ -43,7 +43,10 @@ class Timed(Body):
 
 class Message(Timed):
     text: Text
-    strand: StrandName
+    strand: StrandName | None = None
+    to: Words | None = Field(
+        None, description="In place of `strand`: the other person of a direct conversation."
+    )
     markdown: bool = False
     mentions: Mentions = Field(default_factory=list)
     reply_to: Words | None = Field(None, description="The id of the message that it answers.")
@@ -56,13 +59,14 @@ class Message(Timed):
         max_late = None if self.max_late is None else parse_duration(self.max_late)
         return NewMessage(
             self.text,
-            self.strand,
+            self.strand or "",
             send_at,
             self.markdown,
             self.reply_to,
             self.realm,
             max_late,
             (*self.mentions,),
+            to=self.to,
         )
 
 
