@@ -55,8 +55,13 @@ def run(
     clutter: int = 0,
     hanging: Sequence[world.Message] = (),
     while_running: Callable[[Process], None] = lambda worker: None,
+    start: int | None = None,
+    meter: Callable[[Process], None] = lambda worker: None,
 ) -> Timing:
-    """`hanging` are due at a second Station, which stops answering just before the start."""
+    """`hanging` are due at a second Station, which stops answering just before the start.
+
+    `meter` is called three times: at the start, after the last submit, and once the plans are retired.
+    """
     receiver = Receiver(stage.fleet)
     stations = {receiver: messages} | ({Receiver(stage.fleet): hanging} if hanging else {})
     holders = enrol(
@@ -68,7 +73,7 @@ def run(
         stage.sql.execute("CHECKPOINT")
     total = len(messages) + len(hanging)
     most_of_one = max(Counter(message.holder for message in messages).values())
-    start = now() + 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4
+    start = start or now() + 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)
@@ -84,13 +89,16 @@ def run(
     before = receiver.ask("/state")["requests"]
     used = _cpu_seconds(_family(worker))
     sleep_until(start)
+    meter(worker)
     while_running(worker)
     stage.wait_for(
         lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
     )
     used = _cpu_seconds(_family(worker)) - used
+    meter(worker)
     stage.wait_for(lambda: receiver.ask("/state")["plans"] == 0, "the plans to be retired")
     retired = now()
+    meter(worker)
     count, last = stage.sql.execute(
         f"SELECT count(*), max(finished_at) FROM deliveries WHERE {ours} AND state = 'sent'"
     ).fetchone()

@@ -1,7 +1,21 @@
 """Makes outcome events and subscriptions in a rig, and reads what a receiver was sent."""
 
+import asyncio
+
+from sandbox import WebhookReceiver
 from tests.support.commands import send, succeed
 from tests.support.waiting import wait_until
+
+
+class Hanging(WebhookReceiver):
+    in_hand = 0
+    hangs = True
+
+    async def handler(self, request):
+        self.in_hand += 1
+        while self.hangs:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        return await super().handler(request)
 
 
 def cancelled(rig, holder):

@@ -1,4 +1,3 @@
-import asyncio
 import time
 
 import pytest
@@ -8,7 +7,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from dispatch.model.deliveries import Kind, State
 from sandbox import WebhookReceiver
 from tests.support.commands import TARGET, heard, send, succeed, use_webhook
-from tests.support.events import cancelled, listed, subscribe, taken, wait_until_pushed
+from tests.support.events import Hanging, cancelled, listed, subscribe, taken, wait_until_pushed
 from tests.support.waiting import wait_until
 
 
@@ -79,17 +78,6 @@ class Picky(WebhookReceiver):
             return await super().handler(request)
         self.refusals += 1
         return web.Response(status=400)
-
-
-class Hanging(WebhookReceiver):
-    in_hand = 0
-    hangs = True
-
-    async def handler(self, request):
-        self.in_hand += 1
-        while self.hangs:  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        return await super().handler(request)
 
 
 def test_an_event_that_is_always_refused_holds_up_no_other(rig, alice):
