@@ -135,7 +135,17 @@ duties = Table(
     Column("token", BigInteger),
     Column("leased_until", BigInteger, nullable=False, server_default="0"),
     Column("memo", Text, nullable=False, server_default="{}"),
+    # The heartbeat that keeps the claim in place of its lease.
+    Column("kept_by", BigInteger),
     Index("duties_due", "duty", "due_at", "holder_id", **_where("due_at IS NOT NULL")),
+    Index("duties_kept", "kept_by", **_where("kept_by IS NOT NULL")),
+)
+
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("alive_until", BigInteger, nullable=False),
 )
 
 # The highest revision seen of each key. Deleted ones stay a while, so that an old list cannot revive them.

@@ -21,7 +21,7 @@ from dispatch.station.slices import walk
 from dispatch.station.transport import REPLY_TOO_LARGE
 from dispatch.when.durations import SECOND
 
-# A holder counts as followed for longer than a poll can last, even with a burst in its way.
+# Idle polls are put on record about once a minute, and the next may take 40 s.
 _FOLLOWED_FOR = 100 * SECOND
 _CLAIM_LOST = Setback(Result.RETRYABLE, "claim_lost")
 

@@ -46,7 +46,14 @@ class Engine:
             DutySpec(Duty.REFRESH, partial(refresh_duty, services), 32),
             # Its work has several priorities, and it keeps to each by itself.
             DutySpec(Duty.GROUPS, self._groups, 64),
-            DutySpec(Duty.FEED, partial(feed_duty, services), 2048, Priority.SYNC, yields_to_submits=True),
+            DutySpec(
+                Duty.FEED,
+                partial(feed_duty, services),
+                6000,
+                Priority.SYNC,
+                yields_to_submits=True,
+                claims_last=True,
+            ),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, Priority.SYNC, yields_to_submits=True),
             DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, Priority.LOOKUP),
             DutySpec(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from math import inf
 
+from dispatch.duties.leases import Leases
 from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.model.allowance import Priority
@@ -39,6 +40,8 @@ class DutySpec:
     ahead: int = 0
     lanes_per_station: float = inf
     yields_to_submits: bool = False
+    # Its claims go on for hours, so one heartbeat keeps them all.
+    claims_last: bool = False
 
     def skips(self, link: StationLink) -> bool:
         is_spent = self.priority is not None and link.pacer.wait_for(self.priority) > 0
@@ -64,9 +67,11 @@ class DutyRunner:
         # The last query skipped a Station or reached its limit, so room that frees up is worth a new query.
         self._left_some = False
         self._stopping = False
-        self._renewal_has_failed = False
         self._claiming = asyncio.create_task(self._keep_claiming())
-        self._renewing = asyncio.create_task(self._keep_renewing())
+        leases = Leases(services, self._lose, partial(self._report, "renewal_failed"))
+        self._renewing = asyncio.create_task(
+            leases.keep_beating(self._jobs) if spec.claims_last else leases.keep_renewing(self._working)
+        )
 
     async def claim_now(self) -> bool:
         """Returns whether more may be due than this runner took."""
@@ -179,28 +184,8 @@ class DutyRunner:
             self._next_look_at = loop.time() + seconds
             loop.call_at(self._next_look_at, self._woken.set)
 
-    async def _keep_renewing(self) -> None:
-        """No round of renewals waits for its results, or one locked holder would cost the others their leases."""
-        renew = self._services.new_renewer()
-        renewals: dict[Claim, asyncio.Future[bool]] = {}
-        while True:
-            await asyncio.sleep(self._services.policy.lease / 4000)
-            renewals = {claim: renewal for claim, renewal in renewals.items() if not renewal.done()}
-            self._renewal_has_failed = False
-            for claim in self._working - renewals.keys():
-                renewals[claim] = renew(claim)
-                renewals[claim].add_done_callback(partial(self._note_renewal, claim))
-
-    def _note_renewal(self, claim: Claim, renewal: asyncio.Future[bool]) -> None:
-        try:
-            is_ours = renewal.cancelled() or renewal.result()
-        except Exception as error:
-            # An outage fails every claim's renewal, and is logged once a round.
-            if not self._renewal_has_failed:
-                self._report("renewal_failed", error)
-            self._renewal_has_failed = True
-            return
-        if not is_ours and claim in self._working:
+    def _lose(self, claim: Claim) -> None:
+        if claim in self._working:
             log.warning("claim_lost", duty=claim.duty, holder=claim.holder.name)
             self._working.discard(claim)
             self._jobs[claim].cancel()

@@ -12,6 +12,7 @@ from dispatch.ports.contents import ContentStore
 from dispatch.ports.directory import DirectoryStore
 from dispatch.ports.drafts import DraftCopyStore
 from dispatch.ports.events import EventStore
+from dispatch.ports.following import FollowingStore
 from dispatch.ports.groups import GroupStore
 from dispatch.ports.holders import HolderStore
 from dispatch.ports.keys import KeyStore
@@ -28,6 +29,7 @@ from dispatch.ports.upkeep import UpkeepStore
 
 class Store(
     ClaimStore,
+    FollowingStore,
     ClockStore,
     AllowanceStore,
     StationStore,

@@ -10,6 +10,7 @@ from dispatch.model.clock import Clock
 from dispatch.model.holders import Holder
 from dispatch.model.policy import Policy
 from dispatch.ports.calls import LockWait, StoreThreads, call_store, store_threads
+from dispatch.ports.following import IdlePoll
 from dispatch.ports.metrics import Metrics
 from dispatch.ports.pipeline import Freeze, Load, Settlement
 from dispatch.ports.store import Store
@@ -24,9 +25,11 @@ from dispatch.station.transport import Transport
 
 # Under a steady load, a transaction for each release would cost as much as the sending.
 _REST = 100
+# A change that is made between two idle polls is noticed up to this much later.
+_IDLE_REST = 400
 
 
-def _holder_of(request: Load | Freeze | Settlement | Release) -> int:
+def _holder_of(request: IdlePoll | Load | Freeze | Settlement | Release) -> int:
     return request.claim.holder.id
 
 
@@ -59,9 +62,12 @@ class Services:
         self.release = Batcher(store.release, self.urgent_threads, _holder_of, rest)
         self.due_for_retirement = Batcher(store.due_for_retirement, None, _holder_of_pair)
         self.record_retirement = Batcher(store.record_retirements, None, _holder_of_pair, rest // 2)
+        self.note_idle_poll = Batcher(
+            store.note_idle_polls, None, _holder_of, min(_IDLE_REST, policy.retry_base)
+        )
 
     def new_renewer(self) -> Batcher[Claim, bool]:
-        """Each duty needs its own: feeds are locked without their holders, and could deadlock in a mixed batch."""
+        """Each duty needs its own: claims are locked without their holders, and a mixed batch could deadlock."""
 
         def renew(claims: Sequence[Claim]) -> list[bool]:
             return self.store.renew(claims, self.policy.lease)

@@ -15,6 +15,7 @@ from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.paused import is_held
 from persistence.store.shared.events import FIRST_UNNUMBERED_EVENT, PUSH_IS_DUE
+from persistence.store.shared.heartbeats import free_claims_of_the_dead
 from persistence.store.shared.locks import CLAIM_ROWS, fence, lock_holder, new_token, rows_of_claims, standing
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import HOLDER_COLUMNS, to_holder, to_memo
@@ -39,7 +40,7 @@ _DUE_DUTIES = Query(
     SELECT v.duty FROM {rows}
     WHERE (
         SELECT 1 FROM duties AS u
-        WHERE u.duty = v.duty AND u.due_at <= {now} + v.ahead AND u.leased_until <= {now}
+        WHERE u.duty = v.duty AND u.due_at <= {now} + v.ahead AND u.leased_until <= {now} AND u.kept_by IS NULL
         ORDER BY u.due_at LIMIT 1
     ) IS NOT NULL
     """,
@@ -63,7 +64,7 @@ _HAS_EVENTS = Query(
 
 _UNLEASED = f"""
     FROM duties AS u JOIN holders AS h ON h.id = u.holder_id JOIN stations AS s ON s.id = h.station_id
-    WHERE u.duty = :duty AND u.leased_until <= {{now}} AND NOT {is_held("u.duty")}
+    WHERE u.duty = :duty AND u.leased_until <= {{now}} AND u.kept_by IS NULL AND NOT {is_held("u.duty")}
 """
 # The EXISTS spares a walk through every due holder when all Stations are skipped or paused.
 _LONGEST_DUE_FIRST = f"""
@@ -143,7 +144,7 @@ _RENEW, _RENEW_UNLOCKED = _renewal(""), _renewal("SKIP LOCKED")
 _RELEASE = Query(
     f"""
     UPDATE duties
-    SET token = NULL, leased_until = 0, again_at = NULL, memo = v.memo, due_at = CASE
+    SET token = NULL, leased_until = 0, kept_by = NULL, again_at = NULL, memo = v.memo, due_at = CASE
         WHEN v.duty IN ({duty_list(DELIVERING)}) THEN (
             SELECT greatest(d.wake_at, v.next_at) FROM deliveries AS d
             WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND {may_wake("d")}
@@ -174,6 +175,7 @@ class SqlClaimStore(Part, ClaimStore):
     def tick(self, ahead: Mapping[Duty, int]) -> Tick:
         with self.database.transaction(durable=False) as tx:
             tx.run(_TICK)
+            free_claims_of_the_dead(tx)
             due = tx.run(_DUE_DUTIES, [(duty.value, lead) for duty, lead in ahead.items()])
             finished = [(Kind(row.kind), State(row.state)) for row in tx.run(_TAKE_UNCOUNTED)]
             return Tick(tx.now, frozenset(Duty(row.duty) for row in due), finished, bool(tx.run(_HAS_EVENTS)))

@@ -17,6 +17,9 @@ _RECORD_SKEW = Query("UPDATE stations SET clock_skew = :skew WHERE id = :station
 
 _HORIZON = "{now} + :wait"
 _END_LONG_THROTTLES = Query(f"UPDATE stations SET held_until = {{now}} WHERE held_until > {_HORIZON}")
+_SHORTEN_HEARTBEATS = Query(
+    "UPDATE heartbeats SET alive_until = {now} + :lease WHERE alive_until > {now} + greatest(:wait, :longest_lease)"
+)
 
 # Each condition below holds only for a row that a right clock cannot have written. The cheap
 # comparisons come first, since working out the time for every row would cost more than the scan.
@@ -78,7 +81,7 @@ _WAITING_TOO_LONG = Query(
 )
 
 _HOLDER_ROWS = "id bigint"
-# Feeds are renewed by the thousand and without their holders' locks, so a feed's row is locked too.
+# Feeds are kept by the thousand and without their holders' locks, so a feed's row is locked too.
 _LOCK_UNLOCKED = Query(
     """
     SELECT h.id FROM {rows} JOIN holders AS h ON h.id = v.id
@@ -144,6 +147,7 @@ class SqlClockStore(Part, ClockStore):
     def end_long_throttles(self, waits: LongestWaits) -> None:
         with self.database.transaction(durable=False) as tx:
             tx.run(_END_LONG_THROTTLES, wait=waits.wait)
+            tx.run(_SHORTEN_HEARTBEATS, **asdict(waits))
 
     def holders_waiting_too_long(self, waits: LongestWaits, agreeing: Collection[int]) -> list[int]:
         return [

@@ -11,6 +11,7 @@ from persistence.store.contents import SqlContentStore
 from persistence.store.directory import SqlDirectoryStore
 from persistence.store.drafts import SqlDraftCopyStore
 from persistence.store.events import SqlEventStore
+from persistence.store.following import SqlFollowingStore
 from persistence.store.groups import SqlGroupStore
 from persistence.store.holders import SqlHolderStore
 from persistence.store.keys import SqlKeyStore
@@ -37,6 +38,7 @@ class SqlStore(
     SqlDirectoryStore,
     SqlDraftCopyStore,
     SqlEventStore,
+    SqlFollowingStore,
     SqlGroupStore,
     SqlHolderStore,
     SqlKeyStore,

@@ -55,7 +55,8 @@ _AHEAD = Query(
     """
     SELECT (SELECT due_at FROM deliveries WHERE due_at > {now} AND finished_at IS NULL ORDER BY due_at LIMIT 1)
             AS next_due_at,
-        (SELECT count(*) FROM duties WHERE leased_until > {now}) AS claims,
+        (SELECT count(*) FROM duties
+            WHERE leased_until > {now} OR kept_by IN (SELECT id FROM heartbeats WHERE alive_until > {now})) AS claims,
         (SELECT count(*) FROM stations WHERE held_until > {now}) AS held_stations
     """
 )

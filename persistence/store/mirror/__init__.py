@@ -12,14 +12,18 @@ from dispatch.model.holders import Checkpoint, Coverage, FeedPosition
 from dispatch.model.mirror import PLAN_DELETED, RESCHEDULED, KnownEntry, reminder_subject
 from dispatch.ports.mirror import MirrorStore, OwnPlan, SyncReport, Vacancy
 from dispatch.protocol.plans import Plan
+from dispatch.when.durations import SECOND
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.mirror.sightings import apply_sightings
-from persistence.store.shared.locks import fence, lock_or_fence
+from persistence.store.shared.locks import fence, holder_row, lock_or_fence
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import seal_scope, to_checkpoint
 from persistence.store.shared.wakeups import wake_duties
 from persistence.tables import holders
+
+# A new baseline makes a list needless, unless it does not come.
+_TIME_FOR_A_BASELINE = 30 * SECOND
 
 _PRESENT = "holder_id = :holder_id AND status <> 'deleted'"
 
@@ -172,9 +176,11 @@ class SqlMirrorStore(Part, MirrorStore):
         forgotten = {"feed_cursor": None, "feed_has_baseline": False} if forget_cursor else {}
         with self.database.transaction(durable=False) as tx:
             if fence(tx, [claim]):
+                if holder_row(tx, claim.holder.id).followed_at is not None:
+                    wake_duties(
+                        tx, [(claim.holder.id, Duty.SYNC, tx.now + _TIME_FOR_A_BASELINE * forget_cursor)]
+                    )
                 _update(tx, claim.holder.id, followed_at=None, **forgotten)
-                if claim.holder.followed_at is not None and not forget_cursor:
-                    wake_duties(tx, [(claim.holder.id, Duty.SYNC, tx.now)])
 
 
 def _update(tx: Transaction, holder_id: int, **values: Any) -> Any:

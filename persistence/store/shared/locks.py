@@ -18,6 +18,8 @@ from persistence.db.sealing import Keyring
 from persistence.paused import is_held
 from persistence.tables import fleet
 
+# A claim that a heartbeat keeps stands until a tick frees it, and nobody can take it over before that.
+STANDS = "u.token = v.token AND (u.leased_until > {now} OR u.kept_by IS NOT NULL)"
 _STANDING = f"""
     SELECT h.id, h.version, h.pause_reason, h.master_key_id, h.data_key, u.duty, u.token, u.again_at, s.held_until,
         {is_held("u.duty")} AS is_held
@@ -25,7 +27,7 @@ _STANDING = f"""
     JOIN holders AS h ON h.id = v.holder_id
     JOIN duties AS u ON u.holder_id = v.holder_id AND u.duty = v.duty
     JOIN stations AS s ON s.id = h.station_id
-    WHERE u.token = v.token AND u.leased_until > {{now}}
+    WHERE {STANDS}
 """
 CLAIM_ROWS = "holder_id bigint, duty text, token bigint"
 _READ_CLAIMS = Query(_STANDING, CLAIM_ROWS)
