@@ -13,7 +13,9 @@ from tests.support.pipeline import ago, gate, reach, texts, wait_until_retired
 
 
 def row_counts(rig):
-    return {name: rig.sql(f"SELECT count(*) FROM {name}")[0][0] for name in metadata.tables}
+    """A heartbeat is a process's, and says nothing of any holder."""
+    names = metadata.tables.keys() - {"heartbeats"}
+    return {name: rig.sql(f"SELECT count(*) FROM {name}")[0][0] for name in names}
 
 
 def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_rig, box):
