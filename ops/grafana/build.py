@@ -21,6 +21,10 @@ def ended(state: str) -> str:
     return f'round(sum(increase(sendlater_deliveries_total{{kind!="notice", state=~"{state}"}}[$__range])))'
 
 
+def by_station(gauge: str) -> dict[str, str]:
+    return {"{{station}}": f"max by (station) (sendlater_station_{gauge})"}
+
+
 def overview() -> Json:
     overdue = "max(sendlater_oldest_due_age_seconds)"
     firing = 'ALERTS{alertname=~"Sendlater.*", alertstate="firing"}'
@@ -57,6 +61,13 @@ def overview() -> Json:
                         "short",
                         "sum(sendlater_database_up) or vector(0)",
                         below=1,
+                    ),
+                    stat(
+                        "Forecast",
+                        "How late a rate limit will make the worst peak of the next two days.",
+                        "s",
+                        "max(sendlater_forecast_lateness_seconds)",
+                        above=60,
                     ),
                     stat(
                         "Alerts",
@@ -99,7 +110,8 @@ def overview() -> Json:
                         "Overdue and tick age",
                         "Both rising: dispatch has stopped. Only overdue: a Station or a channel is not accepting.",
                         "s",
-                        {"most overdue": overdue, "last tick": "sendlater:tick_age_seconds:min"},
+                        {"most overdue": overdue, "last tick": "sendlater:tick_age_seconds:min"}
+                        | by_station("oldest_due_age_seconds"),
                     ),
                 ]
             ],
@@ -145,7 +157,7 @@ def overview() -> Json:
                         "Firing alerts",
                         "Which alerts fired, and when. Empty is good.",
                         "short",
-                        {"{{alertname}}": f"count by (alertname) ({firing})"},
+                        {"{{alertname}} {{station}}": f"count by (alertname, station) ({firing})"},
                     ),
                 ],
             ],
@@ -226,6 +238,28 @@ def stations() -> Json:
                         below=1800,
                     ),
                 ],
+            ],
+            "Which Station?": [
+                [
+                    graph(
+                        "Down",
+                        "1 while a Station does not answer. The 20 most troubled Stations are named.",
+                        "short",
+                        {"{{station}}": "1 - max by (station) (sendlater_station_up)"},
+                    ),
+                    graph(
+                        "Overdue",
+                        "Messages and pins past their due time, less those that a pause holds.",
+                        "short",
+                        by_station("overdue"),
+                    ),
+                    graph(
+                        "Forecast lateness",
+                        "The worst peak of the next two days. `sendlater forecast` names the limit that would cure it.",
+                        "s",
+                        by_station("forecast_lateness_seconds"),
+                    ),
+                ]
             ],
             "Stations": [
                 [

@@ -24,7 +24,12 @@ from tests.support.waiting import wait_until
 
 PATIENCE = 120
 # Messages do wait in each outage, and then leave late.
-CONSEQUENCES = {"SendlaterDeliveriesOverdue", "SendlaterLatenessBurnFast", "SendlaterLatenessBurnSlow"}
+CONSEQUENCES = {
+    "SendlaterDeliveriesOverdue",
+    "SendlaterStationBehind",
+    "SendlaterLatenessBurnFast",
+    "SendlaterLatenessBurnSlow",
+}
 # This one remembers the outage before, which is its purpose.
 LINGERING = {"SendlaterLatenessBurnSlow"}
 

@@ -91,7 +91,8 @@ def test_the_metrics_page_lists_what_a_worker_serves(fleet):
         pairs = re.findall(
             r'(\w+)="(.*?)"', " ".join(re.findall(rf"^{name}(?:_count)?\{{.*", served, re.MULTILINE))
         )
-        assert {value for label, value in pairs if label != "code" and f"`{value}`" not in page} == set()
+        listed = {value for label, value in pairs if label not in ("code", "station")}
+        assert {value for value in listed if f"`{value}`" not in page} == set()
         return {label for label, _ in pairs}
 
     assert {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows} == {

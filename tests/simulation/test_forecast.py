@@ -8,6 +8,8 @@ import pytest
 from dispatch.commands.forecasts import read_forecast
 from tests.simulation.morning import WINDOW, Load
 
+pytestmark = pytest.mark.system
+
 
 def forecast(morning):
     views, now = morning.client.views, int(time.time() * 1000)
@@ -34,8 +36,7 @@ def play(simulate, load, asked_after=None):
 def case(*arguments, asked_after=None, **options):
     load = Load(*arguments, **options)
     name = f"{load}-asked-{'before' if asked_after is None else asked_after}"
-    is_small = load.holders * load.each <= 25
-    return pytest.param(load, asked_after, id=name, marks=() if is_small else pytest.mark.system)
+    return pytest.param(load, asked_after, id=name)
 
 
 @pytest.mark.parametrize(

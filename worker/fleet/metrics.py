@@ -23,6 +23,7 @@ from dispatch.model.subscriptions import SubscriptionState
 from dispatch.ports.views import Vitals
 from persistence.views.lists import SqlViews
 from worker.fleet.health import Probe
+from worker.fleet.station_metrics import Forecaster, station_gauges
 
 _Counts = dict[tuple[str, ...], int]
 
@@ -133,7 +134,8 @@ class FleetCollector(Collector):
     """Reads gauges from the database at each scrape, so they agree across replicas and move even if sending stops."""
 
     def __init__(self, views: SqlViews, broker: Probe[object] | None = None) -> None:
-        self._database = Probe("The database", views.vitals)
+        self._database = Probe("The database", lambda: (views.vitals(), views.stations()))
+        self._forecaster = Forecaster(views)
         self._broker = broker
 
     def collect(self) -> Iterator[Metric]:
@@ -146,15 +148,16 @@ class FleetCollector(Collector):
                 is_up = False
             yield GaugeMetricFamily("sendlater_broker_up", "Whether this scrape reached Redis.", is_up)
         try:
-            vitals = reading.result(deadline - time.monotonic())
+            vitals, stations = reading.result(deadline - time.monotonic())
         except (SendlaterError, TimeoutError) as error:
             log.warning("scrape_incomplete", why=str(error) or "The database did not answer in time.")
-            vitals = None
+            vitals, stations = None, []
         yield GaugeMetricFamily(
             "sendlater_database_up", "Whether this scrape reached the database.", vitals is not None
         )
         if vitals is not None:
             yield from _gauges(vitals)
+            yield from station_gauges(stations, self._forecaster.lateness(stations, vitals.now), vitals.now)
 
 
 def _gauges(vitals: Vitals) -> Iterator[Metric]:

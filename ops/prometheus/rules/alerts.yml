@@ -10,6 +10,34 @@ groups:
           summary: Deliveries are past their due time and have not left.
           runbook: docs/runbooks.md#sendlaterdeliveriesoverdue
 
+      # These two name the Station, and leave the paging to the alert above.
+      - alert: SendlaterStationDown
+        expr: max by (station) (sendlater_station_up) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The Station {{ $labels.station }} does not answer.
+          runbook: docs/runbooks.md#sendlaterstationdown
+
+      # Without ticks every Station falls behind, through no fault of its own.
+      - alert: SendlaterStationBehind
+        expr: |
+          max by (station) (sendlater_station_oldest_due_age_seconds) > 10
+          unless on () sendlater:tick_age_seconds:min > 10
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Messages or pins for {{ $labels.station }} are past their due time.
+          runbook: docs/runbooks.md#sendlaterstationbehind
+
+      - alert: SendlaterPeakAhead
+        expr: max by (station) (sendlater_station_forecast_lateness_seconds) > 60
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The rate limit of {{ $labels.station }} will make a coming peak {{ $value | humanizeDuration }} late.
+          runbook: docs/runbooks.md#sendlaterpeakahead
+
       - alert: SendlaterTickStale
         expr: sendlater:tick_age_seconds:min > 10
         for: 1m
