@@ -4,7 +4,7 @@ import pytest
 @pytest.fixture
 def api(web, alice):
     """A client with alice's token. She has a Strand called General."""
-    alice.add_strand(title="General")
+    web.rig.client.strands(web.rig.client.holder("alice"), [alice.realm_id])
     return web.client(web.token("alice"))
 
 
