@@ -85,6 +85,22 @@ services:
       <<: *checked
       test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:9464/healthz', timeout=4)"]
 
+  # The HTTP API and the console. It runs only with `--profile web`, and in the demo.
+  web:
+    <<: *sendlater
+    profiles: [web, demo]
+    restart: unless-stopped
+    command: [sendlater, serve]
+    environment:
+      <<: *settings
+      SENDLATER_HTTP_ADDR: 0.0.0.0:8480
+    ports: ["127.0.0.1:${HTTP_PORT:-8480}:8480"]
+    depends_on:
+      migrate: {condition: service_completed_successfully}
+    healthcheck:
+      <<: *checked
+      test: [CMD, python, -c, "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8480/healthz', timeout=4)"]
+
   prometheus:
     image: prom/prometheus:v2.53.4
     restart: unless-stopped

@@ -10,6 +10,7 @@ _ROUTES = {
     "cancel": "DELETE /v1/deliveries/{id}",
     "channel set": "PUT /v1/channel",
     "edit": "PATCH /v1/deliveries/{id}",
+    "forecast": "GET /v1/forecast",
     "holder list": "GET /v1/holders",
     "list": "GET /v1/deliveries",
     "retry": "POST /v1/deliveries/{id}/retry",
@@ -22,6 +23,7 @@ _ROUTES = {
     "series unskip": "POST /v1/series/{id}/unskip",
     "show": "GET /v1/deliveries/{id}",
     "strands": "GET /v1/strands",
+    "strands --realm": "GET /v1/strands?realm=ID",
     "subscription add": "POST /v1/subscriptions",
     "subscription list": "GET /v1/subscriptions",
 }

@@ -47,7 +47,9 @@ def _interrupt(*_: object) -> None:
 
 
 def _introduce(fleet: LocalFleet) -> str:
-    workers, [beat], [sandbox] = (fleet.replicas[name] for name in ("worker", "beat", "sandbox"))
+    workers, [beat], [sandbox], [web] = (
+        fleet.replicas[name] for name in ("worker", "beat", "sandbox", "web")
+    )
     settings = fleet.folder / "env"
     settings.write_text(
         "".join(
@@ -58,11 +60,13 @@ def _introduce(fleet: LocalFleet) -> str:
         ("Prometheus", fleet.prometheus.url),
         ("Alerts", f"{fleet.prometheus.url}/api/v1/alerts"),
         *((worker.name, f"http://{worker.address}/metrics (pid {worker.pid})") for worker in workers),
+        ("HTTP", f"http://{web.address} (pid {web.pid})"),
         ("beat", f"pid {beat.pid}"),
         ("Redis", fleet.redis.url),
         ("Sandbox", f"http://{sandbox.address}"),
         ("Logs", str(fleet.folder)),
         ("Commands", f"(. {settings}; .venv/bin/sendlater status)"),
+        ("A token", f"(. {settings}; .venv/bin/sendlater token create --holder alice)"),
     ]
     return "\n".join(
         [*(f"  {name:<11}{value}" for name, value in rows), "Ctrl-C stops it and deletes its data."]

@@ -25,7 +25,7 @@ from tests.support.servers import HOST, Postgres, Redis, free_port
 _PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.2
 # The ports that the containers listen on.
-_POSTGRES, _REDIS, _SANDBOX, _METRICS, _BEAT = "5432", "6379", "8800", "9464", "9465"
+_POSTGRES, _REDIS, _SANDBOX, _METRICS, _BEAT, _WEB = "5432", "6379", "8800", "9464", "9465", "8480"
 _PLACE = re.compile(r"\b(?:postgres|redis|sandbox)(?=:\d)|0\.0\.0\.0|(?<=[:=])\d{4}\b|/bundles\b")
 _COMPLETED, _HEALTHY = "service_completed_successfully", "service_healthy"
 
@@ -143,7 +143,7 @@ class LocalFleet:
             for replica in self.replicas.get(name, []):
                 self._launch(replica)
         self._wait("add-holders", _COMPLETED)
-        for name in ("beat", "worker"):
+        for name in ("beat", "worker", "web"):
             self._wait(name, _HEALTHY)
         prometheus.wait_for(lambda: "Server is ready" in prometheus.log.read_text())
 
@@ -168,12 +168,13 @@ class LocalFleet:
                 self.replicas[name] = []
                 for replica in names:
                     port = shared[_SANDBOX] if name == "sandbox" else self._new_port()
-                    moved = _moved(service, {**shared, _METRICS: port, _BEAT: port})
+                    moved = _moved(service, {**shared, _METRICS: port, _BEAT: port, _WEB: port})
                     self.replicas[name].append(Replica(replica, moved, self.folder, f"{HOST}:{port}"))
 
     def _start_prometheus(self) -> Replica:
         address, home = f"{HOST}:{self._prometheus_port or self._new_port()}", self.folder / "prometheus"
-        config = write_config(home, [worker.address for worker in self.replicas["worker"]], self._speed)
+        targets = {name: [each.address for each in replicas] for name, replicas in self.replicas.items()}
+        config = write_config(home, targets, self._speed)
         command = [
             "prometheus",
             f"--config.file={config}",

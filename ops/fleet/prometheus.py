@@ -4,7 +4,7 @@ import json
 import re
 import urllib.error
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -32,14 +32,15 @@ def shorten(text: str, speed: int) -> str:
     return text if speed == 1 else _DURATION.sub(divided, text)
 
 
-def write_config(folder: Path, targets: Sequence[str], speed: int) -> Path:
+def write_config(folder: Path, targets: Mapping[str, Sequence[str]], speed: int) -> Path:
+    """`targets` has the addresses of each service's replicas."""
     (folder / "rules").mkdir(parents=True)
     for rules in (SHIPPED / "rules").glob("*.yml"):
         (folder / "rules" / rules.name).write_text(shorten(rules.read_text(), speed))
     config = yaml.safe_load(shorten((SHIPPED / "prometheus.yml").read_text(), speed))
-    [job] = config["scrape_configs"]
-    del job["dns_sd_configs"]
-    job["static_configs"] = [{"targets": list(targets)}]
+    for job in config["scrape_configs"]:
+        [found] = job.pop("dns_sd_configs")
+        job["static_configs"] = [{"targets": list(targets[name])} for name in found["names"]]
     path = folder / "prometheus.yml"
     path.write_text(yaml.safe_dump(config))
     return path

@@ -13,3 +13,9 @@ scrape_configs:
         type: A
         port: 9464
         refresh_interval: 15s
+  - job_name: sendlater-web
+    dns_sd_configs:
+      - names: [web]
+        type: A
+        port: 8480
+        refresh_interval: 15s

@@ -67,12 +67,20 @@ def test_the_sandbox_runs_only_in_the_demo():
     assert WRITTEN["sandbox"]["profiles"] == WRITTEN["add-holders"]["profiles"] == ["demo"]
 
 
-def test_only_prometheus_and_grafana_are_published_and_only_on_loopback():
+def test_http_is_served_only_if_it_is_asked_for():
+    serving = [
+        name for name, given in WRITTEN.items() if "SENDLATER_HTTP_ADDR" in given.get("environment", {})
+    ]
+
+    assert [WRITTEN[name]["profiles"] for name in serving] == [["web", "demo"]]
+
+
+def test_only_http_prometheus_and_grafana_are_published_and_only_on_loopback():
     published = {
         (name, port.split(":")[0]) for name, given in WRITTEN.items() for port in given.get("ports", [])
     }
 
-    assert published == {("prometheus", "127.0.0.1"), ("grafana", "127.0.0.1")}
+    assert published == {("web", "127.0.0.1"), ("prometheus", "127.0.0.1"), ("grafana", "127.0.0.1")}
 
 
 def test_every_service_that_stays_up_has_a_health_check():
@@ -82,12 +90,16 @@ def test_every_service_that_stays_up_has_a_health_check():
     }
 
 
-def test_prometheus_looks_for_workers_where_they_listen():
-    [job] = yaml.safe_load((SHIPPED / "prometheus.yml").read_text())["scrape_configs"]
+@pytest.mark.parametrize(
+    ("job_name", "setting"), [("sendlater", "METRICS_ADDR"), ("sendlater-web", "HTTP_ADDR")]
+)
+def test_prometheus_looks_for_services_where_they_listen(job_name, setting):
+    jobs = yaml.safe_load((SHIPPED / "prometheus.yml").read_text())["scrape_configs"]
+    [job] = [each for each in jobs if each["job_name"] == job_name]
     [found] = job["dns_sd_configs"]
     [name] = found["names"]
 
-    assert demo_services()[name].environment["SENDLATER_METRICS_ADDR"] == f"0.0.0.0:{found['port']}"
+    assert demo_services()[name].environment[f"SENDLATER_{setting}"] == f"0.0.0.0:{found['port']}"
 
 
 def test_grafana_is_provisioned_from_folders_that_are_mounted():

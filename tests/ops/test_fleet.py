@@ -2,6 +2,8 @@
 
 import math
 import re
+import subprocess
+import sys
 import urllib.request
 
 import pytest
@@ -16,6 +18,7 @@ from tests.ops.tools import (
     shipped_rules,
 )
 from tests.support.waiting import wait_until
+from tests.support.web import Api
 
 PATIENCE = 90
 # The drill sees this one filled.
@@ -78,6 +81,18 @@ def test_every_replica_is_scraped_and_holders_are_counted_once(fleet):
 
     wait_until(lambda: values('sendlater_holders{state="active"}') == [2, 2], PATIENCE, "both replicas")
     wait_until(lambda: values('sendlater:holders:max{state="active"}') == [2], PATIENCE, "two holders")
+
+
+def test_a_message_that_is_posted_is_sent_and_the_request_is_counted(fleet):
+    [web] = fleet.replicas["web"]
+    create = [sys.executable, "-m", "worker", "token", "create", "--holder", "alice"]
+    secret = subprocess.check_output(create, env=web.service.environment, cwd=CHECKOUT, text=True).strip()
+
+    with Api(f"http://{web.address}", secret) as api:
+        posted = api.schedule(at="now")
+        path = f"/v1/deliveries/{posted['id']}"
+        wait_until(lambda: api.succeed("GET", path)["state"] == "sent", PATIENCE, "the message to leave")
+    wait_for_numbers(fleet, ['sendlater_http_requests_total{route="POST /v1/messages",status="201"}'])
 
 
 def test_the_metrics_page_lists_what_a_worker_serves(fleet):

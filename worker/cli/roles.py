@@ -12,10 +12,13 @@ group = command_group()
 
 @group.command()
 def run() -> None:
-    """Run beat, a worker and metrics in one process, with no broker."""
+    """Run beat, a worker and metrics in one process, with no broker. With SENDLATER_HTTP_ADDR, serve HTTP too."""
     from worker.fleet.roles import run_alone
+    from worker.web.beside import ServerProcess
+    from worker.web.listening import listen
 
-    run_alone(settings(keeps_running=True))
+    loaded = settings(keeps_running=True)
+    run_alone(loaded, ServerProcess(listen(loaded.http_addr)) if loaded.http_addr else None)
 
 
 @group.command()

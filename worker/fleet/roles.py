@@ -7,7 +7,7 @@ import socket
 import sys
 from functools import partial
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 from celery.apps.worker import Worker
 from celery.beat import EmbeddedService
@@ -31,13 +31,23 @@ class _Worker(Worker):
         """Celery's own signal handlers print to standard output, and take Ctrl-C for a failure."""
 
 
-def run_alone(settings: Settings) -> NoReturn:
+class Companion(Protocol):
+    """Something that runs for as long as the worker does."""
+
+    def start(self) -> None: ...
+
+    def begin_to_stop(self) -> None: ...
+
+
+def run_alone(settings: Settings, companion: Companion | None = None) -> NoReturn:
     ignore_celery_variables()
     node = start_node(settings)
+    if companion:
+        companion.start()
     # Beat runs on a thread, since `worker --beat` forks and an in-memory broker does not cross a fork.
     beat: Any = EmbeddedService(app, thread=True, scheduler_cls=TickScheduler)
     beat.start()
-    _work(node, pool="solo")
+    _work(node, companion, pool="solo")
 
 
 def run_worker(settings: Settings, processes: int, max_tasks_per_process: int | None) -> NoReturn:
@@ -61,8 +71,8 @@ def run_beat(settings: Settings, health_addr: str | None = None) -> None:
     app.Beat(quiet=True).run()
 
 
-def _work(node: Node, **options: Any) -> NoReturn:
-    _stop_on_signals(node)
+def _work(node: Node, companion: Companion | None = None, **options: Any) -> NoReturn:
+    _stop_on_signals(node, companion)
     worker = _Worker(app=app, hostname=f"sendlater-{os.getpid()}@{socket.gethostname()}", **_QUIET, **options)
     worker.start()
     log.info("worker_stopped")
@@ -72,12 +82,14 @@ def _work(node: Node, **options: Any) -> NoReturn:
     os._exit(worker.exitcode or 0)
 
 
-def _stop_on_signals(node: Node) -> None:
+def _stop_on_signals(node: Node, companion: Companion | None) -> None:
     state: Any = import_module("celery.worker.state")
 
     def stop(*_: object) -> None:
         state.should_stop = os.EX_OK
         node.begin_to_stop()
+        if companion:
+            companion.begin_to_stop()
         # A second Ctrl-C does not wait.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 

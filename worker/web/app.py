@@ -10,7 +10,7 @@ from worker.web.door import Door
 from worker.web.edge import Edge
 from worker.web.openapi import describe
 from worker.web.problems import answer_with_problems
-from worker.web.v1 import deliveries, events, fleet, holder, scheduling, series
+from worker.web.v1 import bulk, deliveries, events, fleet, holder, scheduling, series
 
 ROUTERS = (
     scheduling.router,
@@ -19,6 +19,7 @@ ROUTERS = (
     holder.router,
     events.router,
     fleet.router,
+    bulk.router,
     health.router,
 )
 

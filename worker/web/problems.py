@@ -17,7 +17,13 @@ from worker.http_wording import HTTP
 
 MEDIA_TYPE = "application/problem+json"
 
-_BY_CODE = {"not_found": 404, "outcome_unknown": 504, "relay_only": 403, "station_error": 502}
+_BY_CODE = {
+    "not_found": 404,
+    "outcome_unknown": 504,
+    "relay_only": 403,
+    "done_in_part": 504,
+    "station_error": 502,
+}
 # The most specific comes first.
 _BY_KIND = {
     errors.Unauthenticated: 401,

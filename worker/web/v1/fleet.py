@@ -7,18 +7,21 @@ from pydantic import Field
 
 from dispatch.protocol.canonical import JsonObject
 from dispatch.when.durations import DAY
+from dispatch.when.spans import read_span, worded
 from worker.documents import (
     audit_document,
+    forecast_document,
     holder_document,
     pauses_document,
     resumption_document,
+    station_document,
     status_document,
     timestamp,
 )
 from worker.web.access import AnyVisit, OperatorVisit
 from worker.web.limits import LONGEST_PAGE
 from worker.web.v1 import models
-from worker.web.v1.common import Body, Input, Words, v1_router, with_warnings
+from worker.web.v1.common import Body, Input, When, Words, Zone, v1_router, with_warnings
 
 router = v1_router("Fleet")
 
@@ -29,6 +32,11 @@ class Pausing(Body):
 
 class Resuming(Pausing):
     dry_run: bool = Field(default=False, description="Only say what would leave or expire.")
+
+
+class Ahead(Input):
+    until: When | None = Field(None, description="Else a week on. It reaches a month at most.")
+    tz: Zone | None = None
 
 
 class Auditing(Input):
@@ -96,3 +104,17 @@ async def resume_holder(visit: OperatorVisit, holder: str) -> JsonObject:
 async def show_audit(visit: OperatorVisit, asked: Annotated[Auditing, Query()]) -> JsonObject:
     """Latest first."""
     return {"items": [audit_document(row) for row in await visit.commands.audit(asked.holder, asked.limit)]}
+
+
+@router.get("/v1/stations", response_model=models.StationList)
+async def list_stations(visit: OperatorVisit) -> JsonObject:
+    """The most troubled first."""
+    return {"items": [station_document(station) for station in await visit.commands.stations()]}
+
+
+@router.get("/v1/forecast", response_model=models.Forecast)
+async def show_forecast(visit: OperatorVisit, asked: Annotated[Ahead, Query()]) -> JsonObject:
+    """The peaks that a Station's rate limit will delay."""
+    zone, now = await visit.commands.zone(None, asked.tz), await visit.commands.now()
+    _, until = read_span(None, worded(asked.until, "in {}"), now, zone, visit.warnings.append)
+    return forecast_document(await visit.commands.forecast(until))

@@ -63,8 +63,16 @@ class Attempt(TypedDict):
     reason: str | None
 
 
+class SupersededEvent(TypedDict):
+    event_id: str
+    last_attempt: int
+    closed_at: Instant
+    reason: str
+
+
 class ShownDelivery(Delivery, Revealed):
     attempts: list[Attempt]
+    superseded: NotRequired[list[SupersededEvent]]
     pins: NotRequired[list[Delivery]]
 
 
@@ -260,3 +268,47 @@ class SkippedSeries(ChangedSeries):
 
 class UnskippedSeries(ChangedSeries):
     unskipped: list[Occurrence]
+
+
+class BulkFailure(TypedDict):
+    id: str
+    error: str
+    code: str
+
+
+class BulkResult(Warned):
+    items: list[Delivery]
+    failed: list[BulkFailure]
+
+
+class Station(TypedDict):
+    url: str
+    up: bool
+    down_since: Instant | None
+    reason: str | None
+    paused_since: Instant | None
+    holders: dict[HolderState, int]
+    overdue: int
+    oldest_due_at: Instant | None
+    limit_per_minute: int | None
+    limit_is_learnt: bool
+
+
+class StationList(TypedDict):
+    items: list[Station]
+
+
+class Peak(TypedDict):
+    station_url: str
+    at: Instant
+    due: int
+    late_by_seconds: int
+    limit_per_minute: int
+    limit_is_learnt: bool
+    needed_per_minute: int
+
+
+class Forecast(TypedDict):
+    items: list[Peak]
+    until: Instant
+    stations_without_limit: list[str]
