@@ -10,9 +10,9 @@ from dispatch.model.bulk import BulkAction, BulkFailure, BulkResult, Selection
 from dispatch.model.tokens import Role
 from dispatch.protocol.canonical import JsonObject
 from worker.documents import bulk_document
+from worker.http_wording import HTTP
 from worker.web.access import Access, OperatorVisit, Visit
 from worker.web.limits import LONGEST_PAGE
-from worker.web.problems import HTTP
 from worker.web.v1 import models
 from worker.web.v1.common import Body, Words, v1_router, with_warnings
 from worker.web.v1.deliveries import Which
