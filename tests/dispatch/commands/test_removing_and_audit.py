@@ -13,12 +13,12 @@ from tests.support.pipeline import ago, gate, reach, texts, wait_until_retired
 
 
 def row_counts(rig):
-    """A heartbeat is a process's, and says nothing of any holder."""
-    names = metadata.tables.keys() - {"heartbeats"}
+    """Heartbeats and the numbering of events say nothing of any holder."""
+    names = metadata.tables.keys() - {"heartbeats", "event_batches"}
     return {name: rig.sql(f"SELECT count(*) FROM {name}")[0][0] for name in names}
 
 
-def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_rig, box):
+def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_rig, box, receiver):
     rig, alice = any_rig, consenting(any_rig, box)
     room = alice.mls.add_realm()
     box.inject(faults.Meanwhile(room.update), match="encrypted_content")
@@ -32,15 +32,23 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
     wait_until_retired(rig, sent)
     rig.wait_for(encrypted, State.SENT)
     rig.stop()
+    succeed(rig, "subscription", "add", receiver.url, "--holder", "alice")
+    rig.sql(
+        "INSERT INTO tokens (id, secret_hash, holder_id, created_at) SELECT 't', :hash, id, 1 FROM holders",
+        hash=b"h",
+    )
+    rig.sql("INSERT INTO waits SELECT pk, 'snoozed', 1, 1, 1 FROM deliveries")
     rig.sql("INSERT INTO sync_gaps (holder_id, began_at, ended_at) SELECT id, 1, 2 FROM holders")
     before = {name: count for name, count in row_counts(rig).items() if name not in ("fleet", "removals")}
     assert all(before.values()), "a table that this test does not fill"
 
     ran = rig.cli("holder", "remove", "alice", "--yes", "--json")
 
-    assert (ran.status, ran.json) == (0, {"name": "alice", "removed": before})
+    # A delivery's waits go with it, uncounted.
+    counted = {name: count for name, count in before.items() if name != "waits"}
+    assert (ran.status, ran.json) == (0, {"name": "alice", "removed": counted})
     assert "stays authorised" in said(ran)
-    assert row_counts(rig) == dict.fromkeys(before, 0) | {"fleet": 1, "removals": 1}
+    assert row_counts(rig) == dict.fromkeys(before, 0) | {"fleet": 1, "removals": 1, "audit": 1}
     assert alice.app.read(waiting) is not None
     refuse(rig, 2, "no holder named", "holder", "remove", "alice")
 

@@ -101,7 +101,7 @@ def test_nothing_ends_or_leaves_under_a_fast_clock(
         wait_for_reason(rig, delivery_id, "clock_skew")
     wait_until_put_off(rig, "series")
     wait_until(lambda: rig.sql("SELECT 1 FROM duties WHERE duty = 'refresh' AND memo LIKE '%failures%'"))
-    assert succeed(rig, "prune") == {"bodies": 0, "attempts": 0, "draft_copies": 0}
+    assert set(succeed(rig, "prune").values()) == {0}
 
     assert [rig.delivery(each).state for each in (scheduled, reminder.id, pin)] == [State.SCHEDULED] * 3
     assert (reread(rig, series).state, reread(rig, series).reached) == (SeriesState.ACTIVE, series.reached)
