@@ -39,12 +39,14 @@ from dispatch.ports.upkeep import DELIVERIES_PER_BATCH, Pruned
 from dispatch.protocol.drafts import Place
 from dispatch.protocol.saved import SavedItem
 from dispatch.station.pins import PinListing
-from dispatch.when.durations import SECOND, format_duration
+from dispatch.when.durations import MINUTE, SECOND, format_duration
 from dispatch.when.timetable import Timetable
 
 _LONGEST_WAIT_FOR_A_WORKER = 10 * SECOND
 _SECONDS_BETWEEN_LOOKS = 0.05
 _TICKS_HAVE_STOPPED = 5 * SECOND
+# "Now" has passed by the time that a front door hands it over.
+_NOW_LASTS = MINUTE
 
 
 class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, TokenCommands):
@@ -54,7 +56,8 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
         self, holder: Holder, message: NewMessage, *, key: str | None = None, asked_at: int | None = None
     ) -> DeliveryView:
         """A `key` that has been used returns its delivery. Otherwise a time before `asked_at` is refused."""
-        return await self._written(holder, await keyed.send_once(self._call(holder), message, key, asked_at))
+        sending = keyed.send_once(self._call(holder), message, key, self._earliest(asked_at))
+        return await self._written(holder, await sending)
 
     async def remind(
         self,
@@ -69,7 +72,7 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
         """`target_ref` is an id, a Strand's name or, with no note, free text: see `reminder_about`."""
         call, (target_ref, note) = self._call(holder), reminder_about(holder, target_ref, note)
         return await self._written(
-            holder, await keyed.remind_once(call, target_ref, due_at, note, key, asked_at)
+            holder, await keyed.remind_once(call, target_ref, due_at, note, key, self._earliest(asked_at))
         )
 
     async def find_by_key(self, holder: Holder, key: str, ask_station: bool = False) -> DeliveryView | None:
@@ -80,6 +83,7 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
 
     async def snooze(self, holder: Holder, target_ref: str, until: int) -> str:
         """Returns the target's id."""
+        check_not_past(until, self._earliest(), "until")
         call = self._call(holder)
         target_ref = await Names(call).target(target_ref)
         await call.audited("snooze", partial(Planner(call).snooze, target_ref, until))
@@ -94,7 +98,7 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
     async def edit(self, delivery: DeliveryView, edit: Edit, *, asked_at: int | None = None) -> DeliveryView:
         """A new time before `asked_at` is refused. Repeating an edit succeeds, even once its time has come."""
         if edit.at is not None and edit.at != delivery.due_at:
-            check_not_past(edit.at, asked_at)
+            check_not_past(edit.at, self._earliest(asked_at))
         return await self._change(delivery, "edit", partial(Changes.edit, edit=edit))
 
     async def send_now(self, delivery: DeliveryView) -> DeliveryView:
@@ -106,19 +110,31 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
     async def abandon(self, delivery: DeliveryView) -> DeliveryView:
         return await self._change(delivery, "abandon", Changes.abandon, writes_plans=False)
 
-    async def send_series(self, holder: Holder, first: NewMessage, timetable: Timetable) -> Series:
+    async def send_series(
+        self, holder: Holder, first: NewMessage, timetable: Timetable, *, asked_at: int | None = None
+    ) -> Series:
+        check_not_past(first.send_at, self._earliest(asked_at))
         call = self._call(holder)
         start = partial(SeriesChanges(call).repeat_message, first, timetable)
         return await self._started(holder, await call.audited("send --repeat", start))
 
     async def remind_series(
-        self, holder: Holder, target_ref: str, first_at: int, note: str | None, timetable: Timetable
+        self,
+        holder: Holder,
+        target_ref: str,
+        first_at: int,
+        note: str | None,
+        timetable: Timetable,
+        *,
+        asked_at: int | None = None,
     ) -> Series:
+        check_not_past(first_at, self._earliest(asked_at))
         call, (target_ref, note) = self._call(holder), reminder_about(holder, target_ref, note)
         start = partial(SeriesChanges(call).repeat_reminder, target_ref, first_at, note, timetable)
         return await self._started(holder, await call.audited("remind --repeat", start))
 
     async def pin(self, holder: Holder, plan: PinPlan, due_at: int) -> DeliveryView:
+        check_not_past(due_at, self._earliest())
         call = self._call(holder)
         pin_id = await call.audited(f"pin {plan.action}", partial(Pins(call).schedule, plan, due_at))
         return await self._written(holder, pin_id)
@@ -129,14 +145,14 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
         if unpin_at is not None and unpin_at <= message.send_at:
             remedy = f"give {argument('unpin_at')} a later time"
             raise BadInput("The message would be unpinned before it is sent", remedy)
-        call = self._call(holder)
+        call, earliest = self._call(holder), self._earliest()
         planner = Planner(call)
         message = await planner.prepare(message)
         if holder.recovery_key is not None:
             scope = await planner.find_sendable_scope(message.strand_id, message.realm_id, None)
             if scope.strand.direct:
                 raise no_pins_in_direct_conversations()
-        sent = await self.send(holder, message, key=key)
+        sent = await self.send(holder, message, key=key, asked_at=earliest)
         if key is not None and await self.pins_of(sent):
             return sent
         try:
@@ -203,6 +219,7 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
         return await Names(call).with_stored_target(place.target_ref, discard)
 
     async def schedule_draft(self, holder: Holder, target_ref: str, envelope: NewMessage) -> DeliveryView:
+        check_not_past(envelope.send_at, self._earliest())
         call = self._call(holder)
 
         def schedule(target_id: str) -> Awaitable[str]:
@@ -294,6 +311,10 @@ class Commands(BulkCommands, EventCommands, PauseCommands, SeriesCommands, Token
         while await call_store(self._store.prune_groups, DELIVERIES_PER_BATCH):
             pass
         return replace(total, events=await self._prune_events(keep_attempts))
+
+    def _earliest(self, asked_at: int | None = None) -> int:
+        """Any time before this is in the past."""
+        return self._services.clock.now() - _NOW_LASTS if asked_at is None else asked_at
 
     async def _written(self, holder: Holder, delivery_id: str) -> DeliveryView:
         with after_success("command", delivery_id):

@@ -35,7 +35,7 @@ async def find(call: Call, key: str) -> Delivery | None:
     return next(iter(found.values()), None)
 
 
-async def send_once(call: Call, message: NewMessage, key: str | None, asked_at: int | None) -> str:
+async def send_once(call: Call, message: NewMessage, key: str | None, asked_at: int) -> str:
     def create(plan_id: str | None) -> Awaitable[str]:
         return call.audited("send", partial(Planner(call).schedule, message, plan_id=plan_id))
 
@@ -44,7 +44,7 @@ async def send_once(call: Call, message: NewMessage, key: str | None, asked_at: 
 
 
 async def remind_once(
-    call: Call, target_ref: str, due_at: int, note: str | None, key: str | None, asked_at: int | None
+    call: Call, target_ref: str, due_at: int, note: str | None, key: str | None, asked_at: int
 ) -> str:
     def create(entry_key: str | None) -> Awaitable[str]:
         return call.audited("remind", partial(Planner(call).remind, target_ref, due_at, note, key=entry_key))
@@ -53,7 +53,7 @@ async def remind_once(
     return await _once(call, asked, key, asked_at, create)
 
 
-async def _once(call: Call, asked: _Asked, key: str | None, asked_at: int | None, create: Create) -> str:
+async def _once(call: Call, asked: _Asked, key: str | None, asked_at: int, create: Create) -> str:
     if key is None:
         check_not_past(asked.due_at, asked_at)
         return await create(None)

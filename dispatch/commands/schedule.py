@@ -215,9 +215,9 @@ class Planner:
         return scope
 
 
-def check_not_past(instant: int, now: int | None) -> None:
-    if now is not None and instant < now:
-        raise BadInput(f"{argument('at')} is in the past", "choose a later time, or now")
+def check_not_past(instant: int, now: int, name: str = "at") -> None:
+    if instant < now:
+        raise BadInput(f"{argument(name)} is in the past", "choose a later time, or now")
 
 
 def typed_text(text: str) -> str:

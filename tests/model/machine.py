@@ -161,7 +161,7 @@ class Fleet(RuleBasedStateMachine):
         message = NewMessage(self.witness.new_text(plan), self.strands[strand], self.time.now() + delay)
 
         def command():
-            plan.id = self.client.send(self.client.holder(None), message).id
+            plan.id = self.client.send(self.client.holder(None), message, asked_at=message.send_at).id
             plan.texts.add(message.text)
             self.plans.append(plan)
 
@@ -174,7 +174,8 @@ class Fleet(RuleBasedStateMachine):
 
         def command(delivery):
             try:
-                self.client.edit(delivery, Edit(text, None if delay is None else self.time.now() + delay))
+                at = None if delay is None else self.time.now() + delay
+                self.client.edit(delivery, Edit(text, at), asked_at=at)
                 plan.withdrawn |= earlier
             finally:
                 plan.texts.add(text)

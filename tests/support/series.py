@@ -21,8 +21,10 @@ def begin(rig, holder, ago, rule="daily", kind="send", count=None, text="stand-u
     timetable, _ = lay_out(Timetable(parse_rule(rule), ZoneInfo("UTC"), start), first, count=count)
     client, owner = rig.client, rig.client.holder(holder.name)
     if kind == "send":
-        return client.send_series(owner, NewMessage(text, holder.strand_id, first, **options), timetable)
-    return client.remind_series(owner, TARGET, first, text, timetable)
+        return client.send_series(
+            owner, NewMessage(text, holder.strand_id, first, **options), timetable, asked_at=first
+        )
+    return client.remind_series(owner, TARGET, first, text, timetable, asked_at=first)
 
 
 def reread(rig, series):

@@ -4,6 +4,10 @@ import os
 import pwd
 import socket
 
+import pytest
+
+from dispatch.account.writer import Writer
+from dispatch.errors import Conflict
 from dispatch.model.deliveries import State
 from persistence.tables import metadata
 from sandbox import faults
@@ -96,6 +100,22 @@ def test_the_audit_says_who_changed_which_plan_and_leaves_out_what_was_refused(a
     who = f"{pwd.getpwuid(os.getuid()).pw_name}@{socket.gethostname()} (sudo by carol)"
     assert {(entry["actor"], entry["confirmed"]) for entry in entries} == {(who, True)}
     assert plan_id in rig.cli("audit").out
+
+
+@pytest.mark.parametrize("change", [("edit", "--text", "new"), ("send-now",)], ids=lambda change: change[0])
+def test_a_change_that_fails_after_its_write_stays_in_the_audit(rig, box, monkeypatch, change):
+    alice = rig.enrol(box)
+    plan_id = send(rig, alice)
+
+    async def fail(*_):
+        raise Conflict("Something came in between")
+
+    monkeypatch.setattr(Writer, "mirror", fail)
+    refuse(rig, 3, "came in between", change[0], plan_id, *change[1:])
+
+    assert list(alice.entries.values()) == [2]
+    latest = succeed(rig, "audit")["items"][0]
+    assert (latest["command"], latest["id"], latest["confirmed"]) == (change[0], plan_id, False)
 
 
 def test_relay_only_refuses_every_command_that_writes_a_plan_and_still_relays(make_rig, sqlite_url, box):
