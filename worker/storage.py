@@ -55,7 +55,7 @@ def open_store(settings: Settings, pooled: bool = True) -> SqlStore:
 def master_keys(settings: Settings) -> tuple[bytes, ...]:
     """Returns the newest key first, and last those that rotating `master.key` has retired."""
     open_store(settings).database.close()
-    return settings.master_key or _read_key_file(_key_file(settings)) + _retired_keys(settings)
+    return settings.master_key or _read_key_file(key_file(settings)) + _retired_keys(settings)
 
 
 def rotate_master_key(settings: Settings, actor: str) -> int:
@@ -69,7 +69,7 @@ def rotate_master_key(settings: Settings, actor: str) -> int:
 
 def _rotate_key_file(settings: Settings) -> int:
     # The file holds the old keys too for as long as any row may need them, so an interruption loses nothing.
-    path, newest = _key_file(settings), new_master_key()
+    path, newest = key_file(settings), new_master_key()
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         write_private_file(path, ",".join([newest, *map(b64u, _read_key_file(path))]).encode() + b"\n")
@@ -93,13 +93,13 @@ def _default_file(settings: Settings) -> Path:
     return settings.home / "sendlater.db"
 
 
-def _key_file(settings: Settings) -> Path:
+def key_file(settings: Settings) -> Path:
     return settings.home / "master.key"
 
 
 def _reread_keys(settings: Settings) -> tuple[bytes, ...]:
     try:
-        return load_settings().master_key if settings.master_key else _read_key_file(_key_file(settings))
+        return load_settings().master_key if settings.master_key else _read_key_file(key_file(settings))
     except BadInput:
         return ()
 
@@ -107,7 +107,7 @@ def _reread_keys(settings: Settings) -> tuple[bytes, ...]:
 def _own_master_key(settings: Settings, database: Database) -> tuple[bytes, ...]:
     if database.is_postgresql:
         raise BadInput("PostgreSQL needs SENDLATER_MASTER_KEY", "make one with 'sendlater keys generate'")
-    path = _key_file(settings)
+    path = key_file(settings)
     # The database is asked first: another first command writes the file before it seals the database.
     was_sealed = is_sealed(database)
     if not path.exists():

@@ -17,8 +17,9 @@ from dispatch.ports.calls import LockWait, lock_wait
 from persistence.db.arrays import teach_psycopg
 from persistence.db.deadlines import Deadlines
 from persistence.db.disk import disk_full, is_full
+from persistence.db.moved import WRITE_REFUSAL, moved_away
 from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
-from persistence.db.urls import parse_url, servers_of
+from persistence.db.urls import URL_SETTING, parse_url, servers_of
 
 _OLDEST_SQLITE = (3, 36)
 _OLDEST_POSTGRESQL = 12
@@ -86,8 +87,10 @@ class Transaction:
 
 
 class Database:
-    def __init__(self, url: str | URL, pooled: bool = True) -> None:
-        self.url = parse_url(url)
+    def __init__(self, url: str | URL, pooled: bool = True, given_as: str = URL_SETTING) -> None:
+        """`given_as` is the setting or option that errors tell a person to correct."""
+        self.url = parse_url(url, given_as)
+        self._given_as = given_as
         self.is_postgresql = self.url.get_backend_name() == "postgresql"
         pool: dict[str, Any] = (
             {"pool_size": _POOL_SIZE, "pool_timeout": 10} if pooled else {"poolclass": NullPool}
@@ -120,12 +123,17 @@ class Database:
             opening = _postgresql_opening(durable, slow, by_index or writes)
         else:
             opening = "BEGIN IMMEDIATE" if writes else "BEGIN"
+        turn = self._writing if writes else nullcontext()
+        with self.explaining_errors(), turn, self._begin(opening) as connection:
+            if slow:
+                self.deadlines.lift(connection)
+            yield Transaction(connection, self.is_postgresql)
+            connection.commit()
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
         try:
-            with self._writing if writes else nullcontext(), self._begin(opening) as connection:
-                if slow:
-                    self.deadlines.lift(connection)
-                yield Transaction(connection, self.is_postgresql)
-                connection.commit()
+            yield
         except exc.TimeoutError:
             raise self._unavailable("every connection is busy") from None
         except exc.DBAPIError as error:
@@ -171,12 +179,14 @@ class Database:
 
     def _set_up_mistake(self, error: exc.DBAPIError) -> BadInput | None:
         cause = str(error.orig).partition("\n")[0]
+        if cause == WRITE_REFUSAL:
+            return moved_away(self.name)
         if getattr(error.orig, "sqlstate", None) == _INSUFFICIENT_PRIVILEGE:
             return BadInput(
                 f"The database at {self.name} refused this role ({cause})", "connect as the database's owner"
             )
         if isinstance(error, exc.ProgrammingError) and error.statement is None:
-            return BadInput(f"SENDLATER_DATABASE_URL is not usable ({cause})", "correct what follows its '?'")
+            return BadInput(f"{self._given_as} is not usable ({cause})", "correct what follows its '?'")
         return None
 
     def _is_out_of_space(self, error: exc.DBAPIError) -> bool:
@@ -191,7 +201,7 @@ class Database:
     def _unavailable(self, cause: str) -> StoreUnavailable:
         cause = " ".join(cause.partition("\n")[0].rpartition("failed: ")[2].split())
         return StoreUnavailable(
-            f"The database at {self.name} is not available ({cause})", "check it and SENDLATER_DATABASE_URL"
+            f"The database at {self.name} is not available ({cause})", f"check it and {self._given_as}"
         )
 
 

@@ -10,6 +10,8 @@ from sqlalchemy import URL, exc, make_url
 
 from dispatch.errors import BadInput
 
+URL_SETTING = "SENDLATER_DATABASE_URL"
+
 _POSTGRESQL = "postgresql+psycopg"
 _SERVER = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<host>[^:\[\]]*))(?::(?P<port>[0-9]{0,5}))?")
 
@@ -18,7 +20,7 @@ def sqlite_url(path: Path) -> URL:
     return URL.create("sqlite", database=str(path))
 
 
-def parse_url(text: str | URL) -> URL:
+def parse_url(text: str | URL, given_as: str = URL_SETTING) -> URL:
     try:
         if isinstance(text, str) and (found := re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://(.*)", text)):
             return _postgresql_url(found[1])
@@ -31,7 +33,7 @@ def parse_url(text: str | URL) -> URL:
     if backend == "sqlite" and url.database and url.database != ":memory:":
         return url.set(drivername="sqlite+pysqlite")
     raise BadInput(
-        "SENDLATER_DATABASE_URL is not usable",
+        f"{given_as} is not usable",
         "write postgresql://USER:PASSWORD@HOST/NAME, with %40 for any other '@', or sqlite:///FILE",
     )
 
