@@ -1,13 +1,14 @@
 """The command that moves everything to another database."""
 
 from contextlib import closing
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from dispatch.errors import BadInput
 from worker.cli.common import AsJson, command_group, settings
-from worker.cli.terminal import print_json, print_table, say
+from worker.cli.terminal import print_json, print_table, progress_bar, say
 
 group = command_group()
 
@@ -43,9 +44,8 @@ def _copy(url: str, as_json: bool) -> None:
     with (
         closing(connect(settings())) as source,
         closing(Database(url, given_as="--to")) as target,
-        progress_bar("Copying") as on_progress,
     ):
-        tallies = copy_database(source, target, on_progress)
+        tallies = copy_database(source, target, partial(progress_bar, "Copying"))
     if as_json:
         tables = {name: {"rows": each.rows, "digest": f"{each.digest:064x}"} for name, each in tallies.items()}
         print_json({"from": source.name, "to": target.name, "tables": tables})
