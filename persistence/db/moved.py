@@ -76,4 +76,6 @@ def moved_away(database_name: str, mark: Mark | None = None) -> BadInput:
     else:
         cause = f"The database at {database_name} has been moved" + (f" to {mark.target}" if mark else "")
         remedy = "set SENDLATER_DATABASE_URL to the copy"
-    return BadInput(cause, f"{remedy}, or, only if the copy will never be run, run {UNMARK}", code="database_moved")
+    return BadInput(
+        cause, f"{remedy}, or, only if the copy will never be run, run {UNMARK}", code="database_moved"
+    )

@@ -76,13 +76,19 @@ def _is_empty(tx: Transaction) -> bool:
 
 
 def _not_empty(target: Database) -> Conflict:
-    return Conflict(f"The database at {target.name} is not empty", "name a new one", code="database_not_empty")
+    return Conflict(
+        f"The database at {target.name} is not empty", "name a new one", code="database_not_empty"
+    )
 
 
 def _tallies(database: Database) -> dict[str, Tally]:
     with database.transaction(writes=False, slow=True) as tx:
         present = inspect(tx.connection).get_table_names()
-        return {each.name: tally(read_batches(tx, each)) for each in metadata.sorted_tables if each.name in present}
+        return {
+            each.name: tally(read_batches(tx, each))
+            for each in metadata.sorted_tables
+            if each.name in present
+        }
 
 
 def _fill(source: Database, target: Database, progress: Progress) -> dict[str, Tally]:

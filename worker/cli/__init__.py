@@ -23,6 +23,7 @@ from worker.cli import (
     holders,
     imports,
     keys,
+    moving,
     pausing,
     pins,
     report,
@@ -60,7 +61,7 @@ for module in (
     enrol,
 ):
     app.add_typer(module.group)
-for module in (bulk, pausing):
+for module in (bulk, pausing, moving):
     app.add_typer(module.group)
 series.group.add_typer(series_changes.group)
 _GROUPS = {

@@ -29,7 +29,9 @@ def copy_database(
     if (to is not None) == unmark:
         raise BadInput("It takes either --to or --unmark", "see 'sendlater copy-database --help'")
     if not has_database(settings()):
-        raise BadInput(f"There is no database in {settings().home}", "set SENDLATER_HOME or SENDLATER_DATABASE_URL")
+        raise BadInput(
+            f"There is no database in {settings().home}", "set SENDLATER_HOME or SENDLATER_DATABASE_URL"
+        )
     if to is None:
         _unmark(as_json)
     else:
@@ -47,14 +49,22 @@ def _copy(url: str, as_json: bool) -> None:
     ):
         tallies = copy_database(source, target, partial(progress_bar, "Copying"))
     if as_json:
-        tables = {name: {"rows": each.rows, "digest": f"{each.digest:064x}"} for name, each in tallies.items()}
+        tables = {
+            name: {"rows": each.rows, "digest": f"{each.digest:064x}"} for name, each in tallies.items()
+        }
         print_json({"from": source.name, "to": target.name, "tables": tables})
         return
     print_table(("table", "rows"), ((name, each.rows) for name, each in tallies.items() if each.rows))
     say(f"Everything is now in {target.name}, with equal counts and digests.")
-    key = "keep the master key" if settings().master_key else f"set SENDLATER_MASTER_KEY_FILE={key_file(settings())}"
+    key = (
+        "keep the master key"
+        if settings().master_key
+        else f"set SENDLATER_MASTER_KEY_FILE={key_file(settings())}"
+    )
     say(f"Set SENDLATER_DATABASE_URL to it and {key}.")
-    say(f"{source.name} is closed. To go back before the copy has run, use 'sendlater copy-database --unmark'.")
+    say(
+        f"{source.name} is closed. To go back before the copy has run, use 'sendlater copy-database --unmark'."
+    )
 
 
 def _unmark(as_json: bool) -> None:
