@@ -14,6 +14,7 @@ from persistence.db.database import Database
 from persistence.moving.copy import copy_database
 from persistence.tables import metadata
 from tests.support.commands import TARGET, refuse, send, succeed
+from tests.support.events import cancelled
 from tests.support.membership import consenting
 from tests.support.pipeline import ago, texts
 from tests.support.waiting import wait_until
@@ -96,6 +97,19 @@ def test_a_number_that_was_given_out_is_not_given_again(any_rig, new_url, box, m
     new = rig_on(new_url, any_rig, make_rig)
     new.enrol(box, "carol")
     assert new.client.holder("carol").id == removed + 1
+
+
+def test_no_event_is_invented_and_a_cursor_goes_on_where_it_was(any_rig, new_url, box, make_rig):
+    old, alice = any_rig, any_rig.enrol(box)
+    read = cancelled(old, alice)
+    cursor, unread = str(old.client.events(None).next_cursor), cancelled(old, alice)
+
+    succeed(old, "copy-database", "--to", new_url)
+
+    new = rig_on(new_url, old, make_rig)
+    later = cancelled(new, alice)
+    for after, expected in ((None, [read, unread, later]), (cursor, [unread, later])):
+        assert [each.delivery.id for each in new.client.events(None, after).events] == expected
 
 
 def test_the_source_is_closed_even_to_a_process_that_had_it_open(any_rig, box, new_sqlite, tmp_path):
