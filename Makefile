@@ -37,13 +37,15 @@ test: $(INSTALLED)
 test-system: $(INSTALLED)
 	$(BIN)/pytest -n 4 --dist worksteal -m system
 
-# The demo, in a throwaway environment with the lowest version of each dependency that pyproject.toml allows.
+# The demo and some HTTP routes, in a throwaway environment with the lowest version of each dependency that pyproject.toml allows.
 test-lowest:
 	@set -e; lowest=$$(mktemp -d); trap 'rm -rf "$$lowest"' EXIT; \
 	$(PYTHON) ops/lowest.py > "$$lowest/constraints.txt"; \
 	$(PYTHON) -m venv "$$lowest"; \
-	"$$lowest/bin/pip" install --quiet --disable-pip-version-check --constraint "$$lowest/constraints.txt" '.[apprise,enrol]'; \
-	env -u PYTHONPATH "$$lowest/bin/sendlater" demo
+	"$$lowest/bin/pip" install --quiet --disable-pip-version-check --constraint "$$lowest/constraints.txt" \
+		'.[apprise,enrol,web]' pytest pytest-asyncio pytest-timeout requests; \
+	env -u PYTHONPATH "$$lowest/bin/sendlater" demo; \
+	"$$lowest/bin/pytest" -q -p no:cacheprovider tests/worker/web/test_series.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
