@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dispatch.model.bulk import BulkResult
     from dispatch.model.channels import Channel
     from dispatch.model.forecast import Forecast
+    from dispatch.model.history import History
     from dispatch.model.holders import Checkpoint, Holder, HolderView
     from dispatch.model.pauses import Pauses, Resumption
     from dispatch.model.series import Occurrence, Series
@@ -252,6 +253,26 @@ def audit_document(row: AuditView) -> JsonObject:
         "id": row.delivery_id,
         "confirmed": row.confirmed,
     } | ({"detail": row.detail} if row.detail else {})
+
+
+def history_document(history: History) -> JsonObject:
+    document: JsonObject = {
+        "waits": [
+            {
+                "reason": wait.reason,
+                "first_at": timestamp(wait.first_at),
+                "last_at": timestamp(wait.last_at),
+                "times": wait.times,
+            }
+            for wait in history.waits
+        ],
+        "paused": history.paused,
+        "behind": history.behind,
+        "next_try_at": timestamp(history.next_try_at),
+    }
+    if notice := history.notice:
+        document["notice"] = {"type": notice.type, "id": notice.delivery_id, "reason": notice.reason}
+    return document
 
 
 def bulk_document(result: BulkResult, wording: Wording = COMMAND_LINE) -> JsonObject:

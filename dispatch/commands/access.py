@@ -30,7 +30,7 @@ HOLDERS, OPERATORS, BOTH = (Role.HOLDER,), (Role.OPERATOR,), (Role.HOLDER, Role.
 _COMMANDS = {
     Rule(BOTH, writes=False): """
         all_series attempts deliveries find find_series get holder_view holders lookup lookup_series
-        now pins_of superseded zone
+        history now pins_of superseded zone
         events find_subscription subscriptions
     """,
     Rule(BOTH, writes=True): """

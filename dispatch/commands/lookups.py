@@ -6,9 +6,11 @@ from dataclasses import replace
 from dispatch.commands.call import Caller
 from dispatch.commands.forecasts import USUAL_SPAN, read_delays, read_forecast
 from dispatch.errors import BadInput, NotFound, argument, command
-from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, SupersededView
+from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind, SupersededView
 from dispatch.model.forecast import Forecast, Peak
+from dispatch.model.history import History
 from dispatch.model.holders import Holder, HolderView
+from dispatch.model.notices import Notice
 from dispatch.model.pins import PinPlan
 from dispatch.model.series import SERIES_PREFIX, Series
 from dispatch.model.stations import StationView
@@ -93,6 +95,13 @@ class Lookups:
         if len(found) > 1:
             raise BadInput("Several holders have a delivery with that id", f"add {argument('holder')}")
         return found[0]
+
+    async def history(self, delivery: DeliveryView) -> History:
+        history = await call_store(self._views.history, delivery)
+        if delivery.kind is not Kind.NOTICE:
+            return history
+        plan = (await call_store(self._store.delivery, delivery.holder_id, delivery.pk)).plan
+        return replace(history, notice=plan if isinstance(plan, Notice) else None)
 
     async def attempts(self, delivery: DeliveryView) -> list[AttemptView]:
         return await call_store(self._views.attempts, delivery)

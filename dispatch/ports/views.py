@@ -7,6 +7,7 @@ from dispatch.model.deliveries import AttemptView, AuditView, DeliveryView, Kind
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.forecast import Batch
 from dispatch.model.groups import Standing
+from dispatch.model.history import History
 from dispatch.model.holders import Coverage, HolderState, HolderView
 from dispatch.model.pauses import Pauses
 from dispatch.model.stations import StationView
@@ -80,6 +81,8 @@ class Views(Protocol):
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
         """Returns the deliveries with this id or, if there is none, those whose id ends so."""
+
+    def history(self, delivery: DeliveryView) -> History: ...
 
     def attempts(self, delivery: DeliveryView) -> list[AttemptView]: ...
 

@@ -124,6 +124,7 @@ _ERASE_SUPERSEDED = Query(
     "UPDATE superseded_events SET body = NULL WHERE delivery_pk IN (SELECT v.pk FROM {rows})",
     rows="pk bigint",
 )
+_FORGET_WAITS = Query("DELETE FROM waits WHERE delivery_pk IN (SELECT v.pk FROM {rows})", rows="pk bigint")
 _EXPIRE_DRAFT_COPIES = Query(
     f"""
     WITH old AS MATERIALIZED (
@@ -243,6 +244,7 @@ class SqlUpkeepStore(Part, UpkeepStore):
             forgotten = tx.run(_FORGET_ATTEMPTS, age=keep_attempts, limit=limit)
             tx.run(_ERASE_SUPERSEDED, [(row.pk,) for row in erased])
             tx.run(DELETE_SUPERSEDED, [(row.pk,) for row in forgotten])
+            tx.run(_FORGET_WAITS, [(row.pk,) for row in forgotten])
             deleted = tx.run(DELETE_ATTEMPTS, [(row.pk,) for row in forgotten])
             copies = len(tx.run(_EXPIRE_DRAFT_COPIES, limit=limit))
             tombstones = tx.run(

@@ -19,6 +19,7 @@ from dispatch.model.deliveries import (
 from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.forecast import Batch
+from dispatch.model.history import History
 from dispatch.model.holders import HolderState, HolderView
 from dispatch.model.outcomes import Result
 from dispatch.model.pauses import Pauses
@@ -30,6 +31,7 @@ from persistence.db.database import Database, Transaction
 from persistence.paused import read_pauses
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, entries, holders, stations, superseded_events
+from persistence.views.history import read_history
 from persistence.views.stations import read_stations, read_workload
 from persistence.views.subscriptions import read_subscriptions
 from persistence.views.vitals import read_activity, read_vitals
@@ -98,6 +100,9 @@ class SqlViews(Views):
         rows = self._database.read(query.where(deliveries.c.id == ending))
         rows = rows or self._database.read(query.where(deliveries.c.id.endswith(ending, autoescape=True)))
         return [_to_view(row) for row in rows]
+
+    def history(self, delivery: DeliveryView) -> History:
+        return read_history(self._database, delivery)
 
     def attempts(self, delivery: DeliveryView) -> list[AttemptView]:
         its_own = (attempts.c.delivery_pk == delivery.pk) & (attempts.c.holder_id == delivery.holder_id)

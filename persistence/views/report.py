@@ -14,7 +14,8 @@ _GAPS_PER_FETCH = 2000
 
 _ITS_HOLDER = "(CAST(:holder_id AS bigint) IS NULL OR {column} = :holder_id)"
 _OF_HOLDER = _ITS_HOLDER.format(column="d.holder_id")
-_OF_KIND = "(CAST(:kind AS text) IS NULL OR d.kind = :kind)"
+# A notice tells of another delivery's trouble, which would be counted twice if notices were among the rest.
+_OF_KIND = "(CASE WHEN CAST(:kind AS text) IS NULL THEN d.kind <> 'notice' ELSE d.kind = :kind END)"
 _SELECTED = f"d.due_at >= :since AND d.due_at < :until AND {_OF_HOLDER} AND {_OF_KIND}"
 
 _TALLY = Query(
@@ -98,7 +99,7 @@ _SETBACKS = Query(
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """The deliveries due from `since` up to, but not at, `until`."""
+    """The deliveries due from `since` up to, but not at, `until`. Without a `kind`, all but notices."""
 
     since: int
     until: int

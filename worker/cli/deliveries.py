@@ -24,10 +24,18 @@ from worker.cli.common import (
 )
 from worker.cli.filters import OfKind, OfReason, OfState, OfStation, OfStrand, Overdue, Since, Until
 from worker.cli.terminal import local_time, print_json, print_table, say, say_indented, warn
-from worker.documents import delivery_document, pin_document, revealed_document, superseded_document
+from worker.documents import (
+    delivery_document,
+    history_document,
+    pin_document,
+    revealed_document,
+    superseded_document,
+    timestamp,
+)
 
 if TYPE_CHECKING:
     from dispatch.commands.reveal import Revealed
+    from dispatch.model.history import History
 
 group = command_group()
 
@@ -99,11 +107,12 @@ def show(
     holder: HolderName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one delivery, with its attempts."""
+    """Show one delivery, with its attempts and what it has waited on."""
     run, commands = connect()
     delivery = run(commands.find(delivery_id, holder))
     zone = run(commands.zone(delivery.holder, tz))
     document = delivery_document(delivery, run(commands.attempts(delivery)))
+    history = run(commands.history(delivery))
     plan = run(commands.pin_plan(delivery)) if delivery.kind is Kind.PIN else None
     pins = run(commands.pins_of(delivery)) if delivery.kind is Kind.SEND else []
     superseded = [superseded_document(event) for event in run(commands.superseded(delivery))]
@@ -111,17 +120,21 @@ def show(
     if plan:
         document |= pin_document(plan)
     if as_json:
+        document |= history_document(history)
         document |= revealed_document(revealed) if revealed else {}
         document |= {"superseded": superseded} if superseded else {}
         print_json(document | ({"pins": [delivery_document(pin) for pin in pins]} if pins else {}))
         return
     attempts = document.pop("attempts")
-    rows = list((document | (revealed_rows(revealed) if revealed else {})).items())
+    rows = list((document | _history_rows(history) | (revealed_rows(revealed) if revealed else {})).items())
     rows.insert(list(document).index("due_at"), ("due", describe(delivery.due_at, run(commands.now()), zone)))
     print_table(None, rows)
     if revealed and revealed.content.text is not None:
         say()
         say_indented(revealed.content.text)
+    if waits := history_document(history)["waits"]:
+        say()
+        print_table(("waited on", "first", "last", "times"), (list(wait.values()) for wait in waits))
     if attempts:
         say()
         print_table(
@@ -135,6 +148,17 @@ def show(
     if pins:
         say()
         _print_deliveries(pins, zone)
+
+
+def _history_rows(history: "History") -> dict[str, str]:
+    rows = {
+        "held": history.paused and f"its {history.paused} is paused",
+        "behind": history.behind,
+        "next_try_at": timestamp(history.next_try_at),
+    }
+    if notice := history.notice:
+        rows |= {"type": notice.type, "about": notice.delivery_id, "because": notice.reason}
+    return {name: value for name, value in rows.items() if value}
 
 
 def revealed_rows(revealed: "Revealed") -> dict[str, str]:

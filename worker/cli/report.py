@@ -33,7 +33,9 @@ def report(
         Unit | None, typer.Option(case_sensitive=False, help="The period; else one that suits the span.")
     ] = None,
     holder: Annotated[str | None, typer.Option(metavar="NAME", help="Only this holder.")] = None,
-    kind: Annotated[Kind | None, typer.Option(case_sensitive=False, help="Only this kind.")] = None,
+    kind: Annotated[
+        Kind | None, typer.Option(case_sensitive=False, help="Only this kind; else all but notices.")
+    ] = None,
     tz: Annotated[
         str | None, typer.Option(metavar="ZONE", help="Such as Europe/Paris; else this machine's.")
     ] = None,
@@ -75,6 +77,7 @@ def report(
         print_json(report_document(made, heading))
     elif not to_stdout:
         _print_periods(made, heading)
+        _print_notices(made.notices)
         _print_accounts(made)
         if out is not None:
             say(f"Wrote {out}.")
@@ -119,6 +122,13 @@ def _print_periods(made: "Report", heading: "Heading") -> None:
     if reasons := ranked_reasons(made.total.reasons):
         say()
         print_table(("outcome", "reason", "count"), (list(reason.values()) for reason in reasons))
+
+
+def _print_notices(notices: "Tally | None") -> None:
+    if notices and notices.due:
+        outcomes = ", ".join(f"{count} {outcome}" for outcome, count in notices.outcomes.most_common())
+        say()
+        say(f"Notices to holders are counted apart: {outcomes}. --kind notice shows them.")
 
 
 def _print_accounts(made: "Report") -> None:

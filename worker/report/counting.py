@@ -8,7 +8,7 @@ from enum import StrEnum
 from itertools import accumulate, pairwise
 from typing import Any
 
-from dispatch.model.deliveries import State
+from dispatch.model.deliveries import Kind, State
 from persistence.views.report import Reading, Selection
 
 PENDING = "pending"
@@ -70,6 +70,8 @@ class Report:
     made_at: int
     periods: list[Period]
     total: Tally
+    # Those of the same span and holder, which `left_out` includes. None if a kind was asked for.
+    notices: Tally | None
     left_out: Counter[str]
     in_database: int
     # By outcome, how many more the database holds than were accounted for. Empty if it adds up.
@@ -107,7 +109,8 @@ def count(reading: Reading, selection: Selection, edges: Sequence[int], longest_
         unexplained[outcome_of(row.state)] -= row.deliveries
     differences = {outcome: rest for outcome, rest in unexplained.items() if rest}
     removed = Removed(*reading.removals())
-    return Report(reading.now, periods, total, left_out, stored.total(), differences, removed)
+    notices = None if selection.kind else _notices(reading, selection)
+    return Report(reading.now, periods, total, notices, left_out, stored.total(), differences, removed)
 
 
 def holders_with_gaps(gaps: Iterable[Any], edges: Sequence[int]) -> list[int]:
@@ -124,6 +127,13 @@ def holders_with_gaps(gaps: Iterable[Any], edges: Sequence[int]) -> list[int]:
             changes[end] -= 1
             counted_to = end
     return list(accumulate(changes[:-1]))
+
+
+def _notices(reading: Reading, selection: Selection) -> Tally:
+    selection, tally = replace(selection, kind=Kind.NOTICE), Tally()
+    tally.add(reading.tally(selection))
+    tally.lateness = _lateness(reading, selection, tally.outcomes[State.SENT])
+    return tally
 
 
 def _lateness(reading: Reading, selection: Selection, sent: int) -> dict[str, int] | None:

@@ -42,6 +42,7 @@ def report_document(report: Report, heading: Heading) -> JsonObject:
             for period in report.periods
         ],
         "total": _tally(report.total),
+        "notices": report.notices and _tally(report.notices),
         "left_out": {why: report.left_out[why] for why in LEFT_OUT},
         "in_database": report.in_database,
         "adds_up": not report.differences,

@@ -1,10 +1,12 @@
 """Settling: the attempt's result, the delivery's next state and its notice, for a whole batch at once."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Finish, Kind, State, Wait
 from dispatch.model.groups import STANDING_WAITS
+from dispatch.model.history import EARLIER_DELIVERY
 from dispatch.ports.pipeline import Settled, Settlement
 from dispatch.protocol.ids import retype
 from persistence.db.database import Transaction
@@ -89,8 +91,19 @@ _POSTPONE_FOLLOWERS = Query(
     WHERE deliveries.lane = v.lane AND deliveries.holder_id + 0 = v.holder_id AND finished_at IS NULL
       AND (deliveries.due_at, deliveries.id) > (v.due_at, v.id) AND deliveries.due_at < v.until
       AND state = 'scheduled' AND wake_at < v.until
+    RETURNING deliveries.pk, deliveries.holder_id, deliveries.lane, deliveries.due_at <= {now} AS is_due
     """,
     rows="holder_id bigint, lane text, due_at bigint, id text, until bigint, max_late bigint",
+)
+
+# One row for each reason, however long an outage lasts.
+_COUNT_WAITS = Query(
+    """
+    INSERT INTO waits (delivery_pk, reason, first_at, last_at, times)
+    SELECT v.pk, v.reason, {now}, {now}, 1 FROM {rows} WHERE true
+    ON CONFLICT (delivery_pk, reason) DO UPDATE SET last_at = excluded.last_at, times = waits.times + 1
+    """,
+    rows="pk bigint, reason text",
 )
 
 # An Event goes on record before it is closed. With it goes the doubt about its attempts, which the worker has settled.
@@ -158,7 +171,8 @@ def _postpone(tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
     waiting = {s.delivery.pk: (s, s.verdict) for s in settlements if isinstance(s.verdict, Wait)}
     postponed = tx.run(_POSTPONE, [_wait_row(s, wait) for s, wait in waiting.values()])
     heads = [(r.holder_id, r.lane, r.due_at, r.id, r.wake_at, waiting[r.pk][0].max_late) for r in postponed]
-    tx.run(_POSTPONE_FOLLOWERS, heads)
+    followers = tx.run(_POSTPONE_FOLLOWERS, heads)
+    _count_waits(tx, [waiting[row.pk] for row in postponed], followers)
     closing = [
         (s.delivery.pk, s.claim.holder.id, s.delivery.frozen.event_id, wait.reason)
         for s, wait in waiting.values()
@@ -166,6 +180,20 @@ def _postpone(tx: Transaction, settlements: Sequence[Settlement]) -> set[int]:
     ]
     tx.run(_CLOSE_SUPERSEDED, [tuple(row) for row in tx.run(_RECORD_SUPERSEDED, closing)])
     return {row.pk for row in postponed}
+
+
+def _count_waits(
+    tx: Transaction, put_off: Sequence[tuple[Settlement, Wait]], followers: Sequence[Any]
+) -> None:
+    # A delivery that only waits for its turn in the retry budget keeps its reason, and has not been tried.
+    counted = {
+        (s.delivery.pk, wait.reason)
+        for s, wait in put_off
+        if wait.reason and (wait.failed or s.attempt or wait.reason != s.delivery.reason)
+    }
+    failing = {(s.claim.holder.id, s.delivery.lane) for s, wait in put_off if wait.failed}
+    counted |= {(f.pk, EARLIER_DELIVERY) for f in followers if f.is_due and (f.holder_id, f.lane) in failing}
+    tx.run(_COUNT_WAITS, list(counted))
 
 
 def _end_row(settlement: Settlement) -> tuple[object, ...]:

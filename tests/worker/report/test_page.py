@@ -53,12 +53,14 @@ def test_the_timeline_holds_what_waited_ended_and_went_wrong_in_each_step(any_ri
 
 def test_the_page_shows_the_same_figures_as_the_json_and_fetches_nothing(history, browser, show):
     write_incident(history)
+    history.delivery(history.holder("unreached"), START, "failed", reason="no_channel", kind="notice")
 
     found = show(*window(12))
 
     names = ("due", "sent", "cancelled", "expired", "failed", "unknown", "pending")
     assert browser.texts("#tiles b")[:7] == [f"{found['total'][name]:,}" for name in names]
-    assert browser.text("#verdict") == "Adds up to the database's 1,500"
+    assert browser.text("#verdict") == "Adds up to the database's 1,501"
+    assert browser.text("#notices") == "Notices to holders are counted apart: 1 failed (no_channel 1)."
     assert browser.texts("#periods tr.gap td:first-child") == ["2025-03-10 11:00 UTC", "2025-03-10 12:00 UTC"]
     assert (browser.count("#outcomes-chart rect.sent"), browser.count("#outcomes-chart rect.gap")) == (12, 2)
     assert browser.count("#lateness-chart circle.p99") == 12

@@ -39,6 +39,21 @@ def test_each_delivery_is_counted_in_the_period_in_which_it_was_due(any_rig, any
     assert (found["total"]["due"], found["in_database"], found["adds_up"]) == (7, 7, True)
 
 
+def test_notices_are_counted_apart_from_what_they_are_about(any_rig, any_history):
+    alice, bob = any_history.holder("alice"), any_history.holder("bob")
+    any_history.delivery(alice, START, "failed", reason="scope_encrypted")
+    for holder, due_at in ((alice, START), (alice, START), (bob, START), (alice, START - 1)):
+        any_history.delivery(holder, due_at, "failed", reason="no_channel", kind="notice")
+
+    found, only_notices = report(any_rig, *window(3)), report(any_rig, *window(3), "--kind", "notice")
+
+    assert (found["total"]["due"], column(found, "failed"), found["adds_up"]) == (1, [1, 0, 0], True)
+    assert [each["reason"] for each in found["total"]["reasons"]] == ["scope_encrypted"]
+    assert found["notices"]["reasons"] == [{"outcome": "failed", "reason": "no_channel", "count": 3}]
+    assert (only_notices["total"], only_notices["notices"]) == (found["notices"], None)
+    assert "counted apart: 2 failed." in any_rig.cli("report", *window(3), "--holder", "alice").out
+
+
 def test_percentiles_are_exact_and_only_of_what_was_sent(any_rig, any_history):
     alice = any_history.holder("alice")
     rows = [any_history.row(alice, START + 1000 - late, late=late) for late in range(1, 201)]

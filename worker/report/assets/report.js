@@ -33,7 +33,7 @@ const term = (name, ...values) => make("div", "", make("dt", "", name), make("dd
 
 function showSummary() {
   const holder = report.holder === null ? "all holders" : `holder ${report.holder}`;
-  const kind = report.kind === null ? "all kinds" : `${report.kind}s only`;
+  const kind = report.kind === null ? "messages, reminders and pins" : `${report.kind}s only`;
   byId("subject").textContent = `${steps[0].from} to ${steps.at(-1).to} · ${holder} · ${kind}`;
   byId("made").textContent = `Made ${report.made} from one snapshot of the database. Times are in ${report.tz}.`;
   byId("verdict").className = report.adds_up ? "sent" : "failed";
@@ -68,6 +68,14 @@ function showTables() {
     ...total.reasons.map(({ outcome, reason, count }) => row("", key(outcome), reason, count)),
   );
   if (!total.reasons.length) byId("reasons").replaceChildren(row("", "Nothing gave a reason."));
+
+  const { notices } = report;
+  if (notices?.due) {
+    const outcomes = OUTCOMES.filter((name) => notices[name]).map((name) => `${number(notices[name])} ${name}`);
+    const reasons = notices.reasons.map(({ reason, count }) => `${reason} ${number(count)}`).join(", ");
+    byId("notices").textContent =
+      `Notices to holders are counted apart: ${outcomes.join(", ")}${reasons && ` (${reasons})`}.`;
+  }
 
   byId("accounts").append(
     headings("where", "deliveries"),

@@ -12,7 +12,7 @@ from dispatch.model.pages import position_of, split_page
 from dispatch.protocol.canonical import JsonObject
 from dispatch.when.spans import read_span
 from dispatch.when.times import parse_when
-from worker.documents import delivery_document, revealed_document, superseded_document
+from worker.documents import delivery_document, history_document, revealed_document, superseded_document
 from worker.web.access import AnyVisit, HolderVisit, Visit
 from worker.web.limits import LONGEST_PAGE
 from worker.web.v1.common import (
@@ -100,6 +100,7 @@ async def show_delivery(
     commands = visit.commands
     delivery = await commands.lookup(delivery_id, holder)
     document = delivery_document(delivery, await commands.attempts(delivery))
+    document |= history_document(await commands.history(delivery))
     if delivery.kind is Kind.SEND and (pins := await commands.pins_of(delivery)):
         document["pins"] = [delivery_document(pin) for pin in pins]
     if superseded := await commands.superseded(delivery):

@@ -70,8 +70,26 @@ class SupersededEvent(TypedDict):
     reason: str
 
 
+class Wait(TypedDict):
+    reason: str
+    first_at: Instant
+    last_at: Instant
+    times: int
+
+
+class NoticeSubject(TypedDict):
+    type: str
+    id: Annotated[str | None, Field(description="Of the delivery or series that it is about.")]
+    reason: str
+
+
 class ShownDelivery(Delivery, Revealed):
     attempts: list[Attempt]
+    waits: list[Wait]
+    paused: Literal["fleet", "station", "holder"] | None
+    behind: Annotated[str | None, Field(description="The id of an overdue delivery that has to leave first.")]
+    next_try_at: Instant | None
+    notice: NotRequired[NoticeSubject]
     superseded: NotRequired[list[SupersededEvent]]
     pins: NotRequired[list[Delivery]]
 
