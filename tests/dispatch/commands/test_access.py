@@ -24,7 +24,7 @@ READS = """
     activity all_series attempts audit await_outcome check_import deliveries find find_by_key find_series get holder
     directory holder_by_id holder_view holders list_drafts list_pins list_saved now pin_plan pins_of show_draft strands
     history pauses preview_bulk select_bulk
-    lookup superseded vitals whereabouts zone
+    lookup lookup_series superseded vitals whereabouts zone
 """
 # Audited, and refused on a fleet that only relays, as test_agenda.py shows.
 REVEALS = "agenda reveal reveal_all reveal_all_series reveal_series"
