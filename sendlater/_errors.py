@@ -3,8 +3,12 @@ class Error(Exception):
 
     code = "failed"
     """The same code that the command line prints with `--json`."""
+    retryable = False
+    """Whether the very same call is safe to repeat, and may succeed later without anybody's help."""
+    retry_after: float | None = None
+    """The seconds to wait first, if a rate limit has named them."""
     delivery_id: str | None = None
-    """The delivery that a write with an unknown outcome was about."""
+    """The delivery that a write with an unknown outcome, or a `wait`, was about."""
 
 
 class BadInput(Error, ValueError):
@@ -12,15 +16,29 @@ class BadInput(Error, ValueError):
 
 
 class NotFound(Error, LookupError):
-    """The holder has no delivery with that id."""
+    """The holder has no delivery or series with that id."""
 
 
 class Conflict(Error):
     """It is too late, someone else changed it first, or the key names something else."""
 
 
-class OutcomeUnknown(Error):
-    """The Station or the database stopped answering, so the call may have taken effect.
+class NotAllowed(Error):
+    """The token is unknown, revoked, expired, an operator's, or read-only on a write."""
 
-    Repeating it is safe, unless it is a `send` or `remind` without a key, or an `edit` with a shift.
+
+class Timeout(Error, TimeoutError):
+    """`wait` gave up. The delivery goes on."""
+
+    code = "timeout"
+    retryable = True
+
+
+class OutcomeUnknown(Error):
+    """The Station, the database or the server stopped answering, so the call may have taken effect.
+
+    It is `retryable` unless repeating it could do the thing twice.
     """
+
+    key: str | None = None
+    """After a `send` or a `remind`, repeating the call with this key is safe, even if it was given none."""

@@ -7,6 +7,7 @@ import dataclasses
 import inspect
 import json
 import time
+import typing
 from collections import defaultdict
 from enum import EnumType
 from pathlib import Path
@@ -73,6 +74,9 @@ def _python_names():
     for name in sendlater.__all__:
         exported = getattr(sendlater, name)
         yield "python sendlater", name
+        if not isinstance(exported, type):
+            yield from ((f"python {name}", value) for value in typing.get_args(exported))
+            continue
         yield from ((f"python {name} is", base.__name__) for base in exported.__mro__[1:-1])
         if dataclasses.is_dataclass(exported):
             yield from ((f"python {name}", field.name) for field in dataclasses.fields(exported))
