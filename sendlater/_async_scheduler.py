@@ -179,7 +179,9 @@ class AsyncScheduler:
             ):
                 await asyncio.sleep(min(left, ahead + _SHORTEST_PAUSE, _LONGEST_PAUSE))
             else:
-                await asyncio.sleep(min(left, max(pause, (isinstance(seen, Error) and seen.retry_after) or 0)))
+                await asyncio.sleep(
+                    min(left, max(pause, (isinstance(seen, Error) and seen.retry_after) or 0))
+                )
                 pause = min(pause * 1.5, _LONGEST_PAUSE)
 
     async def list(

@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.manual import PYTHON_EXAMPLES
 from tests.support.processes import Process
 from tests.support.waiting import wait_until
 from worker.storage import new_master_key
@@ -30,6 +32,28 @@ import sendlater
 with sendlater.Scheduler() as scheduler:
     scheduler.send("From the application", strand=sys.argv[1], at=timedelta(seconds=2))
 print(dispatch.OWNER, persistence.OWNER, sandbox.OWNER, worker.OWNER)
+"""
+TESTED_APPLICATION = """
+import sendlater, sendlater.testing
+
+with sendlater.testing.Sandbox() as box, sendlater.Scheduler(url=box.url, token=box.token) as scheduler:
+    scheduler.send("Tested", strand="General", at="tomorrow 9am")
+    print(box.deliver_all()[0].state, box.messages[0].text)
+"""
+# Each line with a comment is a mistake, which mypy has to report under that code.
+MISTAKES = """
+import sendlater
+
+async def mistakes(blocking: sendlater.Scheduler, awaited: sendlater.AsyncScheduler) -> None:
+    print(blocking.get("id").state == "canceled")  # comparison-overlap
+    print((await awaited.get("id")).kind == "message")  # comparison-overlap
+    print(blocking.get_series("id").state == "sent")  # comparison-overlap
+    blocking.list(state="done")  # arg-type
+    blocking.send("Hello", strand="General", at=60)  # arg-type
+    blocking.send("Hello", strand="General")  # call-arg
+    print(blocking.find("key").id)  # union-attr
+    awaited.cancel("id")  # unused-coroutine
+    print(sendlater.Schedular)  # attr-defined
 """
 
 
@@ -156,6 +180,26 @@ def test_a_git_url_installs_the_same_files_from_no_more_than_the_image_is_built_
 
 def test_the_demo_runs_beside_an_applications_modules(start, application):
     assert "The same bytes both times" in output(start(application, "sendlater", "demo"))
+
+
+def test_an_application_tests_itself_beside_its_own_modules(start, application):
+    (application / "tested.py").write_text(TESTED_APPLICATION)
+
+    assert output(start(application, "python", "tested.py")).split() == ["sent", "Tested"]
+
+
+def test_a_type_checker_accepts_the_manual_and_finds_mistakes(installed, application):
+    (application / "manual.py").write_text(PYTHON_EXAMPLES)
+    (application / "mistakes.py").write_text(MISTAKES)
+    mypy = [installed.bin / "python", "-I", "-m", "mypy", "--strict", "manual.py", "mistakes.py"]
+
+    checked = subprocess.run(mypy, cwd=application, env={}, capture_output=True, text=True)
+
+    assert re.findall(r"^(\S+): error: .*\[(\S+)\]$", checked.stdout, re.MULTILINE) == [
+        (f"mistakes.py:{number}", line.partition("# ")[2])
+        for number, line in enumerate(MISTAKES.splitlines(), 1)
+        if "# " in line
+    ], checked.stdout + checked.stderr
 
 
 def test_a_fleet_sends_what_an_application_schedules(

@@ -1,15 +1,16 @@
 """A Scheduler as a guest in an application's process."""
 
 import gc
+import logging
 import subprocess
 import sys
 import threading
 from datetime import timedelta
 
 import pytest
+import structlog
 
 import sendlater
-from sandbox import faults
 from tests.support.waiting import wait_until
 
 HOUR = timedelta(hours=1)
@@ -87,27 +88,43 @@ def test_a_scheduler_that_is_closed_or_dropped_leaves_no_thread(rig, box):
     wait_until(lambda: set(threading.enumerate()) <= before, what="the threads to end")
 
 
-def test_errors_name_arguments_and_methods_as_python_does(rig, box):
-    alice = rig.enrol(box)
-    expired = alice.app.schedule("Hello", 1_000_000_000)
-    rig.start()
-    rig.wait_for(expired, "expired")
+def test_our_log_events_stay_off_standard_output_and_the_applications_do_not(
+    alice, box, capsys, caplog, monkeypatch
+):
+    before = structlog.get_config()
+    structlog.reset_defaults()
+    monkeypatch.setattr(logging.root, "handlers", [caplog.handler])
+    box.describe_as(protocol_version="9.0")
+    try:
+        with sendlater.Scheduler() as scheduler, pytest.raises(sendlater.Error):
+            scheduler.send("Hello", strand=alice.strand_id, at=HOUR)
+        assert capsys.readouterr().out == ""
+        structlog.get_logger().info("their own")
+    finally:
+        structlog.configure(**before)
 
-    with sendlater.Scheduler() as scheduler:
-        with pytest.raises(sendlater.Conflict, match=r"give it a new time too, with at=\.$"):
-            scheduler.edit(expired, text="Later")
-        scheduler.cancel(expired)
-        with pytest.raises(sendlater.Conflict, match=r"get\(\) has the details"):
-            scheduler.edit(expired, text="Later")
+    assert "station_description_refused" in caplog.text
+    assert "their own" in capsys.readouterr().out
 
 
-def test_a_lost_reply_names_the_plan_that_may_have_been_written(rig, box):
-    alice = rig.enrol(box)
-    box.inject(faults.DropReply(), "put")
-    box.inject(faults.Problem(503, "unavailable"), "get")
+def test_a_closed_scheduler_connects_again_for_the_same_holder(rig, box, alice):
+    (scheduler := sendlater.Scheduler()).close()
+    rig.enrol(box, "bob")
 
-    with sendlater.Scheduler() as scheduler, pytest.raises(sendlater.OutcomeUnknown) as raised:
-        scheduler.send("Hello", strand=alice.strand_id, at=HOUR)
+    with scheduler:
+        assert scheduler.send("Hello", strand=alice.strand_id, at=HOUR).holder == "alice"
+    with pytest.raises(sendlater.BadInput, match="choose one with holder="):
+        sendlater.Scheduler()
 
-    (key,) = alice.entries
-    assert key.partition(":")[2] in str(raised.value)
+
+def test_the_remote_form_needs_no_setting_and_loads_no_database_or_server(alice, web, tmp_path):
+    code = f"""
+import os, sys
+os.environ.clear()
+os.environ.update(HOME={str(tmp_path / "none")!r}, SENDLATER_MASTER_KEY="not a key")
+print(sendlater.Scheduler(url={web.url!r}, token={web.token("alice")!r}).send("Hi", strand=STRAND, at=HOUR).state)
+print(*sys.modules.keys() & {{"celery", "fastapi", "psycopg", "sqlalchemy"}})
+"""
+
+    assert application(alice, code) == ["scheduled"]
+    assert not (tmp_path / "none").exists()

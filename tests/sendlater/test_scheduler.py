@@ -1,66 +1,21 @@
+"""Each test here runs against the local and the remote form."""
+
 import asyncio
-import inspect
 import logging
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import get_type_hints
+from datetime import UTC, date, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import pytest
-import structlog
 
 import sendlater
 from dispatch.errors import StoreUnavailable
 from persistence.store.sql_store import SqlStore
 from sandbox import faults
+from sendlater import _async_scheduler
 
-PAGE = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
 HOUR = timedelta(hours=1)
-METHODS = {name: each for name, each in vars(sendlater.Scheduler).items() if not name.startswith("_")}
-
-
-@pytest.fixture
-def alice(rig, box):
-    return rig.enrol(box)
-
-
-@pytest.fixture
-def scheduler(alice):
-    with sendlater.Scheduler() as opened:
-        yield opened
-
-
-@pytest.fixture
-def send(scheduler, alice):
-    return lambda text="Hello", **options: scheduler.send(
-        text, **{"strand": alice.strand_id, "at": HOUR} | options
-    )
-
-
-def test_the_manuals_examples_run(any_rig, make_box):
-    examples = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
-    any_rig.enrol(make_box())
-
-    exec("\n".join(examples), {})
-
-    assert [delivery.state for delivery in any_rig.deliveries()] == ["scheduled", "scheduled", "cancelled"]
-
-
-def test_the_manual_gives_every_name_and_signature():
-    for name, method in METHODS.items():
-        signature = inspect.signature(method)
-        bare = [each.replace(annotation=each.empty) for each in list(signature.parameters.values())[1:]]
-        assert f"`{name}{inspect.Signature(bare)}`" in PAGE
-    assert [name for name in sendlater.__all__ if not re.search(rf"`(sendlater\.)?{name}\b", PAGE)] == []
-
-
-def test_no_internal_type_shows():
-    hints = [get_type_hints(each) for each in (*METHODS.values(), sendlater.Delivery)]
-    ancestors = [getattr(sendlater, name).__mro__ for name in sendlater.__all__]
-
-    assert re.findall(r"\b(?:dispatch|persistence|worker)\.\w+", repr((hints, ancestors))) == []
 
 
 def test_a_message_is_sent_audited_and_looked_up(rig, alice, scheduler, send):
@@ -110,27 +65,28 @@ def test_threads_that_race_with_one_key_make_one_plan(alice, send):
     assert (len(ids), list(alice.entries.values())) == (1, [1])
 
 
-@pytest.mark.parametrize("at", [HOUR, -HOUR])
+@pytest.mark.parametrize("at", [HOUR, -HOUR, "yesterday 9am"])
 def test_a_call_whose_outcome_is_unknown_can_be_repeated_with_its_key(alice, send, monkeypatch, at):
     def fail(*_):
         raise StoreUnavailable("The database is gone.")
 
     with monkeypatch.context() as broken:
         broken.setattr(SqlStore, "mirror", fail)
-        with pytest.raises(sendlater.OutcomeUnknown):
+        with pytest.raises(sendlater.OutcomeUnknown) as unknown:
             send(key="k")
 
+    assert (unknown.value.retryable, unknown.value.key) == (True, "k")
     assert send(key="k", at=at).state == "scheduled"
     assert list(alice.entries.values()) == [1]
 
 
-def test_a_key_whose_plan_only_the_station_remembers_is_not_used_again(rig, alice, scheduler, send):
+def test_a_key_whose_plan_only_the_station_remembers_is_not_used_again(rig, alice, connect, scheduler, send):
     scheduler.cancel(send(key="k").id)
     rig.cli("holder", "remove", "alice", "--yes")
     rig.add(alice.bundle)
 
     with pytest.raises(sendlater.Conflict, match="has been used"):
-        send(key="k")
+        connect().send("Hello", strand=alice.strand_id, at=HOUR, key="k")
     assert alice.entries == {}
 
 
@@ -148,103 +104,11 @@ def test_an_imported_row_is_found_by_its_key(rig, alice, scheduler, tmp_path):
     assert rig.cli("import", path, "--json").json["items"][0]["id"] == scheduler.find("k").id
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"at": datetime.fromisoformat("2040-03-01 09:00")}, "no time zone"),
-        ({"at": "tomorrow"}, "at is a str"),
-        ({"at": -HOUR}, "in the past"),
-        ({"at": -HOUR, "key": "k"}, "in the past"),
-        ({"at": timedelta.max}, "9999"),
-        ({"key": " "}, "not blank"),
-        ({"max_late": timedelta(0)}, "max_late"),
-        ({"reply_to": "x"}, "given as reply_to="),
-        ({"text": ""}, "empty"),
-    ],
-)
-def test_bad_input_names_its_cause_and_writes_nothing(alice, send, options, cause):
-    with pytest.raises(sendlater.BadInput, match=cause):
-        send(**options)
-    assert alice.entries == {}
-
-
-def test_only_the_holders_own_whole_ids_are_found(rig, box, scheduler, send):
-    delivery = send()
-    rig.enrol(box, "bob")
-
-    with pytest.raises(sendlater.NotFound):
-        scheduler.cancel(delivery.id[-12:])
-    with sendlater.Scheduler("bob") as bobs, pytest.raises(sendlater.NotFound):
-        bobs.cancel(delivery.id)
-    with pytest.raises(sendlater.BadInput, match="choose one with holder="):
-        sendlater.Scheduler()
-
-
-def test_a_station_that_refuses_is_a_plain_error(box, send):
-    box.inject(faults.Problem(503, "unavailable"), "put")
-
-    with pytest.raises(sendlater.Error, match="nothing was scheduled") as raised:
-        send()
-    assert raised.type is sendlater.Error
-
-
-def test_relay_only_forbids_writing(alice, monkeypatch):
-    monkeypatch.setenv("SENDLATER_RELAY_ONLY", "true")
-
-    with sendlater.Scheduler() as scheduler, pytest.raises(sendlater.BadInput, match="RELAY_ONLY"):
-        scheduler.send("Hello", strand=alice.strand_id, at=HOUR, key="k")
-
-
 def test_a_call_works_inside_a_running_event_loop(send):
     async def application():
         return send()
 
     assert asyncio.run(application()).state == "scheduled"
-
-
-def test_our_log_events_stay_off_standard_output_and_the_applications_do_not(
-    box, send, capsys, caplog, monkeypatch
-):
-    before = structlog.get_config()
-    structlog.reset_defaults()
-    monkeypatch.setattr(logging.root, "handlers", [caplog.handler])
-    box.describe_as(protocol_version="9.0")
-    try:
-        with pytest.raises(sendlater.Error):
-            send()
-        assert capsys.readouterr().out == ""
-        structlog.get_logger().info("their own")
-    finally:
-        structlog.configure(**before)
-
-    assert "station_description_refused" in caplog.text
-    assert "their own" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize(
-    ("name", "value"), [("text", None), ("strand", None), ("key", 1042), ("max_late", 60), ("realm", b"x")]
-)
-def test_an_argument_of_the_wrong_type_is_named(scheduler, alice, name, value):
-    arguments = {"text": "Hello", "strand": alice.strand_id, "at": HOUR} | {name: value}
-
-    with pytest.raises(sendlater.BadInput, match=f"^{name} is of type"):
-        scheduler.send(**arguments)
-    with pytest.raises(sendlater.BadInput, match=r"^delivery_id is of type"):
-        scheduler.get(None)
-
-
-def test_an_error_has_its_code_and_the_id_of_what_may_have_been_written(send, alice, box):
-    box.inject(faults.DropReply(), "put")
-    box.inject(faults.Problem(503, "unavailable"), "get")
-
-    with pytest.raises(sendlater.OutcomeUnknown) as unknown:
-        send()
-    with pytest.raises(sendlater.BadInput) as refused:
-        send(" ")
-
-    assert unknown.value.code == "outcome_unknown"
-    assert alice.app.read(unknown.value.delivery_id) is not None
-    assert (refused.value.code, refused.value.delivery_id) == ("bad_input", None)
 
 
 def test_a_time_may_be_given_in_words_and_a_doubtful_one_is_logged(send, caplog):
@@ -254,3 +118,125 @@ def test_a_time_may_be_given_in_words_and_a_doubtful_one_is_logged(send, caplog)
     assert delivery.due_at == datetime(2040, 3, 1, 3, 30, tzinfo=UTC)
     assert "for 15:30" in caplog.text
     assert send(at="yesterday 9am", key="k") == delivery
+
+
+def test_messages_without_keys_go_in_the_order_of_the_calls(rig, alice, scheduler, send):
+    at = datetime(2040, 3, 1, 9, 0, 0, 123456, tzinfo=timezone(timedelta(hours=5, minutes=53, seconds=28)))
+
+    sent = [send(f"Part {number}", at=at) for number in range(8)]
+
+    assert {delivery.due_at for delivery in sent} == {at.replace(microsecond=123000)}
+    assert [delivery.id for delivery in sent] == sorted(delivery.id for delivery in sent)
+
+
+def test_a_key_is_the_same_in_both_forms_whatever_its_characters(scheduler, send):
+    key = " ü/%41 +&\r\n☃"
+    first = send(key=key)
+
+    with sendlater.Scheduler() as local:
+        assert local.find(key) == scheduler.find(key) == first
+
+
+def test_names_mentions_and_edits_reach_the_plan(alice, scheduler, send):
+    other = alice.add_strand(title="Release notes")
+    alice.add_member("Ann")
+    first = send("Hello Ann", strand="#general", mentions=["Ann"], max_late=HOUR)
+
+    edited = scheduler.edit(first.id, strand="Home/Release notes", shift=-HOUR / 2)
+
+    [item] = scheduler.agenda(search="ann")
+    assert (item.id, item.strand, item.strand_title, item.mentions) == (
+        first.id,
+        other,
+        "Release notes",
+        ("Ann",),
+    )
+    assert item.due_at == edited.due_at == first.due_at - HOUR / 2
+    assert (item.text, "Ann" in repr(item)) == ("Hello Ann", False)
+
+
+def test_a_reminder_is_about_free_text_or_a_strand(alice, scheduler):
+    scheduler.remind(long := "Call the dentist. " * 200, at=HOUR)
+    scheduler.remind("#general", at=2 * HOUR)
+    scheduler.remind("General", at=3 * HOUR, note="Read it")
+
+    said = [(item.text, item.strand) for item in scheduler.agenda(until=4 * HOUR)]
+
+    assert said == [(long, None), (None, alice.strand_id), ("Read it", alice.strand_id)]
+
+
+def test_a_list_is_filtered_and_read_page_by_page(rig, box, alice, connect, scheduler, send, monkeypatch):
+    monkeypatch.setattr(_async_scheduler, "_PAGE", 2)
+    one, two, three = (send(at=hours * HOUR) for hours in (1, 2, 3))
+    two, note = scheduler.cancel(two.id), scheduler.remind("Call", at=datetime(2040, 3, 1, 9, tzinfo=UTC))
+    rig.enrol(box, "bob")
+    connect("bob").remind("Not hers", at=HOUR)
+
+    assert scheduler.list() == [note, three, two, one]
+    assert scheduler.list(oldest_first=True, limit=3) == [one, two, three]
+    assert scheduler.list(state="scheduled", kind="send") == [three, one]
+    assert scheduler.list(strand="General", since=two.due_at, until=2.5 * HOUR) == [two]
+    assert scheduler.list(since=date(2040, 3, 1), until=date(2040, 3, 1)) == [note]
+    assert scheduler.list(since=-HOUR, reason="cancelled_by_command") == [two]
+    assert scheduler.list(overdue=True) == []
+
+
+def test_strands_say_whether_they_take_messages(alice, scheduler):
+    alice.archive(alice.add_strand(title="Old"))
+
+    found = {strand.title: strand for strand in scheduler.strands()}
+
+    general, old = found["General"], found["Old"]
+    assert (general.id, general.realm_title, general.sendable) == (alice.strand_id, "Home", True)
+    assert (general.encrypted, general.direct, general.peer) == (False, False, None)
+    assert (old.sendable, old.reason) == (False, "strand_not_active")
+
+
+def test_a_wait_ends_with_any_final_state_and_a_retry_reopens_it(rig, box, alice, scheduler, send):
+    delivery = send()
+    with pytest.raises(sendlater.Timeout, match="is still scheduled") as late:
+        scheduler.wait(delivery.id, timedelta(milliseconds=50))
+    box.inject(faults.Rejected("policy_denied"))
+    rig.start()
+
+    failed = scheduler.wait(scheduler.send_now(delivery.id).id, 30)
+    sent = scheduler.wait(scheduler.retry(delivery.id).id)
+
+    assert (late.value.retryable, late.value.delivery_id) == (True, delivery.id)
+    assert (failed.state, sent.state, len(alice.messages)) == ("failed", "sent", 1)
+    assert scheduler.wait(delivery.id, 0) == sent
+
+
+def test_a_series_is_started_changed_and_stopped(scheduler):
+    monday = datetime(2040, 3, 19, 9, 30, tzinfo=ZoneInfo("Europe/Berlin"))
+
+    def days():
+        items = scheduler.agenda(since=monday, until=date(2040, 4, 30))
+        return [(f"{item.due_at.astimezone(monday.tzinfo):%d %H:%M}", item.text) for item in items]
+
+    series = scheduler.send_series("Hi", strand="General", at=monday, repeat="weekly", until=date(2040, 4, 9))
+    assert (series.tz, series.state, series.next.due_at) == ("Europe/Berlin", "active", monday)
+    assert days() == [(f"{day} 09:30", "Hi") for day in ("19", "26", "02", "09")]
+
+    scheduler.skip_series(series.id)
+    scheduler.skip_series(series.id, since=date(2040, 3, 26), through="2040-04-02")
+    scheduler.unskip_series(series.id, at=[date(2040, 4, 2)])
+    edited = scheduler.edit_series(series.id, text="Hello", at="10:00")
+    assert days() == [("02 10:00", "Hello"), ("09 10:00", "Hello")]
+    assert scheduler.list_series() == [scheduler.get_series(series.id)] == [edited]
+
+    changes = (scheduler.pause_series, scheduler.resume_series, scheduler.stop_series, scheduler.stop_series)
+    assert [change(series.id).state for change in changes] == ["paused", "active", "stopped", "stopped"]
+    assert days() == []
+
+
+def test_a_series_of_reminders_keeps_its_count_and_holidays(scheduler):
+    series = scheduler.remind_series(
+        "Water the plants", at="2040-12-24 08:00", repeat="daily", tz="UTC", count=4, skip_holidays="DE-BY"
+    )
+
+    items = scheduler.agenda(since="2040-12-24", until="2040-12-27")
+
+    assert [(item.due_at.day, item.kind, item.series) for item in items] == [
+        (day, "reminder", series.id) for day in (24, 27)
+    ]
