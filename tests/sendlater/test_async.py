@@ -12,10 +12,10 @@ HOUR = timedelta(hours=1)
 async def test_calls_run_side_by_side_and_leave_the_applications_loop_free(rig, box, alice, arguments):
     async with sendlater.AsyncScheduler(**arguments()) as scheduler:
         box.inject(gate := faults.Gate(), "put")
-        held = asyncio.create_task(scheduler.send("Held", strand="General", at=HOUR))
-        await asyncio.to_thread(gate.wait)
+        held = asyncio.create_task(scheduler.send("Held", strand=alice.strand_id, at=HOUR))
+        assert await asyncio.to_thread(gate.reached.wait, 30)
 
-        quick = await scheduler.send("Quick", strand="General", at=timedelta(0))
+        quick = await scheduler.send("Quick", strand=alice.strand_id, at=timedelta(0))
         assert not held.done()
         gate.open()
         rig.start()

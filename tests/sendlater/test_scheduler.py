@@ -18,6 +18,12 @@ from sendlater import _async_scheduler
 HOUR = timedelta(hours=1)
 
 
+@pytest.fixture
+def box(make_box):
+    """With a change feed, which is how Realms, and so names, are learnt."""
+    return make_box()
+
+
 def test_a_message_is_sent_audited_and_looked_up(rig, alice, scheduler, send):
     delivery = send("**Hi**", at=timedelta(0), markdown=True)
     assert alice.app.read(delivery.id)["message_payload"]["content"]["format"] == "markdown"
@@ -32,7 +38,7 @@ def test_a_message_is_sent_audited_and_looked_up(rig, alice, scheduler, send):
     assert [field.name for field in fields(sent)] + ["attempts"] == list(
         rig.cli("show", sent.id, "--json").json
     )
-    assert [(entry.command, entry.delivery_id) for entry in rig.views.audit(None, 9)] == [("send", sent.id)]
+    assert [(entry.command, entry.delivery_id) for entry in rig.views.audit(None, 1)] == [("send", sent.id)]
     with pytest.raises(sendlater.Conflict, match="too late"):
         scheduler.cancel(sent.id)
 
