@@ -411,6 +411,14 @@ tokens = Table(
     UniqueConstraint("secret_hash", name="tokens_secret"),
 )
 
+console_sessions = Table(
+    "console_sessions",
+    metadata,
+    Column("secret_hash", LargeBinary, primary_key=True),
+    Column("token_id", Text, ForeignKey("tokens.id", ondelete="CASCADE"), nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)
+
 # Who did what by command. An entry about the fleet, or about a holder's removal, belongs to no holder.
 audit = Table(
     "audit",

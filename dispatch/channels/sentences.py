@@ -131,6 +131,11 @@ def in_words(wakeup: WakeUp) -> tuple[str, str]:
     return f"{title} ({data['holder']})", body
 
 
+def cause_and_advice(reason: str) -> tuple[str | None, str | None]:
+    """A clause to follow "because", and a sentence, as far as a notice has them."""
+    return _BECAUSE.get(reason), _AT_RISK_ADVICE.get(reason)
+
+
 def without_mentions(text: str) -> str:
     """A space of no width after the @ keeps a chat service from calling anyone, and shows as nothing."""
     return re.sub(r"(?<![A-Za-z0-9])@(?=\S)", "@\u200b", text)

@@ -1,5 +1,6 @@
 """Making and revoking tokens, and the commands as the bearer of one may use them."""
 
+import secrets
 from copy import copy
 from dataclasses import replace
 from typing import Self, cast
@@ -12,6 +13,8 @@ from dispatch.model.tokens import Token, hash_of, is_secret, is_token_id, new_se
 from dispatch.ports.calls import call_store
 from dispatch.when.durations import DAY, SECOND
 
+SESSION_LIFETIME = 14 * DAY
+_MOST_SESSIONS = 20
 _LONGEST_LABEL = 100
 _LONGEST_LIFETIME = 36_525 * DAY
 _NEW_TOKEN = f"an operator makes one with {command('token create')}"
@@ -66,6 +69,20 @@ class TokenCommands(Lookups):
     async def valid_token(self, token_id: str) -> Token:
         """For a front door that has seen the secret before."""
         return await self._if_valid(await self._with_id(token_id))
+
+    async def begin_session(self, token: Token) -> str:
+        """Returns a secret that stands for the token in a browser, and is good for nothing else."""
+        secret = secrets.token_urlsafe(32)
+        await call_store(self._store.add_session, token.id, hash_of(secret), SESSION_LIFETIME, _MOST_SESSIONS)
+        return secret
+
+    async def token_of_session(self, secret: str) -> Token:
+        if (token := await call_store(self._store.token_of_session, hash_of(secret))) is None:
+            raise Unauthenticated("The session has ended", "sign in again")
+        return await self._if_valid(token)
+
+    async def end_session(self, secret: str) -> None:
+        await call_store(self._store.delete_session, hash_of(secret))
 
     def acting_for(self, token: Token, warn: Warn) -> Self:
         """The commands within that token's rights. They share these connections, so one for each request is cheap."""

@@ -17,3 +17,11 @@ class TokenStore(Protocol):
 
     def revoke_token(self, token_id: str) -> None:
         """A token that is revoked already keeps the time of that."""
+
+    def add_session(self, token_id: str, secret_hash: bytes, lifetime: int, most: int) -> None:
+        """Also deletes every session that has expired, and all but the `most` newest of that token."""
+
+    def token_of_session(self, secret_hash: bytes) -> Token | None:
+        """Returns None once the session has expired."""
+
+    def delete_session(self, secret_hash: bytes) -> None: ...

@@ -3,14 +3,14 @@
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import insert, update
+from sqlalchemy import delete, insert, select, update
 
 from dispatch.model.tokens import Token
 from dispatch.ports.tokens import TokenStore
 from persistence.db.queries import Query
 from persistence.store.shared.locks import lock_holder
 from persistence.store.shared.part import Part
-from persistence.tables import tokens
+from persistence.tables import console_sessions, tokens
 
 _TOKENS = """
     SELECT t.id, t.holder_id, h.name AS holder, t.read_only, t.label, t.created_at, t.expires_at, t.revoked_at
@@ -18,6 +18,10 @@ _TOKENS = """
 """
 _BY_HASH = Query(f"{_TOKENS} WHERE t.secret_hash = :secret_hash")
 _BY_ID = Query(f"{_TOKENS} WHERE t.id = :id")
+_BY_SESSION = Query(f"""
+    {_TOKENS} JOIN console_sessions AS s ON s.token_id = t.id
+    WHERE s.secret_hash = :secret_hash AND s.expires_at > {{now}}
+""")
 _ALL = Query(f"{_TOKENS} ORDER BY t.created_at, t.id")
 
 
@@ -42,6 +46,25 @@ class SqlTokenStore(Part, TokenStore):
         with self.database.transaction() as tx:
             live = update(tokens).where(tokens.c.id == token_id, tokens.c.revoked_at.is_(None))
             tx.execute(live.values(revoked_at=tx.now))
+
+    def add_session(self, token_id: str, secret_hash: bytes, lifetime: int, most: int) -> None:
+        row = console_sessions.c
+        newest_first = select(row.secret_hash).where(row.token_id == token_id).order_by(row.expires_at.desc())
+        with self.database.transaction() as tx:
+            surplus = row.secret_hash.in_(newest_first.offset(most - 1))
+            tx.execute(delete(console_sessions).where(surplus | (row.expires_at <= tx.now)))
+            tx.execute(
+                insert(console_sessions).values(
+                    secret_hash=secret_hash, token_id=token_id, expires_at=tx.now + lifetime
+                )
+            )
+
+    def token_of_session(self, secret_hash: bytes) -> Token | None:
+        return next(map(_to_token, self.database.read(_BY_SESSION, secret_hash=secret_hash)), None)
+
+    def delete_session(self, secret_hash: bytes) -> None:
+        with self.database.transaction() as tx:
+            tx.execute(delete(console_sessions).where(console_sessions.c.secret_hash == secret_hash))
 
 
 def _to_token(row: Any) -> Token:

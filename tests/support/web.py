@@ -1,5 +1,6 @@
 """A real HTTP server on a rig's database, and clients for it."""
 
+import re
 from contextlib import ExitStack
 
 import requests
@@ -33,6 +34,30 @@ class Api(requests.Session):
         )
 
 
+class Session(Api):
+    """Asks for the console's pages as a browser does that is signed in, but runs no script."""
+
+    def __init__(self, url, secret):
+        super().__init__(url)
+        reply = super().request("POST", "/console/sign-in", data={"token": secret})
+        assert reply.status_code == 303, reply.text
+        self.csrf = re.search(
+            r'name="csrf" value="(\w+)"', self.get(self.get("/console").headers["Location"]).text
+        )[1]
+
+    def request(self, method, path, data=None, **options):
+        form = {"csrf": self.csrf, **(data or {})} if method == "POST" else None
+        return super().request(method, path, data=form, **options)
+
+    def submit(self, path, **fields):
+        """The page that a form which has to succeed leads to."""
+        reply = self.post(path, data=fields)
+        assert reply.status_code == 303, (
+            re.findall(r'role="alert".*?</p>', reply.text, re.DOTALL) or reply.text
+        )
+        return self.get(reply.headers["Location"])
+
+
 class Web(ExitStack):
     def __init__(self, rig, **settings):
         """`settings` are laid over the rig's, as values of `Settings`."""
@@ -48,6 +73,9 @@ class Web(ExitStack):
 
     def client(self, secret=None):
         return self.enter_context(Api(self.url, secret))
+
+    def sign_in(self, secret):
+        return self.enter_context(Session(self.url, secret))
 
 
 def refusal(reply):

@@ -6,6 +6,8 @@ from fastapi import FastAPI
 
 from dispatch.ports.calls import StoreThreads
 from worker.web import health
+from worker.web.console import routes as console
+from worker.web.console.failures import answer_with_pages
 from worker.web.door import Door
 from worker.web.edge import Edge
 from worker.web.openapi import describe
@@ -21,6 +23,7 @@ ROUTERS = (
     fleet.router,
     bulk.router,
     health.router,
+    *console.ROUTERS,
 )
 
 
@@ -40,6 +43,7 @@ def create_app(door: Door, threads: StoreThreads) -> FastAPI:
     for router in ROUTERS:
         app.include_router(router)
     answer_with_problems(app)
+    answer_with_pages(app)
     app.add_middleware(Edge, door.metrics, threads)
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     return app

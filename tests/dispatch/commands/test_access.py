@@ -32,6 +32,7 @@ ADMINISTRATION = "add_holder pause_holder prune remove_holder resume_holder set_
 ADMINISTRATION += " pause resume apply_bulk"
 ADMINISTRATION += " add_subscription remove_subscription resume_subscription rotate_subscription"
 TOKENS = "acting_for authenticate create_token revoke_token tokens valid_token"
+TOKENS += " begin_session end_session token_of_session"
 # Audited, and allowed there.
 AUDITED = "abandon retry"
 # Audited, and refused there.

@@ -16,6 +16,7 @@ ENDPOINTS = list(endpoints(create_app(Door(None, None, None, None), None)))
 GUARDED = [endpoint for endpoint in ENDPOINTS if endpoint.access]
 # Each of these holds nothing of any holder.
 PUBLIC = {"/healthz", "/metrics", "/openapi.json", "/readyz"}
+PUBLIC |= {"/", "/console/sign-in", "/console/sign-out", "/console/static/{name}"}
 
 # What alice has written, and what her conversation is called.
 TEXT, NOTE, REPEATED, TITLE = PRIVATE = ("zebra-text", "zebra-note", "zebra-series", "zebra-title")

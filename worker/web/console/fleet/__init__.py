@@ -1,0 +1,1 @@
+"""An operator's pages. Their commands return no text, note or title."""

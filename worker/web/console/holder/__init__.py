@@ -1,0 +1,1 @@
+"""A holder's pages."""
