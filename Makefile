@@ -5,10 +5,13 @@ INSTALLED := .venv/.installed
 # With this set, each of the many processes would compile the source and the tests anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench chaos demo fleet drill dashboards test test-system test-lowest lint install pins
+.PHONY: bench chaos console demo fleet drill dashboards test test-system test-lowest lint install pins
 
 demo: $(INSTALLED)
 	@$(BIN)/sendlater demo
+
+console: $(INSTALLED)
+	@exec $(BIN)/sendlater demo --console $(ARGS)
 
 # The Compose fleet as plain processes. For its options: make fleet ARGS=--help
 fleet: $(INSTALLED)

@@ -42,19 +42,21 @@ _LOST_REPLY = "The reply to this one gets lost"
 _DIRECT = "Happy birthday, bob"
 
 
-def run_demo(as_json: bool) -> None:
-    # Whatever this machine is set up for, the demo touches none of it.
+@contextmanager
+def own_home() -> Iterator[Path]:
+    """Whatever this machine is set up for, a demo touches none of it."""
     for name in [name for name in os.environ if name.startswith(PREFIX)]:
         del os.environ[name]
     configure_logs("text", "error")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    tell = warn if as_json else say
-    with (
-        tempfile.TemporaryDirectory(prefix="sendlater-demo-") as home,
-        Sandbox() as box,
-        WebhookReceiver() as receiver,
-    ):
+    with tempfile.TemporaryDirectory(prefix="sendlater-demo-") as home:
         os.environ[f"{PREFIX}HOME"] = home
+        yield Path(home)
+
+
+def run_demo(as_json: bool) -> None:
+    tell = warn if as_json else say
+    with own_home() as home, Sandbox() as box, WebhookReceiver() as receiver:
         client, alice = Client(load_settings(), print_warning), box.add_holder("alice", encrypted=True)
         direct = alice.mls.add_direct("bob")
         run, commands = client.run, client.commands
@@ -63,7 +65,7 @@ def run_demo(as_json: bool) -> None:
             commands.set_channel(added, WebhookChannel(url=receiver.url, secret=receiver.secret, reveal=True))
         )
         tell(f"A sandbox Station is at {box.url}, and sendlater is one of alice's devices.")
-        with _worker(Path(home)) as metrics_url:
+        with running_worker(home) as metrics_url:
             tell("Celery beat and a Celery worker are running.")
             _Story(client, box, alice, direct, receiver, tell).play()
             metrics = _scrape(metrics_url)
@@ -178,7 +180,7 @@ class _Story:
 
 
 @contextmanager
-def _worker(home: Path) -> Iterator[str]:
+def running_worker(home: Path) -> Iterator[str]:
     log = home / "worker.log"
     own = {f"{PREFIX}METRICS_ADDR": "127.0.0.1:0", f"{PREFIX}LOG_FORMAT": "json"}
     with log.open("wb") as output:

@@ -27,11 +27,23 @@ _CONTACT = "dana"
 
 
 @group.command()
-def demo(as_json: AsJson = False) -> None:
+def demo(
+    console: Annotated[
+        bool, typer.Option("--console", help="Open the console on a sandbox with traffic, until Ctrl-C.")
+    ] = False,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the console's links.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """Show the whole story on a throwaway sandbox, then exit."""
+    from worker.cli.console_demo import run_console_demo
     from worker.cli.demo import run_demo
 
-    run_demo(as_json)
+    if console and as_json:
+        raise BadInput("The console's demo prints no JSON", "leave out --json or --console")
+    if console:
+        run_console_demo(opens_browser=not no_browser)
+    else:
+        run_demo(as_json)
 
 
 @group.command()

@@ -1,15 +1,13 @@
 """A holder's reminders, and the channel by which they arrive."""
 
-from pydantic import ValidationError
 from starlette.responses import Response
 
 from dispatch.errors import SendlaterError
-from dispatch.model.channels import CHANNEL, Channel, WebhookChannel, new_webhook_secret
+from dispatch.model.channels import Channel, WebhookChannel, new_webhook_secret, read_channel
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.filters import DeliveryFilter
 from dispatch.model.outcomes import Accepted
 from dispatch.model.pages import position_of, split_page
-from dispatch.model.validation import Fault
 from worker.web.console.holder.agenda import with_texts
 from worker.web.console.page import HolderPage, Page, console_router
 from worker.web.console.rendering import link
@@ -62,10 +60,7 @@ def _typed_channel(page: Page) -> Channel:
     members: dict[str, object] = {"type": "apprise", "urls": address.split()}
     if address.lower().startswith(("http:", "https:")):
         members = {"type": "webhook", "url": address, "secret": new_webhook_secret()}
-    try:
-        return CHANNEL.validate_python(members | {"reveal": "reveal" in page.form, "untrusted": True})
-    except ValidationError as error:
-        raise Fault.of(error).refusal("The address", "write one like the examples") from None
+    return read_channel(members | {"reveal": "reveal" in page.form}, "write an address like the examples")
 
 
 async def _show(page: Page, error: SendlaterError | None = None, secret: str | None = None) -> Response:

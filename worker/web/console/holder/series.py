@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from dispatch.commands.series_days import NamedDays
 from dispatch.commands.series_edits import SeriesEdit
-from dispatch.errors import BadInput, NotFound, SendlaterError, argument
+from dispatch.errors import BadInput, SendlaterError, argument
 from dispatch.model.deliveries import Kind
 from dispatch.model.series import Series
 from dispatch.when.rule_wording import describe_rule
@@ -32,12 +32,12 @@ async def list_series(page: HolderPage) -> Response:
 
 @router.get("/series/{series_id}")
 async def show(page: HolderPage, series_id: str) -> Response:
-    return await _show(page, await _find(page, series_id))
+    return await _show(page, await page.commands.lookup_series(series_id))
 
 
 @router.get("/series/{series_id}/edit")
 async def edit_form(page: HolderForm, series_id: str) -> Response:
-    series = await _find(page, series_id)
+    series = await page.commands.lookup_series(series_id)
     content, timetable = (await page.commands.reveal_series(series)).content, series.timetable
     own = Calendar(page.calendar.now, timetable.zone)
     fields = {
@@ -53,7 +53,7 @@ async def edit_form(page: HolderForm, series_id: str) -> Response:
 
 @router.post("/series/{series_id}/edit")
 async def edit(page: HolderForm, series_id: str) -> Response:
-    series = await _find(page, series_id)
+    series = await page.commands.lookup_series(series_id)
     try:
         text, strand = page.changed("text"), page.changed("strand")
         change = SeriesEdit(text=text, strand=strand, mentions=mentions_in(page), times=_new_times(page))
@@ -67,7 +67,7 @@ async def edit(page: HolderForm, series_id: str) -> Response:
 
 @router.get("/series/{series_id}/when")
 async def say_back(page: HolderForm, series_id: str) -> Response:
-    series, now = await _find(page, series_id), page.calendar.now
+    series, now = await page.commands.lookup_series(series_id), page.calendar.now
     try:
         timetable, _ = edit_timetable(series.timetable, _new_times(page), now, page.warn)
     except BadInput as error:
@@ -104,13 +104,6 @@ async def unskip(page: HolderPage, series_id: str) -> Response:
     return await _change(page, series_id, change, "Brought back.")
 
 
-async def _find(page: Page, series_id: str) -> Series:
-    try:
-        return await page.commands.find_series(series_id, None)
-    except BadInput:
-        raise NotFound("You have no such series") from None
-
-
 async def _for_days(
     page: Page, change: Callable[[Series, NamedDays], Awaitable[object]], series: Series
 ) -> None:
@@ -123,11 +116,11 @@ async def _for_days(
 async def _change(
     page: Page, series_id: str, change: Callable[[Series], Awaitable[object]], news: str
 ) -> Response:
-    series = await _find(page, series_id)
+    series = await page.commands.lookup_series(series_id)
     try:
         await change(series)
     except SendlaterError as error:
-        return await _show(page, await _find(page, series_id), error)
+        return await _show(page, await page.commands.lookup_series(series_id), error)
     return page.done(news, link("series", series.id))
 
 

@@ -31,7 +31,7 @@ function confirmed(form, button) {
 function guardSubmits() {
   document.addEventListener("submit", async (event) => {
     const { target: form, submitter: button } = event;
-    if (form.method !== "post") return;
+    if (form.getAttribute("method") !== "post") return;
     if (one("button[type=submit][aria-busy], button:not([type])[aria-busy]", form)) return event.preventDefault();
     if (form.dataset.ask) {
       event.preventDefault();
@@ -108,34 +108,54 @@ function renewConversations(field) {
   if ("old" in field.dataset) renew();
 }
 
-// Replaces each part that is marked `data-live`, for as long as the page says how often with `data-every`.
-function keepLive() {
-  const toggle = one(".live-switch");
-  const isOn = () => !document.hidden && toggle?.ariaPressed !== "false";
-  const isInUse = () => one("dialog[open], button[aria-busy]");
-  function replace(part, fresh) {
-    if (!fresh || fresh.isEqualNode(part) || part.contains(getSelection().isCollapsed ? null : getSelection().anchorNode)) return;
-    const focused = part.contains(document.activeElement) && document.activeElement.outerHTML;
-    part.replaceWith(fresh);
-    all("a, button, [tabindex]", fresh).find((each) => each.outerHTML === focused)?.focus({ preventScroll: true });
-  }
+function replaceLive(part, fresh) {
+  const selection = getSelection();
+  if (!fresh || fresh.isEqualNode(part) || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
+  const stops = (within) => all("a, button", within);
+  const focused = part.contains(document.activeElement) && document.activeElement;
+  const nameOf = (stop) => stop.getAttribute("href") ?? stop.textContent;
+  part.replaceWith(fresh);
+  if (focused) stops(fresh).find((stop) => nameOf(stop) === nameOf(focused))?.focus({ preventScroll: true });
+}
+
+// Fetches a part's `data-source` for as long as it has `data-every`, and replaces the live parts that come with it.
+function keepLive({ id, dataset }) {
+  const isOn = () => !document.hidden && one(".live-switch")?.ariaPressed !== "false";
   async function refresh() {
     try {
-      const fresh = isOn() && (await load(one("[data-every]").dataset.source));
-      if (fresh && !isInUse()) all("[data-live]").forEach((part) => replace(part, one(`#${part.id}`, fresh)));
-      if (fresh) one("#stale").replaceChildren();
+      if (isOn() || "unloaded" in one(`#${id}`).dataset) {
+        const fresh = await load(dataset.source);
+        const parts = all("[data-live]", fresh).filter((part) => !("unloaded" in part.dataset));
+        if (!one("dialog[open], button[aria-busy]")) parts.forEach((part) => replaceLive(one(`#${part.id}`), part));
+        one("#stale").replaceChildren();
+      }
     } catch (error) {
       const text = `${why(error)} What you see may be out of date.`;
       if (one("#stale").textContent !== text) one("#stale").replaceChildren(sentence(text, "notice warn"));
     }
     wait();
   }
-  const wait = () => one("[data-every]") && setTimeout(refresh, 1000 * one("[data-every]").dataset.every);
-  if (toggle) {
-    toggle.hidden = false;
-    toggle.addEventListener("click", () => (toggle.ariaPressed = String(toggle.ariaPressed === "false")));
+  function wait() {
+    const { every } = one(`#${id}`).dataset;
+    if (every) setTimeout(refresh, 1000 * every);
   }
-  wait();
+  "unloaded" in dataset ? refresh() : wait();
+}
+
+function offerLiveSwitch(button) {
+  button.hidden = false;
+  button.addEventListener("click", () => (button.ariaPressed = String(button.ariaPressed === "false")));
+}
+
+function offerTickAll(box) {
+  const rows = all("[name=pk]");
+  box.hidden = false;
+  box.form.addEventListener("change", ({ target }) => {
+    if (target === box) rows.forEach((row) => (row.checked = box.checked));
+    const ticked = rows.filter((row) => row.checked).length;
+    Object.assign(box, { checked: ticked === rows.length, indeterminate: ticked > 0 && ticked < rows.length });
+    one("[value=ticked]").textContent = ticked ? `the ${ticked} ticked` : "those ticked";
+  });
 }
 
 function prepareSignIn(form) {
@@ -152,7 +172,9 @@ function prepareSignIn(form) {
 }
 
 guardSubmits();
-keepLive();
+all("[data-every]").forEach(keepLive);
+all(".live-switch").forEach(offerLiveSwitch);
+all("#tick-all").forEach(offerTickAll);
 all("textarea#text").forEach(guardText);
 all("#reading").forEach(sayBack);
 all("#conversations").forEach(renewConversations);
