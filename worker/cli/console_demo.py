@@ -89,7 +89,7 @@ def _plan_a_week(client: Client, box: Sandbox, alice: Holder, channel: WebhookCh
     strands["Book club"] = alice.add_strand(alice.add_realm(title="Friends"), title="Book club")
     holder, now, zone = run(commands.holder("alice")), run(commands.now()), find_zone(None)
     run(commands.set_channel(run(commands.holder_view("alice")), channel))
-    box.inject(faults.Problem(403, "forbidden"), match=_REFUSED)
+    box.inject(faults.Problem(403, "capability_denied"), match=_REFUSED)
     for text in (_REFUSED, "Good morning, everyone!"):
         run(commands.send(holder, NewMessage(text, alice.strand_id, run(commands.now()) + SECOND)))
     for when, title, text, rule in _MESSAGES:

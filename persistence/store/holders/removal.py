@@ -13,6 +13,7 @@ from persistence.store.shared.locks import lock_fleet, lock_holder
 from persistence.store.shared.sql import DELETE_ATTEMPTS, DELETE_SUPERSEDED
 from persistence.tables import (
     attempts,
+    console_sessions,
     deliveries,
     duties,
     holders,
@@ -21,6 +22,7 @@ from persistence.tables import (
     stations,
     subscriptions,
     superseded_events,
+    tokens,
 )
 
 _OWNED = (
@@ -77,6 +79,8 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
         its_deliveries = select(deliveries.c.pk).where(deliveries.c.holder_id == holder_id)
         for table in (attempts, superseded_events):
             purge(tx, table, table.c.delivery_pk.in_(its_deliveries))
+        its_tokens = select(tokens.c.id).where(tokens.c.holder_id == holder_id)
+        purge(tx, console_sessions, console_sessions.c.token_id.in_(its_tokens))
         for table in (metadata.tables[name] for name in _OWNED):
             purge(tx, table, table.c.holder_id == holder_id)
         purge(tx, holders, holders.c.id == holder_id)

@@ -41,6 +41,7 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
         "INSERT INTO tokens (id, secret_hash, holder_id, created_at) SELECT 't', :hash, id, 1 FROM holders",
         hash=b"h",
     )
+    rig.sql("INSERT INTO console_sessions SELECT secret_hash, id, 1 FROM tokens")
     rig.sql("INSERT INTO waits SELECT pk, 'snoozed', 1, 1, 1 FROM deliveries")
     rig.sql("INSERT INTO sync_gaps (holder_id, began_at, ended_at) SELECT id, 1, 2 FROM holders")
     before = {name: count for name, count in row_counts(rig).items() if name not in ("fleet", "removals")}

@@ -34,6 +34,7 @@ _CHANNEL_REASONS = {
 # Beside those that notices have words for.
 _CAUSES = _CHANNEL_REASONS | {
     "abandoned": "someone gave it up",
+    "capability_denied": "the Station does not let you post there",
     "clock_skew": "the Station's clock and sendlater's disagree",
     "connection_lost": "the connection broke off",
     "entry_unreadable": "its plan cannot be read",

@@ -5,6 +5,7 @@ from datetime import date, tzinfo
 
 from dispatch import errors
 from dispatch.model.deliveries import Kind, State
+from dispatch.model.outcomes import Result
 from dispatch.when.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from dispatch.when.reading import local
 from dispatch.when.rule_wording import describe_rule
@@ -13,6 +14,17 @@ from dispatch.when.zones import zone_label
 
 KINDS = {Kind.SEND: "Message", Kind.REMINDER: "Reminder", Kind.PIN: "Pin", Kind.NOTICE: "Notice"}
 STATES = {state: state.capitalize() for state in State} | {State.FROZEN: "Sending"}
+RESULTS = {
+    None: "No answer yet",
+    Result.COMMITTED: "Delivered",
+    Result.DUPLICATE: "Already there",
+    Result.RETRYABLE: "Did not get through",
+    Result.THROTTLED: "Told to wait",
+    Result.UNKNOWN: "May have arrived",
+    Result.REJECTED: "Refused",
+    Result.UNAUTHORIZED: "Not signed in",
+    Result.INVARIANT_VIOLATION: "Damaged",
+}
 # An error names a field by the argument that it fills.
 FIELDS = {
     "at": "When",
@@ -82,8 +94,17 @@ class Calendar:
         if gap < SECOND:
             return "now"
         unit = HOUR if gap >= DAY else MINUTE if gap >= MINUTE else SECOND
-        said = format_duration(round(gap / unit) * unit)
+        said = format_duration(round(gap / unit) * unit).replace(" ", "\N{NO-BREAK SPACE}")
         return f"in {said}" if instant > self.now else f"{said} ago"
+
+    def rule(self, timetable: Timetable) -> str:
+        rule, start, holidays = timetable.rule, timetable.start, timetable.days_off.holidays
+        said = describe_rule(rule, start)
+        if rule.frequency not in ("HOURLY", "MINUTELY") and not {"BYHOUR", "BYMINUTE"} & rule.numbers.keys():
+            said += f" at {start:%H:%M}"
+        if (zone_name := zone_label(timetable.zone)) != self.zone_name:
+            said += f" in {zone_name}"
+        return said[0].upper() + said[1:] + (f", except on holidays in {holidays}" if holidays else "")
 
     def typed(self, instant: int) -> str:
         """As a field takes it back."""
@@ -97,11 +118,6 @@ class Calendar:
 def said(message: str) -> str:
     """An error or a warning of the commands."""
     return errors.word(message, _WORDING)
-
-
-def rule(timetable: Timetable) -> str:
-    described, holidays = describe_rule(timetable.rule, timetable.start), timetable.days_off.holidays
-    return described[0].upper() + described[1:] + (f", except on holidays in {holidays}" if holidays else "")
 
 
 def in_zone_of(timetable: Timetable, now: int) -> Calendar:

@@ -110,7 +110,8 @@ function renewConversations(field) {
 
 function replaceLive(part, fresh) {
   const selection = getSelection();
-  if (!fresh || fresh.isEqualNode(part) || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
+  const isInUse = part.matches(":active") || (!selection.isCollapsed && part.contains(selection.anchorNode));
+  if (isInUse || fresh.isEqualNode(part)) return;
   const stops = (within) => all("a, button", within);
   const focused = part.contains(document.activeElement) && document.activeElement;
   const nameOf = (stop) => stop.getAttribute("href") ?? stop.textContent;
