@@ -40,14 +40,15 @@ _SHOWN_METRICS = (
 )
 _LOST_REPLY = "The reply to this one gets lost"
 _DIRECT = "Happy birthday, bob"
+_LOG_LEVEL = f"{PREFIX}LOG_LEVEL"
 
 
 @contextmanager
 def own_home() -> Iterator[Path]:
     """Whatever this machine is set up for, a demo touches none of it."""
-    for name in [name for name in os.environ if name.startswith(PREFIX)]:
+    for name in [name for name in os.environ if name.startswith(PREFIX) and name != _LOG_LEVEL]:
         del os.environ[name]
-    configure_logs("text", "error")
+    configure_logs("text", "debug" if load_settings().log_level == "debug" else "error")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with tempfile.TemporaryDirectory(prefix="sendlater-demo-") as home:
         os.environ[f"{PREFIX}HOME"] = home
@@ -182,7 +183,8 @@ class _Story:
 @contextmanager
 def running_worker(home: Path) -> Iterator[str]:
     log = home / "worker.log"
-    own = {f"{PREFIX}METRICS_ADDR": "127.0.0.1:0", f"{PREFIX}LOG_FORMAT": "json"}
+    # The worker's address is read from its log.
+    own = {f"{PREFIX}METRICS_ADDR": "127.0.0.1:0", f"{PREFIX}LOG_FORMAT": "json", _LOG_LEVEL: "info"}
     with log.open("wb") as output:
         # -P: a file named `sendlater.py` where the demo is run must not stand in for ours.
         command = [sys.executable, "-P", "-m", "sendlater", "run"]

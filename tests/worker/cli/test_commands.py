@@ -282,8 +282,19 @@ def test_the_sandbox_writes_private_bundles_that_work_and_shows_what_arrives(rig
     assert (sandbox.stop(), json.loads(sandbox.out)) == (0, document)
 
 
+def test_the_demo_shows_a_traceback_at_the_debug_level(rig, monkeypatch):
+    monkeypatch.setenv("SENDLATER_LOG_LEVEL", "debug")
+    # The demo would change these for the whole process.
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("worker.cli.demo.configure_logs", lambda *_: None)
+    monkeypatch.setattr("worker.cli.demo.Sandbox", lambda: 1 / 0)
+
+    with pytest.raises(ZeroDivisionError):
+        rig.cli("demo")
+
+
 def test_the_demo_tells_its_story_and_leaves_nothing_behind(solo, tmp_path):
-    demo = solo.sendlater("demo", lease="not even valid")
+    demo = solo.sendlater("demo", lease="not even valid", log_level="error")
 
     assert (demo.wait(), demo.err) == (0, "")
 
