@@ -14,7 +14,7 @@ from persistence.db.database import Database
 from persistence.moving.copy import copy_database
 from persistence.tables import metadata
 from tests.support.commands import TARGET, refuse, send, succeed
-from tests.support.events import cancelled
+from tests.support.events import cancelled, subscribe, taken, wait_until_pushed
 from tests.support.membership import consenting
 from tests.support.pipeline import ago, texts
 from tests.support.waiting import wait_until
@@ -110,6 +110,27 @@ def test_no_event_is_invented_and_a_cursor_goes_on_where_it_was(any_rig, new_url
     later = cancelled(new, alice)
     for after, expected in ((None, [read, unread, later]), (cursor, [unread, later])):
         assert [each.delivery.id for each in new.client.events(None, after).events] == expected
+
+
+def test_a_subscription_gets_from_the_copy_only_what_it_was_still_owed(
+    any_rig, new_url, box, make_rig, receiver
+):
+    old, alice = any_rig, any_rig.enrol(box)
+    subscribe(old, receiver)
+    pushed = cancelled(old, alice)
+    old.start()
+    wait_until_pushed(old)
+    old.stop()
+    owed = cancelled(old, alice)
+    events = [each.as_json() for each in old.client.events(None).events]
+
+    succeed(old, "copy-database", "--to", new_url)
+
+    new = rig_on(new_url, old, make_rig)
+    new.start()
+    wait_until_pushed(new)
+    assert taken(receiver) == [pushed, owed]
+    assert [hook.json for hook in receiver.received] == events
 
 
 def test_the_source_is_closed_even_to_a_process_that_had_it_open(any_rig, box, new_sqlite, tmp_path):
