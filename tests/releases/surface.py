@@ -16,6 +16,7 @@ from typer.main import get_command
 
 import sendlater
 from sandbox import faults
+from sendlater import testing
 from tests.support.bare_client import Client, pin, scan, scope_of
 from tests.support.commands import push_command
 from tests.support.laptop import Laptop, newcomer
@@ -71,9 +72,10 @@ def _command(path, command):
 
 
 def _python_names():
-    for name in sendlater.__all__:
-        exported = getattr(sendlater, name)
-        yield "python sendlater", name
+    public = [(module, name) for module in (sendlater, testing) for name in module.__all__]
+    for module, name in public:
+        exported = getattr(module, name)
+        yield f"python {module.__name__}", name
         if not isinstance(exported, type):
             yield from ((f"python {name}", value) for value in typing.get_args(exported))
             continue

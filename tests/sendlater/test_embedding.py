@@ -11,6 +11,9 @@ import pytest
 import structlog
 
 import sendlater
+from tests.support.certificates import Authority
+from tests.support.gateway import Gateway
+from tests.support.servers import HOST
 from tests.support.waiting import wait_until
 
 HOUR = timedelta(hours=1)
@@ -128,3 +131,17 @@ print(*sys.modules.keys() & {{"celery", "fastapi", "psycopg", "sqlalchemy"}})
 
     assert application(alice, code) == ["scheduled"]
     assert not (tmp_path / "none").exists()
+
+
+@pytest.mark.system
+def test_a_server_behind_tls_is_trusted_only_through_its_authority(alice, web, tmp_path, monkeypatch):
+    authority, token = Authority(tmp_path / "authority"), web.token("alice")
+
+    with Gateway(web.url, authority.server_context(HOST)) as gateway:
+        with pytest.raises(sendlater.Error, match="cannot be verified") as raised:
+            sendlater.Scheduler(url=gateway.url, token=token)
+        assert (raised.value.retryable, gateway.requests) == (False, [])
+
+        monkeypatch.setenv("SSL_CERT_FILE", str(authority.path))
+        code = f"print(sendlater.Scheduler(url={gateway.url!r}, token={token!r}).list())"
+        assert application(alice, code) == ["[]"]

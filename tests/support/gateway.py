@@ -24,9 +24,12 @@ class Mishap(NamedTuple):
 class Gateway(ThreadingHTTPServer):
     """Each request meets the next of `mishaps`, if there is one. `url` has a path, which is stripped."""
 
-    def __init__(self, url):
+    def __init__(self, url, tls=None):
         super().__init__((HOST, 0), _Handler)
-        self.target, self.url = urlsplit(url).port, f"http://{HOST}:{self.server_port}{_PREFIX}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.target = urlsplit(url).port
+        self.url = f"{'https' if tls else 'http'}://{HOST}:{self.server_port}{_PREFIX}"
         self.mishaps, self.requests, self.closing = deque(), [], threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
