@@ -135,7 +135,7 @@ def test_the_wheel_holds_all_the_source_under_one_name_and_the_celery_app_beside
         path.relative_to(CHECKOUT).as_posix()
         for package in ("sendlater", *INTERNAL)
         for path in (CHECKOUT / package).rglob("*")
-        if path.suffix in (".py", ".typed", ".css", ".html", ".js")
+        if path.suffix in (".py", ".typed", ".css", ".html", ".js", ".svg")
     }
     nested = {name if name.startswith("sendlater/") else f"sendlater/{name}" for name in source}
 
