@@ -1,7 +1,4 @@
-"""The proxy for each request, by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`.
-
-aiohttp's `trust_env` would read them on a pool's thread for every request, and add logins from `.netrc`.
-"""
+"""The proxy for each request, by `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`."""
 
 import urllib.request
 from contextlib import suppress
@@ -13,7 +10,7 @@ from dispatch.model.addresses import Networks, as_ip, http_url, is_loopback
 
 
 class UnusableProxy(Exception):
-    """The variable names something other than an HTTP proxy. Going round it could break the operator's rules."""
+    """The proxy is down, refuses, or is not one for HTTP. Going round it could break the operator's rules."""
 
 
 class Proxies:

@@ -4,47 +4,43 @@ import asyncio
 import socket
 from functools import partial
 
-from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohappyeyeballs import AddrInfoType, addr_to_addr_infos
 
+from dispatch.model.addresses import as_ip
 from dispatch.station.threads import on_own_thread
 
+_ANSWER_SECONDS = 10
 
-class Resolver(AbstractResolver):
+
+class Resolver:
     """uvloop looks up two names at a time, and asyncio uses the threads that the store needs.
 
     A look-up is shared until it ends, so there is at most one thread for each host and port.
     """
 
     def __init__(self) -> None:
-        self._under_way: dict[tuple[str, int, int], asyncio.Future[list[ResolveResult]]] = {}
+        self._answers: dict[tuple[str, int], asyncio.Future[list[AddrInfoType]]] = {}
 
-    async def resolve(
-        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-    ) -> list[ResolveResult]:
-        if (answer := self._under_way.get(key := (host, port, family))) is None:
-            answer = self._under_way[key] = on_own_thread("resolver", partial(_look_up, host, port, family))
-            # Reading the exception keeps asyncio from logging it where every caller has given up.
-            answer.add_done_callback(lambda _: self._under_way.pop(key).exception())
+    async def look_up(self, host: str, port: int) -> list[AddrInfoType]:
+        if as_ip(host) and "%" not in host:
+            return addr_to_addr_infos((host, port)) or []
+        if (answer := self._answers.get(key := (host, port))) is None:
+            answer = self._answers[key] = on_own_thread("resolver", partial(_look_up, host, port))
+            answer.add_done_callback(partial(self._forget, key))
         return await asyncio.shield(answer)
 
-    async def close(self) -> None:
-        """It keeps nothing open."""
+    def _forget(self, key: tuple[str, int], answer: asyncio.Future[list[AddrInfoType]]) -> None:
+        # Reading the exception keeps asyncio from logging it where every caller has given up.
+        if answer.cancelled() or answer.exception():
+            del self._answers[key]
+        else:
+            answer.get_loop().call_later(_ANSWER_SECONDS, self._answers.pop, key)
 
 
-def _look_up(host: str, port: int, family: socket.AddressFamily) -> list[ResolveResult]:
+def _look_up(host: str, port: int) -> list[AddrInfoType]:
     try:
-        found = socket.getaddrinfo(host, port, family, socket.SOCK_STREAM, flags=socket.AI_ADDRCONFIG)
+        return [
+            *socket.getaddrinfo(host, port, socket.AF_UNSPEC, socket.SOCK_STREAM, flags=socket.AI_ADDRCONFIG)
+        ]
     except UnicodeError:
         raise socket.gaierror(socket.EAI_NONAME, "not a host name") from None
-    return [
-        ResolveResult(
-            hostname=host,
-            # Unlike the address's first member, this keeps the zone of a link-local address.
-            host=socket.getnameinfo(address, socket.NI_NUMERICHOST | socket.NI_NUMERICSERV)[0],
-            port=port,
-            family=found_family,
-            proto=protocol,
-            flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
-        )
-        for found_family, _, protocol, _, address in found
-    ]

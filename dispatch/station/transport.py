@@ -1,28 +1,20 @@
 """HTTP with a deadline and a size cap on every request, and no redirects."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from yarl import URL
 
 from dispatch.model.addresses import Networks, Untrusted, is_private_in_transit
 from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol.canonical import JsonObject
+from dispatch.station.connections import Connections, send
+from dispatch.station.http1 import Response
 from dispatch.station.parsing import TooManyValues, is_light, lenient_lines, parse_heavy
 from dispatch.station.parsing import lenient_object as lenient_object
 from dispatch.station.room import Room, pass_to_keeper
-
-# aiohttp takes a tenth of a second to load, and many commands make no request.
-if TYPE_CHECKING:
-    import aiohttp
-
-    from dispatch.station.connections import Connections
 
 MIB = 1024 * 1024
 REPLY_TOO_LARGE = "reply_too_large"
@@ -62,15 +54,9 @@ class Transport:
     def __init__(self, timeout: int, allow_http: bool, allow_private: Networks = ()) -> None:
         self._timeout = timeout
         self._allow_http = allow_http
-        self._allow_private = allow_private
-        self._rooms: dict[tuple[str | None, int | None, int], Room] = {}
-
-    @cached_property
-    def _connections(self) -> Connections:
-        from dispatch.station.connections import Connections
-
         # Connecting has a shorter deadline of its own, because failing there proves that nothing was sent.
-        return Connections(self._timeout / 2000, self._allow_private)
+        self._connections = Connections(timeout / 2000, allow_private)
+        self._rooms: dict[tuple[str | None, int | None, int], Room] = {}
 
     async def request(
         self,
@@ -84,21 +70,22 @@ class Transport:
         untrusted: Untrusted | None = None,
     ) -> Reply | Setback:
         """With no `cap` the reply's body is not read at all."""
-        import aiohttp
-
         if not (self._allow_http or is_private_in_transit(url)):
             return Setback(Result.RETRYABLE, "http_not_allowed")
         try:
             with ExitStack() as taken:
                 async with asyncio.timeout((self._timeout + extra_time) / 1000) as deadline:
-                    response = await self._connections.send(method, url, headers, body, untrusted)
-                    if isinstance(response, Setback):
-                        return response
-                    async with response:
+                    if isinstance(connection := await self._connections.borrow(url, untrusted), Setback):
+                        return connection
+                    try:
+                        response = send(connection, method, url, headers, body)
+                        await response.await_head()
                         if cap is None:
                             return Reply(response.status, response.headers, b"")
                         room = self._room(url, cap)
                         received = await _read_capped(response, cap, room, taken, deadline)
+                    finally:
+                        self._connections.give_back(connection, url, untrusted)
                 if received is None:
                     return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
                 parsed = None
@@ -106,20 +93,19 @@ class Transport:
                     async with room.parsing:
                         parsed = await parse_heavy(received)
                 pass_to_keeper(taken)
-                return Reply(response.status, response.headers, received, parsed, response.peer)
+                return Reply(response.status, response.headers, received, parsed, connection.peer)
         except TooManyValues:
             return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
         except TimeoutError:
             return Setback(Result.UNKNOWN, "timeout")
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
+        except OSError:
             return Setback(Result.UNKNOWN, "connection_lost")
 
     async def refuses(self, url: URL, untrusted: Untrusted) -> bool:
         return await self._connections.refuses(url, untrusted)
 
     async def close(self) -> None:
-        if "_connections" in vars(self):
-            await self._connections.close()
+        await self._connections.close()
 
     def _room(self, url: URL, cap: int) -> Room:
         """Each kind of read has a cap of its own, so polls and lists leave room for what a delivery reads."""
@@ -129,12 +115,12 @@ class Transport:
 
 
 async def _read_capped(
-    response: aiohttp.ClientResponse, cap: int, room: Room, taken: ExitStack, deadline: asyncio.Timeout
+    response: Response, cap: int, room: Room, taken: ExitStack, deadline: asyncio.Timeout
 ) -> bytes | None:
-    if (response.content_length or 0) > cap:
+    if (response.length or 0) > cap:
         return None
     received = bytearray()
-    while chunk := await response.content.readany():
+    while chunk := await response.read():
         was_small = len(received) <= _SMALL_REPLY
         received += chunk
         if len(received) > cap:
@@ -147,6 +133,6 @@ async def _read_capped(
             now = asyncio.get_running_loop().time
             time_left = (deadline.when() or 0) - now()
             deadline.reschedule(now() + _LONGEST_WAIT_FOR_ROOM_SECONDS)
-            await room.take(response.content_length or cap, until=taken)
+            await room.take(response.length or cap, until=taken)
             deadline.reschedule(now() + time_left)
     return bytes(received)

@@ -2,9 +2,9 @@
 
 import asyncio
 import selectors
+import socket
 import time
 
-import aiohttp
 from sqlalchemy import event
 
 _UNIX_EPOCH_AS_JULIAN_DAY = 2440587.5
@@ -19,8 +19,15 @@ class VirtualTime:
         monkeypatch.setattr(time, "time", lambda: began_at + self.elapsed)
         monkeypatch.setattr(time, "monotonic", lambda: self.elapsed)
         monkeypatch.setattr(time, "clock_gettime_ns", lambda _: int(self.elapsed * 1e9))
+
         # What is written to a Unix socket can be read at once, so time never jumps past a reply that is under way.
-        monkeypatch.setattr(aiohttp, "TCPConnector", lambda **_: aiohttp.UnixConnector(socket_path, limit=0))
+        async def connect(*_, **__):
+            opened = socket.socket(socket.AF_UNIX)
+            opened.setblocking(False)
+            await asyncio.get_running_loop().sock_connect(opened, str(socket_path))
+            return opened
+
+        monkeypatch.setattr("dispatch.station.connections.start_connection", connect)
 
     def govern(self, database):
         @event.listens_for(database.engine, "connect")

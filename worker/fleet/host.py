@@ -8,7 +8,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from math import inf
 
-import aiohttp  # noqa: F401  (The transport would load it on the event loop, with a message waiting.)
 import uvloop
 
 from dispatch.duties.engine import Engine
@@ -19,6 +18,7 @@ from dispatch.ports.calls import StoreThreads, call_store
 from dispatch.ports.metrics import Metrics
 from dispatch.ports.store import Store
 from dispatch.runtime.services import Services
+from dispatch.station.connections import tls_context
 from worker.fleet.health import Pulse, Pulses
 
 # Housekeeping gets few threads, so that it cannot take the interpreter or the connections from the pipeline.
@@ -42,6 +42,8 @@ class EngineHost:
         self._stopping: Future[None] | None = None
         self._stop_by = inf
         self._stop_once = threading.Lock()
+        # Otherwise the certificates would be loaded on the event loop, with a message waiting.
+        tls_context()
         self._loop = uvloop.new_event_loop()
         self._loop.set_default_executor(StoreThreads(_HOUSEKEEPING_THREADS, "housekeeping-store"))
         self._thread = threading.Thread(target=self._loop.run_forever, name="engine", daemon=True)

@@ -39,8 +39,8 @@ def names(monkeypatch):
 def authority(tmp_path, monkeypatch):
     made = Authority(tmp_path / "authority")
     monkeypatch.setenv("SSL_CERT_FILE", str(made.path))
-    # aiohttp has read that variable already in this process.
-    monkeypatch.setattr("aiohttp.connector._SSL_CONTEXT_VERIFIED", ssl.create_default_context())
+    # The usual context has read that variable already in this process.
+    monkeypatch.setattr("dispatch.station.connections.tls_context", ssl.create_default_context)
     return made
 
 

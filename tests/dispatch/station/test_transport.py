@@ -2,7 +2,6 @@ import asyncio
 import gzip
 from contextlib import AsyncExitStack
 
-import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
@@ -10,6 +9,7 @@ from yarl import URL
 
 from dispatch.model.addresses import is_private_in_transit
 from dispatch.model.outcomes import Result, Setback
+from dispatch.station.resolver import Resolver
 
 CAP = 1000
 TOO_LARGE = Setback(Result.UNKNOWN, "reply_too_large")
@@ -30,11 +30,11 @@ def connections(monkeypatch):
     """The hosts that were about to be connected to. None is looked up or reached."""
     hosts = []
 
-    async def connect(_connector, request, *_, **__):
-        hosts.append(request.url.host)
-        raise aiohttp.ConnectionTimeoutError
+    async def look_up(_resolver, host, _port):
+        hosts.append(host)
+        raise TimeoutError
 
-    monkeypatch.setattr(aiohttp.TCPConnector, "connect", connect)
+    monkeypatch.setattr(Resolver, "look_up", look_up)
     return hosts
 
 
