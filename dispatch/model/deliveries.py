@@ -1,6 +1,7 @@
 """A delivery is one thing to do at one time. These are its states and the values that move it."""
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -108,6 +109,12 @@ class Delivery:
     superseded: bool = False
     # It was retried by hand after it could not be told whether its message had been sent.
     doubt_waived: bool = False
+
+    def once_frozen(self, frozen: Frozen, now: int) -> "Delivery":
+        """A plain copy, since `replace` goes through every field and would cost as much as a signature."""
+        changed = copy(self)
+        changed.state, changed.frozen, changed.failures, changed.limits_from = State.FROZEN, frozen, 0, now
+        return changed
 
     @cached_property
     def plan(self) -> Plan | Reminder | PinPlan | Notice | None:

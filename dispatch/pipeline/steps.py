@@ -141,9 +141,7 @@ class Pipeline:
         if not await self._services.freeze(Freeze(self._claim, delivery, frozen, confirmed.at)):
             return _Step(delivery, Wait())
 
-        now = self._clock.now()
-        delivery = replace(delivery, state=State.FROZEN, frozen=frozen, failures=0, limits_from=now)
-        return await self._submit(delivery, frozen, asked_at)
+        return await self._submit(delivery.once_frozen(frozen, self._clock.now()), frozen, asked_at)
 
     async def _retry(self, delivery: Delivery, frozen: Frozen) -> _Step:
         if ending := self._end_of_retries(delivery):
