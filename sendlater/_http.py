@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from math import inf
 from urllib.parse import urlencode
 
-import aiohttp
 from yarl import URL
 
 from dispatch import errors
@@ -17,8 +16,9 @@ from dispatch.errors import BadInput, SendlaterError, argument, command
 from dispatch.model.addresses import EVERY_NETWORK, http_url, is_private_in_transit
 from dispatch.model.outcomes import Setback
 from dispatch.protocol.canonical import JsonObject
-from dispatch.station.connections import Connections
+from dispatch.station.connections import Connections, send
 from dispatch.station.errors import CHECK_PROXY
+from dispatch.station.http1 import Response
 from dispatch.when.durations import SECOND
 from sendlater._boundary import warn
 from sendlater._form import AnswerLost
@@ -104,14 +104,16 @@ class Http:
         own = {"Authorization": f"Bearer {self._server.token}", "Content-Type": "application/json"}
         try:
             async with asyncio.timeout(self._server.timeout):
-                response = await self._connections.send(method, url, {**own, **(headers or {})}, data, None)
-                if isinstance(response, Setback):
-                    raise self._not_connected(response)
-                async with response:
-                    document = _document_in(await response.read())
+                if isinstance(connection := await self._connections.borrow(url, None), Setback):
+                    raise self._not_connected(connection)
+                try:
+                    response = send(connection, method, url, {**own, **(headers or {})}, data)
+                    document = await _document_in(response)
+                finally:
+                    self._connections.give_back(connection, url, None)
         except TimeoutError:
             raise self._lost(f"did not answer within {self._server.timeout:g} s") from None
-        except (aiohttp.ClientError, OSError):
+        except OSError:
             raise self._lost("broke off the connection") from None
         if response.status >= 300 or document is None:
             raise self._refusal(method, response, document or {})
@@ -130,7 +132,7 @@ class Http:
         remedy = f"the call may have taken effect, so see {command('agenda')} before you do it anew"
         return AnswerLost(f"{self._subject} {how}", remedy)
 
-    def _refusal(self, method: str, response: aiohttp.ClientResponse, problem: JsonObject) -> SendlaterError:
+    def _refusal(self, method: str, response: Response, problem: JsonObject) -> SendlaterError:
         status, named_wait = response.status, response.headers.get("Retry-After", "")
         wait = int(named_wait) * SECOND if re.fullmatch("[0-9]{1,6}", named_wait) else None
         code, detail = problem.get("code"), problem.get("detail")
@@ -152,7 +154,10 @@ class Http:
         )
 
 
-def _document_in(body: bytes) -> JsonObject | None:
+async def _document_in(response: Response) -> JsonObject | None:
+    body = bytearray()
+    while piece := await response.read():
+        body += piece
     with suppress(ValueError, RecursionError):
         if isinstance(document := json.loads(body), dict):
             return document
