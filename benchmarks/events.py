@@ -8,13 +8,12 @@ import argparse
 import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from statistics import median
-
-import psutil
 
 from benchmarks.speed import ours
 from benchmarks.speed.stage import Stage, fresh_stage, now
+from benchmarks.speed.usage import processor_seconds
 from benchmarks.speed.world import Message
 from sandbox import WebhookReceiver
 from tests.support.blocking import BlockingClient
@@ -26,16 +25,6 @@ _TARGET_PERCENT = 5
 _MESSAGES_PER_HOLDER = 20
 _POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
 _JUDGED = "processor time until the last submit"
-
-
-def processor_seconds(pid: int) -> float:
-    """Of a process and its children, including those that have ended."""
-    leader = psutil.Process(pid)
-    total = sum(leader.cpu_times()[:4])
-    for child in leader.children():
-        with suppress(psutil.NoSuchProcess):
-            total += sum(child.cpu_times()[:2])
-    return total
 
 
 def measure(postgres: Postgres, stage: Stage, messages: list[Message], start: int) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import argparse
 import resource
+import signal
 import subprocess
 import sys
 from collections import defaultdict
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median, quantiles
 
-from benchmarks.speed import commits, ours, peers
+from benchmarks.speed import commits, crowd, ours, peers
 from benchmarks.speed.stage import Stage, fresh_stage
 from benchmarks.speed.world import FIRST_ENCRYPTED, Message
 from tests.support.servers import Postgres, Redis
@@ -26,10 +27,14 @@ LOADS = (
     "clutter",
     "tenfold",
     "idle",
+    "crowd",
     *_RUN_ONCE,
 )
 _LATENCIES = (0, 50)
 _BESIDE_COMMITS = f"beside Commits in a group of {commits.MEMBERS}"
+_IDLE = "3,000 idle holders"
+_CROWD = "10,000 holders in one minute"
+_QUICK_MESSAGES = 4000
 _POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 Figures = dict[str, float]
@@ -52,8 +57,7 @@ def rate(
     if timing.retired is not None:
         requests = sum(timing.requests.values()) / len(messages)
         figures |= {"retired s": timing.retired, "peak MB": timing.peak_megabytes, "requests each": requests}
-        figures["µs of the workers each"] = 1e6 * timing.processor_seconds / len(messages)
-    return figures
+    return figures | {"µs of the workers each": 1e6 * timing.processor_seconds / len(messages)}
 
 
 def lateness(stage: Stage, beside: list[Message], hanging: list[Message]) -> Figures:
@@ -71,7 +75,7 @@ def _percentiles(timing: ours.Timing, measured: list[Message]) -> Figures:
     return {"p50 ms": percentiles[49], "p99 ms": percentiles[98]}
 
 
-def runs(loads: list[str], count: int) -> Iterator[tuple[str, Callable[[Stage], Figures]]]:
+def runs(loads: list[str], count: int, rivals: list[str]) -> Iterator[tuple[str, Callable[[Stage], Figures]]]:
     holders = max(1, count // 20)
     messages = burst(count, holders)
     for latency in _LATENCIES:
@@ -79,7 +83,7 @@ def runs(loads: list[str], count: int) -> Iterator[tuple[str, Callable[[Stage], 
             yield f"sendlater, {latency} ms", partial(rate, ours.run, messages, latency=latency)
         if "encrypted" in loads and not latency:
             yield "encrypted", partial(rate, ours.run, burst(count, holders, FIRST_ENCRYPTED))
-        for name in peers.PEERS if "peers" in loads else ():
+        for name in rivals if "peers" in loads else ():
             yield f"{name}, {latency} ms", partial(rate, peers.run, messages, name=name, latency=latency)
     if "steady" in loads:
         yield "50 a second", partial(lateness, beside=[], hanging=[])
@@ -95,7 +99,9 @@ def runs(loads: list[str], count: int) -> Iterator[tuple[str, Callable[[Stage], 
     if "tenfold" in loads:
         yield "ten times the burst", partial(rate, ours.run, burst(count * 10, holders))
     if "idle" in loads:
-        yield "idle", lambda stage: {"% of a core": 100 * ours.idle_share(stage, holders=20, seconds=30)}
+        yield _IDLE, partial(crowd.idle, holders=3000)
+    if "crowd" in loads:
+        yield _CROWD, partial(crowd.one_busy_minute, holders=10_000)
 
 
 def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
@@ -104,20 +110,30 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
     for latency in _LATENCIES:
         if (own := speed.get(f"sendlater, {latency} ms")) and f"Celery, {latency} ms" in speed:
             ratio = own / speed[f"Celery, {latency} ms"]
-            yield f"5 times Celery at {latency} ms", ratio, ratio >= 5
-            ratio = own / max(speed[f"{name}, {latency} ms"] for name in peers.PEERS if name != "Celery")
-            yield f"2 times the best other peer at {latency} ms", ratio, ratio >= 2
+            yield f"6 times Celery at {latency} ms", ratio, ratio >= 6
+            ratio = own / max(
+                speed.get(f"{name}, {latency} ms", 0) for name in peers.PEERS if name != "Celery"
+            )
+            yield f"2.5 times the best other peer at {latency} ms", ratio, ratio >= 2.5
+        if figures := results.get(f"sendlater, {latency} ms"):
+            ratio = figures["retired s"] / figures["settled s"]
+            yield f"retired in 1.5 times the time until settled at {latency} ms", ratio, ratio <= 1.5
     limits = (
         ("50 a second", "p50 ms", 15),
-        ("50 a second", "p99 ms", 50),
+        ("50 a second", "p99 ms", 30),
         ("beside one holder's backlog", "p99 ms", 1000),
         ("beside a hanging Station", "p99 ms", 1000),
         (_BESIDE_COMMITS, "p99 ms", 1000),
         (_BESIDE_COMMITS, "ms a Commit", 100),
         ("sendlater, 0 ms", "peak MB", 200),
         ("ten times the burst", "peak MB", 200),
-        ("idle", "% of a core", 3),
+        (_IDLE, "% of a core", 15),
+        (_IDLE, "KB/s written", 100),
+        (_CROWD, "p99 ms", 1000),
+        (_CROWD, "peak MB", 300),
     )
+    if _CROWD in results:
+        yield f"{_CROWD}: all followed", results[_CROWD]["% followed"], results[_CROWD]["% followed"] == 100
     for name, figure, limit in limits:
         if name in results:
             yield f"{name}: {figure} under {limit}", results[name][figure], results[name][figure] < limit
@@ -127,11 +143,27 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
         if full := speed.get("full database"):
             yield "a full database keeps 0.8 of the rate", full / empty, full / empty >= 0.8
         if tenfold := speed.get("ten times the burst"):
-            yield "ten times the burst in 12 times the time", 10 * empty / tenfold, 10 * empty / tenfold <= 12
+            yield "ten times the burst in 11 times the time", 10 * empty / tenfold, 10 * empty / tenfold <= 11
 
 
 def describe(figures: Figures) -> str:
     return ", ".join(f"{value:,.{0 if value >= 100 else 1}f} {unit}" for unit, value in figures.items())
+
+
+def _run_module(name: str) -> int:
+    # In a session of its own it gets one interrupt, from here. A second could cut its clean-up short.
+    with subprocess.Popen([sys.executable, "-m", name], start_new_session=True) as child:
+        try:
+            return child.wait()
+        finally:
+            child.send_signal(signal.SIGINT)
+
+
+def _stop(number: int, _frame: object) -> None:
+    """Further signals are ignored, so that the clean-up runs to its end."""
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 def main() -> int:
@@ -139,14 +171,21 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=LOADS, default=list(LOADS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--messages", type=int, default=20_000, help="the burst's size")
-    options = parser.parse_args()
+    parser.add_argument("--quick", action="store_true", help="one small burst beside Celery and PgQueuer")
+    options, rivals = parser.parse_args(), list(peers.PEERS)
+    if options.quick:
+        options.only, options.rounds, options.messages = ["burst", "peers"], 1, _QUICK_MESSAGES
+        rivals.remove("Procrastinate")
+    # Each of these would otherwise end this process at once, and leave its fleets running.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _stop)
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65_536), hard))
 
     measured: dict[str, list[Figures]] = defaultdict(list)
     with Postgres(_POSTGRES) as postgres, Redis() as broker:
         for round_number in range(1, options.rounds + 1):
-            for name, run in runs(options.only, options.messages):
+            for name, run in runs(options.only, options.messages, rivals):
                 with fresh_stage(postgres, broker) as stage:
                     measured[name].append(run(stage))
                 print(f"round {round_number}  {name}: {describe(measured[name][-1])}", flush=True)
@@ -161,11 +200,7 @@ def main() -> int:
     verdicts = list(targets(results))
     for target, figure, is_met in verdicts:
         print(f"{'met   ' if is_met else 'MISSED'}  {target}: {figure:.2f}", flush=True)
-    statuses = [
-        subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])
-        for name in _RUN_ONCE
-        if name in options.only
-    ]
+    statuses = [_run_module(f"benchmarks.{name}") for name in _RUN_ONCE if name in options.only]
     return 0 if all(is_met for _, _, is_met in verdicts) and not any(statuses) else 1
 
 

@@ -1,16 +1,13 @@
 """sendlater as shipped: real beat and worker processes, which learn of the plans from the receiver's feed."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import psutil
 
 from benchmarks.speed import world
 from benchmarks.speed.groups import store_group
 from benchmarks.speed.stage import PROCESSES, Receiver, Stage, now, sleep_until
+from benchmarks.speed.usage import family, peak_megabytes, processor_seconds
 from persistence import schema
 from persistence.db.database import Database
 from persistence.db.sealing import Keyring
@@ -57,10 +54,12 @@ def run(
     while_running: Callable[[Process], None] = lambda worker: None,
     start: int | None = None,
     meter: Callable[[Process], None] = lambda worker: None,
+    lead: int | None = None,
 ) -> Timing:
     """`hanging` are due at a second Station, which stops answering just before the start.
 
     `meter` is called three times: at the start, after the last submit, and once the plans are retired.
+    `lead` is how many milliseconds the fleet gets to learn of the plans.
     """
     receiver = Receiver(stage.fleet)
     stations = {receiver: messages} | ({Receiver(stage.fleet): hanging} if hanging else {})
@@ -73,7 +72,7 @@ def run(
         stage.sql.execute("CHECKPOINT")
     total = len(messages) + len(hanging)
     most_of_one = max(Counter(message.holder for message in messages).values())
-    start = start or now() + 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4
+    start = start or now() + (lead or 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4)
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)
@@ -87,14 +86,14 @@ def run(
     for station in list(stations)[1:]:
         station.ask("/hang")
     before = receiver.ask("/state")["requests"]
-    used = _cpu_seconds(_family(worker))
+    used = processor_seconds(worker.pid)
     sleep_until(start)
     meter(worker)
     while_running(worker)
     stage.wait_for(
         lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
     )
-    used = _cpu_seconds(_family(worker)) - used
+    used = processor_seconds(worker.pid) - used
     meter(worker)
     stage.wait_for(lambda: receiver.ask("/state")["plans"] == 0, "the plans to be retired")
     retired = now()
@@ -104,7 +103,7 @@ def run(
     ).fetchone()
     assert count == len(messages)
     requests = {name: made - before.get(name, 0) for name, made in receiver.ask("/state")["requests"].items()}
-    peak = max(_peak_megabytes(process.pid) for process in _family(worker))
+    peak = max(map(peak_megabytes, family(worker.pid)))
     return Timing(
         (last - start) / 1000,
         receiver.verify(messages, start),
@@ -113,20 +112,6 @@ def run(
         requests,
         used,
     )
-
-
-def idle_share(stage: Stage, holders: int, seconds: int) -> float:
-    """The share of one core that beat and all of a worker's processes use with nothing due."""
-    receiver = Receiver(stage.fleet)
-    enrol(stage, {receiver.url: set(range(holders))})
-    start_fleet(stage)
-    followed = "SELECT count(*) FROM holders WHERE followed_at IS NOT NULL"
-    stage.wait_for(lambda: stage.one(followed) == holders, "the holders to be followed")
-    sleep_until(now() + 3000)
-    processes = [member for leader in stage.fleet.processes[1:] for member in _family(leader)]
-    used, began = _cpu_seconds(processes), now()
-    sleep_until(began + seconds * 1000)
-    return (_cpu_seconds(processes) - used) / ((now() - began) / 1000)
 
 
 def enrol(stage: Stage, holders: dict[str, set[int]]) -> int:
@@ -146,16 +131,3 @@ def enrol(stage: Stage, holders: dict[str, set[int]]) -> int:
 def start_fleet(stage: Stage) -> Process:
     stage.fleet.beat()
     return stage.fleet.worker(PROCESSES, master_key=MASTER_KEY)
-
-
-def _family(leader: Process) -> list[psutil.Process]:
-    process = psutil.Process(leader.pid)
-    return [process, *process.children()]
-
-
-def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
-
-
-def _peak_megabytes(pid: int) -> float:
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6

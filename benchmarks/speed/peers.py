@@ -18,6 +18,7 @@ import uvloop
 from benchmarks.speed import job, world
 from benchmarks.speed.ours import Timing
 from benchmarks.speed.stage import PROCESSES, Receiver, Stage, now, sleep_until
+from benchmarks.speed.usage import processor_seconds
 from dispatch.protocol.timestamps import to_datetime
 
 # (holder, entry key, due time)
@@ -134,20 +135,24 @@ def run(stage: Stage, name: str, messages: Sequence[world.Message], latency: int
     receiver.load(messages, start, latency)
     peer.enqueue([(message.holder, message.plan(start).key, start + message.offset) for message in messages])
     stage.sql.execute("ANALYZE")
-    for _ in range(PROCESSES):
+    workers = [
         stage.fleet.python("-m", "benchmarks.speed.peers", name, bench_receiver=receiver.url)
+        for _ in range(PROCESSES)
+    ]
     if now() > start - 4000:
         raise RuntimeError(f"{name} was not set up in time to start fairly")
 
     sleep_until(start)
+    used = sum(processor_seconds(worker.pid) for worker in workers)
     stage.wait_for(
         lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
     )
     stage.wait_for(
         lambda: stage.one("SELECT count(*) FROM attempts") == len(messages), "the attempts' records"
     )
+    used = sum(processor_seconds(worker.pid) for worker in workers) - used
     settled = stage.one("SELECT max(at) FROM attempts") - to_datetime(start)
-    return Timing(settled.total_seconds(), receiver.verify(messages, start))
+    return Timing(settled.total_seconds(), receiver.verify(messages, start), processor_seconds=used)
 
 
 if __name__ == "__main__":
