@@ -17,9 +17,11 @@ class Api(requests.Session):
         if secret is not None:
             self.headers["Authorization"] = f"Bearer {secret}"
 
-    def request(self, method, path, **options):
+    def request(self, method, url, **options):
         return super().request(
-            method, self.url + path, **{"timeout": 60, **options, "allow_redirects": False}
+            method,
+            self.url + url.removeprefix(self.url),
+            **{"timeout": 60, **options, "allow_redirects": False},
         )
 
     def succeed(self, method, path, status=200, **options):

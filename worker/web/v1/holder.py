@@ -115,7 +115,7 @@ async def clear_channel(visit: HolderVisit) -> JsonObject:
 
 @router.post("/v1/channel/test", response_model=models.ChannelTest)
 async def test_channel(visit: HolderVisit) -> JsonObject:
-    """Sends one wake-up now. The channel took it if `result` is `accepted`."""
+    """Sends one wake-up now. The channel took it if `result` is `committed`."""
     holder = await visit.commands.holder(None)
     outcome = await visit.commands.test_channel(holder)
     return {"holder": holder.name, "result": outcome.result, "reason": outcome.reason}
