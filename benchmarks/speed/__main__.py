@@ -16,7 +16,7 @@ from benchmarks.speed.world import FIRST_ENCRYPTED, Message
 from tests.support.servers import Postgres, Redis
 
 # Modules of their own, which run once and judge their own targets.
-_RUN_ONCE = ("agenda", "events", "mls", "neighbours", "peaks")
+_RUN_ONCE = ("agenda", "floods", "events", "mls", "neighbours", "peaks")
 LOADS = (
     "burst",
     "encrypted",

@@ -36,7 +36,7 @@ def sound_bodies(receiver):
         "PATCH /v1/deliveries/{delivery_id}": {"text": "changed"},
         "POST /v1/series": message | {"repeat": "daily"},
         "PATCH /v1/series/{series_id}": {"text": "changed"},
-        "POST /v1/series/{series_id}/unskip": {"at": ["in 3 days"]},
+        "POST /v1/series/{series_id}/unskip": {"at": ["tomorrow"]},
         "PUT /v1/channel": {"type": "webhook", "url": receiver.url},
         "POST /v1/subscriptions": {"url": receiver.url},
         "POST /v1/subscriptions/{subscription_id}/rotate": {},
@@ -86,9 +86,9 @@ def try_route(operation, api, things, body):
 
 
 def test_no_request_draws_a_server_error_or_an_answer_outside_the_document(
-    make_rig, any_url, make_web, make_box, receiver
+    make_rig, postgres_url, make_web, make_box, receiver
 ):
-    rig = make_rig(any_url)
+    rig = make_rig(postgres_url)
     rig.enrol(make_box(rate_limit=300_000))
     web = make_web(rig, http_rate=10_000, allow_private=(ip_network("127.0.0.1"),))
     hers, operators = web.client(web.token("alice")), web.client(web.token(None))

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 
-from dispatch.when.durations import MINUTE
+from dispatch.when.durations import MINUTE, SECOND
 from sandbox import faults
+from tests.support.waiting import wait_until
 from tests.support.web import Api, refusal
 from worker.web.limits import BURST_SECONDS, LARGEST_BODY, MOST_AT_ONCE
 
@@ -61,7 +62,7 @@ def test_one_holders_flood_gets_a_quarter_of_the_stations_limit_and_she_can_stil
     replies = [api.post("/v1/messages", json=message_of(alice, str(n))) for n in range(15) for api in hers]
 
     assert len([request for request in box.requests[before:] if request.holder == "alice"]) == 15
-    assert refusal(replies[-1]) == (429, "rate_limited")
+    assert refusal(replies[-1]) == (429, "station_error")
     assert 0 < int(replies[-1].headers["Retry-After"]) <= 60
     assert hers[0].succeed("DELETE", f"/v1/deliveries/{replies[0].json()['id']}")["state"] == "cancelled"
     web.client(web.token("bob")).succeed("POST", "/v1/messages", 201, json=message_of(bob))
@@ -73,12 +74,13 @@ def test_requests_leave_the_allowance_to_messages_that_are_about_to_be_due(web, 
     for number in range(30):
         bob.app.schedule(str(number), rig.store.now() / 1000 + 50)
     rig.sync()
-    rig.sql("UPDATE stations SET ledger = NULL")
+    counted_by = rig.store.now() + SECOND
+    wait_until(lambda: rig.store.now() > counted_by, 30, "the ledger's count of what is due to lapse")
     before = len(box.requests)
 
     refused = web.client(web.token("alice")).post("/v1/messages", json=message_of(alice))
 
-    assert refusal(refused) == (429, "rate_limited")
+    assert refusal(refused) == (429, "station_error")
     assert [request for request in box.requests[before:] if request.operation == "put"] == []
 
 

@@ -77,7 +77,8 @@ async def resume(visit: OperatorVisit, body: Resuming | None = None) -> JsonObje
 
 @router.get("/v1/status", response_model=models.Status)
 async def show_status(visit: OperatorVisit) -> JsonObject:
-    return status_document(await visit.commands.vitals(), await visit.commands.activity(DAY))
+    document = status_document(await visit.commands.vitals(), await visit.commands.activity(DAY))
+    return document | {"stations": [station_document(each) for each in await visit.commands.stations()]}
 
 
 @router.get("/v1/holders", response_model=models.HolderList)

@@ -124,6 +124,19 @@ class Resumption(PauseAnswer):
     oldest_due_at: Instant | None
 
 
+class Station(TypedDict):
+    url: str
+    up: bool
+    down_since: Instant | None
+    reason: str | None
+    paused_since: Instant | None
+    holders: dict[HolderState, int]
+    overdue: int
+    oldest_due_at: Instant | None
+    limit_per_minute: int | None
+    limit_is_learnt: bool
+
+
 class Status(PauseAnswer):
     now: Instant
     last_tick_at: Instant | None
@@ -138,6 +151,7 @@ class Status(PauseAnswer):
     soonest_grant_expiry: Instant | None
     held_stations: int
     held_by_pauses: int
+    stations: list[Station]
 
 
 class Holder(TypedDict):
@@ -297,19 +311,6 @@ class BulkFailure(TypedDict):
 class BulkResult(Warned):
     items: list[Delivery]
     failed: list[BulkFailure]
-
-
-class Station(TypedDict):
-    url: str
-    up: bool
-    down_since: Instant | None
-    reason: str | None
-    paused_since: Instant | None
-    holders: dict[HolderState, int]
-    overdue: int
-    oldest_due_at: Instant | None
-    limit_per_minute: int | None
-    limit_is_learnt: bool
 
 
 class StationList(TypedDict):
