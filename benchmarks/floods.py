@@ -1,7 +1,7 @@
 """What requests cost, and whether a flood of them makes a message late: python -m benchmarks.floods [NAME ...]
 
-Each flood has a real `sendlater run` that also serves HTTP, with default settings, and a Station that allows 300 requests
-a minute. One holder floods it from another process, over 32 connections and 8 tokens, heeding no `Retry-After`.
+Each flood has a real `sendlater run` that also serves HTTP, with default settings, and a Station that allows 300
+requests a minute. One holder floods it from another process, over 32 connections and 8 tokens, and never waits.
 Meanwhile another holder at the same Station has a message due every second. The exit status is 1 if one of those is
 a second late, if the Station refuses a request, or if scheduling a message costs it more than one.
 """

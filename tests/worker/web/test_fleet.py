@@ -12,7 +12,7 @@ def timeless(document):
 
 def test_an_operators_answers_have_the_members_that_the_commands_print(api, operator, rig, box, alice):
     peak = rig.store.now() // 1000 + 3600
-    for number in range(200):
+    for number in range(400):
         alice.app.schedule(str(number), peak)
     api.schedule()
     rig.sync()
