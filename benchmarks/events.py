@@ -76,7 +76,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=10_000, help="for each of the two fleets")
     parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--lead", type=int, default=60, help="seconds for the fleets to learn of the plans")
+    parser.add_argument("--lead", type=int, default=120, help="seconds for the fleets to learn of the plans")
     parser.add_argument("--subscribed", action="store_true", help="also push each event, which has no target")
     options = parser.parse_args()
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
