@@ -147,7 +147,8 @@ def test_writes_during_a_report_are_neither_blocked_nor_seen(any_rig, any_histor
     monkeypatch.setattr(Reading, "tally", tally_and_write)
 
     assert report(any_rig, *window(3))["in_database"] == 1
-    assert len(any_rig.deliveries()) == 4
+    # One was written after each of the three periods, and one after the notices.
+    assert len(any_rig.deliveries()) == 5
 
 
 def test_a_message_that_was_really_sent_is_reported_without_the_master_key(rig, box, monkeypatch):
