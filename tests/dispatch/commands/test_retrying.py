@@ -100,7 +100,7 @@ def test_a_late_limit_that_makes_no_sense_is_refused(rig, box):
     alice = rig.enrol(box)
     command = ("send", "hello", "--strand", alice.strand_id, "--at", "in 1h", "--max-late")
 
-    refuse(rig, 2, "1s or more", *command, "10ms")
+    refuse(rig, 2, "from one second to 100 years", *command, "10ms")
     refuse(rig, 2, "soon", *command, "soon")
 
     assert alice.entries == {}
