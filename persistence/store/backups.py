@@ -57,20 +57,21 @@ _SAVE = Query(
 
 class SqlBackupStore(Part, BackupStore):
     def group_keys(self, wanted: Sequence[tuple[int, Scope]]) -> list[GroupKeys]:
+        ids = {each for each, _ in wanted}
         with self.database.look_up() as tx:
-            holders = {row.id: row for row in tx.run(_HOLDERS, list({(each,) for each, _ in wanted}))}
+            holders = {row.id: row for row in tx.run(_HOLDERS, [(each,) for each in ids])}
             # For a holder who has been removed, `holder_row` raises the error that says so.
-            keys = {
-                each: self.keyring.key_of(holders.get(each) or holder_row(tx, each)) for each, _ in wanted
-            }
-            labels = [(holder_id, group_label(keys[holder_id], scope)) for holder_id, scope in wanted]
-            rows = {(row.holder_id, row.label): row for row in tx.run(_GROUPS, list(set(labels)))}
-        found = []
-        for (holder_id, scope), label in zip(wanted, labels, strict=True):
+            keys = {each: self.keyring.key_of(holders.get(each) or holder_row(tx, each)) for each in ids}
+            # In a burst each of a scope's messages asks at once, and the rows are opened once for them all.
+            labels = {(each, scope): (each, group_label(keys[each], scope)) for each, scope in set(wanted)}
+            rows = {(row.holder_id, row.label): row for row in tx.run(_GROUPS, list(labels.values()))}
+        found = {}
+        for (holder_id, scope), label in labels.items():
             row, key = rows.get(label), keys[holder_id]
             membership = membership_of(row, key, scope) if row else Membership(scope)
-            found.append(GroupKeys(membership, _to_backup(row, key), holders[holder_id].unbroken_since))
-        return found
+            unbroken_since = holders[holder_id].unbroken_since
+            found[holder_id, scope] = GroupKeys(membership, _to_backup(row, key), unbroken_since)
+        return [found[each] for each in wanted]
 
     def latest_backup(self, holder_id: int) -> RootBackup | None:
         with self._reading(holder_id) as (tx, key):
