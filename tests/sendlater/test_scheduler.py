@@ -35,9 +35,7 @@ def test_a_message_is_sent_audited_and_looked_up(rig, alice, scheduler, send):
     assert [message.text for message in alice.messages] == ["**Hi**"]
     assert (type(sent.state), sent.state, sent.message_id) == (str, "sent", view.message_id)
     assert sent.due_at <= sent.finished_at
-    assert [field.name for field in fields(sent)] + ["attempts"] == list(
-        rig.cli("show", sent.id, "--json").json
-    )
+    assert [field.name for field in fields(sent)] == list(rig.cli("list", "--json").json["items"][0])
     assert [(entry.command, entry.delivery_id) for entry in rig.views.audit(None, 1)] == [("send", sent.id)]
     with pytest.raises(sendlater.Conflict, match="too late"):
         scheduler.cancel(sent.id)
