@@ -176,7 +176,7 @@ def _plan(run, alice, folder):
     series = run("send --repeat daily", "Daily", *strand, *later)["id"]
     run("series list")
     run("series edit", series, "--text", "Each day", "--skip-holidays", "DE")
-    run("series unskip", series, "--through", "in 3 days")
+    run("series unskip", series, "--through", "tomorrow")
     for command in ("series show", "series pause", "series resume", "series skip", "series stop"):
         run(command, series)
     for at, status in (("in 1h", 0), ("never", 2)):

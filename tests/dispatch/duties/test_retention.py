@@ -36,12 +36,17 @@ def test_prune_erases_bodies_then_attempts_in_batches_and_spares_what_is_unfinis
     frozen, scheduled = alice.app.schedule("frozen", ago(9)), alice.app.schedule("later", ago(-HOUR))
     rig.sync()
     stop_while_frozen(rig, box, frozen)
-    assert succeed(rig, "prune") == {"bodies": 0, "attempts": 0, "draft_copies": 0}
+    assert succeed(rig, "prune") == {"bodies": 0, "attempts": 0, "draft_copies": 0, "events": 0}
 
     age(rig, 8)
     assert rig.store.prune(7 * DAY, 30 * DAY, 2) == Pruned(2, 0, has_more=True)
-    assert succeed(rig, "prune") == {"bodies": 3, "attempts": 0, "draft_copies": 0}
-    assert succeed(rig, "prune", "--attempts", "7d") == {"bodies": 0, "attempts": 5, "draft_copies": 0}
+    assert succeed(rig, "prune") == {"bodies": 3, "attempts": 0, "draft_copies": 0, "events": 0}
+    assert succeed(rig, "prune", "--attempts", "7d") == {
+        "bodies": 0,
+        "attempts": 5,
+        "draft_copies": 0,
+        "events": 0,
+    }
 
     assert with_bytes(rig) == {frozen, scheduled}
     shown = succeed(rig, "show", sent[0])
