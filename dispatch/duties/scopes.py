@@ -1,5 +1,7 @@
 """Finding each plan's scope when it is first seen, and again ahead of its due time."""
 
+import asyncio
+
 from dispatch.duties.peaks import Peaks
 from dispatch.duties.preparing import Preparer
 from dispatch.log import log
@@ -10,7 +12,6 @@ from dispatch.model.notice_rules import at_risk
 from dispatch.model.notices import Notice
 from dispatch.model.outcomes import Setback
 from dispatch.model.retries import RetryBudget
-from dispatch.ports.calls import call_store
 from dispatch.ports.upkeep import Rescope
 from dispatch.protocol.messages import has_plaintext, is_likely_refused
 from dispatch.protocol.plans import Plan
@@ -39,10 +40,10 @@ _PLANNED_AHEAD = LONGEST_LEAD + MINUTE
 
 
 async def scopes_duty(services: Services, peaks: Peaks, claim: Claim) -> int | None:
-    clock, store = services.clock, services.store
+    clock = services.clock
     scoper = _Scoper(services, peaks, claim)
     rescopes, setback = [], None
-    for delivery in await call_store(store.due_for_scope_check, claim, _PLANS_PER_CLAIM):
+    for delivery in await services.due_for_scope_check((claim, _PLANS_PER_CLAIM)):
         if isinstance(rescope := await scoper.look_at(delivery), Setback):
             setback = rescope
             if not setback.held_back:
@@ -50,7 +51,7 @@ async def scopes_duty(services: Services, peaks: Peaks, claim: Claim) -> int | N
                 rescopes.append(Rescope(delivery, None, None, clock.now()))
             break
         rescopes.append(rescope)
-    await call_store(store.record_scopes, claim, rescopes)
+    await asyncio.gather(*(services.record_scope((claim, each)) for each in rescopes))
     if setback and setback.held_back and not rescopes:
         # The holder keeps its place, so that a peak's scopes are looked up in the order in which its messages leave.
         return claim.due_at

@@ -60,6 +60,8 @@ class Services:
         self.settle = Batcher(store.settle, self.urgent_threads, _holder_of)
         rest = min(_REST, policy.retry_base // 10)
         self.release = Batcher(store.release, self.urgent_threads, _holder_of, rest)
+        self.due_for_scope_check = Batcher(store.due_for_scope_check, None, _holder_of_pair)
+        self.record_scope = Batcher(store.record_scopes, None, _holder_of_pair)
         self.due_for_retirement = Batcher(store.due_for_retirement, None, _holder_of_pair)
         self.record_retirement = Batcher(store.record_retirements, None, _holder_of_pair, rest // 2)
         self.note_idle_poll = Batcher(

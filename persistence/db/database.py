@@ -18,7 +18,7 @@ from persistence.db.arrays import teach_psycopg
 from persistence.db.deadlines import Deadlines
 from persistence.db.disk import disk_full, is_full
 from persistence.db.moved import WRITE_REFUSAL, moved_away
-from persistence.db.queries import Query, add_sqlite_functions, sqlite_rows
+from persistence.db.queries import EachRow, Query, add_sqlite_functions, sqlite_rows
 from persistence.db.urls import URL_SETTING, parse_url, servers_of
 
 _OLDEST_SQLITE = (3, 36)
@@ -79,6 +79,11 @@ class Transaction:
             parameters |= query.postgresql_rows(rows) if self.is_postgresql else sqlite_rows(rows)
         result = self.connection.execute(query.postgresql if self.is_postgresql else query.sqlite, parameters)
         return list(map(_row_maker(tuple(result.keys())), result.all())) if result.returns_rows else ()
+
+    def run_for_each(self, query: EachRow, rows: Sequence[Sequence[Any]]) -> Sequence[Any]:
+        if self.is_postgresql:
+            return self.run(query.together, rows)
+        return [found for row in rows for found in self.run(query.alone, **query.together.named(row))]
 
     @cached_property
     def now(self) -> int:

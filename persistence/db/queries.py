@@ -42,6 +42,19 @@ class Query:
         return {f"v{index}": Array(*column) for index, column in enumerate(columns)}
 
 
+class EachRow:
+    """A SELECT that is made for each row `v`, and gives at most `v.room` rows for it. `{v}` leads its FROM."""
+
+    def __init__(self, sql: str, rows: str) -> None:
+        inner = sql.replace("{v}", "")
+        self.together = Query(
+            f"SELECT f.* FROM {{rows}} CROSS JOIN LATERAL ({inner} LIMIT v.room) AS f", rows
+        )
+        # SQLite has no LATERAL, and no round trips to save either.
+        one_row = ", ".join(f":{name} AS {name}" for name, _ in map(str.split, rows.split(",")))
+        self.alone = Query(sql.replace("{v}", f"(SELECT {one_row}) AS v,") + " LIMIT :room")
+
+
 def sqlite_rows(rows: Sequence[Sequence[Any]]) -> dict[str, Any]:
     return {"v": json.dumps(rows, default=bytes.hex)}
 

@@ -1,5 +1,6 @@
 """Housekeeping before and after a delivery: its scope, the retirement of its plan, and pruning."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
 from dispatch.ports.pipeline import Settled
 from dispatch.ports.upkeep import Pruned, Rescope, Retirement, UpkeepStore
 from dispatch.when.durations import DAY
-from persistence.db.queries import Query
+from persistence.db.queries import EachRow, Query
 from persistence.store.shared.locks import fence, lock_or_fence, standing
 from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
@@ -27,12 +28,13 @@ _SHORTEST_TOMBSTONE_LIFE = DAY
 _SHORTEST_GAP_LIFE = 400 * DAY
 
 
-def _due_by(column: str) -> Query:
-    return Query(
+def _due_by(column: str) -> EachRow:
+    return EachRow(
         f"""
-        SELECT {DELIVERY_COLUMNS} FROM deliveries AS d
-        WHERE d.holder_id = :holder_id AND d.{column} <= {{now}} ORDER BY d.{column} LIMIT :limit
-        """
+        SELECT {DELIVERY_COLUMNS} FROM {{v}} deliveries AS d
+        WHERE d.holder_id = v.holder_id AND d.{column} <= {{now}} ORDER BY d.{column}
+        """,
+        rows="holder_id bigint, room int",
     )
 
 
@@ -40,16 +42,16 @@ _DUE_FOR_SCOPE_CHECK = _due_by("scope_due_at")
 _DUE_FOR_RETIREMENT = _due_by("retire_at")
 
 _RECORD_SCOPES = Query(
-    """
+    f"""
     UPDATE deliveries
     SET scope = coalesce(v.scope, deliveries.scope), scope_due_at = v.next_at,
         reason = CASE WHEN v.scope IS NULL THEN coalesce(v.reason, deliveries.reason) ELSE v.reason END
-    FROM {rows}
-    WHERE deliveries.pk = v.pk AND holder_id + 0 = :holder_id AND state = 'scheduled'
+    FROM {{rows}}
+    WHERE {THIS_DELIVERY} AND state = 'scheduled'
       AND deliveries.revision = v.revision
     RETURNING deliveries.pk
     """,
-    rows="pk bigint, revision bigint, scope bytea, reason text, next_at bigint",
+    rows="pk bigint, holder_id bigint, revision bigint, scope bytea, reason text, next_at bigint",
 )
 
 # Finished deliveries count, so that a Strand that is sent to now and then keeps its answer.
@@ -162,22 +164,21 @@ _FORGET_GAPS = Query(
 
 
 class SqlUpkeepStore(Part, UpkeepStore):
-    def due_for_scope_check(self, claim: Claim, limit: int) -> list[Delivery]:
-        if claim.holder.is_paused:
-            return []
-        return self._due(_DUE_FOR_SCOPE_CHECK, {claim: limit}).get(claim, [])
+    def due_for_scope_check(self, limits: Sequence[tuple[Claim, int]]) -> list[list[Delivery]]:
+        due = self._due(_DUE_FOR_SCOPE_CHECK, {claim: n for claim, n in limits if not claim.holder.is_paused})
+        return [due.get(claim, []) for claim, _ in limits]
 
-    def record_scopes(self, claim: Claim, rescopes: Sequence[Rescope]) -> None:
+    def record_scopes(self, rescopes: Sequence[tuple[Claim, Rescope]]) -> list[None]:
         with self.database.transaction(durable=False) as tx:
-            if (holder := fence(tx, [claim]).get(claim)) is None:
-                return
-            key, rows = self.keyring.key_of(holder), []
-            for r in rescopes:
-                sealed = seal_scope(key, r.delivery.lane, r.check)
-                rows.append((r.delivery.pk, r.delivery.revision, sealed, r.reason, r.next_at))
-            recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows, holder_id=holder.id)}
-            notices = [(holder, r.notice) for r in rescopes if r.notice and r.delivery.pk in recorded]
+            held = fence(tx, (claim for claim, _ in rescopes))
+            fenced, rows = [(held[claim], r) for claim, r in rescopes if claim in held], []
+            for holder, r in fenced:
+                sealed = seal_scope(self.keyring.key_of(holder), r.delivery.lane, r.check)
+                rows.append((r.delivery.pk, holder.id, r.delivery.revision, sealed, r.reason, r.next_at))
+            recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows)}
+            notices = [(holder, r.notice) for holder, r in fenced if r.notice and r.delivery.pk in recorded]
             notify(tx, self.keyring, notices)
+        return [None] * len(rescopes)
 
     def latest_scope(self, holder_id: int, strand_id: str) -> ScopeCheck | None:
         with self._reading(holder_id) as (tx, key):
@@ -254,11 +255,12 @@ class SqlUpkeepStore(Part, UpkeepStore):
         has_more = limit in (len(erased), len(forgotten), copies, len(tombstones), len(gaps))
         return Pruned(len(erased), len(deleted), has_more, copies)
 
-    def _due(self, query: Query, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
+    def _due(self, query: EachRow, limits: Mapping[Claim, int]) -> dict[Claim, list[Delivery]]:
         with self.database.look_up() as tx:
             held = standing(tx, limits)
-            rows = {claim: tx.run(query, holder_id=claim.holder.id, limit=limits[claim]) for claim in held}
-        return {
-            claim: [to_delivery(row, self.keyring.key_of(held[claim])) for row in rows[claim]]
-            for claim in held
-        }
+            rows = tx.run_for_each(query, [(claim.holder.id, limits[claim]) for claim in held])
+        due = defaultdict(list)
+        keys = {holder.id: self.keyring.key_of(holder) for holder in held.values()}
+        for row in rows:
+            due[row.holder_id].append(to_delivery(row, keys[row.holder_id]))
+        return {claim: due[claim.holder.id] for claim in held}

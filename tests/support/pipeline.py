@@ -102,9 +102,9 @@ def age_answers(rig, age=2 * MINUTE):
     [claim] = rig.store.claim(Duty.SCOPES, 1, 0, MINUTE).claims
     rescopes = [
         Rescope(d, replace(d.scope, checked_at=d.scope.checked_at - age), None, None)
-        for d in rig.store.due_for_scope_check(claim, 100)
+        for d in rig.store.due_for_scope_check([(claim, 100)])[0]
     ]
-    rig.store.record_scopes(claim, rescopes)
+    rig.store.record_scopes([(claim, each) for each in rescopes])
     rig.store.release([Release(claim, None)])
 
 

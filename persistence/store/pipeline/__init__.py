@@ -10,29 +10,21 @@ from dispatch.model.holders import Holder
 from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.ports.pipeline import Freeze, Load, Loaded, PipelineStore, Settled, Settlement
 from persistence.db.database import Transaction
-from persistence.db.queries import Query
+from persistence.db.queries import EachRow, Query
 from persistence.store.pipeline.settle import apply_settlements
 from persistence.store.shared.locks import fence
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_body, to_delivery, to_holder
 from persistence.store.shared.sql import FIRST_IN_LANE, READ_HOLDER, THIS_DELIVERY, may_wake, pause_flags
 
-_LOAD_ROWS = "holder_id bigint, duty text, room int, ahead int, busy text, active boolean, refused boolean"
-_WAKING = f"""
-    d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND d.wake_at <= {{now}} + v.ahead
-    AND strpos(v.busy, d.lane) = 0 AND {may_wake("d")}
+_LOAD = EachRow(
+    f"""
+    SELECT {DELIVERY_COLUMNS}, d.duty FROM {{v}} deliveries AS d
+    WHERE d.holder_id = v.holder_id AND d.duty = v.duty AND d.finished_at IS NULL AND d.wake_at <= {{now}} + v.ahead
+      AND strpos(v.busy, d.lane) = 0 AND {may_wake("d")}
     ORDER BY d.wake_at, d.due_at, d.id
-"""
-_LOAD_MANY = Query(
-    f"""SELECT d.* FROM {{rows}} CROSS JOIN LATERAL (
-        SELECT {DELIVERY_COLUMNS}, d.duty FROM deliveries AS d WHERE {_WAKING} LIMIT v.room) AS d""",
-    rows=_LOAD_ROWS,
-)
-# SQLite has no LATERAL, and no round trips to save either.
-_LOAD_ONE = Query(
-    f"""SELECT {DELIVERY_COLUMNS}, d.duty FROM (
-        SELECT :holder_id AS holder_id, :duty AS duty, :ahead AS ahead, :busy AS busy, :active AS active,
-            :refused AS refused) AS v, deliveries AS d WHERE {_WAKING} LIMIT :room"""
+    """,
+    rows="holder_id bigint, duty text, room int, ahead int, busy text, active boolean, refused boolean",
 )
 
 _FORGET_NEWS = Query(
@@ -107,10 +99,7 @@ class SqlPipelineStore(Part, PipelineStore):
             wanted = [
                 _load_row(load, row) for load in loads if (row := held.get(load.claim)) and not row.is_held
             ]
-            if tx.is_postgresql:
-                rows = tx.run(_LOAD_MANY, wanted)
-            else:
-                rows = [found for row in wanted for found in tx.run(_LOAD_ONE, **_LOAD_MANY.named(row))]
+            rows = tx.run_for_each(_LOAD, wanted)
             tx.run(_FORGET_NEWS, [(row.id, row.duty) for row in held.values() if row.again_at is not None])
             holders = {claim: self._current_holder(tx, claim, row) for claim, row in held.items()}
         by_duty = defaultdict(list)

@@ -25,10 +25,10 @@ def remember_as_plaintext(rig, holder, ages):
     [claim] = store.claim(Duty.SCOPES, 1, 0, MINUTE).claims
     rescopes = [
         Rescope(delivery, ScopeCheck(strand, store.now() - ages[delivery.id]), None, None)
-        for delivery in store.due_for_scope_check(claim, 100)
+        for delivery in store.due_for_scope_check([(claim, 100)])[0]
     ]
     assert len(rescopes) == len(ages)
-    store.record_scopes(claim, rescopes)
+    store.record_scopes([(claim, each) for each in rescopes])
     store.release([Release(claim, None)])
 
 

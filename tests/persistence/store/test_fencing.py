@@ -41,7 +41,7 @@ def writes(desk, claim, work):
     rescope = Rescope(delivery=work.scheduled, check=values.SCOPE_CHECK, reason=None, next_at=None)
     retirement = Retirement(delivery=work.sent, next_at=None)
     return {
-        "record_scopes": lambda: store.record_scopes(claim, [rescope]),
+        "record_scopes": lambda: store.record_scopes([(claim, rescope)]),
         "mark_alone": lambda: store.mark_alone(claim, work.scheduled),
         "postpone": lambda: desk.settle(claim, work.scheduled, Wait(until=desk.future)) != NOTHING,
         "freeze": lambda: desk.freeze(claim, work.scheduled),
@@ -55,7 +55,7 @@ def holder_calls(desk, claim):
     store, holder_id = desk.store, claim.holder.id
     return {
         "load": lambda: desk.load(claim) is not None,
-        "due_for_scope_check": lambda: store.due_for_scope_check(claim, 10),
+        "due_for_scope_check": lambda: store.due_for_scope_check([(claim, 10)])[0],
         "due_for_retirement": lambda: store.due_for_retirement([(claim, 10)])[0],
         "mirror": lambda: store.mirror(holder_id, [values.written(9, due_at=desk.future)], claim),
         "checkpoint": lambda: (
@@ -129,7 +129,7 @@ def test_one_holders_claim_cannot_touch_anothers_rows(desk, store, claim):
     assert desk.everything() == before
     assert (
         desk.load(claim)
-        == store.due_for_scope_check(claim, 9)
+        == store.due_for_scope_check([(claim, 9)])[0]
         == store.due_for_retirement([(claim, 9)])[0]
         == []
     )

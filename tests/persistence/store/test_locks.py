@@ -38,7 +38,7 @@ def test_reads_take_no_lock(desk, store, alice, claim, locker):
         assert store.holder(alice.id).name == "alice"
         assert store.delivery(alice.id, delivery.pk) == delivery
         assert store.scheduled_alongside(alice.id, strand_id, delivery.due_at) == [delivery]
-        assert store.due_for_scope_check(claim, 10) == [delivery]
+        assert store.due_for_scope_check([(claim, 10)])[0] == [delivery]
         assert store.due_for_retirement([(claim, 10)]) == [[sent]]
         assert store.due_series(claim, 10) == []
         assert store.pinned_message(alice.id, delivery.id) is None

@@ -157,11 +157,11 @@ def test_a_scope_is_kept_for_the_revision_and_strand_that_it_was_found_for(desk,
     scoping = desk.claim(alice, Duty.SCOPES)
     found = Rescope(delivery=delivery, check=values.SCOPE_CHECK, reason=None, next_at=desk.future)
 
-    store.record_scopes(scoping, [found])
+    store.record_scopes([(scoping, found)])
     assert desk.again(delivery).scope == values.SCOPE_CHECK
-    assert store.due_for_scope_check(scoping, 10) == []
+    assert store.due_for_scope_check([(scoping, 10)])[0] == []
 
     moved = desk.schedule(alice, due_at=desk.future, revision=2, strand="random")
-    store.record_scopes(scoping, [found])
+    store.record_scopes([(scoping, found)])
     assert moved.scope is None
-    assert store.due_for_scope_check(scoping, 10) == [moved]
+    assert store.due_for_scope_check([(scoping, 10)])[0] == [moved]
