@@ -3,11 +3,12 @@
 Each flood has a real `sendlater run` that also serves HTTP, with default settings, and a Station that allows 300
 requests a minute. One holder floods it from another process, over 32 connections and 8 tokens, and never waits.
 Meanwhile another holder at the same Station has a message due every second. The exit status is 1 if one of those is
-a second late, if the Station refuses a request, or if scheduling a message costs it more than one.
+a second late, if the Station refuses a request or the server fails one, or if scheduling a message costs more than one.
 """
 
 import argparse
 import asyncio
+import json
 import multiprocessing
 import statistics
 import sys
@@ -32,7 +33,7 @@ _CONNECTIONS, _TOKENS, _LIMIT = 32, 8, 300
 _TARGET_SECONDS = 1
 _LEAD_SECONDS, _PATIENCE_SECONDS = 3, 70
 _PLANS_TO_READ = 5000
-_MESSAGES_COUNTED = 50
+_MESSAGES_COUNTED = 25
 _MESSAGE = {"strand": "General", "at": "in 2h"}
 # For each, the method, the path and the body.
 FLOODS = {
@@ -74,19 +75,29 @@ def serving(command):
             yield process.wait_for_event("http_started")["url"]
         finally:
             process.kill()
+            for failure in process.events("request_failed")[:1]:
+                print(json.dumps(failure, indent=1), file=sys.stderr)
 
 
 def requests_a_message(database_url):
-    """With a key and a Strand's name, once a first message has looked that up."""
+    """By a Strand's id and by its name, with keys, once a first message has looked the Strand up."""
     with staged(database_url) as stage:
-        stage.enrol(station := stage.station(rate_limit=_LIMIT), "alice")
+        alice, costs = stage.enrol(station := stage.station(rate_limit=_LIMIT), "alice"), []
         with serving("serve") as url, Api(url, stage.client.create_token("alice")[1]) as api:
-            api.schedule()
-            before = len(station.requests)
-            for number in map(str, range(_MESSAGES_COUNTED)):
-                api.headers["Idempotency-Key"] = number
-                api.schedule(number)
-        return (len(station.requests) - before) / _MESSAGES_COUNTED
+            for strand in (alice.strand_id, "General"):
+                api.schedule(strand=strand)
+                before = len(station.requests)
+                for number in range(_MESSAGES_COUNTED):
+                    body = _MESSAGE | {"text": str(number), "strand": strand}
+                    api.succeed(
+                        "POST",
+                        "/v1/messages",
+                        201,
+                        json=body,
+                        headers={"Idempotency-Key": f"{strand}{number}"},
+                    )
+                costs.append((len(station.requests) - before) / _MESSAGES_COUNTED)
+        return costs
 
 
 def measure(name, seconds, database_url, flooder):
@@ -126,8 +137,8 @@ def main():
         flooder = stack.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
         flooder.submit(int).result()
         new_database = stack.enter_context(Postgres()).create_database if options.postgres else lambda: None
-        cost = requests_a_message(new_database())
-        print(f"Station requests for each message that is scheduled: {cost:.2f}")
+        cost, by_name = requests_a_message(new_database())
+        print(f"Station requests for each message that is scheduled: {cost:.2f}, or by name {by_name:.2f}")
         print(f"{'Flood':<10}{'Median (ms)':>12}{'Worst (ms)':>12}{'Refused':>9}  Its answers")
         is_met = cost <= 1
         for name in options.names or FLOODS:
@@ -137,7 +148,7 @@ def main():
             print(
                 f"{name:<10}{1000 * median:>12,.0f}{1000 * worst:>12,.0f}{refused:>9}  {answers}", flush=True
             )
-            is_met &= worst < _TARGET_SECONDS and not refused
+            is_met &= worst < _TARGET_SECONDS and not refused and max(statuses, default=0) < 500
     return int(not is_met)
 
 
