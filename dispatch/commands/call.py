@@ -69,6 +69,11 @@ class Call:
         # Set after a write to the store that a failure would leave behind. The writer notes those to the Station.
         self.has_written = False
 
+    def note_due(self, due_at: int) -> None:
+        """Before a message is written with this time, so that a token pays for sending it soon."""
+        if ration := self.writer.session.ration:
+            ration.due_at = due_at
+
     def warn_if_paused(self) -> None:
         if self.holder.is_paused:
             self.warn(f"{self.holder.name} is paused, so it waits until the holder is resumed.")

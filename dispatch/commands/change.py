@@ -232,6 +232,8 @@ class Changes:
                     f"Another device edited {delivery.id} just after you, and its version stands",
                     "edit it again",
                 )
+            if isinstance(theirs, Plan) and edit.at is not None:
+                self._call.note_due(edit.at)
             # Only what was asked for is changed, so an earlier edit of something else survives.
             versions.append(replace(edit.apply(theirs), updated_hlc=writer.hlc(after=theirs.updated_hlc)))
             return writer.encrypt(entry.key, versions[-1].as_json(), "edit")

@@ -103,6 +103,7 @@ class Planner:
             self._store.scheduled_alongside, self._holder.id, plan.strand_id, plan.send_at
         )
 
+        self._call.note_due(plan.send_at)
         await self._create(plan.key, content, plan.id, OwnPlan(scope, message.max_late))
 
         twins = (

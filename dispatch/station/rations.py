@@ -5,6 +5,7 @@ The ledger keeps them behind deliveries. These shares also leave room for sync, 
 
 from collections import deque
 
+from dispatch.model.allowance import REQUESTS_PER_MESSAGE
 from dispatch.model.stations import RateLimit
 
 SHARE_OF_ALL = 0.4
@@ -40,6 +41,8 @@ class Ration:
         self._rations = rations
         self._holder_id = holder_id
         self._has_begun = False
+        # Set if the command makes a message due.
+        self.due_at: int | None = None
 
     def take(self, limit: RateLimit | None, now: int) -> int:
         """Returns 0, or the wait until there is room."""
@@ -49,4 +52,9 @@ class Ration:
             return wait
         self._has_begun = True
         self._rations.spend(self._holder_id, now)
+        # The ledger could not count such a message ahead, so sending it takes what others were counting on.
+        if self.due_at is not None and self.due_at < now + limit.window:
+            self.due_at = None
+            for _ in range(REQUESTS_PER_MESSAGE):
+                self._rations.spend(self._holder_id, now)
         return 0

@@ -68,6 +68,20 @@ def test_one_holders_flood_gets_a_quarter_of_the_stations_limit_and_she_can_stil
     web.client(web.token("bob")).succeed("POST", "/v1/messages", 201, json=message_of(bob))
 
 
+def test_a_message_that_is_due_at_once_counts_with_the_requests_that_send_it(web, rig, make_box):
+    alice = rig.enrol(make_box(feed=False, rate_limit=120))
+    api = web.client(web.token("alice"))
+    later = [api.succeed("POST", "/v1/messages", 201, json=message_of(alice, str(n)))["id"] for n in range(3)]
+
+    for delivery_id in later:
+        api.succeed("POST", f"/v1/deliveries/{delivery_id}/send-now")
+    replies = [api.post("/v1/messages", json=message_of(alice, str(n), "now")) for n in range(6)]
+
+    # Of her 30 requests, the look-up and the first three took 4 or 5, and each send-now 4 or more.
+    assert 0 < [reply.status_code for reply in replies].count(201) <= 5
+    assert replies[-1].status_code == 429
+
+
 def test_requests_leave_the_allowance_to_messages_that_are_about_to_be_due(web, rig, make_box):
     box = make_box(feed=False, rate_limit=60)
     alice, bob = rig.enrol(box), rig.enrol(box, "bob")
