@@ -24,6 +24,8 @@ from tests.support.waiting import wait_until
 from worker import cli
 from worker.app import app
 from worker.settings import PREFIX, SECRETS, Settings
+from worker.web.app import create_app
+from worker.web.door import Door
 
 _RELEASED = Path(__file__).with_name("released")
 _WEBHOOKS = {"channel.test", "reminder.due", "send.failed", "entry.unreadable"}
@@ -42,12 +44,13 @@ def release(part, pairs):
 
 
 def declared():
-    """Commands with their flags and arguments, settings, and Python names."""
+    """Commands with their flags and arguments, settings, Python names and HTTP routes."""
     settings = [*Settings.model_fields, *(f"{secret}_file" for secret in SECRETS)]
     return {
         *_command("sendlater", get_command(cli.app)),
         *(("settings", PREFIX + name.upper()) for name in settings),
         *_python_names(),
+        *_routes(),
         *(("tasks of worker.app", name) for name in app.tasks if not name.startswith("celery.")),
     }
 
@@ -69,6 +72,19 @@ def _command(path, command):
     for name, subcommand in getattr(command, "commands", {}).items():
         yield f"command {path}", name
         yield from _command(f"{path} {name}", subcommand)
+
+
+def _routes():
+    """Each route's statuses and parameters, and the members of what is sent and answered."""
+    document = create_app(Door(None, None, None, None), None).openapi()
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            names = [*operation["responses"], *(each["name"] for each in operation.get("parameters", ()))]
+            yield from ((f"route {method.upper()} {path}", name) for name in names)
+    for name, schema in document["components"]["schemas"].items():
+        yield from (
+            (f"schema {name}", member) for member in schema.get("properties") or schema.get("enum", ())
+        )
 
 
 def _python_names():

@@ -31,6 +31,7 @@ QUERIES = (
 )
 # What a route needs before it looks at whose the thing in its path is.
 BODIES = {"PATCH": {"text": "changed"}, "POST": {}}
+BODIES |= dict.fromkeys(("/v1/bulk", "/v1/bulk/preview"), {"action": "cancel", "all": {}})
 
 
 @dataclass
@@ -57,7 +58,9 @@ class World:
 
         def ask(endpoint, path=None, **options):
             client = bearer if type(endpoint.access) is Access else browser
-            body = {"json": BODIES.get(endpoint.method)} if client is bearer else {}
+            body = (
+                {"json": BODIES.get(endpoint.path) or BODIES.get(endpoint.method)} if client is bearer else {}
+            )
             return client.request(endpoint.method, path or self.paths(endpoint)[0], **body, **options)
 
         return ask
@@ -156,8 +159,8 @@ def test_to_another_holder_everything_of_hers_is_like_what_does_not_exist(world)
 
 def everything_answered(world, holder, which):
     ask = world.asker(world.web.token(holder))
-    # What only reads goes first, while there is still something to see. Signing out would end the tour.
-    tour = [e for e in which if e.method == "GET"] + [e for e in which if e.access.rule(e.method).writes]
+    # What only reads goes first, while there is still something to see.
+    tour = sorted(which, key=lambda endpoint: endpoint.access.rule(endpoint.method).writes)
     replies = [ask(e, path, params=query) for e in tour for path in world.paths(e) for query in QUERIES]
     assert [reply.url for reply in replies if reply.status_code in (401, 500)] == []
     return "\n".join(reply.text for reply in replies)

@@ -6,14 +6,17 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 from tests.support.web import refusal
-from tests.test_docs import CHECKOUT, DOCS, read
 from worker.web.app import create_app
 from worker.web.door import Door
 from worker.web.openapi import endpoints
 
-PAGE = read(DOCS / "http.md")
+CHECKOUT = Path(__file__).parents[3]
+PAGE = (CHECKOUT / "docs" / "http.md").read_text(encoding="utf-8")
 
 
 def documents(text):
@@ -24,6 +27,7 @@ def documents(text):
         text = text[end:]
 
 
+@pytest.mark.system
 def test_the_curl_examples_run_one_after_another(api, rig):
     script = "".join(re.findall(r"^```sh\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE))
     command = f'sendlater() {{ {shlex.quote(sys.executable)} -m worker "$@"; }}\n'
