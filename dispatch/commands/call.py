@@ -1,7 +1,7 @@
 """One command for one holder, and the audit of those that change something."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -68,6 +68,10 @@ class Call:
             self.writer.session.ration = Ration(self.writer.session.link.rations, holder.id)
         # Set after a write to the store that a failure would leave behind. The writer notes those to the Station.
         self.has_written = False
+
+    def turn_to_look_up(self) -> AbstractAsyncContextManager[None]:
+        ration = self.writer.session.ration
+        return ration.turn_to_look_up() if ration else nullcontext()
 
     def note_due(self, due_at: int) -> None:
         """Before a message is written with this time, so that a token pays for sending it soon."""

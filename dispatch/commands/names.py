@@ -68,12 +68,13 @@ class Names:
             return typed, realm_id
         if not 0 < len(typed.strip()) <= _LONGEST_NAME:
             raise UnknownStrand(f"{quote(typed)} is not a Strand's name", f"{command('strands')} lists them")
-        await self._load()
-        try:
-            found = await self._confirmed_matches(typed, realm_id)
-        finally:
-            # What was read before a setback is kept, so that the next try gets further.
-            await self._save()
+        async with self._call.turn_to_look_up():
+            await self._load()
+            try:
+                found = await self._confirmed_matches(typed, realm_id)
+            finally:
+                # What was read before a setback is kept, so that the next try gets further.
+                await self._save()
         if len(found) > 1:
             raise BadInput(f"Several Strands are called {quote(typed)}", f"write {self._choices(found)}")
         if not found:

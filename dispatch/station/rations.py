@@ -3,7 +3,10 @@
 The ledger keeps them behind deliveries. These shares also leave room for sync, for series and for each other.
 """
 
-from collections import deque
+import asyncio
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE
 from dispatch.model.stations import RateLimit
@@ -18,6 +21,7 @@ class Rations:
     def __init__(self) -> None:
         # When each request of the last window left, and for which holder.
         self._spent: deque[tuple[int, int]] = deque()
+        self.look_ups = defaultdict[int, asyncio.Lock](asyncio.Lock)
 
     def wait_for(self, holder_id: int, limit: RateLimit, now: int) -> int:
         while self._spent and not now - limit.window < self._spent[0][0] <= now + limit.window:
@@ -40,9 +44,22 @@ class Ration:
     def __init__(self, rations: Rations, holder_id: int) -> None:
         self._rations = rations
         self._holder_id = holder_id
-        self._has_begun = False
+        self._has_begun = self._has_turn = False
         # Set if the command makes a message due.
         self.due_at: int | None = None
+
+    @asynccontextmanager
+    async def turn_to_look_up(self) -> AsyncIterator[None]:
+        """Commands that come together would each pay for the same look-ups. In turn, they find the first one's stored."""
+        if self._has_turn:
+            yield
+            return
+        async with self._rations.look_ups[self._holder_id]:
+            self._has_turn = True
+            try:
+                yield
+            finally:
+                self._has_turn = False
 
     def take(self, limit: RateLimit | None, now: int) -> int:
         """Returns 0, or the wait until there is room."""

@@ -31,7 +31,7 @@ QUERIES = (
 )
 # What a route needs before it looks at whose the thing in its path is.
 BODIES = {"PATCH": {"text": "changed"}, "POST": {}}
-BODIES |= dict.fromkeys(("/v1/bulk", "/v1/bulk/preview"), {"action": "cancel", "all": {}})
+BODIES |= {path: {"action": "cancel", "all": {}} for path in ("/v1/bulk", "/v1/bulk/preview")}
 
 
 @dataclass
