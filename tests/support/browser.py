@@ -13,17 +13,18 @@ import pytest
 
 from tests.support.waiting import wait_until
 
+CHROMIUM = ("chromium", "chromium-browser", "google-chrome")
+ONLY_LOOPBACK = ("--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 _FLAGS = (
+    *ONLY_LOOPBACK,
     "--headless",
     "--disable-gpu",
     "--disable-quic",
     "--disable-dev-shm-usage",
     "--no-first-run",
-    "--no-proxy-server",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--window-size=1280,1000",
 )
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -77,14 +78,18 @@ class Browser:
         return f"{self._url}/element/{reference}"
 
 
-@contextmanager
-def open_browser(folder):
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not (chromium and (driver := shutil.which("chromedriver"))):
+def installed(*names):
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
         message = "Chromium is not installed; get it with apt-get install chromium chromium-driver"
         if os.environ.get("CI", "").lower() == "true":
             pytest.fail(message, pytrace=False)
         pytest.skip(message)
+    return path
+
+
+@contextmanager
+def open_browser(folder):
+    chromium, driver = installed(*CHROMIUM), installed("chromedriver")
     # Chromium does not start as root with its sandbox on.
     flags = [*_FLAGS, f"--user-data-dir={folder / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
     log = folder / "driver.log"

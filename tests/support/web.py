@@ -1,5 +1,6 @@
 """A real HTTP server on a rig's database, and clients for it."""
 
+import html
 import re
 from contextlib import ExitStack
 
@@ -78,6 +79,11 @@ class Web(ExitStack):
 
     def sign_in(self, secret):
         return self.enter_context(Session(self.url, secret))
+
+
+def said_on(reply):
+    """A page's words, without its markup."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", reply.text)).split())
 
 
 def refusal(reply):

@@ -88,15 +88,18 @@ function sayBack(reading) {
 }
 
 function renewConversations(field) {
-  const [button, select, hint] = ["button", "select", ".hint"].map((selector) => one(selector, field));
+  const [button, hint] = [one("button", field), one(".hint", field)];
   async function renew() {
     button.setAttribute("aria-busy", "true");
     Object.assign(hint, { textContent: "Asking your Station…", className: "hint" });
     try {
-      const fresh = await load(`${field.dataset.source}?${new URLSearchParams({ strand: select.value })}`);
-      const [chosen, { textContent, className }] = [select.value, one(".hint", fresh)];
-      select.replaceChildren(...one("select", fresh).children);
-      select.value = chosen;
+      const fresh = await load(`${field.dataset.source}?${new URLSearchParams({ strand: one("#strand").value })}`);
+      const [old, control, { textContent, className }] = [one("#strand"), one("#strand", fresh), one(".hint", fresh)];
+      const hadFocus = old === document.activeElement;
+      if (!control.isEqualNode(old)) {
+        old.replaceWith(Object.assign(control, { value: old.value }));
+        if (hadFocus) control.focus();
+      }
       Object.assign(hint, { textContent, className });
     } catch (error) {
       Object.assign(hint, { textContent: why(error), className: "hint doubt" });
