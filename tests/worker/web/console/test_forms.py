@@ -41,15 +41,15 @@ def test_the_same_form_sent_twice_schedules_once_and_a_changed_one_again(rig, al
 
 def test_an_edit_keeps_what_another_device_changed_in_a_field_that_was_left_alone(rig, alice, hers):
     message = send(rig, alice, "\nfirst\nlines")
-    path = f"/console/deliveries/{message['id']}/edit"
+    path = f"/console/deliveries/{message}/edit"
     form = fields_of(hers.get(path))
     assert "Nothing was changed" in said_on(hers.submit(path, **form))
-    alice.app.edit(message["id"], text="from the phone")
+    alice.app.edit(message, text="from the phone")
 
     hers.submit(path, **form | {"at": "2040-01-02 09:00 UTC"})
 
-    assert text_of(rig, message["id"]) == "from the phone"
-    assert succeed(rig, "show", message["id"])["due_at"].startswith("2040-01-02T09:00")
+    assert text_of(rig, message) == "from the phone"
+    assert succeed(rig, "show", message)["due_at"].startswith("2040-01-02T09:00")
 
 
 @pytest.mark.parametrize(("own", "hour"), [(None, 0), ("America/New_York", 14)])
@@ -87,7 +87,7 @@ def test_a_fleet_that_only_relays_shows_states_and_no_text(make_web, rig, alice)
     message, web = send(rig, alice, "zebra"), make_web(rig, relay_only=True)
     browser = web.sign_in(web.token("alice"))
 
-    pages = [said_on(browser.get(f"/console/{page}")) for page in ("agenda", f"deliveries/{message['id']}")]
+    pages = [said_on(browser.get(f"/console/{page}")) for page in ("agenda", f"deliveries/{message}")]
 
     assert [("RELAY_ONLY" in page, "zebra" in page) for page in pages] == [(True, False)] * 2
     assert "Scheduled" in pages[1]
@@ -96,7 +96,7 @@ def test_a_fleet_that_only_relays_shows_states_and_no_text(make_web, rig, alice)
 def test_following_a_delivery_shows_no_text_and_so_adds_nothing_to_the_audit(rig, alice, hers):
     message, before = send(rig, alice, "zebra"), len(rig.client.audit(None, 99))
 
-    reply = hers.get(f"/console/deliveries/{message['id']}", headers={"X-Refresh": "1"})
+    reply = hers.get(f"/console/deliveries/{message}", headers={"X-Refresh": "1"})
 
     assert (reply.status_code, "zebra" in reply.text, len(rig.client.audit(None, 99))) == (200, False, before)
 
@@ -112,9 +112,9 @@ def test_a_crowded_week_goes_on_where_its_page_ends(rig, alice, hers):
 
 def test_a_bulk_action_leaves_what_came_to_match_after_its_preview_or_ceased_to(web, rig, alice):
     operator, chosen = web.sign_in(web.token(None)), {"action": "cancel", "scope": "all", "until": "in 5h"}
-    previewed, moved = send(rig, alice, "a")["id"], send(rig, alice, "b")["id"]
+    previewed, moved = send(rig, alice, "a"), send(rig, alice, "b")
     form = fields_of(operator.get("/console/bulk", params=chosen))
-    later = send(rig, alice, "c")["id"]
+    later = send(rig, alice, "c")
     succeed(rig, "edit", moved, "--at", "in 9h")
 
     page = said_on(operator.submit("/console/bulk", **form))
@@ -127,7 +127,7 @@ def test_a_bulk_action_leaves_what_came_to_match_after_its_preview_or_ceased_to(
 
 
 def test_lateness_is_ranked_and_plotted_on_a_logarithmic_scale(rig, alice):
-    view = rig.delivery(send(rig, alice)["id"])
+    view = rig.delivery(send(rig, alice))
 
     lateness = Lateness.of([replace(view, due_at=n, finished_at=n + 10 * n) for n in range(1, 101)])
 

@@ -19,7 +19,7 @@ PAGES = [
 def paths(rig, alice):
     """Of every page with that method, about things that exist."""
     message, series = send(rig, alice), send(rig, alice, "again", "--repeat", "daily")
-    things = {"delivery_id": message["id"], "series_id": series["id"], "holder": "alice", "name": "none.css"}
+    things = {"delivery_id": message, "series_id": series, "holder": "alice", "name": "none.css"}
     return lambda method: [page.path.format(**things) for page in PAGES if page.method == method]
 
 
