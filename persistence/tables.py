@@ -27,9 +27,15 @@ _Serial = BigInteger().with_variant(Integer(), "sqlite")
 # Ids order the messages of a Strand, so they compare as bytes whatever the server's locale.
 _Name = Text().with_variant(Text(collation="C"), "postgresql")
 
-# It means `finished_at IS NULL`. The odd spelling keeps the pipeline's statements off an index that is for views:
-# after a quiet hour it looks empty, and a planner would read all of it for each row.
-WAITING = "coalesce(finished_at, -1) < 0"
+# The views' indexes are on expressions, so that no statement of the pipeline can be planned along one of them.
+STATE_AND_KIND = "state || ' ' || kind"
+_LATEST_FIRST = (text("(-due_at)"), text("(-pk)"))
+# The end of a delivery's id, backwards. SQLite has no function for that.
+ID_ENDING_LENGTH = 8
+ID_ENDING = {
+    "postgresql": f"reverse(right(id, {ID_ENDING_LENGTH}))",
+    "sqlite": " || ".join(f"substr(id, -{place + 1}, 1)" for place in range(ID_ENDING_LENGTH)),
+}
 
 
 def _holder_id(primary_key: bool = False) -> Column[int]:
@@ -238,9 +244,33 @@ deliveries = Table(
     Index("deliveries_prunable", "pruned", "finished_at", **_where("finished_at IS NOT NULL AND pruned < 2")),
     Index("deliveries_entry", "entry_key"),
     Index("deliveries_due", "due_at", "pk"),
-    Index("deliveries_waiting", "due_at", "pk", **_where(WAITING)),
+    Index("deliveries_by_state", text(f"({STATE_AND_KIND})"), *_LATEST_FIRST),
+    Index("deliveries_by_holder", text("(-holder_id)"), *_LATEST_FIRST),
+    Index("deliveries_by_reason", "reason", *_LATEST_FIRST, **_where("reason IS NOT NULL")),
+    Index("deliveries_by_id_ending", text(ID_ENDING["postgresql"])),
     sqlite_autoincrement=True,
 )
+
+
+def _counts(name: str, is_keyed: bool) -> Table:
+    """Triggers on `deliveries` fill these, so a copy of the database leaves them out.
+
+    A final delivery counts under its state and the minute of its due time, and any other as `waiting` in minute 0.
+    """
+    return Table(
+        name,
+        metadata,
+        Column("minute", BigInteger, primary_key=is_keyed, nullable=False),
+        Column("kind", Text, primary_key=is_keyed, nullable=False),
+        Column("state", Text, primary_key=is_keyed, nullable=False),
+        Column("deliveries", BigInteger, nullable=False),
+        info={"derived": True},
+    )
+
+
+delivery_counts = _counts("delivery_counts", is_keyed=True)
+# PostgreSQL's writers only append here, so that no holder waits for another's count. Workers add it up now and then.
+count_changes = _counts("count_changes", is_keyed=False)
 
 attempts = Table(
     "attempts",

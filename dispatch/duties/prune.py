@@ -44,6 +44,7 @@ class Retention:
         services, policy = self._services, self._services.policy
         for _ in range(_BATCHES_PER_ROUND):
             try:
+                await call_store(services.store.add_up_counts)
                 await self._clock_watch.look()
                 pruned = await call_store(
                     services.store.prune, policy.keep_bodies, policy.keep_attempts, DELIVERIES_PER_BATCH

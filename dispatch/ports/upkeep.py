@@ -60,3 +60,6 @@ class UpkeepStore(Protocol):
 
     def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
         """Prune one bounded batch, over all holders, of deliveries that finished at least that long ago."""
+
+    def add_up_counts(self) -> None:
+        """Keep the counts of deliveries quick to read. They are right without it."""

@@ -37,6 +37,7 @@ class Vitals:
     now: int
     backlog: dict[tuple[Kind, State], int]
     holders: dict[HolderState, int]
+    # Of those that are due by now.
     first_due_at: int | None
     oldest_sync_at: int | None
     first_grant_expiry: int | None
@@ -77,7 +78,7 @@ class Views(Protocol):
         """Returns the latest due first, unless told otherwise. `after` is the (due_at, pk) of the last one seen."""
 
     def with_id(self, delivery_id: str, holder_id: int | None) -> list[DeliveryView]:
-        """Returns two at most. Unlike `matching`, it costs little when there is none."""
+        """Returns two at most."""
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
         """Returns the deliveries with this id or, if there is none, those whose id ends so."""

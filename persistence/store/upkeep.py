@@ -13,6 +13,7 @@ from dispatch.ports.pipeline import Settled
 from dispatch.ports.upkeep import Pruned, Rescope, Retirement, UpkeepStore
 from dispatch.when.durations import DAY
 from persistence.db.queries import EachRow, Query
+from persistence.store.shared.counts import add_up_counts
 from persistence.store.shared.locks import fence, lock_or_fence, standing
 from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
@@ -238,6 +239,9 @@ class SqlUpkeepStore(Part, UpkeepStore):
             Settled(claim in held and r.delivery.pk in applied, claim in held and r.delivery.pk in ended)
             for claim, r in retirements
         ]
+
+    def add_up_counts(self) -> None:
+        add_up_counts(self.database)
 
     def prune(self, keep_bodies: int, keep_attempts: int, limit: int) -> Pruned:
         with self.database.transaction(durable=False) as tx:

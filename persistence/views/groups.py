@@ -13,9 +13,9 @@ _STANDINGS = Query(
 )
 _WAITS = Query(
     f"""
-    SELECT d.reason, count(*) AS number FROM holders AS h JOIN deliveries AS d ON d.holder_id = h.id
-    WHERE h.member_device IS NOT NULL AND h.pause_reason IS NULL
-      AND d.duty = 'send' AND d.finished_at IS NULL AND d.reason IN {GROUP_WAITS}
+    SELECT d.reason, count(*) AS number FROM deliveries AS d CROSS JOIN holders AS h
+    WHERE d.reason IN {GROUP_WAITS} AND d.duty = 'send' AND d.state IN ('scheduled', 'frozen')
+      AND h.id = d.holder_id + 0 AND h.member_device IS NOT NULL AND h.pause_reason IS NULL
     GROUP BY d.reason
     """
 )

@@ -1,14 +1,11 @@
 """Lists of holders, deliveries, attempts and audit entries."""
 
-from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, desc, exists, func, select, tuple_
+from sqlalchemy import case, desc, exists, select
 
-from dispatch.model.bulk import BulkAction
 from dispatch.model.deliveries import (
-    ABANDONED,
     AttemptView,
     AuditView,
     DeliveryView,
@@ -16,7 +13,6 @@ from dispatch.model.deliveries import (
     State,
     SupersededView,
 )
-from dispatch.model.encryption import MAY_HAVE_BEEN_SENT
 from dispatch.model.filters import EVERY_DELIVERY, DeliveryFilter
 from dispatch.model.forecast import Batch
 from dispatch.model.history import History
@@ -27,10 +23,11 @@ from dispatch.model.stations import StationView
 from dispatch.model.subscriptions import SubscriptionView
 from dispatch.ports.views import Activity, Views, Vitals
 from dispatch.protocol.account_data import UNKNOWN_SECRET
-from persistence.db.database import Database, Transaction
+from persistence.db.database import Database
 from persistence.paused import read_pauses
 from persistence.store.shared.rows import to_checkpoint
 from persistence.tables import attempts, audit, deliveries, entries, holders, stations, superseded_events
+from persistence.views.finding import Page, id_conditions, keys_of_page
 from persistence.views.history import read_history
 from persistence.views.stations import read_stations, read_workload
 from persistence.views.subscriptions import read_subscriptions
@@ -41,6 +38,8 @@ _UNDER_UNKNOWN_SECRET = exists().where(
 )
 # The count spares the search for nearly every holder.
 _LACKS_SECRET = case((holders.c.unreadable_count > 0, _UNDER_UNKNOWN_SECRET)).label("lacks_secret")
+_SHOWN = [deliveries.c[field.name] for field in fields(DeliveryView) if field.name != "holder"]
+_DELIVERIES = select(*_SHOWN, holders.c.name.label("holder")).join(holders)
 
 
 class SqlViews(Views):
@@ -84,22 +83,19 @@ class SqlViews(Views):
         oldest_first: bool = False,
     ) -> list[DeliveryView]:
         order = (deliveries.c.due_at, deliveries.c.pk)
-        query = _deliveries_of(None).order_by(*(order if oldest_first else map(desc, order))).limit(limit)
-        if after is not None:
-            query = query.where(tuple_(*order) > after if oldest_first else tuple_(*order) < after)
-        with self._database.transaction(writes=False) as tx:
-            rows = tx.execute(query.where(*_conditions(tx, which))).all()
+        query = _DELIVERIES.order_by(*(order if oldest_first else map(desc, order)))
+        with self._database.look_up() as tx:
+            if (keys := keys_of_page(tx, which, Page(limit, after, oldest_first))) is None:
+                return []
+            rows = tx.execute(query.where(deliveries.c.pk.in_(keys.correlate(None)))).all()
         return [_to_view(row) for row in rows]
 
     def with_id(self, delivery_id: str, holder_id: int | None) -> list[DeliveryView]:
-        query = _deliveries_of(holder_id).where(deliveries.c.id == delivery_id).limit(2)
-        return [_to_view(row) for row in self._database.read(query)]
+        return self._ending_in(delivery_id, holder_id, 2, is_whole=True)
 
     def matching(self, ending: str, holder_id: int | None, limit: int = 5) -> list[DeliveryView]:
-        query = _deliveries_of(holder_id).limit(limit)
-        rows = self._database.read(query.where(deliveries.c.id == ending))
-        rows = rows or self._database.read(query.where(deliveries.c.id.endswith(ending, autoescape=True)))
-        return [_to_view(row) for row in rows]
+        whole = self._ending_in(ending, holder_id, limit, is_whole=True)
+        return whole or self._ending_in(ending, holder_id, limit, is_whole=False)
 
     def history(self, delivery: DeliveryView) -> History:
         return read_history(self._database, delivery)
@@ -161,59 +157,13 @@ class SqlViews(Views):
     def workload(self, station_id: int, since: int, until: int) -> list[Batch]:
         return read_workload(self._database, station_id, since, until)
 
-
-def _deliveries_of(holder_id: int | None) -> Select[*tuple[Any, ...]]:
-    shown = (deliveries.c[field.name] for field in fields(DeliveryView) if field.name != "holder")
-    query = select(*shown, holders.c.name.label("holder")).join(holders)
-    return query if holder_id is None else query.where(deliveries.c.holder_id == holder_id)
-
-
-def _conditions(tx: Transaction, which: DeliveryFilter) -> Iterator[ColumnElement[bool]]:
-    assert which.strand is None
-    row = deliveries.c
-    if which.holder is not None:
-        # With the id itself in the query, the database can tell a holder of few rows from one of many.
-        yield row.holder_id == tx.connection.scalar(
-            select(holders.c.id).where(holders.c.name == which.holder)
-        )
-    if which.state is not None:
-        yield row.state == which.state.value
-    if which.kind is not None:
-        yield row.kind == which.kind.value
-    if which.since is not None:
-        yield row.due_at >= which.since
-    if which.until is not None:
-        yield row.due_at <= which.until
-    if which.reason is not None:
-        yield row.reason == which.reason
-    if which.station is not None:
-        yield holders.c.station_id.in_(select(stations.c.id).where(stations.c.url == which.station))
-    if which.overdue:
-        yield row.finished_at.is_(None) & (row.due_at < tx.now)
-    if which.lanes is not None:
-        yield row.lane.in_(which.lanes)
-    if which.pks is not None:
-        yield row.pk.in_(which.pks)
-    if which.open_to is not None:
-        yield from _open_to(which.open_to, which, tx.now)
-
-
-def _open_to(action: BulkAction, which: DeliveryFilter, now: int) -> Iterator[ColumnElement[bool]]:
-    row = deliveries.c
-    if which.kind is None:
-        # A notice that is retried would tell its holder of a failure that is being mended.
-        yield row.kind != Kind.NOTICE.value
-    match action:
-        case BulkAction.RETRY:
-            has_ended = row.state.in_(("failed", "expired", "unknown")) & (row.pruned == 0)
-            yield has_ended | (row.finished_at.is_(None) & (row.due_at < now))
-            if which.reason is None:
-                # Someone has given up on the one, and a retry of the other could send it twice.
-                yield func.coalesce(row.reason, "").not_in((ABANDONED, MAY_HAVE_BEEN_SENT))
-        case BulkAction.CANCEL:
-            yield row.state.in_(("scheduled", "failed", "expired"))
-        case BulkAction.ABANDON:
-            yield row.state == "frozen"
+    def _ending_in(
+        self, ending: str, holder_id: int | None, limit: int, is_whole: bool
+    ) -> list[DeliveryView]:
+        with self._database.look_up() as tx:
+            keys = select(deliveries.c.pk).where(*id_conditions(tx, ending, holder_id, is_whole)).limit(limit)
+            rows = tx.execute(_DELIVERIES.where(deliveries.c.pk.in_(keys.correlate(None)))).all()
+        return [_to_view(row) for row in rows]
 
 
 def _to_view(row: Any) -> DeliveryView:

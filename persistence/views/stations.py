@@ -13,7 +13,8 @@ from persistence.db.queries import Query
 from persistence.ledgers import open_ledger
 from persistence.paused import read_pauses
 from persistence.series_rows import SERIES, read_series
-from persistence.tables import WAITING, holders, series
+from persistence.tables import holders, series
+from persistence.views.waiting import is_waiting
 
 _STATIONS = Query(
     """
@@ -24,12 +25,12 @@ _STATIONS = Query(
     """
 )
 
-_FOR_A_STATION = f"{WAITING} AND kind IN ('send', 'pin')"
+_FOR_A_STATION = is_waiting((Kind.SEND, Kind.PIN))
 _OVERDUE = Query(
     f"""
     SELECT h.station_id, CAST(sum(d.deliveries) AS bigint) AS deliveries, min(d.due_at) AS due_at FROM (
-        SELECT holder_id, count(*) AS deliveries, min(due_at) AS due_at FROM deliveries
-        WHERE {_FOR_A_STATION} AND due_at < :now GROUP BY holder_id + 0, holder_id) AS d
+        SELECT holder_id + 0 AS holder_id, count(*) AS deliveries, min(due_at) AS due_at FROM deliveries
+        WHERE {_FOR_A_STATION} AND -due_at > 0 - :now GROUP BY holder_id + 0) AS d
     JOIN holders AS h ON h.id = d.holder_id WHERE h.pause_reason IS NULL GROUP BY h.station_id
     """
 )
@@ -44,7 +45,8 @@ _BATCHES = Query(
         SELECT due_at / {SECOND} AS second, count(*) AS deliveries,
             count(CASE WHEN kind = 'send' THEN 1 END) AS messages
         FROM deliveries
-        WHERE {_FOR_A_STATION} AND due_at BETWEEN :since AND :until AND (wake_at <= due_at OR wake_at <= :now)
+        WHERE {_FOR_A_STATION} AND -due_at BETWEEN 0 - :until AND 0 - :since
+          AND (wake_at <= due_at OR wake_at <= :now)
           AND holder_id + 0 IN (SELECT id FROM holders WHERE station_id = :station_id AND pause_reason IS NULL)
         GROUP BY due_at / {SECOND}, holder_id) AS each_holder
     GROUP BY second

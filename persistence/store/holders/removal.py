@@ -8,6 +8,7 @@ from persistence.db.database import Database, Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Keyring
 from persistence.store.holders.saving import update_holder
+from persistence.store.shared.counts import add_up_counts
 from persistence.store.shared.events import lock_event_log
 from persistence.store.shared.locks import lock_fleet, lock_holder
 from persistence.store.shared.sql import DELETE_ATTEMPTS, DELETE_SUPERSEDED
@@ -88,6 +89,7 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
     with database.transaction() as tx:
         lock_fleet(tx, keyring)
         purge(tx, stations, stations.c.id == station_id, ~exists().where(holders.c.station_id == station_id))
+    add_up_counts(database)
     return counts
 
 

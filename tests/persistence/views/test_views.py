@@ -24,8 +24,11 @@ def test_deliveries_are_filtered_by_holder_and_state(desk, alice, claim):
     sent, scheduled = desk.sent(claim, 1), desk.schedule(alice, 2)
     desk.schedule(desk.add("bob"), 2)
 
-    assert pks(desk.views.deliveries(holder_id=alice.id, kind=Kind.SEND)) == [scheduled.pk, sent.pk]
-    [view] = desk.views.deliveries(state=State.SENT, kind=Kind.SEND)
+    assert pks(desk.views.deliveries(DeliveryFilter(holder="alice", kind=Kind.SEND))) == [
+        scheduled.pk,
+        sent.pk,
+    ]
+    [view] = desk.views.deliveries(DeliveryFilter(state=State.SENT, kind=Kind.SEND))
     assert (view.holder, view.event_id, view.attempt_count) == ("alice", sent.frozen.event_id, 1)
 
 
@@ -48,7 +51,7 @@ def test_holders_are_listed_by_name(desk):
 
 def test_a_paused_holder_counts_towards_the_backlog_but_not_its_age(desk, store, alice):
     bob = desk.add("bob")
-    desk.schedule(alice, due_at=desk.future)
+    desk.schedule(alice, due_at=desk.past + 1)
     desk.schedule(bob)
     store.pause(bob.id, PAUSED_BY_HAND)
 
@@ -56,4 +59,4 @@ def test_a_paused_holder_counts_towards_the_backlog_but_not_its_age(desk, store,
 
     assert vitals.backlog[Kind.SEND, State.SCHEDULED] == 2
     assert vitals.holders == {HolderState.ACTIVE: 1, HolderState.PAUSED: 1}
-    assert vitals.first_due_at == desk.future
+    assert vitals.first_due_at == desk.past + 1
