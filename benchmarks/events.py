@@ -23,7 +23,7 @@ from worker.settings import Settings
 
 _TARGET_PERCENT = 5
 _MESSAGES_PER_HOLDER = 20
-_POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
+POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max_wal_size": "8GB"}
 _JUDGED = "processor time until the last submit"
 
 
@@ -84,7 +84,7 @@ def main() -> int:
 
     costs: dict[str, list[float]] = {}
     with ExitStack() as stack:
-        servers = [(stack.enter_context(Postgres(_POSTGRES)), stack.enter_context(Redis())) for _ in range(2)]
+        servers = [(stack.enter_context(Postgres(POSTGRES)), stack.enter_context(Redis())) for _ in range(2)]
         for number in range(1, options.rounds + 1):
             without, recording = one_round(servers, options)
             servers.reverse()

@@ -16,7 +16,7 @@ from benchmarks.speed.world import FIRST_ENCRYPTED, Message
 from tests.support.servers import Postgres, Redis
 
 # Modules of their own, which run once and judge their own targets.
-_RUN_ONCE = ("agenda", "floods", "events", "mls", "neighbours", "peaks")
+_RUN_ONCE = ("agenda", "floods", "events", "mls", "neighbours", "peaks", "reads")
 LOADS = (
     "burst",
     "encrypted",
@@ -24,7 +24,6 @@ LOADS = (
     "commits",
     "steady",
     "isolation",
-    "clutter",
     "tenfold",
     "idle",
     "crowd",
@@ -94,8 +93,6 @@ def runs(loads: list[str], count: int, rivals: list[str]) -> Iterator[tuple[str,
         yield "beside one holder's backlog", partial(lateness, beside=backlog, hanging=[])
         stuck = [Message(100 + number % 500, number) for number in range(2500)]
         yield "beside a hanging Station", partial(lateness, beside=[], hanging=stuck)
-    if "clutter" in loads:
-        yield "full database", partial(rate, ours.run, messages, clutter=count * 100)
     if "tenfold" in loads:
         yield "ten times the burst", partial(rate, ours.run, burst(count * 10, holders))
     if "idle" in loads:
@@ -140,8 +137,6 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
     if empty := speed.get("sendlater, 0 ms"):
         if encrypted := speed.get("encrypted"):
             yield "encrypted scopes keep 0.8 of the rate", encrypted / empty, encrypted / empty >= 0.8
-        if full := speed.get("full database"):
-            yield "a full database keeps 0.8 of the rate", full / empty, full / empty >= 0.8
         if tenfold := speed.get("ten times the burst"):
             yield "ten times the burst in 11 times the time", 10 * empty / tenfold, 10 * empty / tenfold <= 11
 

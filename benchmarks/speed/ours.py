@@ -18,19 +18,6 @@ from worker.storage import new_master_key
 
 MASTER_KEY = new_master_key()
 
-# Half are due in a year and half are finished, spread over the holders that take part.
-_CLUTTER = """
-    INSERT INTO deliveries (holder_id, id, kind, duty, state, lane, due_at, wake_at, limits_from, finished_at,
-        entry_key, revision, plan, scope_due_at, pruned)
-    SELECT 1 + n %% %(holders)s, 'ak:scheduled_send:' || md5(n::text), 'send', 'send',
-        CASE WHEN future THEN 'scheduled' ELSE 'sent' END, left(md5(n::text), 16), at, at, at,
-        CASE WHEN NOT future THEN at END, 'ak.scheduled_send.v1:' || md5(n::text), 1,
-        CASE WHEN future THEN decode(repeat('00', 400), 'hex') END, CASE WHEN future THEN at - 30000 END,
-        CASE WHEN future THEN 0 ELSE 2 END
-    FROM generate_series(1, %(rows)s) AS n, LATERAL (SELECT n > %(rows)s / 2 AS future) AS f,
-        LATERAL (SELECT %(now)s + n + CASE WHEN future THEN 1 ELSE -1 END * 31536000000 AS at) AS a
-"""
-
 
 @dataclass(frozen=True)
 class Timing:
@@ -49,7 +36,6 @@ def run(
     stage: Stage,
     messages: Sequence[world.Message],
     latency: int = 0,
-    clutter: int = 0,
     hanging: Sequence[world.Message] = (),
     while_running: Callable[[Process], None] = lambda worker: None,
     start: int | None = None,
@@ -66,10 +52,6 @@ def run(
     holders = enrol(
         stage, {station.url: {message.holder for message in its} for station, its in stations.items()}
     )
-    if clutter:
-        stage.sql.execute(_CLUTTER, {"holders": holders, "rows": clutter, "now": now()})
-        stage.sql.execute("VACUUM ANALYZE")
-        stage.sql.execute("CHECKPOINT")
     total = len(messages) + len(hanging)
     most_of_one = max(Counter(message.holder for message in messages).values())
     start = start or now() + (lead or 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4)

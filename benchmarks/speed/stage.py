@@ -97,18 +97,24 @@ class Stage:
 @contextmanager
 def fresh_stage(postgres: Postgres, broker: Redis) -> Iterator[Stage]:
     url = postgres.create_database()
-    with redis.Redis.from_url(broker.url) as client:
-        client.flushall()
     try:
-        with (
-            TemporaryDirectory(prefix="sendlater-bench-") as folder,
-            redirect_stdout(io.StringIO()),
-            Fleet(Path(folder), {}, database_url=url, broker_url=broker.url, lease="15s") as fleet,
-            psycopg.connect(url, autocommit=True) as sql,
-        ):
-            yield Stage(url, broker.url, fleet, sql)
+        with stage_on(url, broker) as stage:
+            yield stage
     finally:
         postgres.drop_database(url)
+
+
+@contextmanager
+def stage_on(url: str, broker: Redis) -> Iterator[Stage]:
+    with redis.Redis.from_url(broker.url) as client:
+        client.flushall()
+    with (
+        TemporaryDirectory(prefix="sendlater-bench-") as folder,
+        redirect_stdout(io.StringIO()),
+        Fleet(Path(folder), {}, database_url=url, broker_url=broker.url, lease="15s") as fleet,
+        psycopg.connect(url, autocommit=True) as sql,
+    ):
+        yield Stage(url, broker.url, fleet, sql)
 
 
 def sleep_until(instant: int) -> None:

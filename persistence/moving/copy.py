@@ -18,6 +18,9 @@ from persistence.moving.idle import require_idle, sole_use
 from persistence.moving.tables import Tally, last_number, read_batches, set_last_number, tally, write_batch
 from persistence.tables import fleet, metadata
 
+# The target's triggers fill the others as its rows arrive.
+_COPIED = [each for each in metadata.sorted_tables if not each.info.get("derived")]
+
 # Given the number of rows, it yields a function that is told how many have been copied.
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 
@@ -84,11 +87,7 @@ def _not_empty(target: Database) -> Conflict:
 def _tallies(database: Database) -> dict[str, Tally]:
     with database.transaction(writes=False, slow=True) as tx:
         present = inspect(tx.connection).get_table_names()
-        return {
-            each.name: tally(read_batches(tx, each))
-            for each in metadata.sorted_tables
-            if each.name in present
-        }
+        return {each.name: tally(read_batches(tx, each)) for each in _COPIED if each.name in present}
 
 
 def _fill(source: Database, target: Database, progress: Progress) -> dict[str, Tally]:
@@ -110,10 +109,10 @@ def _fill(source: Database, target: Database, progress: Progress) -> dict[str, T
 def _copy_tables(
     reading: Transaction, writing: Transaction, target: Database, progress: Progress
 ) -> dict[str, Tally]:
-    tallies = dict.fromkeys((each.name for each in metadata.sorted_tables), Tally())
-    counts = (select(func.count()).select_from(each) for each in metadata.sorted_tables)
+    tallies = dict.fromkeys((each.name for each in _COPIED), Tally())
+    counts = (select(func.count()).select_from(each) for each in _COPIED)
     with progress(sum(reading.execute(count).scalar_one() for count in counts)) as advance_to:
-        for each in metadata.sorted_tables:
+        for each in _COPIED:
             for batch in read_batches(reading, each):
                 with _writing_to(target, each):
                     write_batch(writing, each, batch)
@@ -137,7 +136,7 @@ def _writing_to(target: Database, each: Table) -> Iterator[None]:
 
 def _verify(writing: Transaction, tallies: dict[str, Tally], target: Database) -> None:
     """It follows the last write, so that it also finds what a trigger has added to another table."""
-    for each in metadata.sorted_tables:
+    for each in _COPIED:
         if tally(read_batches(writing, each)) != tallies[each.name]:
             raise _not_copied(f"did not keep the rows of {each.name} as they were written", target)
 

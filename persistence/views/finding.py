@@ -170,7 +170,7 @@ def _conditions(
     if _wants_overdue(which):
         yield _ROW.finished_at.is_not(None) | (_ROW.due_at + 0 < tx.now)
     if which.open_to is BulkAction.RETRY:
-        yield _ROW.pruned + 0 == 0
+        yield _ROW.finished_at.is_(None) | (_ROW.pruned + 0 == 0)
         if which.reason is None:
             # Someone has given up on the one, and a retry of the other could send it twice.
             yield reason.not_in((ABANDONED, MAY_HAVE_BEEN_SENT))

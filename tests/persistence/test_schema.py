@@ -26,8 +26,15 @@ def empty_url(request, tmp_path):
         server.drop_database(url)
 
 
+def is_compared(name):
+    """Indexes on expressions cannot be read back. The tests of the views show that each is there and used."""
+    return not (name or "").startswith("deliveries_by_")
+
+
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_add_up_to_the_tables(desk):
     options = {"version_table": "sendlater_version", "compare_server_default": True}
+    options["include_object"] = lambda _object, name, *_: is_compared(name)
     with desk.database.transaction(writes=False) as tx:
         assert compare_metadata(MigrationContext.configure(tx.connection, opts=options), metadata) == []
 
@@ -38,7 +45,11 @@ def test_the_migrations_add_up_to_the_tables(desk):
             partial = {index.name for index in table.indexes if where in dict(index.dialect_kwargs)}
             indexes = stored.get_indexes(name)
             assert {check["name"] for check in stored.get_check_constraints(name)} == checks
-            assert {each["name"] for each in indexes if where in each.get("dialect_options", {})} == partial
+            assert {
+                each["name"]
+                for each in indexes
+                if where in each.get("dialect_options", {}) and is_compared(each["name"])
+            } == set(filter(is_compared, partial))
 
 
 def test_of_several_migrations_at_once_one_does_the_work(empty_url):

@@ -39,7 +39,9 @@ def new_url(request):
 def rows_in(url):
     with closing(Database(url)) as database:
         return {
-            name: sorted(database.read(select(table)), key=repr) for name, table in metadata.tables.items()
+            name: sorted(database.read(select(table)), key=repr)
+            for name, table in metadata.tables.items()
+            if not table.info.get("derived")
         }
 
 

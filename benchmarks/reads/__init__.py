@@ -1,0 +1,1 @@
+"""Reads and a burst on a large table."""
