@@ -42,7 +42,10 @@ class Batch:
     def cost(self, room: int) -> float:
         """Requests for each delivery. Holders take turns, so the more there are, the fewer share a confirm."""
         to_a_confirm = min(max(room / self.holders - 1, 1), _MOST_TO_A_CONFIRM)
-        spared = self.shared - max(self.sharers, self.shared / to_a_confirm)
+        # Unless a holder's messages leave in one turn, the last of them are too few for a list.
+        in_one_turn = self.shared <= self.sharers * to_a_confirm
+        listed = self.shared if in_one_turn else self.shared - self.sharers * (FEWEST_FOR_A_LIST - 1)
+        spared = listed - max(self.sharers, listed / to_a_confirm)
         return REQUESTS_PER_MESSAGE - spared / self.deliveries
 
 

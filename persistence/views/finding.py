@@ -121,7 +121,7 @@ def _ranges(
     if owners is not None:
         are_few = len(owners) <= _FEW_HOLDERS
         theirs = (-_ROW.holder_id).in_(_holders(which).with_only_columns(-holders.c.id))
-        if (are_few and not is_narrowed) or _are_few_rows(tx, theirs):
+        if (are_few and not is_narrowed) or _have_few_rows(tx, which):
             return [[-_ROW.holder_id == -owner] for owner in owners] if are_few else [[theirs]]
     if which.reason is not None:
         return [[_ROW.reason == which.reason]]
@@ -134,8 +134,9 @@ def _ranges(
     ]
 
 
-def _are_few_rows(tx: Transaction, condition: _Condition) -> bool:
-    counted = select(_sql("1")).select_from(deliveries).where(condition).limit(_FEW_ROWS).subquery()
+def _have_few_rows(tx: Transaction, which: DeliveryFilter) -> bool:
+    """The index of ids answers this without reading the table."""
+    counted = select(_ROW.holder_id).where(_ROW.holder_id.in_(_holders(which))).limit(_FEW_ROWS).subquery()
     return tx.execute(select(func.count()).select_from(counted)).scalar_one() < _FEW_ROWS
 
 
