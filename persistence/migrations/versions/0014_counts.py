@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0013"
-down_revision = "0012"
+revision = "0014"
+down_revision = "0013"
 
 _STATE = "CASE WHEN {row}.finished_at IS NULL THEN 'waiting' ELSE {row}.state END"
 _MINUTE = "CASE WHEN {row}.finished_at IS NULL THEN 0 ELSE {row}.due_at / 60000 END"
