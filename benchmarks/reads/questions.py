@@ -66,7 +66,7 @@ def _reads(client: BlockingClient) -> Iterator[tuple[str, Callable[[], object]]]
     yield "a short id of one holder", partial(client.find, known.id[-6:], usual)
     yield "a whole id", partial(client.lookup, known.id)
     yield "an ending that no id has", partial(refused, "zzzzzz", None)
-    yield "an ending that many have", partial(refused, "a", usual)
+    yield "an ending that many have", partial(refused, "a", largest)
 
     half_a_year_ago = now() - 180 * DAY
     filters = {

@@ -44,7 +44,8 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
     rig.sql("INSERT INTO console_sessions SELECT secret_hash, id, 1 FROM tokens")
     rig.sql("INSERT INTO waits SELECT pk, 'snoozed', 1, 1, 1 FROM deliveries")
     rig.sql("INSERT INTO sync_gaps (holder_id, began_at, ended_at) SELECT id, 1, 2 FROM holders")
-    before = {name: count for name, count in row_counts(rig).items() if name not in ("fleet", "removals")}
+    derived = ("delivery_counts", "count_changes")
+    before = {name: n for name, n in row_counts(rig).items() if name not in ("fleet", "removals", *derived)}
     assert all(before.values()), "a table that this test does not fill"
 
     ran = rig.cli("holder", "remove", "alice", "--yes", "--json")
@@ -53,7 +54,7 @@ def test_removing_the_last_holder_empties_every_table_and_counts_the_rows(any_ri
     counted = {name: count for name, count in before.items() if name != "waits"}
     assert (ran.status, ran.json) == (0, {"name": "alice", "removed": counted})
     assert "stays authorised" in said(ran)
-    assert row_counts(rig) == dict.fromkeys(before, 0) | {"fleet": 1, "removals": 1, "audit": 1}
+    assert row_counts(rig) == dict.fromkeys((*before, *derived), 0) | {"fleet": 1, "removals": 1, "audit": 1}
     assert alice.app.read(waiting) is not None
     refuse(rig, 2, "no holder named", "holder", "remove", "alice")
 
