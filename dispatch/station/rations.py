@@ -50,7 +50,7 @@ class Ration:
 
     @asynccontextmanager
     async def turn_to_look_up(self) -> AsyncIterator[None]:
-        """Commands that come together would each pay for the same look-ups. In turn, they find the first one's stored."""
+        """Commands that come together would each pay for the same look-ups. In turn, only the first one does."""
         if self._has_turn:
             yield
             return

@@ -19,7 +19,13 @@ from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
 from persistence.store.shared.pins import realign_pins
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
-from persistence.store.shared.sql import CLOCKS_AGREE, DELETE_ATTEMPTS, DELETE_SUPERSEDED, END_ATTEMPTS
+from persistence.store.shared.sql import (
+    CLOCKS_AGREE,
+    DELETE_ATTEMPTS,
+    DELETE_SUPERSEDED,
+    END_ATTEMPTS,
+    THIS_DELIVERY,
+)
 
 # A delivery whose plan cannot be deleted, as when its holder is signed out, keeps its text only this much longer.
 _LONGEST_REPRIEVE = 30 * DAY
