@@ -2,7 +2,6 @@
 
 import json
 import os
-import ssl
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,6 +9,7 @@ from yarl import URL
 
 from dispatch.model.addresses import Untrusted, parse_networks
 from dispatch.model.outcomes import Result, Setback
+from dispatch.station.connections import tls_context
 from dispatch.station.proxies import Proxies
 from dispatch.station.transport import Transport
 from tests.support.certificates import Authority
@@ -40,7 +40,7 @@ def authority(tmp_path, monkeypatch):
     made = Authority(tmp_path / "authority")
     monkeypatch.setenv("SSL_CERT_FILE", str(made.path))
     # The usual context has read that variable already in this process.
-    monkeypatch.setattr("dispatch.station.connections.tls_context", ssl.create_default_context)
+    monkeypatch.setattr("dispatch.station.connections.tls_context", tls_context.__wrapped__)
     return made
 
 

@@ -9,7 +9,10 @@ from yarl import URL
 
 from dispatch.model.addresses import is_private_in_transit
 from dispatch.model.outcomes import Result, Setback
+from dispatch.station.connections import tls_context
 from dispatch.station.resolver import Resolver
+from tests.support.certificates import Authority
+from tests.support.network import made_up_names
 
 CAP = 1000
 TOO_LARGE = Setback(Result.UNKNOWN, "reply_too_large")
@@ -81,6 +84,31 @@ async def test_a_reply_that_just_fits_is_read_and_never_inflated(serve, make_tra
     reply = await make_transport().request("GET", await serve(handle), {}, cap=len(packed))
 
     assert reply.body == packed
+
+
+@pytest.mark.parametrize(
+    ("signer", "name", "is_taken"),
+    [("known", "station.test", True), ("known", "other.test", False), ("strange", "station.test", False)],
+)
+async def test_a_request_leaves_only_for_a_certificate_of_its_host_from_a_known_authority(
+    signer, name, is_taken, make_transport, tmp_path, monkeypatch
+):
+    authorities, asked = {each: Authority(tmp_path / each) for each in ("known", "strange")}, []
+    monkeypatch.setenv("SSL_CERT_FILE", str(authorities["known"].path))
+    # The cached context has read that variable already.
+    monkeypatch.setattr("dispatch.station.connections.tls_context", tls_context.__wrapped__)
+    made_up_names(monkeypatch)["station.test"] = ["127.0.0.1"]
+
+    async def handle(request):
+        asked.append(request.path)
+        return web.Response()
+
+    server = RawTestServer(handle)
+    await server.start_server(ssl=authorities[signer].server_context(name))
+    reply = await make_transport().request("GET", URL(f"https://station.test:{server.port}/"), {})
+    await server.close()
+
+    assert (asked, reply == Setback(Result.RETRYABLE, "tls_failed")) == (["/"] * is_taken, not is_taken)
 
 
 async def test_no_redirect_is_followed(serve, make_transport):
