@@ -109,6 +109,13 @@ def test_every_route_says_who_it_is_for():
     assert {endpoint.path for endpoint in ENDPOINTS if not endpoint.access} == PUBLIC
 
 
+def test_only_a_preview_is_posted_without_counting_as_a_write():
+    """The tests below take a route's word for whether it writes."""
+    reads = [endpoint for endpoint in GUARDED if not endpoint.access.rule(endpoint.method).writes]
+
+    assert {endpoint.path for endpoint in reads if endpoint.method != "GET"} == {"/v1/bulk/preview"}
+
+
 @pytest.mark.parametrize("ending", ["absent", "revoked", "expired"])
 def test_every_route_refuses_a_token_that_is(ending, world):
     rig, before = world.web.rig, world.state()
@@ -173,6 +180,8 @@ def test_her_own_answers_hold_all_that_the_next_two_tests_look_for(world):
 
 
 def test_no_list_of_another_holder_holds_anything_of_hers(world):
+    # Only what has ended has an event.
+    succeed(world.web.rig, "cancel", world.things["delivery_id"][1])
     said = everything_answered(world, "bob", [endpoint for endpoint in GUARDED if "{" not in endpoint.path])
 
     endings = [
