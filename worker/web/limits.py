@@ -10,6 +10,8 @@ from dispatch.errors import RateLimited
 from dispatch.when.durations import SECOND
 
 LARGEST_BODY = 256 * 1024
+# A request's address and headers together.
+LARGEST_HEAD = 64 * 1024
 LONGEST_PAGE = 1000
 MOST_AT_ONCE = 32
 # A token that has been idle may spend so many seconds' worth of requests at once.

@@ -21,7 +21,7 @@ from worker.settings import Settings
 from worker.storage import open_store
 from worker.web.app import create_app
 from worker.web.door import Door
-from worker.web.limits import RequestLimits
+from worker.web.limits import LARGEST_HEAD, RequestLimits
 from worker.web.listening import listen, url_of
 from worker.web.metrics import HttpMetrics
 
@@ -70,6 +70,9 @@ class Server:
                 create_app(door, threads),
                 lifespan="off",
                 ws="none",
+                # With httptools, uvicorn keeps an address and headers of any length in memory, token or no token.
+                http="h11",
+                h11_max_incomplete_event_size=LARGEST_HEAD,
                 log_config=None,
                 # Its lines would hold queries, and so the words of a search.
                 access_log=False,

@@ -1,7 +1,9 @@
 """What one request, one token and one holder may take."""
 
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -9,7 +11,7 @@ from dispatch.when.durations import MINUTE, SECOND
 from sandbox import faults
 from tests.support.waiting import wait_until
 from tests.support.web import Api, refusal
-from worker.web.limits import BURST_SECONDS, LARGEST_BODY, MOST_AT_ONCE
+from worker.web.limits import BURST_SECONDS, LARGEST_BODY, LARGEST_HEAD, MOST_AT_ONCE
 
 
 def message_of(holder, text="hello", at="in 1h"):
@@ -23,6 +25,24 @@ def test_a_body_may_reach_the_limit_and_not_pass_it_whether_or_not_its_length_is
     assert api.post("/v1/messages", data=body).status_code == 201
     for too_long in (body + b" ", iter([body, b" "])):
         assert refusal(api.post("/v1/messages", data=too_long)) == (413, "too_large")
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        b"GET /healthz?".ljust(LARGEST_HEAD + 1, b"a"),
+        b"GET /healthz HTTP/1.1\r\nHost: here\r\nCookie: ".ljust(LARGEST_HEAD + 1, b"a"),
+        b"GET /healthz HTTP/1.1\r\nHost: here\r\nContent-Length: " + b"0" * 5000 + b"\r\n\r\n",
+    ],
+    ids=["query", "header", "length"],
+)
+def test_an_overlong_address_or_header_is_refused_without_waiting_for_its_end(head, web):
+    server = urlsplit(web.url)
+    with socket.create_connection((server.hostname, server.port), timeout=10) as connection:
+        connection.sendall(head)
+
+        assert connection.recv(1000).startswith(b"HTTP/1.1 400 ")
+    assert web.client().get("/healthz", headers={"Cookie": "a" * (LARGEST_HEAD - 1000)}).ok
 
 
 def test_a_token_past_its_rate_is_told_when_to_come_back_and_others_go_on(make_web, rig, alice):
