@@ -82,7 +82,9 @@ class TokenCommands(Lookups):
         return await self._if_valid(token)
 
     async def end_session(self, secret: str) -> None:
-        await call_store(self._store.delete_session, hash_of(secret))
+        """Anybody may ask for this, so a secret that is made up must not cost a write."""
+        if await call_store(self._store.token_of_session, hash_of(secret)):
+            await call_store(self._store.delete_session, hash_of(secret))
 
     def acting_for(self, token: Token, warn: Warn) -> Self:
         """The commands within that token's rights. They share these connections, so one for each request is cheap."""

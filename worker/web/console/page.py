@@ -29,6 +29,8 @@ class SessionAccess(Access):
     async def token_of(self, request: Request) -> Token:
         if not (secret := request.cookies.get(browser.SESSION)):
             raise Unauthenticated("You are not signed in")
+        # The form comes first, or one that is held back could act long after its token was revoked.
+        await browser.typed_in(request)
         token = await door_of(request).commands.token_of_session(secret)
         # For the frame of an error's page.
         request.state.token = token

@@ -1,9 +1,13 @@
 """Signing in and out, and what guards every page and form."""
 
+import hmac
 import re
+import socket
+from urllib.parse import urlsplit
 
 import pytest
 
+from persistence.store.sql_store import SqlStore
 from tests.support.commands import send, succeed
 from tests.support.web import said_on
 from worker.web.app import create_app
@@ -60,6 +64,37 @@ def test_a_session_holds_at_another_server_until_it_is_signed_out_of(web, make_w
     browser.submit("/console/sign-out")
 
     assert not is_signed_in(copy)
+
+
+def test_signing_out_of_a_session_that_never_was_writes_nothing(web, monkeypatch):
+    deleted, browser = [], web.client()
+    monkeypatch.setattr(SqlStore, "delete_session", lambda _, secret_hash: deleted.append(secret_hash))
+    form = {"csrf": hmac.new(b"made-up", b"form", "sha256").hexdigest()}
+
+    reply = browser.post("/console/sign-out", data=form, cookies={"sendlater_session": "made-up"})
+
+    assert (reply.status_code, deleted) == (303, [])
+    web.sign_in(web.token(None)).submit("/console/sign-out")
+    assert len(deleted) == 1
+
+
+def test_a_form_that_is_still_arriving_when_its_token_is_revoked_does_nothing(web, rig, hers):
+    server, form = urlsplit(web.url), f"csrf={hers.csrf}&text=late&at=in+1h"
+    head = [
+        "POST /console/reminders/new HTTP/1.1",
+        f"Host: {server.netloc}",
+        f"Cookie: sendlater_session={hers.cookies['sendlater_session']}",
+        f"Content-Length: {len(form)}",
+        "Expect: 100-continue",
+    ]
+    with socket.create_connection((server.hostname, server.port), timeout=60) as connection:
+        connection.sendall("\r\n".join([*head, "", ""]).encode())
+        assert connection.recv(1000).startswith(b"HTTP/1.1 100 ")
+        succeed(rig, "token", "revoke", rig.client.tokens(None)[0].id)
+        connection.sendall(form.encode())
+
+        assert connection.recv(1000).startswith(b"HTTP/1.1 401 ")
+    assert rig.sql("SELECT id FROM deliveries") == []
 
 
 def test_a_session_ends_with_age_or_when_the_token_has_too_many(any_rig, make_web):
