@@ -1,6 +1,7 @@
 """Making and revoking tokens, and the commands as the bearer of one may use them."""
 
 import secrets
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Self, cast
@@ -8,7 +9,9 @@ from typing import Self, cast
 from dispatch.commands.access import Guard
 from dispatch.commands.call import Warn, administering
 from dispatch.commands.lookups import Lookups
-from dispatch.errors import BadInput, NotFound, Unauthenticated, argument, command
+from dispatch.errors import BadInput, BrokenSeal, NotFound, Unauthenticated, argument, command
+from dispatch.model.holders import HolderView
+from dispatch.model.subscriptions import MOST_SUBSCRIPTIONS
 from dispatch.model.tokens import Token, hash_of, is_secret, is_token_id, new_secret, new_token_id
 from dispatch.ports.calls import call_store
 from dispatch.when.durations import DAY, SECOND
@@ -61,6 +64,8 @@ class TokenCommands(Lookups):
         holder = None if token.holder is None else await self.holder_view(token.holder)
         async with administering(self._store, self._caller, "token revoke", holder, detail=token.id):
             await call_store(self._store.revoke_token, token.id)
+        if not token.read_only:
+            await self._warn_of_what_outlasts(holder)
         return await self._with_id(token.id) or token
 
     async def authenticate(self, secret: str) -> Token:
@@ -91,6 +96,24 @@ class TokenCommands(Lookups):
         scoped = copy(self)
         scoped._caller = replace(self._caller, actor=token.actor, warn=warn, token=token)
         return cast(Self, Guard(scoped, scoped._caller))
+
+    async def _warn_of_what_outlasts(self, holder: HolderView | None) -> None:
+        """Addresses stay, so that a token can be replaced. After a leak, they would go on serving the thief."""
+        views = await call_store(self._views.subscriptions, holder.id if holder else None)
+        receivers = await call_store(self._store.receivers, [view.id for view in views])
+        if ids := sorted(each for each, receiver in receivers.items() if receiver.webhook.untrusted):
+            named = ", ".join(ids) if len(ids) <= MOST_SUBSCRIPTIONS else f"{len(ids):,} of them"
+            self._caller.warn(
+                f"Subscriptions that were added over HTTP still get events ({named}); "
+                f"if the token has leaked, look through {command('subscription list')}."
+            )
+        with suppress(BrokenSeal):
+            opened = await call_store(self._store.holder, holder.id) if holder else None
+            if opened and opened.channel and opened.channel.untrusted:
+                self._caller.warn(
+                    f"{opened.name}'s channel was set over HTTP, and still gets their reminders; "
+                    f"if the token has leaked, use {command('channel clear')}."
+                )
 
     async def _with_secret(self, secret: str) -> Token | None:
         return await call_store(self._store.token_by_hash, hash_of(secret)) if is_secret(secret) else None

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import ColumnElement, Table, delete, exists, insert, select
+from sqlalchemy import ColumnElement, Table, delete, exists, insert, select, update
 
 from persistence.db.database import Database, Transaction
 from persistence.db.queries import Query
@@ -71,6 +71,9 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
         lock_holder(tx, holder_id)
         update_holder(tx, holder_id, pause_reason="being_removed")
         purge(tx, duties, duties.c.holder_id == holder_id)
+        # The purge may be long or cut short, and no token may read or write meanwhile.
+        live = update(tokens).where(tokens.c.holder_id == holder_id, tokens.c.revoked_at.is_(None))
+        tx.execute(live.values(revoked_at=tx.now))
     with database.transaction() as tx:
         lock_event_log(tx)
         purge(tx, subscriptions, subscriptions.c.holder_id == holder_id)
