@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from io import BytesIO
 
 import cbor2
 
@@ -24,6 +25,7 @@ REQUIRED_CAPABILITIES_EXTENSION = 0xF1C2
 
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,19}")
 _LONGEST_CAPABILITY_LIST = 4096
+_CBOR_TEXT, _CBOR_ARRAY = 3, 4
 
 
 def group_id(scope: Scope) -> bytes:
@@ -52,13 +54,20 @@ def decode_capabilities(data: bytes | None) -> frozenset[str]:
 @lru_cache(maxsize=64)
 def _decode_capabilities(data: bytes) -> frozenset[str]:
     """Nearly all leaves of a group list the same."""
-    try:
-        names = cbor2.loads(data)
-    except (cbor2.CBORDecodeError, RecursionError):
-        raise ProtocolError("a list of capabilities is not CBOR") from None
-    is_list_of_text = isinstance(names, list) and all(isinstance(name, str) for name in names)
-    require(is_list_of_text and encode_capabilities(names) == data, "a list of capabilities is not canonical")
+    # A general decoder acts on tags, with which any member could make a few bytes take hours.
+    stream = BytesIO(data)
+    count = _read_length(stream, _CBOR_ARRAY)
+    names = [stream.read(_read_length(stream, _CBOR_TEXT)).decode(errors="replace") for _ in range(count)]
+    require(encode_capabilities(names) == data, "a list of capabilities is not canonical")
     return frozenset(names)
+
+
+def _read_length(stream: BytesIO, major_type: int) -> int:
+    """Reads the head of a CBOR item (RFC 8949, section 3), whose length follows it if it is over 23."""
+    head = stream.read(1)
+    length = head[0] - (major_type << 5) if head else -1
+    require(0 <= length <= 25, "a list of capabilities is not an array of text")
+    return length if length < 24 else int.from_bytes(stream.read(length - 23))
 
 
 @dataclass(frozen=True, slots=True)

@@ -131,3 +131,22 @@ def test_a_list_of_capabilities_must_be_canonical(data):
     assert decode_capabilities(encode_capabilities(["b", "a", "b"])) == {"a", "b"}
     with pytest.raises(ProtocolError):
         decode_capabilities(data)
+
+
+def set_of_shared_pairs(depth):
+    """Each item is a pair of references to the one before, so hashing the last takes 2**depth steps."""
+    pairs = (b"\xd8\x1c\x82" + 2 * (b"\xd8\x1d\x18" + bytes([number])) for number in range(depth))
+    return b"\xd9\x01\x02\x98" + bytes([depth + 1]) + b"\xd8\x1c\x80" + b"".join(pairs)
+
+
+@pytest.mark.parametrize(
+    "data", [set_of_shared_pairs(20), b"\x81" + set_of_shared_pairs(20), b"\x81\xd8\x23\x61a"]
+)
+def test_no_tag_in_a_list_of_capabilities_is_acted_on(data):
+    with pytest.raises(ProtocolError, match="not an array of text"):
+        decode_capabilities(data)
+
+
+@pytest.mark.parametrize("names", [[], ["é" * 12], ["x" * 256], [str(number) for number in range(300)]])
+def test_capabilities_are_read_with_each_size_of_length(names):
+    assert decode_capabilities(encode_capabilities(names)) == set(names)
