@@ -4,13 +4,29 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field, fields
 from typing import Self
 
-from dispatch.mls.codec import Reader, decode_stored, encode_stored, items, u32, vector
+from dispatch.mls.codec import (
+    Reader,
+    WireFormat,
+    decode_message,
+    decode_stored,
+    encode_stored,
+    items,
+    u32,
+    vector,
+)
 from dispatch.mls.commits import CommitInfo, Staged, stage
 from dispatch.mls.crypto import SIZE, ZEROS
 from dispatch.mls.errors import MlsError, require
 from dispatch.mls.leaves import LeafNode
 from dispatch.mls.limits import MAX_LEAVES
-from dispatch.mls.messages import Commit, PublicMessage, check_membership_tag, parse_message, verified_signer
+from dispatch.mls.messages import (
+    Commit,
+    PublicMessage,
+    check_membership_tag,
+    parse_message,
+    read_message,
+    verified_signer,
+)
 from dispatch.mls.paths import PrivateKeys, open_path
 from dispatch.mls.proposals import Proposed
 from dispatch.mls.public_group import PublicGroup, read_context
@@ -19,6 +35,7 @@ from dispatch.mls.schedule import (
     Psks,
     confirmed_secrets,
     epoch_secret,
+    interim_transcript_hash,
     joiner_secret,
     psk_secret,
 )
@@ -58,6 +75,11 @@ class Group(PublicGroup):
     def export(self, label: bytes, context: bytes, length: int) -> bytes:
         """MLS-Exporter (section 8.5)."""
         return self.secrets.export(label, context, length)
+
+    def was_begun_by(self, commit: bytes) -> bool:
+        """Whether this MLSMessage has our epoch's confirmation tag, which no other epoch's secrets yield."""
+        tag = decode_message(commit, WireFormat.PUBLIC_MESSAGE, read_message).confirmation_tag
+        return interim_transcript_hash(self.context.confirmed_hash, tag) == self.interim_hash
 
     def apply(
         self, commit: bytes, *, proposals: Iterable[bytes] = (), psks: Psks | None = None

@@ -80,6 +80,8 @@ class Invitation:
             is_that_state = (group.group_id, group.epoch) == (group_id(scope), commit.next_epoch)
             require(is_that_state, "the Welcome is to another group or epoch")
             check_binding(group.extensions.get(BINDING_EXTENSION), commit)
+            # With the secrets of a Commit that lost its race, messages would be accepted and unreadable.
+            require(group.was_begun_by(commit.message), "the Welcome is of another Commit than it names")
             check_capabilities(group.extensions, group.leaves.values())
         return group
 

@@ -136,6 +136,11 @@ class Membership:
         return self.epoch if self.standing is Standing.JOINED else None
 
     @property
+    def was_joined(self) -> bool:
+        """Only a Welcome that has passed every check gives a place in the stream, which outlasts a removal."""
+        return self.read_to > 0
+
+    @property
     def wait_reason(self) -> str | None:
         return _WAITS.get(self.standing)
 

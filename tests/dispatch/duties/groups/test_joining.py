@@ -1,5 +1,6 @@
 """Opening a Welcome."""
 
+import copy
 import json
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from dispatch.model.groups import Standing, Trouble
 from dispatch.protocol.signing import SigningKey
 from dispatch.when.durations import DAY
 from sandbox import faults
+from sandbox.mls.committer import Committer
 from tests.support.membership import (
     consenting,
     membership,
@@ -112,6 +114,21 @@ def test_a_flawed_roster_installs_nothing_until_the_station_mends_it(rig, alice,
     assert wait_for_standing(rig, outside, Standing.BROKEN, Trouble.ROSTER_INVALID).epoch is None
     outside.spoil_roster(None)
     wait_in_step(rig, outside)
+
+
+def test_a_welcome_of_a_rival_commit_that_was_never_published_installs_nothing(rig, outside, monkeypatch):
+    commit, welcome, rivals = Committer.commit, Committer.welcome, []
+
+    def commit_twice(committer, *arguments):
+        rivals.append((rival := copy.deepcopy(committer), commit(rival, *arguments)))
+        return commit(committer, *arguments)
+
+    monkeypatch.setattr(Committer, "commit", commit_twice)
+    monkeypatch.setattr(Committer, "welcome", lambda _, __, *rest: welcome(*rivals[-1], *rest))
+    outside.add_device()
+
+    broken = wait_for_standing(rig, outside, Standing.BROKEN, Trouble.WELCOME_INVALID)
+    assert (broken.epoch, broken.was_joined) == (None, False)
 
 
 def test_a_claim_whose_receipt_is_not_the_station_s_installs_nothing(rig, outside):
