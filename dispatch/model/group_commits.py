@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
-from dispatch.mls import Applied, Group, LeafNode, MlsError
+from dispatch.mls import Applied, CommitInfo, Group, LeafNode, MlsError
 from dispatch.model.groups import Epoch, Trouble
+from dispatch.protocol import canonical
 from dispatch.protocol.canonical import JsonObject
 from dispatch.protocol.content import RootContext, derive_root
 from dispatch.protocol.errors import ProtocolError
@@ -61,6 +62,7 @@ def apply_commit(group: Group, epoch: Epoch, view: JsonObject) -> tuple[Group, E
         outcome = group.apply(commit.message)
         made = outcome.commit
         require(made.external == commit.is_recovery, "only a recovery is an external Commit")
+        _check_credentials(made, commit)
         if made.external:
             # An external Commit cannot change the group's extensions, so it carries its binding beside them.
             check_binding(made.authenticated_data, commit)
@@ -76,6 +78,19 @@ def apply_commit(group: Group, epoch: Epoch, view: JsonObject) -> tuple[Group, E
     return outcome.group, epoch_of(
         outcome.group, context.scope, context.genesis_event_ref, commit, epoch.authorization_event_ref
     )
+
+
+def _check_credentials(made: CommitInfo, commit: CommitEvent) -> None:
+    """RFC 9420 leaves it to the application who may succeed a leaf (sections 5.3.1 and 12.2)."""
+    identity = made.committer.identity
+    require(identity == made.signer.identity, "the Commit hands its author's leaf to another account")
+    if made.external:
+        is_its_actor = identity == canonical.encode(commit.actor_id)
+        require(is_its_actor, "a recovery's leaf is of another account than its Event")
+        require(
+            all(leaf.identity == identity for leaf in made.removed_leaves),
+            "a recovery removes a leaf of another account",
+        )
 
 
 def check_binding(found: bytes | None, commit: CommitEvent) -> None:

@@ -12,6 +12,7 @@ import pytest
 from blake3 import blake3
 
 from dispatch.duties.groups import following
+from dispatch.mls import Group
 from dispatch.model.group_commits import Refused, apply_commit, check_capabilities, checking
 from dispatch.model.group_joining import Invitation
 from dispatch.model.group_roster import Roster
@@ -390,6 +391,31 @@ def test_a_commit_whose_event_says_the_wrong_thing(recorded, commit, path, value
     refused = refusal(apply_commit, group, epoch, committed_anew(changed(view, path, value)))
 
     assert (refused.trouble, phrase in refused.why) == (trouble, True), refused.why
+
+
+def test_a_recovery_whose_new_leaf_is_of_another_account_than_its_event(recorded):
+    group, epoch, view = recorded.commits[1]
+    view = committed_anew(changed(view, "event.actor_id", recorded.invitations[0].device.account.as_actor()))
+
+    assert "of another account than its Event" in refusal(apply_commit, group, epoch, view).why
+
+
+@pytest.mark.parametrize(
+    ("commit", "change", "phrase"),
+    [
+        (0, lambda stranger: {"committer": stranger}, "hands its author's leaf to another account"),
+        (1, lambda stranger: {"removed_leaves": (stranger,)}, "removes a leaf of another account"),
+    ],
+)
+def test_a_commit_that_puts_one_account_in_the_place_of_another(
+    recorded, monkeypatch, commit, change, phrase
+):
+    group, epoch, view = recorded.commits[commit]
+    outcome = group.apply(from_b64u(view["event"]["payload"]["commit_base64url"], "it"))
+    made = replace(outcome.commit, **change(replace(outcome.commit.committer, identity=b"stranger")))
+    monkeypatch.setattr(Group, "apply", lambda *_: replace(outcome, commit=made))
+
+    assert phrase in refusal(apply_commit, group, epoch, view).why
 
 
 def test_whatever_a_station_garbles_is_refused_and_crashes_nothing(recorded):
