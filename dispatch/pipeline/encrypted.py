@@ -84,6 +84,10 @@ class Encryption:
     async def has_group(self, scope: Scope) -> bool:
         return (await self._keeper.stored(scope)).membership.standing is not Standing.ABSENT
 
+    async def was_joined(self, scope: Scope) -> bool:
+        has_consented = self._session.holder.recovery_key is not None
+        return has_consented and (await self._keeper.stored(scope)).membership.was_joined
+
     async def warm_up(self, strand: StrandState) -> None:
         if not (await self._keeper.stored(strand.scope)).membership.current:
             self._keeper.forget(strand.scope)

@@ -44,8 +44,8 @@ class MessageCourier:
         self._services = services
         self._claim = claim
         self._session = session
-        self._scopes = ScopeChecks(services, claim, session)
         self._encryption = Encryption(services, claim, session)
+        self._scopes = ScopeChecks(services, claim, session, self._encryption.was_joined)
         self._confirmer = Confirmer(session, count_due)
 
     async def requests_for(self, delivery: Delivery) -> int:

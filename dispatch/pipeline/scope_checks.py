@@ -1,5 +1,6 @@
 """The look at a message's scope that each of its submits rests on."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from dispatch.model.allowance import Priority
@@ -25,7 +26,14 @@ _SLOWER_RETRIES = {PLAINTEXT_NOT_ALLOWED: 5, SNAPSHOT_TOO_LARGE.reason: 5}
 
 
 class ScopeChecks:
-    def __init__(self, services: Services, claim: Claim, session: Session) -> None:
+    def __init__(
+        self,
+        services: Services,
+        claim: Claim,
+        session: Session,
+        was_joined: Callable[[Scope], Awaitable[bool]],
+    ) -> None:
+        self._was_joined = was_joined
         self._services = services
         self._session = session
         self._finder = ScopeFinder(session, StoredScopes(services.store, claim.holder.id, claim))
@@ -38,6 +46,9 @@ class ScopeChecks:
     async def find_for_submit(self, strand_id: str, delivery: Delivery) -> Found:
         found = await self._find(strand_id, _unless_waited_on(delivery))
         if isinstance(found, ScopeCheck) and not found.strand.encrypted:
+            if await self._was_joined(found.strand.scope):
+                # Encryption is never turned off, so a snapshot without the group is stale or false.
+                return replace(found, strand=replace(found.strand, encrypted=True))
             lifetime = SCOPE_LIFETIME if self._finder.is_usable(found) else SCOPE_LIFETIME_WHEN_SHORT
             self._cleared[delivery.pk] = found, lifetime
         return found

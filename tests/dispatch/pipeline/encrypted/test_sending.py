@@ -7,8 +7,9 @@ import pytest
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.groups import Standing
 from dispatch.protocol.messages import text_payload
+from dispatch.protocol.snapshots import Snapshot
 from sandbox import WebhookReceiver
-from tests.support.commands import heard, use_webhook
+from tests.support.commands import heard, succeed, use_webhook
 from tests.support.encrypted import closures, deliver, events, in_a_group, join, plan
 from tests.support.membership import (
     GROUP_REQUESTS,
@@ -219,6 +220,44 @@ def test_a_plan_from_when_its_realm_was_plain_is_encrypted(rig, box):
 
     rig.wait_for(plan_id, State.SENT)
     assert [(message.text, message.epoch is not None) for message in alice.messages] == [("hello", True)]
+
+
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["scheduled", "frozen"])
+@pytest.mark.parametrize("is_removed", [False, True], ids=["joined", "removed"])
+def test_no_plaintext_goes_to_a_scope_whose_group_we_know_whatever_its_snapshot_says(
+    rig, box, monkeypatch, is_frozen, is_removed
+):
+    alice = consenting(rig, box)
+    plan_id = alice.app.schedule("marmalade", ago(1 if is_frozen else -3600))
+    if is_frozen:
+        stop_while_frozen(rig, box, plan_id)
+        # Without a stored answer to renew from the stream, the retry has only the snapshot to go by.
+        rig.sql("UPDATE deliveries SET scope = NULL")
+    add_strand = Snapshot._add_strand
+    monkeypatch.setattr(
+        Snapshot, "_add_strand", lambda self, *row: self.groups.clear() or add_strand(self, *row)
+    )
+    succeed(rig, "holder", "pause", "alice")
+    alice.encrypt(alice.strand_id)
+    rig.start()
+    join(rig, room := alice.mls.scope(alice.strand_id))
+    if is_removed:
+        room.remove_device()
+        ask(rig, room)
+        wait_for_standing(rig, room, Standing.REMOVED)
+    since = len(box.submits)
+
+    succeed(rig, "holder", "resume", "alice")
+    if not is_frozen:
+        rig.sync()
+        rig.client.send_now(rig.delivery(plan_id))
+
+    if is_removed:
+        wait_for_reason(rig, plan_id, "group_removed")
+    else:
+        rig.wait_for(plan_id, State.SENT)
+    assert [submit for submit in box.submits[since:] if b"marmalade" in submit.body] == []
+    assert texts(alice) == ([] if is_removed else ["marmalade"])
 
 
 def test_plaintext_that_was_frozen_before_its_realm_turned_encrypted_is_superseded(rig, box):
