@@ -14,6 +14,7 @@ from dispatch.ports.upkeep import Pruned, Rescope, Retirement, UpkeepStore
 from dispatch.when.durations import DAY
 from persistence.db.queries import EachRow, Query
 from persistence.store.shared.counts import add_up_counts
+from persistence.store.shared.groups import unless_joined_since
 from persistence.store.shared.locks import fence, lock_or_fence, standing
 from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
@@ -178,9 +179,11 @@ class SqlUpkeepStore(Part, UpkeepStore):
     def record_scopes(self, rescopes: Sequence[tuple[Claim, Rescope]]) -> list[None]:
         with self.database.transaction(durable=False) as tx:
             held = fence(tx, (claim for claim, _ in rescopes))
-            fenced, rows = [(held[claim], r) for claim, r in rescopes if claim in held], []
-            for holder, r in fenced:
-                sealed = seal_scope(self.keyring.key_of(holder), r.delivery.lane, r.check)
+            fenced, rows = [], []
+            for holder, found in ((held[claim], r) for claim, r in rescopes if claim in held):
+                key = self.keyring.key_of(holder)
+                fenced.append((holder, r := unless_joined_since(tx, key, holder.id, found)))
+                sealed = seal_scope(key, r.delivery.lane, r.check)
                 rows.append((r.delivery.pk, holder.id, r.delivery.revision, sealed, r.reason, r.next_at))
             recorded = {row.pk for row in tx.run(_RECORD_SCOPES, rows)}
             notices = [(holder, r.notice) for holder, r in fenced if r.notice and r.delivery.pk in recorded]

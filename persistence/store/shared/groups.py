@@ -2,13 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
 
 from dispatch.model.claims import Duty
-from dispatch.model.groups import GROUP_WAITS, STANDING_WAITS, Epoch, Membership, Standing, Trouble
+from dispatch.model.groups import (
+    GROUP_BEHIND,
+    GROUP_WAITS,
+    STANDING_WAITS,
+    Epoch,
+    Membership,
+    Standing,
+    Trouble,
+)
 from dispatch.model.policy import SCOPE_LIFETIME_WHEN_SHORT
+from dispatch.ports.upkeep import Rescope
 from dispatch.protocol.events import Scope
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
@@ -104,6 +114,18 @@ def end_needless_waits(tx: Transaction, key: Key, holder_id: int) -> None:
     scopes = {scope for _, scope in waiting if scope}
     joined = {scope for scope in scopes if read_membership(tx, key, holder_id, scope).current}
     _end_waits(tx, holder_id, [row for row, scope in waiting if scope in joined])
+
+
+def unless_joined_since(tx: Transaction, key: Key, holder_id: int, rescope: Rescope) -> Rescope:
+    """A look at a plan can be overtaken in the same way. It then warns nobody, and is taken again."""
+    was_outside = rescope.reason in STANDING_WAITS and rescope.reason != GROUP_BEHIND
+    if (
+        was_outside
+        and rescope.check
+        and read_membership(tx, key, holder_id, rescope.check.strand.scope).current
+    ):
+        return replace(rescope, reason=None, next_at=tx.now, notice=None)
+    return rescope
 
 
 def _with_scopes(key: Key, rows: Any) -> Iterator[tuple[Any, Scope | None]]:

@@ -14,7 +14,9 @@ from dispatch.model.groups import (
     Standing,
     Trouble,
 )
+from dispatch.model.notice_rules import at_risk
 from dispatch.ports.groups import GroupChange
+from dispatch.ports.upkeep import Rescope
 from dispatch.protocol.events import Scope
 from dispatch.when.durations import DAY
 from persistence.db.sealing import Keyring
@@ -146,6 +148,26 @@ def test_a_wait_that_is_recorded_after_the_install_ends_at_once(desk, alice, cla
     desk.settle(claim, late, Wait(desk.future, GROUP_BEHIND, failed=True))
 
     assert desk.load(claim) == [late.id]
+
+
+@pytest.mark.parametrize("is_joined", [False, True])
+def test_a_look_that_is_recorded_after_the_install_warns_nobody_and_is_taken_again(
+    desk, store, alice, duty, is_joined
+):
+    plan = plan_in_scope(desk, alice, due_at=desk.now + 9 * DAY)
+    look = Rescope(
+        plan, values.SCOPE_CHECK, GROUP_NOT_JOINED, desk.now + DAY, at_risk(plan, GROUP_NOT_JOINED)
+    )
+    if is_joined:
+        store.save_group(duty, GroupChange(joined(), b"state"))
+
+    store.record_scopes([(desk.claim(alice, Duty.SCOPES), look)])
+
+    row = desk.row(plan)
+    notices = [each for each in desk.everything()["deliveries"] if each.kind == "notice"]
+    assert (row.reason, row.scope_due_at <= store.now(), len(notices)) == (
+        (None, True, 0) if is_joined else (GROUP_NOT_JOINED, False, 1)
+    )
 
 
 def test_losing_a_group_has_its_plans_looked_at_again(desk, store, alice, duty, member):
