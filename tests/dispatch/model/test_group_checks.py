@@ -32,7 +32,7 @@ from tests.support.values import content_id
 
 KEY = SigningKey(os.urandom(32))
 OTHER_EVENT, OTHER_REALM = content_id("event", "other"), content_id("realm", "other")
-OTHER_STATION, OTHER_KEY = "ak:did_core:webvh:zother", b64u(SigningKey(os.urandom(32)).public_key)
+OTHER_STATION, OTHER_KEY = "ak:did_core:webvh:zother", b64u(SigningKey(bytes(range(32))).public_key)
 # The places of the recorded roster's records.
 GENESIS, FIRST_ADD, RECOVERY, OURS = 0, 1, 3, 4
 
