@@ -148,8 +148,13 @@ def printed(rig, box, receiver, folder):
     run("subscription list")
     for command in ("subscription rotate", "subscription resume", "subscription remove"):
         run(command, subscription)
+    token = run("token create", "--holder", "alice")["id"]
+    run("token list")
+    run("token revoke", token)
     run("strands", "--realm", alice.realm_id)
     _plan(run, alice, folder)
+    for command in ("agenda", "forecast", "pause", "resume", "cancel --all --dry-run"):
+        run(command)
     _keep_drafts_and_saved_items(run, alice)
     rig.start()
     _deliver(run, rig, box, alice, receiver)
@@ -164,6 +169,8 @@ def printed(rig, box, receiver, folder):
         run(command)
     for command in ("holder pause", "holder resume"):
         run(command, "alice")
+    run("copy-database", "--to", f"sqlite:///{folder / 'copy.db'}")
+    run("copy-database --unmark")
     run("holder remove", "alice", "--yes")
     laptop = Laptop(folder / "laptop", newcomer(box, "bob"))
     for subject, argument in (("json enrol", box.url), ("json enrol --forget", "--forget")):

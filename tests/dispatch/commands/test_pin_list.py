@@ -14,19 +14,20 @@ from tests.support.pipeline import requests
 
 
 def test_a_reorder_keeps_the_note_that_an_app_wrote(rig, alice):
-    message, app = post(alice), Client(alice)
-    context = {"epoch": "0", "group_state_ref": message.replace(":message:", ":event:")}
+    room, app = alice.mls.add_realm(october=True), Client(alice)
+    strand = room.strand_id
+    context = {"epoch": str(room.epoch), "group_state_ref": room.state_ref}
     note = {
         "version": "1.0",
         "content_type": "text/plain",
         "encryption_context": context,
         "ciphertext": "AAAA",
     }
-    pin(app, "add", message, rank="a", note=note)
-    moved = pin(app, "reorder", message, rank="b").json["commit"]["event_ref"]
+    pin(app, "add", strand, strand, rank="a", note=note)
+    moved = pin(app, "reorder", strand, strand, rank="b").json["commit"]["event_ref"]
 
-    assert succeed(rig, "pin", "list", alice.strand_id) == {
-        "items": [{"target_ref": message, "rank": "b", "has_note": True, "event_id": moved}],
+    assert succeed(rig, "pin", "list", strand) == {
+        "items": [{"target_ref": strand, "rank": "b", "has_note": True, "event_id": moved}],
         "conflicts": [],
         "refused": [],
         "complete": True,

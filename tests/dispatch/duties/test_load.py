@@ -7,7 +7,7 @@ import pytest
 
 from dispatch.duties import engine
 from dispatch.model.deliveries import State
-from dispatch.pipeline import message as sending
+from dispatch.pipeline import message, scope_checks
 from dispatch.station import link
 from tests.support.pipeline import ago, gate, reach, requests, submitted
 from tests.support.waiting import wait_until
@@ -26,9 +26,9 @@ def let_ticks_pass(rig):
     wait_until(lambda: len(ticks) >= 5, what="some ticks")
 
 
-@pytest.mark.parametrize("keeper", ["Confirmer", "ScopeFinder"])
+@pytest.mark.parametrize(("sending", "keeper"), [(message, "Confirmer"), (scope_checks, "ScopeFinder")])
 def test_a_finished_claim_frees_its_lists_and_snapshots_at_once(
-    rig, box, monkeypatch, no_cycle_collection, keeper
+    rig, box, monkeypatch, no_cycle_collection, sending, keeper
 ):
     made, make = [], getattr(sending, keeper)
 

@@ -95,7 +95,7 @@ def test_moving_a_reminder_by_command_answers_its_new_firing_and_can_be_repeated
 
     moved = succeed(rig, "edit", first, "--at", LATER)
     assert succeed(rig, "edit", first, "--at", LATER) == moved
-    refuse(rig, 3, "too late", "send-now", first)
+    refuse(rig, 3, f"is now {moved['id']}", "send-now", first)
     due = succeed(rig, "send-now", moved["id"])
     assert succeed(rig, "send-now", moved["id"]) == due
 
@@ -224,7 +224,7 @@ def test_with_no_channel_a_reminder_warns_fails_and_can_be_retried_once_there_is
 @pytest.mark.parametrize(("command", "when"), [("remind", "--at"), ("snooze", "--until")])
 def test_nothing_is_set_for_a_bad_target_or_with_the_station_down(rig, box, command, when):
     alice = rig.enrol(box)
-    refuse(rig, 2, "target is malformed", command, "lunch", when, "in 1h")
+    refuse(rig, 2, "target is malformed", command, "ak:lunch", when, "in 1h")
     box.go_down()
     refuse(rig, 1, "nothing was", command, TARGET, when, "in 1h")
 

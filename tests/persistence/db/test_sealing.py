@@ -54,8 +54,8 @@ def test_sealed_bytes_open_in_no_other_row_column_or_holder(desk, alice, claim):
         desk.set(target, plan=sealed.plan, scope=sealed.scope, body=sealed.body, frozen_at=1, state="frozen")
         opened = desk.again(target)
         assert (opened.stored_plan, opened.scope, opened.frozen.body) == (None, None, b"")
-    desk.set(source, plan=sealed.body)
-    assert desk.again(source).stored_plan is None
+    desk.set(source, scope=sealed.body)
+    assert desk.again(source).scope is None
     assert desk.load(claim) == [source.id, neighbour.id]
 
 

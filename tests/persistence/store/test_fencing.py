@@ -41,7 +41,7 @@ def writes(desk, claim, work):
     rescope = Rescope(delivery=work.scheduled, check=values.SCOPE_CHECK, reason=None, next_at=None)
     retirement = Retirement(delivery=work.sent, next_at=None)
     return {
-        "record_scopes": lambda: store.record_scopes([(claim, rescope)]),
+        "record_scopes": lambda: store.record_scopes([(claim, rescope)])[0],
         "mark_alone": lambda: store.mark_alone(claim, work.scheduled),
         "postpone": lambda: desk.settle(claim, work.scheduled, Wait(until=desk.future)) != NOTHING,
         "freeze": lambda: desk.freeze(claim, work.scheduled),

@@ -53,9 +53,12 @@ def add(refused, tmp_path):
 
 @pytest.fixture
 def send(refused, alice):
-    return lambda status, cause, *options, text="hello": refused(
-        status, cause, "send", "--json", "--strand", alice.strand_id, "--at", "in 1h", *options, "--", text
-    )
+    def run(status, cause, *options, text="hello"):
+        usual = {"--strand": alice.strand_id, "--at": "in 1h"}
+        others = [word for pair in usual.items() if pair[0] not in options for word in pair]
+        return refused(status, cause, "send", "--json", *others, *options, "--", text)
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -163,7 +166,7 @@ def test_a_bundle_is_not_stored_unless_its_own_station_answers(add, box, make_bo
         ("--max-late", ("--max-late", "5ms")),
         ("nobody", ("--holder", "nobody")),
         ("no holder named", ("--holder", ESCAPE)),
-        ("--help", (f"--{ESCAPE}",)),
+        ("begins with a hyphen", (f"--{ESCAPE}",)),
     ],
 )
 def test_send_refuses_a_malformed_option(send, cause, options):

@@ -35,7 +35,7 @@ def rotate_during_a_submit(rig, box, rotate):
 
 
 def test_after_a_rotation_the_new_key_alone_opens_everything(make_rig, any_url, box, monkeypatch):
-    monkeypatch.setattr("persistence.store.keys._HOLDERS_PER_COMMIT", 1)
+    monkeypatch.setattr("persistence.store.keys._ROWS_PER_COMMIT", 1)
     old, new = new_master_key(), new_master_key()
     make_rig(any_url, master_key=old)
     rig = make_rig(any_url, master_key=f"{new},{old}")

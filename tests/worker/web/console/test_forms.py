@@ -123,7 +123,8 @@ def test_a_bulk_action_leaves_what_came_to_match_after_its_preview_or_ceased_to(
         "cancelled",
         *["scheduled"] * 2,
     ]
-    assert "Cancelled 1 delivery. Left alone: 1 that no longer matched." in page
+    assert "Cancelled 1 delivery." in page
+    assert "Left alone: 1 that no longer matched." in page
 
 
 def test_lateness_is_ranked_and_plotted_on_a_logarithmic_scale(rig, alice):
