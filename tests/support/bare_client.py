@@ -241,10 +241,11 @@ def scope_of(client, strand_id):
     return client.read_event(strand_id.replace(":strand:", ":event:")).json["commit"]["stream_ref"]
 
 
-def pin(client, action, target, home=None, scope=None, **members):
+def pin(client, action, target, home=None, scope=None, realm_id=None, **members):
     home = home or client.holder.strand_id
     payload = {"pin_scope": {"kind": home.split(":")[1], "id": home}, "target_ref": target}
-    unsigned = client.unsigned(kind=f"ak.pin.{action}", **({"scope_ref": scope} if scope else {}))
+    where = {"realm_id": realm_id or client.holder.realm_id} | ({"scope_ref": scope} if scope else {})
+    unsigned = client.unsigned(kind=f"ak.pin.{action}", **where)
     return client.submit(client.sign(unsigned | {"payload": changed(payload, members)}))
 
 

@@ -23,8 +23,8 @@ def test_a_reorder_keeps_the_note_that_an_app_wrote(rig, alice):
         "encryption_context": context,
         "ciphertext": "AAAA",
     }
-    pin(app, "add", strand, strand, rank="a", note=note)
-    moved = pin(app, "reorder", strand, strand, rank="b").json["commit"]["event_ref"]
+    pin(app, "add", strand, strand, realm_id=room.realm_id, rank="a", note=note)
+    moved = pin(app, "reorder", strand, strand, realm_id=room.realm_id, rank="b").json["commit"]["event_ref"]
 
     assert succeed(rig, "pin", "list", strand) == {
         "items": [{"target_ref": strand, "rank": "b", "has_note": True, "event_id": moved}],

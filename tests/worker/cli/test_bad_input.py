@@ -22,7 +22,8 @@ def refused(rig, alice):
     """Runs a command that has to fail with this status, naming `cause`, and change nothing."""
 
     def stored():
-        tables = [table.name for table in metadata.sorted_tables if table.name != "stations"]
+        # These two only remember what a Station has said.
+        tables = sorted(metadata.tables.keys() - {"stations", "directories"})
         return [rig.sql(f"SELECT * FROM {name}") for name in tables], rig.sql("SELECT url FROM stations")
 
     def run(status, cause, *arguments):
