@@ -19,6 +19,7 @@ from dispatch.protocol.ids import token_id
 from dispatch.protocol.messages import text_payload
 from dispatch.protocol.snapshots import StrandState
 from dispatch.station import account_data, events
+from dispatch.station.contacts import list_contacts
 from dispatch.station.pacing import Priority
 from dispatch.station.realm_reads import joined_realms
 from dispatch.station.realms import ScopeFinder
@@ -140,7 +141,7 @@ class Calls:
         return await joined_realms(self.session)
 
     async def strands(self):
-        return await list_strands(self.session, [self.person.realm_id])
+        return await list_strands(self.session, [self.person.realm_id], lambda: list_contacts(self.session))
 
     async def refresh(self):
         """Twice, because a grant is only good if the next refresh can be made from it."""
