@@ -35,7 +35,7 @@ class WebhookReceiver(Served):
         import standardwebhooks
 
         self.secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
-        self._verifier = standardwebhooks.Webhook(self.secret)
+        self._verifier = standardwebhooks.Webhook
         self._refusals = (standardwebhooks.WebhookVerificationError, ValueError)
         self._server = Server(host, port)
         self.url = self._server.url + "/webhook"
@@ -56,7 +56,7 @@ class WebhookReceiver(Served):
     async def handler(self, request: web.BaseRequest) -> web.Response:
         body = await read_body(request, _MAX_BODY_BYTES) or b""
         try:
-            self._verifier.verify(body, dict(request.headers), json_parse=False)
+            self._verifier(self.secret).verify(body, dict(request.headers), json_parse=False)
         except self._refusals:
             verified = False
         else:

@@ -87,13 +87,13 @@ class CommandLine:
         self._world = world
 
     def __getattr__(self, name):
-        async def run(*arguments):
+        async def run(*arguments, **options):
             world = self._world
             async with open_services(world.stepped_store, NoMetrics(), world.settings.policy) as services:
                 commands = Commands(services, world.views, Caller("model", lambda _warning: None))
-                return await getattr(commands, name)(*arguments)
+                return await getattr(commands, name)(*arguments, **options)
 
-        return lambda *arguments: asyncio.run(run(*arguments))
+        return lambda *arguments, **options: asyncio.run(run(*arguments, **options))
 
 
 class Fleet(RuleBasedStateMachine):

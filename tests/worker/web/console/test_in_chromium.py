@@ -375,11 +375,11 @@ def test_it_works_without_its_script(sign_in, holder):
 
 
 def test_the_overview_is_live_through_a_pause_and_says_when_it_is_not(sign_in, served, station, holder):
-    for number in range(200):
+    for number in range(400):
         holder.app.schedule(f"zebra {number}", int(time.time()) // 3600 * 3600 + 7200)
-    wait_until(lambda: len(served.rig.deliveries()) == 200)
+    wait_until(lambda: len(served.rig.deliveries()) == 400)
     person = sign_in(None)
-    person.sees(re.compile(r"200 due.*allows 300 requests a minute.* late", re.DOTALL), "#outlook")
+    person.sees(re.compile(r"400 due.*allows 300 requests a minute.* late", re.DOTALL), "#outlook")
 
     person.press("Pause the fleet", confirm=True)
     person.sees("Sending is paused for the fleet")
@@ -391,7 +391,7 @@ def test_the_overview_is_live_through_a_pause_and_says_when_it_is_not(sign_in, s
     person.check_page()
     person.press("Resume")
     person.sees("for the last 1 message")
-    person.sees("200 due")
+    person.sees("400 due")
     person.check_page()
 
     assert texts(holder) == ["zebra"]
@@ -410,6 +410,7 @@ def test_deliveries_are_filtered_and_changed_in_bulk_after_a_preview(sign_in, se
     person.page.get_by_text("Filters").click()
     person.fill(Holder=holder.name)
     person.field("State").select_option("Failed")
+    person.field("Kind").select_option("send")
     person.check_page()
     person.press("Filter")
     expect(person.page.locator("tbody tr")).to_have_count(3)
