@@ -52,6 +52,8 @@ class Learner:
     accepted: int = 0
     counted_from: int = 0
     has_lesson: bool = False
+    # Whether this run has set the limit already.
+    has_taught: bool = False
 
     def note_accepted(self, count: int, at: int) -> None:
         if count and self.is_refusing and at > self.hold_ends:
@@ -61,7 +63,7 @@ class Learner:
     def note_refusal(self, refusal: RateRefusal, now: int) -> int:
         """Returns until when the Station is throttled."""
         if not self.is_refusing or now - self.hold_ends > MEASURED_FOR:
-            self.is_refusing, self.refused_at = True, now
+            self.is_refusing, self.refused_at, self.has_taught = True, now, False
         # The longer refusals have gone on, the less often it is worth asking.
         guess = 0 if refusal.is_named else min((now - self.refused_at) // 8, _LONGEST_GUESSED_THROTTLE)
         self.hold_ends = max(self.hold_ends, now + max(refusal.wait, guess))
@@ -87,6 +89,10 @@ class Learner:
         is_measured = span <= max(MEASURED_FOR, 2 * refused_for) and self.accepted >= _FEWEST_THAT_TEACH
         if is_measured and (known is None or span <= 1.5 * known.window or refused_for > known.window):
             requests, window = self.accepted, span
+        elif known is not None and self.has_taught:
+            # Asking whether the window has ended, and hearing that it has not, says nothing new about its size.
+            self.shortest_window = min(max(self.shortest_window, refused_for), known.window)
+            return True
         elif known is not None:
             # A raise went too far, or the limit has been lowered.
             recent = {at: n for at, n in spending.items() if at > self.hold_ends - known.window}
@@ -104,6 +110,7 @@ class Learner:
         self.is_confirmed = known is not None and sum(spending.values()) >= known.requests * _USED_UP / 2
         least_raise = 1 if self.is_confirmed else _FIRST_UNCONFIRMED_RAISE
         self.changed_at, self.next_raise = now, max(least_raise, int(requests * _FIRST_RAISE))
+        self.has_taught = True
         return True
 
     def _probe(self, limit: RateLimit, spending: Mapping[int, int], now: int) -> None:

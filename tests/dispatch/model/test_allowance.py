@@ -163,6 +163,18 @@ def test_a_second_refusal_shows_the_limit_and_its_window():
     assert taught().limit(None) == LIMIT
 
 
+def test_refusals_that_name_no_wait_lower_the_limit_once_however_long_they_go_on():
+    ledger, now = taught(), NINE + 5 * MINUTE
+    spend(ledger, 80, now, None)
+
+    for second in range(1, 30, 3):
+        refusal = RateRefusal(SECOND, is_named=False)
+        held_until = ledger.serve(PacerReport(None, refusal=refusal), 0, now + second * SECOND).held_until
+        ledger.serve(PacerReport(None), 0, held_until)
+
+    assert ledger.limit(None).requests == 80
+
+
 def test_a_learnt_limit_that_is_used_up_is_raised_ever_faster():
     ledger = taught()
 
