@@ -16,14 +16,20 @@ from worker.logs import configure_logs
 
 # Besides these, a test is in the system suite if it is marked `system`.
 _SYSTEM_PATHS = (
+    "tests/dispatch/duties/groups/",
+    "tests/dispatch/pipeline/encrypted/",
     "tests/dispatch/pipeline/test_poison.py",
     "tests/fuzz/",
+    "tests/model/",
     "tests/ops/test_fleet.py",
     "tests/ops/test_rules.py",
+    "tests/simulation/",
     "tests/support/test_servers.py",
     "tests/support/test_stepping.py",
     "tests/test_packaging.py",
     "tests/worker/fleet/",
+    "tests/worker/web/console/",
+    "tests/worker/web/test_access.py",
 )
 # Fixtures, and values of parameters, that mean another process.
 _SYSTEM_NEEDS = ("browser", "fleet", "postgres", "redis_server", "solo", "stepping_rig")

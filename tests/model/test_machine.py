@@ -36,13 +36,11 @@ def one_due_plan(world, machine=Fleet):
         fleet.teardown()
 
 
-@pytest.mark.system
 @pytest.mark.parametrize("machine", [Fleet, EncryptedFleet], ids=["plain", "encrypted"])
 def test_the_guarantees_hold_through_any_history(world, machine):
     run_state_machine_as_test(lambda: machine(world), settings=_SEEDED)
 
 
-@pytest.mark.system
 @pytest.mark.parametrize("mishap", [Mishap.CRASH, Mishap.STALL], ids=lambda mishap: mishap.value)
 def test_a_worker_lost_at_any_point_of_replacing_a_stale_event_still_makes_one_message(world, mishap):
     def until_the_successor(fleet, at_refusal=None, at_successor=None):
@@ -65,7 +63,6 @@ def test_a_worker_lost_at_any_point_of_replacing_a_stale_event_still_makes_one_m
         assert len(fleet.holder.messages) == 1, case
 
 
-@pytest.mark.system
 @pytest.mark.parametrize("mishap", [Mishap.CRASH, Mishap.STALL], ids=lambda mishap: mishap.value)
 def test_a_worker_lost_at_any_point_still_makes_exactly_one_message(world, mishap):
     with one_due_plan(world) as fleet:

@@ -41,7 +41,7 @@ def assert_each_was_sent_once(morning):
 
 def load(*arguments, **options):
     chosen = Load(*arguments, **options)
-    return pytest.param(chosen, id=str(chosen), marks=pytest.mark.system if chosen.holders > 20 else ())
+    return pytest.param(chosen, id=str(chosen))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,6 @@ def test_due_work_leaves_about_as_fast_as_the_limit_allows_and_is_never_refused(
     assert refused(morning) == 0
 
 
-@pytest.mark.system
 def test_retiring_and_polls_leave_the_window_to_strands_that_wait_for_a_retry(simulate):
     morning = simulate(Load(300, 4, 2, KINDS, each=25, known_for=120), until_all_are_sent)
 
@@ -74,7 +73,6 @@ def test_retiring_and_polls_leave_the_window_to_strands_that_wait_for_a_retry(si
     assert refused(morning) == 0
 
 
-@pytest.mark.system
 def test_a_known_peak_finds_its_scopes_looked_up_and_the_window_clear(simulate):
     morning = simulate(Load(300, 200, 2, known_for=240), until_all_are_sent)
 

@@ -222,7 +222,6 @@ class History(RuleBasedStateMachine):
         return self.days[int(self.calendar.moment(instant).split()[0])]
 
 
-@pytest.mark.system
 @pytest.mark.timeout(7200 if LONG else 900)
 def test_each_day_gets_the_one_message_that_it_should(any_world):
     seeded = settings(

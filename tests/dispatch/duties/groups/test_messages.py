@@ -2,8 +2,6 @@
 
 import time
 
-import pytest
-
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.groups import GROUP_BROKEN, GROUP_NOT_JOINED
 from tests.support.feed import in_an_hour
@@ -29,7 +27,6 @@ def test_a_welcome_ends_a_wait_that_would_otherwise_last_minutes(make_rig, sqlit
     assert (texts(alice), box.unreadable) == (["hello"], [])
 
 
-@pytest.mark.system
 def test_a_commit_before_the_look_up_is_applied_ahead_so_that_the_message_costs_two_requests(
     rig, box, alice, room
 ):

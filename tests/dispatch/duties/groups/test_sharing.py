@@ -3,8 +3,6 @@
 import threading
 import time
 
-import pytest
-
 from dispatch.duties.groups import following
 from dispatch.model.deliveries import State
 from dispatch.model.groups import Standing
@@ -46,7 +44,6 @@ def test_joining_a_small_group_costs_nine_requests(rig, box, alice, outside):
     )
 
 
-@pytest.mark.system
 def test_a_crowd_that_joins_at_once_keeps_to_a_tight_limit(rig, make_box):
     box = make_box(rate_limit=30, rate_window=0.5, roster_page=1)
     rooms = {
