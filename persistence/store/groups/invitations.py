@@ -38,9 +38,9 @@ _ADD_PACKAGES = Query(
 _MOVE_PACKAGES = Query(
     """
     UPDATE key_packages SET state = v.state FROM {rows}
-    WHERE holder_id = :holder_id AND key_packages.ref = v.ref AND key_packages.state <> 'retired'
+    WHERE key_packages.holder_id = v.holder_id AND key_packages.ref = v.ref AND key_packages.state <> 'retired'
     """,
-    rows="ref text, state text",
+    rows="holder_id bigint, ref text, state text",
 )
 
 _KNOWN_WELCOMES = Query(
@@ -83,8 +83,8 @@ def find_package(tx: Transaction, key: Key, holder_id: int, refs: Collection[str
 def write_packages(tx: Transaction, key: Key, holder_id: int, packages: Sequence[StoredPackage]) -> None:
     new = [(p.ref, p.expires_at, seal_package(key, p)) for p in packages if p.state is PackageState.NEW]
     tx.run(_ADD_PACKAGES, new, holder_id=holder_id)
-    moved = [(p.ref, p.state.value) for p in packages if p.state is not PackageState.NEW]
-    tx.run(_MOVE_PACKAGES, moved, holder_id=holder_id)
+    moved = [(holder_id, p.ref, p.state.value) for p in packages if p.state is not PackageState.NEW]
+    tx.run(_MOVE_PACKAGES, moved)
 
 
 def delete_packages(tx: Transaction, holder_id: int, refs: Collection[str]) -> None:

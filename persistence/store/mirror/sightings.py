@@ -82,7 +82,7 @@ _SAVE_ENTRIES = Query(
 )
 
 _CLEAR_DOUBT = Query(
-    "UPDATE entries SET doubted = false FROM {rows} WHERE holder_id = :holder_id AND entries.key = v.entry_key",
+    "UPDATE entries SET doubted = false WHERE holder_id = :holder_id AND key IN (SELECT v.entry_key FROM {rows})",
     rows="entry_key text",
 )
 
@@ -92,7 +92,7 @@ _UNSNOOZE = Query(
     UPDATE deliveries SET due_at = {now}, wake_at = {now}, limits_from = {now}, reason = NULL
     FROM {rows}
     WHERE deliveries.lane = v.lane AND holder_id + 0 = :holder_id AND finished_at IS NULL
-      AND state = 'scheduled' AND reason = :reason
+      AND state = 'scheduled' AND reason || '' = :reason
     RETURNING due_at
     """,
     rows="lane text",
@@ -118,9 +118,9 @@ _END = Query(
     """
     UPDATE deliveries
     SET state = v.state, reason = v.reason, finished_at = {now}, scope_due_at = NULL, uncounted = true
-    FROM {rows} WHERE holder_id = :holder_id AND deliveries.id = v.id
+    FROM {rows} WHERE deliveries.holder_id = v.holder_id AND deliveries.id = v.id
     """,
-    rows="id text, state text, reason text",
+    rows="holder_id bigint, id text, state text, reason text",
 )
 
 _RETARGET = Query(
@@ -128,9 +128,9 @@ _RETARGET = Query(
     UPDATE deliveries
     SET revision = coalesce(v.revision, deliveries.revision),
         retire_at = CASE WHEN v.revision IS NOT NULL THEN coalesce(retire_at, {now}) END
-    FROM {rows} WHERE holder_id = :holder_id AND deliveries.id = v.id
+    FROM {rows} WHERE deliveries.holder_id = v.holder_id AND deliveries.id = v.id
     """,
-    rows="id text, revision bigint",
+    rows="holder_id bigint, id text, revision bigint",
 )
 
 
@@ -167,11 +167,13 @@ def apply_sightings(tx: Transaction, keyring: Keyring, holder: Any, sightings: S
 
 
 def _apply(tx: Transaction, holder_id: int, key: Key, changes: Sequence[Change]) -> None:
-    ends = [(end.id, end.state.value, end.reason) for end in changes if isinstance(end, End)]
-    tx.run(_END, ends, holder_id=holder_id)
-    retargets = [(change.id, change.revision) for change in changes if isinstance(change, Retarget)]
-    tx.run(_RETARGET, retargets, holder_id=holder_id)
-    wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now) for _, revision in retargets if revision])
+    ends = [(holder_id, end.id, end.state.value, end.reason) for end in changes if isinstance(end, End)]
+    tx.run(_END, ends)
+    retargets = [
+        (holder_id, change.id, change.revision) for change in changes if isinstance(change, Retarget)
+    ]
+    tx.run(_RETARGET, retargets)
+    wake_duties(tx, [(holder_id, Duty.RETIRE, tx.now) for *_, revision in retargets if revision])
     schedules = [change for change in changes if isinstance(change, Schedule)]
     rows = [
         (

@@ -20,7 +20,7 @@ _WAKE_LANES = Query(
     """
     UPDATE deliveries SET wake_at = due_at
     FROM {rows}
-    WHERE deliveries.lane = v.lane AND holder_id = :holder_id AND finished_at IS NULL
+    WHERE deliveries.lane = v.lane AND holder_id + 0 = :holder_id AND finished_at IS NULL
       AND state = 'scheduled' AND wake_at > due_at AND failures = 0
     RETURNING duty, due_at
     """,

@@ -1,4 +1,11 @@
-from persistence.db.queries import Query
+import importlib
+import pkgutil
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+
+import persistence
+from persistence.db.queries import Query, add_sqlite_functions
 
 ECHO = Query(
     "SELECT v.number, v.small, v.flag, v.words, v.data FROM {rows} ORDER BY v.number",
@@ -16,3 +23,27 @@ def test_a_batch_reaches_the_database_as_it_was_given(desk):
 
     with desk.database.transaction(writes=False) as tx:
         assert [tuple(row) for row in tx.run(ECHO, rows)] == rows
+
+
+def queries_with_rows():
+    names = [found.name for found in pkgutil.walk_packages(persistence.__path__, "persistence.")]
+    for module in (importlib.import_module(name) for name in names if "migrations" not in name):
+        for name, query in vars(module).items():
+            if isinstance(query, Query) and "json_each(:v)" in query.sqlite.text:
+                yield f"{module.__name__}.{name}", query
+
+
+def test_sqlite_never_reads_a_batch_again_for_each_row_of_a_table(sqlite_url):
+    queries, quadratic = dict(queries_with_rows()), []
+    with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as connection:
+        add_sqlite_functions(connection)
+        for name, query in queries.items():
+            plan = connection.execute(f"EXPLAIN QUERY PLAN {query.sqlite.text}", defaultdict(lambda: "[]"))
+            loops = defaultdict(list)
+            for _, parent, _, step in plan:
+                if step.startswith(("SCAN", "SEARCH")):
+                    loops[parent].append(step)
+            quadratic += [name for _, *inner in loops.values() if "json_each" in str(inner)]
+
+    assert len(queries) > 50
+    assert quadratic == []
