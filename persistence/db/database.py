@@ -22,6 +22,7 @@ from persistence.db.queries import EachRow, Query, add_sqlite_functions, sqlite_
 from persistence.db.urls import URL_SETTING, parse_url, servers_of
 
 _OLDEST_SQLITE = (3, 36)
+_LONGEST_GAP = 0.1
 _OLDEST_POSTGRESQL = 12
 _POOL_SIZE = 8
 _DISK_FULL = "53100"
@@ -104,6 +105,9 @@ class Database:
         self.deadlines = Deadlines()
         if self.is_postgresql:
             self.deadlines.watch(self.engine)
+        # Set in a process that strangers can keep busy.
+        self.leaves_gaps = False
+        self._next_write_at = 0.0
         # SQLite has one writer and makes the others sleep and poll. A lock hands over at once.
         self._writing: AbstractContextManager[object] = (
             nullcontext() if self.is_postgresql else threading.Lock()
@@ -129,7 +133,8 @@ class Database:
         else:
             opening = "BEGIN IMMEDIATE" if writes else "BEGIN"
         turn = self._writing if writes else nullcontext()
-        with self.explaining_errors(), turn, self._begin(opening) as connection:
+        gap = self._gap() if writes and self.leaves_gaps and not self.is_postgresql else nullcontext()
+        with self.explaining_errors(), turn, gap, self._begin(opening) as connection:
             if slow:
                 self.deadlines.lift(connection)
             yield Transaction(connection, self.is_postgresql)
@@ -164,6 +169,17 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _gap(self) -> Iterator[None]:
+        """Another process only polls for SQLite's lock, and would never find it free between writes that queue."""
+        time.sleep(max(0, self._next_write_at - time.monotonic()))
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            ended = time.monotonic()
+            self._next_write_at = ended + min(ended - began, _LONGEST_GAP)
 
     def _begin(self, opening: str, is_retry: bool = False) -> Connection:
         """The opening statement doubles as the check that the server has not dropped a pooled connection.

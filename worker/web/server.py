@@ -46,6 +46,7 @@ class Server:
         self._settings = settings
         self._listener = listener
         self._store = open_store(settings)
+        self._store.database.leaves_gaps = True
         self._is_stopping = False
         self._uvicorn: uvicorn.Server | None = None
 
