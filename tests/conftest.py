@@ -16,7 +16,9 @@ from worker.logs import configure_logs
 
 # Besides these, a test is in the system suite if it is marked `system`.
 _SYSTEM_PATHS = (
-    "tests/dispatch/duties/groups/",
+    "tests/dispatch/commands/test_pausing.py",
+    "tests/dispatch/duties/",
+    "tests/dispatch/enrolment/",
     "tests/dispatch/pipeline/encrypted/",
     "tests/dispatch/pipeline/test_poison.py",
     "tests/fuzz/",
@@ -27,6 +29,7 @@ _SYSTEM_PATHS = (
     "tests/support/test_servers.py",
     "tests/support/test_stepping.py",
     "tests/test_packaging.py",
+    "tests/worker/cli/test_moving.py",
     "tests/worker/fleet/",
     "tests/worker/web/console/",
     "tests/worker/web/test_access.py",
