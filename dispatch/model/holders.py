@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from dispatch.model.bundle import Bundle
 from dispatch.model.channels import Channel
@@ -15,6 +15,9 @@ from dispatch.protocol.ids import AccountId
 from dispatch.protocol.key_packages import Device
 from dispatch.protocol.signing import SigningKey
 from dispatch.when.times import find_zone
+
+# Each claim reads its holder afresh, so a process keeps the opened bundles and keys of this many.
+HOLDERS_REMEMBERED = 4096
 
 PAUSED_BY_HAND = "paused_by_hand"
 # What is stored of the holder does not open, or is not valid. Adding the bundle again mends either.
@@ -105,8 +108,7 @@ class Holder:
 
     @cached_property
     def signer(self) -> Signer:
-        key = SigningKey(from_b64u(self.bundle.device_key, "the device key"))
-        return Signer(f"{self.bundle.did}#{self.bundle.device_id}", key)
+        return Signer(f"{self.bundle.did}#{self.bundle.device_id}", _device_key(self.bundle.device_key))
 
     @cached_property
     def device(self) -> Device:
@@ -114,7 +116,7 @@ class Holder:
 
     @cached_property
     def dpop_key(self) -> DpopKey:
-        return DpopKey(from_b64u(self.bundle.dpop_key, "the DPoP key"))
+        return _dpop_key(self.bundle.dpop_key)
 
     @cached_property
     def recovery_key(self) -> bytes | None:
@@ -145,6 +147,16 @@ class HolderView:
     grant_has_expired: bool
     # Some entries are under an account secret that the bundle does not have.
     lacks_secret: bool
+
+
+@lru_cache(maxsize=HOLDERS_REMEMBERED)
+def _device_key(seed: str) -> SigningKey:
+    return SigningKey(from_b64u(seed, "the device key"))
+
+
+@lru_cache(maxsize=HOLDERS_REMEMBERED)
+def _dpop_key(seed: str) -> DpopKey:
+    return DpopKey(from_b64u(seed, "the DPoP key"))
 
 
 def last_quarter_at(half_life_at: int, expires_at: int) -> int:

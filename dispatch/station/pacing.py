@@ -22,6 +22,8 @@ _NO_LIMIT_LIFETIME = MINUTE
 _WINDOWS_OF_PATIENCE = 4
 # Where no limit is known, hundreds of polls that left together would all be refused before the first 429 was heard.
 _BETWEEN_POLLS = 4
+# Those of this many milliseconds leave together, and so end together. Waking up costs a process more than a poll does.
+_POLLS_TOGETHER_FOR = 32
 
 QueueOrder = tuple[int, ...]
 
@@ -152,10 +154,10 @@ class Pacer:
             self._reporting.cancel()
 
     async def _await_turn_to_poll(self) -> None:
-        now = asyncio.get_running_loop().time()
+        now = asyncio.get_running_loop().time() * 1000
         turn = max(now, self._next_poll_at)
-        self._next_poll_at = turn + _BETWEEN_POLLS / 1000
-        await asyncio.sleep(turn - now)
+        self._next_poll_at = turn + _BETWEEN_POLLS
+        await asyncio.sleep(max(0, turn - turn % _POLLS_TOGETHER_FOR - now) / 1000)
 
     def _keep_reporting(self) -> None:
         if self._serve and (self._reporting is None or self._reporting.done()):

@@ -3,10 +3,9 @@
 import sqlite3
 import threading
 import time
-from collections import namedtuple
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from persistence.db.deadlines import Deadlines
 from persistence.db.disk import disk_full, is_full
 from persistence.db.moved import WRITE_REFUSAL, moved_away
 from persistence.db.queries import EachRow, Query, add_sqlite_functions, sqlite_rows
+from persistence.db.statements import fetch
 from persistence.db.urls import URL_SETTING, parse_url, servers_of
 
 _OLDEST_SQLITE = (3, 36)
@@ -34,13 +34,13 @@ _LOCK_TIMEOUTS = {LockWait.LONG: "", LockWait.BRIEF: "100ms", LockWait.NONE: "20
 # Everything is local to the transaction, so it also holds behind a pooler. A stricter commit level than
 # ours is kept. A stopped worker's open transaction is ended, or its locks would outlive its lease.
 _BEGIN_POSTGRESQL = """
-    SELECT set_config('synchronous_commit', CASE
+    SELECT concat(set_config('synchronous_commit', CASE
                WHEN NOT {durable} THEN 'off'
                WHEN current_setting('synchronous_commit') = 'remote_apply' THEN 'remote_apply'
                ELSE 'on' END, true),
            set_config('statement_timeout', '{timeout}', true),
            set_config('idle_in_transaction_session_timeout', '{idle}', true),
-           set_config('jit', 'off', true) {plans} {locks}
+           set_config('jit', 'off', true) {plans} {locks})
 """
 # A burst turns the statistics upside down within seconds. Writes always want index look-ups, row by row.
 _INDEX_PLANS = ", set_config('plan_cache_mode', 'force_generic_plan', true)" + "".join(
@@ -59,12 +59,6 @@ _POSTGRESQL_CONNECTION = {
 _NOW = Query("SELECT {now} AS now")
 
 
-@cache
-def _row_maker(columns: tuple[str, ...]) -> Callable[[Sequence[Any]], Any]:
-    """A named tuple's attributes are read several times as fast as those of SQLAlchemy's rows."""
-    return partial(tuple.__new__, namedtuple("Row", columns, rename=True))
-
-
 class Transaction:
     def __init__(self, connection: Connection, is_postgresql: bool) -> None:
         self.connection = connection
@@ -78,8 +72,7 @@ class Transaction:
             if not rows:
                 return ()
             parameters |= query.postgresql_rows(rows) if self.is_postgresql else sqlite_rows(rows)
-        result = self.connection.execute(query.postgresql if self.is_postgresql else query.sqlite, parameters)
-        return list(map(_row_maker(tuple(result.keys())), result.all())) if result.returns_rows else ()
+        return fetch(self.connection, query.for_psycopg if self.is_postgresql else query.sqlite, parameters)
 
     def run_for_each(self, query: EachRow, rows: Sequence[Sequence[Any]]) -> Sequence[Any]:
         if self.is_postgresql:
@@ -129,7 +122,7 @@ class Database:
         A read that is `by_index` gets the plans that writes get.
         """
         if self.is_postgresql:
-            opening = _postgresql_opening(durable, slow, by_index or writes)
+            opening = _postgresql_opening(durable, slow, by_index or writes, lock_wait())
         else:
             opening = "BEGIN IMMEDIATE" if writes else "BEGIN"
         turn = self._writing if writes else nullcontext()
@@ -226,10 +219,11 @@ class Database:
         )
 
 
-def _postgresql_opening(durable: bool, slow: bool, by_index: bool) -> str:
+@cache
+def _postgresql_opening(durable: bool, slow: bool, by_index: bool, wait: LockWait) -> str:
     limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
     plans = _INDEX_PLANS if by_index and not slow else ""
-    timeout = _LOCK_TIMEOUTS[lock_wait()]
+    timeout = _LOCK_TIMEOUTS[wait]
     locks = timeout and f", set_config('lock_timeout', '{timeout}', true)"
     return _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
 

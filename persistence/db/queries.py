@@ -7,9 +7,8 @@ the query, so that a whole batch is one statement. Text inside `/*pg ... */` is 
 import json
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
-
-from sqlalchemy import text
 
 from persistence.db.arrays import Array
 
@@ -17,6 +16,7 @@ from persistence.db.arrays import Array
 _POSTGRESQL_NOW = "CAST(floor(date_part('epoch', statement_timestamp()) * 1000) AS bigint)"
 _SQLITE_NOW = "CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS INTEGER)"
 _POSTGRESQL_ONLY = re.compile(r"/\*pg(.*?)\*/", re.DOTALL)
+_PARAMETER = re.compile(r"(?<![:\w]):(\w+)")
 
 
 class Query:
@@ -31,8 +31,12 @@ class Query:
             for index, (name, kind) in enumerate(columns)
         )
         each = f"(SELECT {members} FROM json_each(:v)) AS v"
-        self.postgresql = text(_POSTGRESQL_ONLY.sub(r"\1", sql).format(now=_POSTGRESQL_NOW, rows=unnest))
-        self.sqlite = text(_POSTGRESQL_ONLY.sub("", sql).format(now=_SQLITE_NOW, rows=each))
+        self.postgresql = _POSTGRESQL_ONLY.sub(r"\1", sql).format(now=_POSTGRESQL_NOW, rows=unnest)
+        self.sqlite = _POSTGRESQL_ONLY.sub("", sql).format(now=_SQLITE_NOW, rows=each)
+
+    @cached_property
+    def for_psycopg(self) -> str:
+        return _PARAMETER.sub(r"%(\1)s", self.postgresql.replace("%", "%%"))
 
     def named(self, row: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self._types, row, strict=True))

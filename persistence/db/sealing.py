@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from dispatch.errors import BrokenSeal, DamagedHolder
-from dispatch.model.holders import BUNDLE_DAMAGED
+from dispatch.model.holders import BUNDLE_DAMAGED, HOLDERS_REMEMBERED
 
 KEY_BYTES = 32
 _FORMAT = b"\x01"
@@ -50,7 +50,7 @@ class Keyring:
         self._keys = _by_id(secrets)
         self._reread = reread
         self.newest_id = next(iter(self._keys))
-        self.data_key = lru_cache(maxsize=4096)(self._data_key)
+        self.data_key = lru_cache(maxsize=HOLDERS_REMEMBERED)(self._data_key)
 
     def key_of(self, holder_row: Any) -> Key:
         return self.data_key(holder_row.master_key_id, holder_row.data_key)

@@ -6,6 +6,8 @@ from copy import copy
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from sqlalchemy import text
+
 from dispatch.model.deliveries import Kind
 from persistence.db.database import Database, Transaction
 from persistence.db.queries import Query
@@ -136,7 +138,7 @@ class Reading:
     def gaps(self, selection: Selection, longest_pause: int) -> Iterator[Any]:
         """Gaps come by holder and then by time. They are streamed, since one outage leaves a gap for every holder."""
         with self._tx.connection.execute(
-            _GAPS.postgresql if self._tx.is_postgresql else _GAPS.sqlite,
+            text(_GAPS.postgresql if self._tx.is_postgresql else _GAPS.sqlite),
             {**asdict(selection), "now": self.now, "stale_before": self.now - longest_pause},
             execution_options={"yield_per": _GAPS_PER_FETCH},
         ) as result:

@@ -14,12 +14,12 @@ from enum import Enum
 from types import SimpleNamespace
 
 import pytest
-from sqlalchemy import event
 
 from dispatch.errors import SendlaterError, StoreUnavailable
 from dispatch.station.transport import Reply, Transport
 from dispatch.when.durations import MINUTE
 from persistence.db.queries import Query
+from persistence.db.statements import fetch
 
 
 class Time:
@@ -177,15 +177,17 @@ def stepped_world(rig):
     thread.start()
     world = World(rig, network)
     database, now = rig.store.database, Query("{now}")
-    database_clock = (now.postgresql if database.is_postgresql else now.sqlite).text
+    database_clock = now.postgresql if database.is_postgresql else now.sqlite
 
-    @event.listens_for(database.engine, "before_cursor_execute", retval=True)
-    def tell_the_time(_connection, _cursor, statement, parameters, *_):
-        return statement.replace(database_clock, f"CAST({world.time.now()} AS bigint)"), parameters
+    def fetch_at_our_time(connection, sql, parameters):
+        return fetch(
+            connection, sql.replace(database_clock, f"CAST({world.time.now()} AS bigint)"), parameters
+        )
 
     station_time = SimpleNamespace(time=world.time.seconds, monotonic=time.monotonic)
     try:
         with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("persistence.db.database.fetch", fetch_at_our_time)
             patch.setattr("dispatch.runtime.services.Clock", lambda _: world.time)
             patch.setattr("dispatch.runtime.services.Transport", lambda *_: _SteppedTransport(world))
             patch.setattr("dispatch.model.retries.random", SimpleNamespace(uniform=max))

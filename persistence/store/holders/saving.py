@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -62,13 +63,18 @@ def add_or_replace(
     else:
         holder_id = _replace(tx, keyring, bundle, known_id, values)
     align_membership(tx, keyring, holder_id, bundle)
-    start_duties(tx, holder_id)
+    start_duties(tx, holder_id, _first_duties(bundle) if known_id is None else Duty)
     return holder_id
 
 
-def start_duties(tx: Transaction, holder_id: int) -> None:
+def _first_duties(bundle: Bundle) -> list[Duty]:
+    """The others work on deliveries and series, and whatever makes one of those wakes them."""
+    return [Duty.REFRESH, Duty.FEED, Duty.SYNC, *([Duty.GROUPS] if bundle.recovery_public_key else [])]
+
+
+def start_duties(tx: Transaction, holder_id: int, due: Iterable[Duty] = Duty) -> None:
     tx.run(_ADD_DUTIES, [(duty.value,) for duty in Duty], holder_id=holder_id)
-    wake_duties(tx, ((holder_id, duty, tx.now) for duty in Duty))
+    wake_duties(tx, ((holder_id, duty, tx.now) for duty in due))
     retry_groups(tx, holder_id)
 
 

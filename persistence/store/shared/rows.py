@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from dispatch.errors import DamagedHolder, command
@@ -11,6 +12,7 @@ from dispatch.model.deliveries import Delivery, Frozen, Kind, ScopeCheck, State
 from dispatch.model.holders import (
     BUNDLE_DAMAGED,
     CHANNEL_DAMAGED,
+    HOLDERS_REMEMBERED,
     Checkpoint,
     Coverage,
     FeedPosition,
@@ -50,10 +52,15 @@ def to_checkpoint(row: Any) -> Checkpoint:
 
 def to_bundle(row: Any, key: Key) -> Bundle:
     with suppress(ValueError):
-        return Bundle.model_validate_json(key.open(row.bundle, "bundle") or b"")
+        return _open_bundle(key, row.bundle)
     raise DamagedHolder(
         f"The stored credentials of {row.name} are damaged", "add the holder's bundle again", BUNDLE_DAMAGED
     )
+
+
+@lru_cache(maxsize=HOLDERS_REMEMBERED)
+def _open_bundle(key: Key, sealed: bytes) -> Bundle:
+    return Bundle.model_validate_json(key.open(sealed, "bundle") or b"")
 
 
 def to_channel(row: Any, key: Key) -> Channel | None:

@@ -29,7 +29,7 @@ def queries_with_rows():
     names = [found.name for found in pkgutil.walk_packages(persistence.__path__, "persistence.")]
     for module in (importlib.import_module(name) for name in names if "migrations" not in name):
         for name, query in vars(module).items():
-            if isinstance(query, Query) and "json_each(:v)" in query.sqlite.text:
+            if isinstance(query, Query) and "json_each(:v)" in query.sqlite:
                 yield f"{module.__name__}.{name}", query
 
 
@@ -38,7 +38,7 @@ def test_sqlite_never_reads_a_batch_again_for_each_row_of_a_table(sqlite_url):
     with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"))) as connection:
         add_sqlite_functions(connection)
         for name, query in queries.items():
-            plan = connection.execute(f"EXPLAIN QUERY PLAN {query.sqlite.text}", defaultdict(lambda: "[]"))
+            plan = connection.execute(f"EXPLAIN QUERY PLAN {query.sqlite}", defaultdict(lambda: "[]"))
             loops = defaultdict(list)
             for _, parent, _, step in plan:
                 if step.startswith(("SCAN", "SEARCH")):
