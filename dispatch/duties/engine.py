@@ -57,7 +57,13 @@ class Engine:
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, Priority.SYNC, yields_to_submits=True),
             DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, Priority.LOOKUP),
             DutySpec(
-                Duty.RETIRE, partial(retire_duty, services), 16, Priority.UPKEEP, yields_to_submits=True
+                Duty.RETIRE,
+                partial(retire_duty, services),
+                48,
+                Priority.UPKEEP,
+                # Under a steady load, more at once would make the messages that are due just then late.
+                claims_per_query=16,
+                yields_to_submits=True,
             ),
         )
         self._runners = {spec.duty: DutyRunner(services, spec) for spec in specs}

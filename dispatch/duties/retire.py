@@ -48,10 +48,11 @@ async def retire_duty(services: Services, claim: Claim) -> int | None:
 
 
 async def _retire(services: Services, session: Session, delivery: Delivery) -> _Progress:
-    if delivery.state is not State.UNKNOWN and delivery.entry_key:
-        return await _delete_plan(services, session, delivery, delivery.entry_key)
-    if delivery.frozen and delivery.frozen.event_id and not delivery.superseded:
-        return await _look_again(services, session, delivery, delivery.frozen.event_id)
+    async with session.link.retirements:
+        if delivery.state is not State.UNKNOWN and delivery.entry_key:
+            return await _delete_plan(services, session, delivery, delivery.entry_key)
+        if delivery.frozen and delivery.frozen.event_id and not delivery.superseded:
+            return await _look_again(services, session, delivery, delivery.frozen.event_id)
     return _Progress(Retirement(delivery, None))
 
 

@@ -18,12 +18,12 @@ from dispatch.ports.calls import call_store, store_threads
 from dispatch.runtime.services import Services
 from dispatch.station.link import StationLink
 
-_CLAIMS_PER_QUERY = 64
 _SECOND_LOOK_AFTER = 0.05
 # Every duty of every process looks for a holder who stays locked, and at the first pace that would fill a core.
 _LONGEST_BETWEEN_LOOKS = 0.4
 # A pause lets housekeeping gather, or each job that ends would cost a query for the next.
 _BETWEEN_CLAIMS = 0.03
+_WHILE_GIVING_WAY = 0.25
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
 _FULL_STATIONS = 16
 
@@ -39,13 +39,17 @@ class DutySpec:
     # How many milliseconds before its due time a holder is claimed.
     ahead: int = 0
     lanes_per_station: float = inf
+    claims_per_query: int = 64
     yields_to_submits: bool = False
     # Its claims go on for hours, so one heartbeat keeps them all.
     claims_last: bool = False
 
     def skips(self, link: StationLink) -> bool:
         is_spent = self.priority is not None and link.pacer.wait_for(self.priority) > 0
-        return is_spent or (self.yields_to_submits and link.is_busy)
+        return is_spent or self.gives_way(link)
+
+    def gives_way(self, link: StationLink) -> bool:
+        return self.yields_to_submits and link.is_busy
 
 
 class DutyRunner:
@@ -118,7 +122,7 @@ class DutyRunner:
     async def _claim(self) -> bool:
         services, spec = self._services, self.spec
         limit = min(
-            _CLAIMS_PER_QUERY,
+            spec.claims_per_query,
             spec.holders_per_station,
             spec.holders_per_station * _FULL_STATIONS - len(self._jobs),
         )
@@ -129,6 +133,9 @@ class DutyRunner:
                 services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
             )
         claims = claimed.claims
+        if any(map(spec.gives_way, services.links.values())):
+            # Every process that shared a burst goes on to the work that waited for it, whichever gets the ticks.
+            self._look_within(_WHILE_GIVING_WAY)
         if claimed.passed_over:
             # A holder's duties lock each other out, and left to the ticks they would start a second apart.
             self._look_within(self._look_again_after)

@@ -14,6 +14,8 @@ from dispatch.station.session import Session
 
 # About how many listed entries cost as much as one request.
 _ENTRIES_PER_REQUEST = 50
+# The same where the processor is what runs short. Each holder then gets one turn from a list, however long it is.
+_ENTRIES_PER_REQUEST_WHEN_BUSY = 8
 # Half of a confirm's life is kept for authoring and the freeze.
 _SHARED_FOR = CONFIRM_LIFETIME // 2
 
@@ -66,7 +68,10 @@ class Confirmer:
             return listing
         if not self._list_is_usable or (due := self._count_due()) < FEWEST_FOR_A_LIST:
             return None
-        if self._session.holder.checkpoint.entry_count > due * _ENTRIES_PER_REQUEST:
+        link = self._session.link
+        is_busy = link.is_busy and link.pacer.limit is None
+        worth = due * (_ENTRIES_PER_REQUEST_WHEN_BUSY if is_busy else _ENTRIES_PER_REQUEST)
+        if self._session.holder.checkpoint.entry_count > worth:
             return None
         began_at = self._clock.now()
         self._listing = _Listing(began_at, asyncio.create_task(self._list(began_at)))

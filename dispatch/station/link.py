@@ -67,6 +67,8 @@ class StationLink:
         self.health = Health()
         self._delivery_slots = asyncio.Semaphore(_DELIVERY_SLOTS)
         self._busy_until = 0
+        # Retirements then need no more connections than the deliveries before them have left open.
+        self.retirements = asyncio.Semaphore(_DELIVERY_SLOTS)
         self.baseline_polls = asyncio.Semaphore(_BASELINE_POLLS)
         # A scope is encrypted for good, so this outranks any earlier answer that a delivery carries.
         self.encrypted_scopes: set[Scope] = set()

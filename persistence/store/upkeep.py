@@ -19,7 +19,7 @@ from persistence.store.shared.locks import fence, lock_or_fence, standing
 from persistence.store.shared.notices import notify
 from persistence.store.shared.part import Part
 from persistence.store.shared.pins import realign_pins
-from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_scope, to_delivery
+from persistence.store.shared.rows import DELIVERY_COLUMNS, DELIVERY_WITHOUT_BYTES, seal_scope, to_delivery
 from persistence.store.shared.sql import (
     CLOCKS_AGREE,
     DELETE_ATTEMPTS,
@@ -36,18 +36,18 @@ _SHORTEST_TOMBSTONE_LIFE = DAY
 _SHORTEST_GAP_LIFE = 400 * DAY
 
 
-def _due_by(column: str) -> EachRow:
+def _due_by(column: str, selected: str) -> EachRow:
     return EachRow(
         f"""
-        SELECT {DELIVERY_COLUMNS} FROM {{v}} deliveries AS d
+        SELECT {selected} FROM {{v}} deliveries AS d
         WHERE d.holder_id = v.holder_id AND d.{column} <= {{now}} ORDER BY d.{column}
         """,
         rows="holder_id bigint, room int",
     )
 
 
-_DUE_FOR_SCOPE_CHECK = _due_by("scope_due_at")
-_DUE_FOR_RETIREMENT = _due_by("retire_at")
+_DUE_FOR_SCOPE_CHECK = _due_by("scope_due_at", DELIVERY_COLUMNS)
+_DUE_FOR_RETIREMENT = _due_by("retire_at", DELIVERY_WITHOUT_BYTES)
 
 _RECORD_SCOPES = Query(
     f"""

@@ -27,12 +27,14 @@ from persistence.db.sealing import Key
 # For `holders AS h JOIN stations AS s`.
 HOLDER_COLUMNS = "h.*, s.url, s.service_id, s.trust_domain, s.gate_url, s.login_methods, s.held_until"
 
-DELIVERY_COLUMNS = """
+_UNSEALED_COLUMNS = """
     d.pk, d.holder_id, d.id, d.kind, d.state, d.reason, d.lane, d.due_at, d.wake_at, d.limits_from, d.max_late,
-    d.finished_at, d.entry_key, d.revision, d.plan, d.scope, d.frozen_at, d.event_id, d.message_id, d.digest,
-    d.body, d.attempt_count, d.attempt_open, d.may_have_landed, d.failures, d.takeovers, d.crashes,
-    d.superseded, d.doubt_waived
+    d.finished_at, d.entry_key, d.revision, d.frozen_at, d.event_id, d.message_id, d.digest, d.attempt_count,
+    d.attempt_open, d.may_have_landed, d.failures, d.takeovers, d.crashes, d.superseded, d.doubt_waived
 """
+DELIVERY_COLUMNS = f"{_UNSEALED_COLUMNS}, d.plan, d.scope, d.body"
+# A delivery as if its bytes had been erased, for work that would not use them.
+DELIVERY_WITHOUT_BYTES = f"{_UNSEALED_COLUMNS}, NULL AS plan, NULL AS scope, NULL AS body"
 
 
 def to_identity(row: Any) -> StationIdentity:
