@@ -67,10 +67,11 @@ _UNLEASED = f"""
     WHERE u.duty = :duty AND u.leased_until <= {{now}} AND u.kept_by IS NULL AND NOT {is_held("u.duty")}
 """
 # The EXISTS spares a walk through every due holder when all Stations are skipped or paused.
+# With `= 0` for `< 1`, the planner would expect hardly any holders to pass, and begin by reading them all.
 _LONGEST_DUE_FIRST = f"""
     AND EXISTS (
         SELECT 1 FROM stations AS s WHERE strpos(:skipped, ',' || s.id || ',') = 0 AND NOT {is_held(":duty")})
-    AND u.due_at <= {{now}} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') = 0
+    AND u.due_at <= {{now}} + :ahead AND strpos(:skipped, ',' || h.station_id || ',') < 1
     ORDER BY u.due_at, u.holder_id
 """
 _CLAIM_COLUMNS = f"{HOLDER_COLUMNS}, u.due_at, u.token, u.leased_until, u.memo"

@@ -30,6 +30,17 @@ _ADD_DUTIES = Query(
 
 _LOCK_BY_NAME = Query("SELECT id FROM holders WHERE name = :name /*pg FOR NO KEY UPDATE */")
 
+_SAME_ACCOUNT = "h.principal_id = :principal AND s.service_id = :service"
+_BY_ACCOUNT_OR_NAME = Query(
+    f"""
+    SELECT h.id, h.name, true AS same_account FROM stations AS s CROSS JOIN holders AS h
+    WHERE h.station_id = s.id AND {_SAME_ACCOUNT}
+    UNION ALL
+    SELECT h.id, h.name, {_SAME_ACCOUNT} FROM holders AS h JOIN stations AS s ON s.id = h.station_id
+    WHERE h.name = :name
+    """
+)
+
 # After a new data key, the next sync takes these entries for news, and seals their plans anew.
 _READ_PLANS_AGAIN = Query(
     """
@@ -169,11 +180,9 @@ def _record_station(tx: Transaction, identity: StationIdentity) -> int:
 
 def _find_known(tx: Transaction, bundle: Bundle) -> int | None:
     account = bundle.account_id
-    same_account = (holders.c.principal_id == account.principal_id) & (
-        stations.c.service_id == account.station_id
+    rows = tx.run(
+        _BY_ACCOUNT_OR_NAME, principal=account.principal_id, service=account.station_id, name=bundle.name
     )
-    found = select(holders.c.id, holders.c.name, same_account.label("same_account")).join(stations)
-    rows = tx.execute(found.where(same_account | (holders.c.name == bundle.name))).all()
     with_name = command("holder add", "name")
     for row in rows:
         if row.name != bundle.name:

@@ -1,9 +1,6 @@
 """The mirror of each holder's entries, and how far it has been read: the checkpoint and the feed's cursor."""
 
 from collections.abc import Sequence
-from typing import Any
-
-from sqlalchemy import func, update
 
 from dispatch.model.claims import Claim, Duty
 from dispatch.model.deliveries import Delivery
@@ -13,14 +10,12 @@ from dispatch.model.mirror import PLAN_DELETED, RESCHEDULED, KnownEntry, reminde
 from dispatch.ports.mirror import MirrorStore, OwnPlan, SyncReport, Vacancy
 from dispatch.protocol.plans import Plan
 from dispatch.when.durations import SECOND
-from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.store.mirror.sightings import apply_sightings
 from persistence.store.shared.locks import fence, holder_row, lock_or_fence
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import seal_scope, to_checkpoint
 from persistence.store.shared.wakeups import wake_duties
-from persistence.tables import holders
 
 # A new baseline makes a list needless, unless it does not come.
 _TIME_FOR_A_BASELINE = 30 * SECOND
@@ -53,6 +48,24 @@ _RECORD_GAP = Query(
       AND (coverage <> 'complete' OR :as_of - coalesce(last_complete_at, added_at) > CAST(:longest_pause AS bigint))
     """
 )
+
+_CHECKPOINT = Query(
+    """
+    UPDATE holders
+    SET last_attempt_at = greatest(last_attempt_at, :as_of), last_success_at = greatest(last_success_at, :success_at),
+        last_complete_at = greatest(last_complete_at, :complete_at), followed_at = coalesce(:followed_at, followed_at),
+        coverage = :coverage, coverage_reason = :trouble, unreadable_count = :unreadable,
+        entry_count = coalesce(:listed, greatest(entry_count, :present))
+    WHERE id = :holder_id
+    RETURNING last_attempt_at, last_success_at, coverage, coverage_reason, entry_count, unreadable_count
+    """
+)
+
+_MOVE_CURSOR = Query(
+    "UPDATE holders SET feed_cursor = :cursor, feed_has_baseline = :has_baseline WHERE id = :holder_id"
+)
+
+_STOP_FOLLOWING = Query("UPDATE holders SET followed_at = NULL WHERE id = :holder_id")
 
 _CURSOR = Query("SELECT feed_cursor FROM holders WHERE id = :holder_id")
 
@@ -138,20 +151,21 @@ class SqlMirrorStore(Part, MirrorStore):
             counts = tx.run(_COUNT_ENTRIES, holder_id=holder_id)[0]
             trouble = report.trouble or (TOO_MANY_ENTRIES if counts.present >= MOST_ENTRIES else None)
             whole = Coverage.UNVERIFIED if counts.unreadable else Coverage.COMPLETE
-            as_of, listed, stored = report.as_of, report.entry_count, holders.c
+            as_of = report.as_of
             if is_complete := not (trouble or counts.unreadable):
                 tx.run(_RECORD_GAP, holder_id=holder_id, as_of=as_of, longest_pause=report.longest_pause)
-            row = _update(
-                tx,
-                holder_id,
-                last_attempt_at=func.greatest(stored.last_attempt_at, as_of),
-                last_success_at=func.greatest(stored.last_success_at, None if trouble else as_of),
-                last_complete_at=func.greatest(stored.last_complete_at, as_of if is_complete else None),
-                followed_at=as_of if report.by_feed else stored.followed_at,
+            [row] = tx.run(
+                _CHECKPOINT,
+                holder_id=holder_id,
+                as_of=as_of,
+                success_at=None if trouble else as_of,
+                complete_at=as_of if is_complete else None,
+                followed_at=as_of if report.by_feed else None,
                 coverage=(Coverage.PARTIAL if trouble else whole).value,
-                coverage_reason=trouble,
-                entry_count=func.greatest(stored.entry_count, counts.present) if listed is None else listed,
-                unreadable_count=counts.unreadable,
+                trouble=trouble,
+                listed=report.entry_count,
+                present=counts.present,
+                unreadable=counts.unreadable,
             )
         return to_checkpoint(row)
 
@@ -166,23 +180,24 @@ class SqlMirrorStore(Part, MirrorStore):
                     return False
                 tx.run(_DOUBT_ALL, holder_id=holder.id)
             apply_sightings(tx, self.keyring, holder, sightings)
-            _update(tx, holder.id, feed_cursor=position.cursor, feed_has_baseline=not position.in_baseline)
+            tx.run(
+                _MOVE_CURSOR,
+                holder_id=holder.id,
+                cursor=position.cursor,
+                has_baseline=not position.in_baseline,
+            )
         return True
 
     def doubted_keys(self, holder_id: int) -> list[str]:
         return [row.key for row in self.database.read(_DOUBTED, holder_id=holder_id)]
 
     def leave_feed(self, claim: Claim, forget_cursor: bool) -> None:
-        forgotten = {"feed_cursor": None, "feed_has_baseline": False} if forget_cursor else {}
         with self.database.transaction(durable=False) as tx:
             if fence(tx, [claim]):
                 if holder_row(tx, claim.holder.id).followed_at is not None:
                     wake_duties(
                         tx, [(claim.holder.id, Duty.SYNC, tx.now + _TIME_FOR_A_BASELINE * forget_cursor)]
                     )
-                _update(tx, claim.holder.id, followed_at=None, **forgotten)
-
-
-def _update(tx: Transaction, holder_id: int, **values: Any) -> Any:
-    changed = update(holders).where(holders.c.id == holder_id).values(**values)
-    return tx.execute(changed.returning(holders)).one()
+                tx.run(_STOP_FOLLOWING, holder_id=claim.holder.id)
+                if forget_cursor:
+                    tx.run(_MOVE_CURSOR, holder_id=claim.holder.id, cursor=None, has_baseline=False)
