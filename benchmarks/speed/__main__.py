@@ -56,7 +56,10 @@ def rate(
     if timing.retired is not None:
         requests = sum(timing.requests.values()) / len(messages)
         figures |= {"retired s": timing.retired, "peak MB": timing.peak_megabytes, "requests each": requests}
-    return figures | {"µs of the workers each": 1e6 * timing.processor_seconds / len(messages)}
+    return figures | {
+        "µs of the workers each": 1e6 * timing.processor_seconds / len(messages),
+        "µs of PostgreSQL each": 1e6 * timing.database_seconds / len(messages),
+    }
 
 
 def lateness(stage: Stage, beside: list[Message], hanging: list[Message]) -> Figures:
@@ -105,13 +108,14 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
     """Each target whose loads were run: what it is, the figure, and whether it is met."""
     speed = {name: figures["per second"] for name, figures in results.items() if "per second" in figures}
     for latency in _LATENCIES:
-        if (own := speed.get(f"sendlater, {latency} ms")) and f"Celery, {latency} ms" in speed:
-            ratio = own / speed[f"Celery, {latency} ms"]
-            yield f"6 times Celery at {latency} ms", ratio, ratio >= 6
-            ratio = own / max(
-                speed.get(f"{name}, {latency} ms", 0) for name in peers.PEERS if name != "Celery"
-            )
-            yield f"2.5 times the best other peer at {latency} ms", ratio, ratio >= 2.5
+        own, others = (
+            speed.get(f"sendlater, {latency} ms"),
+            {n: speed.get(f"{n}, {latency} ms", 0) for n in peers.PEERS},
+        )
+        if (celery := others.pop("Celery")) and own:
+            yield f"6 times Celery at {latency} ms", own / celery, own / celery >= 6
+        if (best := max(others.values())) and own:
+            yield f"2.5 times the best other peer at {latency} ms", own / best, own / best >= 2.5
         if figures := results.get(f"sendlater, {latency} ms"):
             ratio = figures["retired s"] / figures["settled s"]
             yield f"retired in 1.5 times the time until settled at {latency} ms", ratio, ratio <= 1.5
@@ -167,10 +171,11 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--messages", type=int, default=20_000, help="the burst's size")
     parser.add_argument("--quick", action="store_true", help="one small burst beside Celery and PgQueuer")
-    options, rivals = parser.parse_args(), list(peers.PEERS)
+    parser.add_argument("--peers", nargs="+", choices=peers.PEERS, default=list(peers.PEERS))
+    options = parser.parse_args()
     if options.quick:
         options.only, options.rounds, options.messages = ["burst", "peers"], 1, _QUICK_MESSAGES
-        rivals.remove("Procrastinate")
+        options.peers = ["Celery", "PgQueuer"]
     # Each of these would otherwise end this process at once, and leave its fleets running.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _stop)
@@ -180,7 +185,7 @@ def main() -> int:
     measured: dict[str, list[Figures]] = defaultdict(list)
     with Postgres(_POSTGRES) as postgres, Redis() as broker:
         for round_number in range(1, options.rounds + 1):
-            for name, run in runs(options.only, options.messages, rivals):
+            for name, run in runs(options.only, options.messages, options.peers):
                 with fresh_stage(postgres, broker) as stage:
                     measured[name].append(run(stage))
                 print(f"round {round_number}  {name}: {describe(measured[name][-1])}", flush=True)

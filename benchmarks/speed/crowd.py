@@ -2,8 +2,6 @@
 
 from statistics import quantiles
 
-import psutil
-
 from benchmarks.speed import ours
 from benchmarks.speed.stage import Receiver, Stage, now, sleep_until
 from benchmarks.speed.usage import family, peak_megabytes, processor_seconds
@@ -25,12 +23,11 @@ def idle(stage: Stage, holders: int) -> dict[str, float]:
     beat = stage.fleet.processes[-2]
     stage.wait_for(lambda: stage.one(_FOLLOWED) == holders, "the holders to be followed")
     sleep_until(now() + _SETTLING)
-    postmaster = psutil.Process(stage.one("SELECT pg_backend_pid()")).ppid()
 
     def readings() -> list[float]:
         fleet = processor_seconds(beat.pid) + processor_seconds(worker.pid)
         polls = receiver.ask("/state")["requests"]["subscribe"]
-        return [fleet, processor_seconds(postmaster), float(stage.one(_WRITTEN)), polls]
+        return [fleet, stage.database_seconds(), float(stage.one(_WRITTEN)), polls]
 
     before, began = readings(), now()
     sleep_until(began + _WATCHED)
@@ -54,7 +51,7 @@ def one_busy_minute(stage: Stage, holders: int) -> dict[str, float]:
     timing = ours.run(
         stage,
         messages,
-        lead=20 * SECOND + 25 * holders,
+        lead=20 * SECOND + 28 * holders,
         meter=lambda _: followed.append(stage.one(_FOLLOWED)),
     )
     percentiles = quantiles(timing.lateness.values(), n=100, method="inclusive")

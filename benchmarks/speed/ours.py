@@ -28,8 +28,9 @@ class Timing:
     retired: float | None = None
     peak_megabytes: float | None = None
     requests: dict[str, int] | None = None
-    # The workers' processor time until the last submit.
+    # The workers' processor time until the last submit, and PostgreSQL's.
     processor_seconds: float | None = None
+    database_seconds: float | None = None
 
 
 def run(
@@ -54,7 +55,7 @@ def run(
     )
     total = len(messages) + len(hanging)
     most_of_one = max(Counter(message.holder for message in messages).values())
-    start = start or now() + (lead or 10_000 + int(total * 1.3) + holders * 50 + most_of_one * 4)
+    start = start or now() + (lead or 10_000 + int(total * 1.3) + holders * 25 + most_of_one * 4)
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)
@@ -68,14 +69,14 @@ def run(
     for station in list(stations)[1:]:
         station.ask("/hang")
     before = receiver.ask("/state")["requests"]
-    used = processor_seconds(worker.pid)
+    used, in_database = processor_seconds(worker.pid), stage.database_seconds()
     sleep_until(start)
     meter(worker)
     while_running(worker)
     stage.wait_for(
         lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
     )
-    used = processor_seconds(worker.pid) - used
+    used, in_database = processor_seconds(worker.pid) - used, stage.database_seconds() - in_database
     meter(worker)
     stage.wait_for(lambda: receiver.ask("/state")["plans"] == 0, "the plans to be retired")
     retired = now()
@@ -93,6 +94,7 @@ def run(
         peak,
         requests,
         used,
+        in_database,
     )
 
 

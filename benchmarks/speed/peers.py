@@ -143,7 +143,7 @@ def run(stage: Stage, name: str, messages: Sequence[world.Message], latency: int
         raise RuntimeError(f"{name} was not set up in time to start fairly")
 
     sleep_until(start)
-    used = sum(processor_seconds(worker.pid) for worker in workers)
+    used, in_database = sum(processor_seconds(worker.pid) for worker in workers), stage.database_seconds()
     stage.wait_for(
         lambda: receiver.ask("/state")["requests"].get("events", 0) >= len(messages), "the submits"
     )
@@ -151,8 +151,14 @@ def run(stage: Stage, name: str, messages: Sequence[world.Message], latency: int
         lambda: stage.one("SELECT count(*) FROM attempts") == len(messages), "the attempts' records"
     )
     used = sum(processor_seconds(worker.pid) for worker in workers) - used
+    in_database = stage.database_seconds() - in_database
     settled = stage.one("SELECT max(at) FROM attempts") - to_datetime(start)
-    return Timing(settled.total_seconds(), receiver.verify(messages, start), processor_seconds=used)
+    return Timing(
+        settled.total_seconds(),
+        receiver.verify(messages, start),
+        processor_seconds=used,
+        database_seconds=in_database,
+    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import psycopg
 import redis
 import rfc8785
@@ -19,6 +20,7 @@ from nacl.signing import VerifyKey
 
 from benchmarks.speed import world
 from benchmarks.speed.groups import decrypt
+from benchmarks.speed.usage import processor_seconds
 from tests.support.processes import Fleet
 from tests.support.servers import Postgres, Redis, free_port
 from tests.support.waiting import wait_until
@@ -82,6 +84,10 @@ class Stage:
 
     def one(self, query: str):
         return self.sql.execute(query).fetchone()[0]
+
+    def database_seconds(self) -> float:
+        """The processor time that the whole PostgreSQL server has used."""
+        return processor_seconds(psutil.Process(self.sql.info.backend_pid).ppid())
 
     def wait_for(self, probe: Callable[[], object], what: str, deadline: int | None = None) -> None:
         """Looks seldom, since it shares the cores with what is measured. Times come from the records."""

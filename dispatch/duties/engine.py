@@ -55,7 +55,13 @@ class Engine:
                 claims_last=True,
             ),
             DutySpec(Duty.SYNC, partial(sync_duty, services), 16, Priority.SYNC, yields_to_submits=True),
-            DutySpec(Duty.SCOPES, partial(scopes_duty, services, Peaks(services)), 16, Priority.LOOKUP),
+            DutySpec(
+                Duty.SCOPES,
+                partial(scopes_duty, services, Peaks(services)),
+                16,
+                Priority.LOOKUP,
+                yields_to_submits=True,
+            ),
             DutySpec(
                 Duty.RETIRE,
                 partial(retire_duty, services),

@@ -17,7 +17,7 @@ from dispatch.protocol.signing import SigningKey
 from dispatch.when.times import find_zone
 
 # Each claim reads its holder afresh, so a process keeps the opened bundles and keys of this many.
-HOLDERS_REMEMBERED = 4096
+HOLDERS_REMEMBERED = 1024
 
 PAUSED_BY_HAND = "paused_by_hand"
 # What is stored of the holder does not open, or is not valid. Adding the bundle again mends either.

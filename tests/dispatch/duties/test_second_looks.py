@@ -4,6 +4,7 @@ import psycopg
 from prometheus_client import CollectorRegistry
 
 from dispatch.model.claims import Duty
+from dispatch.station.link import StationLink
 from tests.support.pipeline import ago, texts
 from tests.support.waiting import wait_until
 from worker.fleet.host import EngineHost
@@ -30,3 +31,25 @@ def test_a_holder_who_stays_locked_is_looked_for_less_often_and_still_found_with
         host.stop()
 
     assert looks[5] - looks[4] > 0.3
+
+
+def test_work_that_gave_way_to_a_burst_goes_on_after_it_without_a_tick(
+    make_rig, sqlite_url, box, monkeypatch
+):
+    rig = make_rig(sqlite_url)
+    alice = rig.enrol(box)
+    alice.app.schedule("hello", ago(1))
+    rig.sync()
+    monkeypatch.setattr(StationLink, "is_busy", True)
+    looks = []
+    rig.hooks.before["claim"].append(lambda duty, *_: duty is Duty.RETIRE and looks.append(duty))
+    host = EngineHost(lambda: rig.hooks, PrometheusMetrics(CollectorRegistry()), rig.settings.policy)
+    try:
+        wait_until(lambda: (host.tick(), looks)[1], what="a look for plans to retire")
+        assert (texts(alice), len(alice.entries)) == (["hello"], 1)
+
+        monkeypatch.setattr(StationLink, "is_busy", False)
+
+        wait_until(lambda: not alice.entries, what="the plan to be retired")
+    finally:
+        host.stop()

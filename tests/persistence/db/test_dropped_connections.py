@@ -10,6 +10,7 @@ from sqlalchemy import event, text
 import sendlater
 from dispatch.errors import StoreUnavailable
 from persistence.db.database import Database
+from persistence.db.queries import Query
 from persistence.views.report import open_reading
 from tests.support.waiting import wait_until
 
@@ -57,6 +58,18 @@ def test_a_snapshot_is_still_one_on_its_new_connection(database, drop_connection
 def test_a_transaction_that_was_under_way_fails(database, drop_connections):
     with pytest.raises(StoreUnavailable), database.transaction():
         drop_connections()
+
+
+def test_a_query_on_a_dropped_connection_fails_and_the_next_gets_another(database, drop_connections):
+    def interrupted():
+        with database.transaction() as tx:
+            drop_connections()
+            tx.run(Query("SELECT 1"))
+
+    with pytest.raises(StoreUnavailable):
+        interrupted()
+
+    assert database.read(Query("SELECT 1")) == [(1,)]
 
 
 def test_a_live_connection_is_not_pinged(database, monkeypatch):

@@ -4,6 +4,9 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 
+import pytest
+from sqlalchemy import exc
+
 import persistence
 from persistence.db.queries import Query, add_sqlite_functions
 
@@ -23,6 +26,23 @@ def test_a_batch_reaches_the_database_as_it_was_given(desk):
 
     with desk.database.transaction(writes=False) as tx:
         assert [tuple(row) for row in tx.run(ECHO, rows)] == rows
+
+
+def test_a_colon_or_a_percent_sign_in_the_sql_is_no_parameter(desk):
+    query = Query(
+        "SELECT 'notice:' || '100%' || :word AS joined, 7 % 4 AS rest, CAST(:word AS text) AS again"
+    )
+
+    [row] = desk.database.read(query, word="%s :x", unused=1)
+
+    assert (row.joined, row.rest, row.again) == ("notice:100%%s :x", 3, "%s :x")
+
+
+def test_a_query_that_fails_raises_sqlalchemys_error_without_its_parameters(desk):
+    with pytest.raises(exc.IntegrityError) as raised, desk.database.transaction() as tx:
+        tx.run(Query("INSERT INTO fleet (id, master_key_id) VALUES (1, :secret)"), secret="hunter" + "2")
+
+    assert "hunter2" not in str(raised.value)
 
 
 def queries_with_rows():
