@@ -9,13 +9,12 @@ from dispatch.model.entries import Entry
 from dispatch.model.outcomes import Result, Setback
 from dispatch.model.policy import CONFIRM_LIFETIME, FEWEST_FOR_A_LIST
 from dispatch.protocol.plans import PLAN_PREFIX
-from dispatch.station.account_data import get_entry, list_revisions
+from dispatch.station.account_data import get_entry
+from dispatch.station.revisions import list_revisions
 from dispatch.station.session import Session
 
-# About how many listed entries cost as much as one request.
+# About how many listed entries cost as much as one request. However many wait, a confirm then costs no more than that.
 _ENTRIES_PER_REQUEST = 50
-# The same where the processor is what runs short. Each holder then gets one turn from a list, however long it is.
-_ENTRIES_PER_REQUEST_WHEN_BUSY = 8
 # Half of a confirm's life is kept for authoring and the freeze.
 _SHARED_FOR = CONFIRM_LIFETIME // 2
 
@@ -68,10 +67,7 @@ class Confirmer:
             return listing
         if not self._list_is_usable or (due := self._count_due()) < FEWEST_FOR_A_LIST:
             return None
-        link = self._session.link
-        is_busy = link.is_busy and link.pacer.limit is None
-        worth = due * (_ENTRIES_PER_REQUEST_WHEN_BUSY if is_busy else _ENTRIES_PER_REQUEST)
-        if self._session.holder.checkpoint.entry_count > worth:
+        if self._session.holder.checkpoint.entry_count > due * _ENTRIES_PER_REQUEST:
             return None
         began_at = self._clock.now()
         self._listing = _Listing(began_at, asyncio.create_task(self._list(began_at)))

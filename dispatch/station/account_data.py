@@ -17,8 +17,8 @@ from dispatch.station.link import Operation
 from dispatch.station.session import Session
 from dispatch.station.transport import MIB, Reply
 
-_BASE = "/_arkret/self/account_data"
-_LIST = Operation("list_entries", "ak.self.account_data.read.list.v1", "GET", 16 * MIB)
+ENTRIES_PATH = "/_arkret/self/account_data"
+LIST = Operation("list_entries", "ak.self.account_data.read.list.v1", "GET", 16 * MIB)
 _GET = Operation("get_entry", "ak.self.account_data.resource.get.v1", "GET")
 _PUT = Operation("put_entry", "ak.self.account_data.resource.replace.v1", "PUT")
 _DELETE = Operation("delete_entry", "ak.self.account_data.resource.delete.v1", "DELETE")
@@ -33,22 +33,12 @@ class Overtaken:
 
 
 async def list_entries(session: Session) -> list[Entry] | Setback:
-    listed = await _list(session)
-    return listed if isinstance(listed, Setback) else list(map(_to_entry, listed))
-
-
-async def list_revisions(session: Session) -> dict[str, int] | Setback:
-    if isinstance(listed := await _list(session), Setback):
-        return listed
-    return {item["account_data_key"]: item["revision"] for item in listed}
-
-
-async def _list(session: Session) -> list[JsonObject] | Setback:
-    reply = await session.call(_LIST, _BASE)
+    reply = await session.call(LIST, ENTRIES_PATH)
     if not (isinstance(reply, Reply) and reply.status == 200):
         return session.refusal(reply)
     listed = reply.json().get("account_data_entries")
-    return listed if isinstance(listed, list) and all(map(_is_entry, listed)) else MALFORMED
+    is_sound = isinstance(listed, list) and all(map(_is_entry, listed))
+    return list(map(_to_entry, listed or ())) if is_sound else MALFORMED
 
 
 async def get_entry(session: Session, key: str) -> Entry | Setback:
@@ -111,7 +101,7 @@ def is_revision(value: object) -> bool:
 
 
 def _path(key: str) -> str:
-    return f"{_BASE}/{quote(key, safe='')}"
+    return f"{ENTRIES_PATH}/{quote(key, safe='')}"
 
 
 def _is_entry(item: object) -> TypeGuard[JsonObject]:

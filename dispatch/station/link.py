@@ -34,7 +34,7 @@ _DELIVERY_SLOTS = 256
 # A link stays busy this long after its last queue for slots, which bridges the lulls in a burst.
 _BUSY_FOR = 500
 # Each baseline poll brings a page of entries, which stay in memory until the database has taken them.
-_BASELINE_POLLS = 32
+_BASELINE_POLLS = 16
 _DESCRIPTION_LIFETIME = 5 * MINUTE
 
 
@@ -48,6 +48,8 @@ class Operation:
     extra_time: int = 0
     # Whether a 429 here throttles all of the Station's requests.
     throttles_station: bool = True
+    # The caller picks what it needs out of a 200's bytes, so the transport parses none of them.
+    is_skimmed: bool = False
 
 
 STATION_CHANGED = Setback(Result.RETRYABLE, "station_changed")
@@ -117,6 +119,7 @@ class StationLink:
             cap=operation.cap,
             extra_time=operation.extra_time,
             untrusted=untrusted,
+            is_skimmed=operation.is_skimmed,
         )
         self._metrics.station_request(
             operation.name, str(reply.status) if isinstance(reply, Reply) else "error"

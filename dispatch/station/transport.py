@@ -68,6 +68,7 @@ class Transport:
         cap: int | None = 2 * MIB,
         extra_time: int = 0,
         untrusted: Untrusted | None = None,
+        is_skimmed: bool = False,
     ) -> Reply | Setback:
         """With no `cap` the reply's body is not read at all."""
         if not (self._allow_http or is_private_in_transit(url)):
@@ -89,7 +90,7 @@ class Transport:
                 if received is None:
                     return Setback(Result.UNKNOWN, REPLY_TOO_LARGE)
                 parsed = None
-                if not is_light(received):
+                if not ((is_skimmed and response.status == 200) or is_light(received)):
                     async with room.parsing:
                         parsed = await parse_heavy(received)
                 pass_to_keeper(taken)

@@ -7,7 +7,6 @@ import pytest
 from dispatch.model.deliveries import State
 from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.pipeline import confirm as confirming
-from dispatch.station.link import StationLink
 from dispatch.when.durations import MINUTE
 from sandbox import faults
 from tests.support.pipeline import (
@@ -181,26 +180,6 @@ def test_many_due_plans_share_a_list_which_still_honours_edits_and_deletes(
     assert rig.delivery(plan_ids[1]).state == State.CANCELLED
     assert 1 <= len(requests(box, "list")) - lists < 10
     assert len(requests(box, "get")) < 10
-
-
-@pytest.mark.parametrize(
-    ("is_busy", "rate_limit", "is_listed"), [(False, None, True), (True, None, False), (True, 100_000, True)]
-)
-def test_a_long_list_is_not_read_for_a_few_plans_while_the_processor_is_what_runs_short(
-    rig, make_box, stale_mirror, monkeypatch, is_busy, rate_limit, is_listed
-):
-    monkeypatch.setattr(StationLink, "is_busy", is_busy)
-    alice = rig.enrol(box := make_box(rate_limit, unlimited_because="a limit decides what runs short"))
-    for n in range(40):
-        alice.app.schedule(f"later {n}", ago(-3600))
-    plan_ids = [alice.app.schedule(f"message {n}", ago(9 - n)) for n in range(4)]
-    pause = stale_mirror(rig)
-    lists = len(requests(box, "list"))
-
-    pause.resume()
-
-    rig.wait_for(plan_ids[-1], State.SENT)
-    assert (len(requests(box, "list")) > lists) is is_listed
 
 
 @pytest.mark.parametrize(

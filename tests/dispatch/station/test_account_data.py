@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from dispatch.model.entries import Entry
+from dispatch.model.entries import MOST_ENTRIES, Entry
 from dispatch.model.outcomes import Result, Setback
 from dispatch.protocol import canonical
 from dispatch.protocol.account_data import decrypt_value, encrypt_value
 from dispatch.protocol.ids import new_uuid_id
 from dispatch.protocol.plans import PLAN_PREFIX
-from dispatch.station.account_data import Overtaken, get_entry, list_entries, list_revisions, write_entry
+from dispatch.station import transport
+from dispatch.station.account_data import Overtaken, get_entry, list_entries, write_entry
 from dispatch.station.answers import MALFORMED
+from dispatch.station.revisions import list_revisions
 from sandbox import faults
 from tests.dispatch.station.client import operations
 from tests.support.vectors import load_vector
@@ -166,6 +168,31 @@ async def test_a_list_with_a_damaged_item_is_not_taken_for_a_shorter_one(box, se
     for listed in (None, {}, [7], [{"account_data_key": "ak.preferences.v1", "revision": "1"}]):
         box.inject(faults.RawReply(200, json.dumps({"account_data_entries": listed})), "list", times=2)
         assert await list_entries(session) == await list_revisions(session) == MALFORMED
+
+
+async def test_revisions_are_read_without_parsing_what_the_entries_hold(box, session, monkeypatch):
+    monkeypatch.delattr(transport, "parse_heavy")
+    listed = [{"account_data_key": f"key{n}", "content": [[]] * 500, "revision": n} for n in range(400)]
+    box.inject(faults.RawReply(200, json.dumps({"account_data_entries": listed})), "list")
+
+    assert await list_revisions(session) == {f"key{n}": n for n in range(400)}
+
+
+@pytest.mark.parametrize(
+    ("entries", "reason"),
+    [
+        ('{"account_data_key":"a","revision":true}', MALFORMED.reason),
+        ('{"account_data_key":"a","revision":-1}', MALFORMED.reason),
+        ('{"content":' + "[" * 1_000_000, MALFORMED.reason),
+        (",".join(['{"account_data_key":"a","revision":1}'] * (MOST_ENTRIES + 1)), MALFORMED.reason),
+        (" " * 5_000_000, transport.REPLY_TOO_LARGE),
+    ],
+    ids=["true", "negative", "deep", "too many", "too long"],
+)
+async def test_revisions_are_not_taken_from_a_list_that_is_out_of_bounds(box, session, entries, reason):
+    box.inject(faults.RawReply(200, f'{{"account_data_entries":[{entries}]}}'), "list")
+
+    assert (await list_revisions(session)).reason == reason
 
 
 async def test_only_the_stations_word_on_this_key_shows_a_deletion(box, session, slot):
