@@ -70,9 +70,6 @@ class Browser:
         """Errors, and refusals by the page's policy, since the last call."""
         return [entry["message"] for entry in _call(f"{self._url}/se/log", {"type": "browser"})]
 
-    def devtools(self, command, **parameters):
-        return _call(f"{self._url}/goog/cdp/execute", {"cmd": command, "params": parameters})
-
     def _element(self, selector):
         [reference] = _call(f"{self._url}/element", {"using": "css selector", "value": selector}).values()
         return f"{self._url}/element/{reference}"

@@ -43,10 +43,6 @@ class Proxy:
         self.is_holding.clear()
         self._speaking.clear()
 
-    def speak(self):
-        """Pass on what was held back, and carry on."""
-        self._speaking.set()
-
     def speak_to_new_connections(self):
         """As after a failover: the old ones stay open and silent for good."""
         gate = threading.Event()
