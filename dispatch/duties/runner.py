@@ -23,7 +23,7 @@ _SECOND_LOOK_AFTER = 0.05
 _LONGEST_BETWEEN_LOOKS = 0.4
 # A pause lets housekeeping gather, or each job that ends would cost a query for the next.
 _BETWEEN_CLAIMS = 0.03
-_WHILE_GIVING_WAY = 0.25
+_WHILE_GIVING_WAY = 0.1
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
 _FULL_STATIONS = 16
 
@@ -70,6 +70,7 @@ class DutyRunner:
         self._look_again_after = _SECOND_LOOK_AFTER
         # The last query skipped a Station or reached its limit, so room that frees up is worth a new query.
         self._left_some = False
+        self._awaiting_lull: asyncio.Task[None] | None = None
         self._stopping = False
         self._claiming = asyncio.create_task(self._keep_claiming())
         leases = Leases(services, self._lose, partial(self._report, "renewal_failed"))
@@ -110,7 +111,8 @@ class DutyRunner:
         for claim in list(self._working):
             self._jobs[claim].cancel()
         await asyncio.gather(*self._jobs.values(), return_exceptions=True)
-        self._renewing.cancel()
+        for task in filter(None, (self._renewing, self._awaiting_lull)):
+            task.cancel()
 
     async def _keep_claiming(self) -> None:
         while await self._woken.wait() and not self._stopping:
@@ -127,15 +129,16 @@ class DutyRunner:
             spec.holders_per_station * _FULL_STATIONS - len(self._jobs),
         )
         skipped = [key for key, link in services.links.items() if self.is_full(key) or spec.skips(link)]
+        if self._awaiting_lull:
+            self._awaiting_lull.cancel()
+        busy = list(filter(spec.gives_way, services.links.values()))
+        self._awaiting_lull = asyncio.create_task(self._await_lull(busy)) if busy else None
         # The jobs are created outside this block, or housekeeping would inherit the urgent threads.
         with store_threads(services.urgent_threads):
             claimed = await call_store(
                 services.store.claim, spec.duty, limit, spec.ahead, services.policy.lease, skipped
             )
         claims = claimed.claims
-        if any(map(spec.gives_way, services.links.values())):
-            # Every process that shared a burst goes on to the work that waited for it, whichever gets the ticks.
-            self._look_within(_WHILE_GIVING_WAY)
         if claimed.passed_over:
             # A holder's duties lock each other out, and left to the ticks they would start a second apart.
             self._look_within(self._look_again_after)
@@ -183,6 +186,12 @@ class DutyRunner:
                 self._woken.set()
             # The database's clock may be a moment behind this one, and the next tick a second away.
             self._look_within(max(slack / 1000, _SECOND_LOOK_AFTER))
+
+    async def _await_lull(self, busy: list[StationLink]) -> None:
+        """Every process that shared a burst goes on to the work that waited for it, whichever gets the ticks."""
+        while all(link.is_busy for link in busy):  # noqa: ASYNC110
+            await asyncio.sleep(_WHILE_GIVING_WAY)
+        self._woken.set()
 
     def _look_within(self, seconds: float) -> None:
         """Plan to claim again within that time, unless that is already planned for the second half of it."""

@@ -145,11 +145,6 @@ class TimeCells:
         return readings.popitem()[1]
 
 
-def read_when(cell: str, now: int, zone: tzinfo, date_order: str | None) -> When:
-    cells = TimeCells(now, zone, date_order)
-    return cells.when(cells.words(cell), cell)
-
-
 def without_midnight(words: str) -> str:
     return _MIDNIGHT.sub("", words)
 

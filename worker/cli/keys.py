@@ -51,7 +51,7 @@ def rotate(as_json: AsJson = False) -> None:
     elif loaded.master_key:
         say("To change the key, set SENDLATER_MASTER_KEY to NEW,OLD everywhere, and run this again.")
     else:
-        say(f"The new key is in {loaded.home / 'master.key'}; back it up with the database.")
+        say(f"The new key is in {loaded.home / 'master.key'}; back it up, apart from the database.")
         say(
             f"Older backups need the keys in {retired_keys_file(loaded)}; delete that file when they are gone."
         )

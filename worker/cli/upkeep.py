@@ -16,6 +16,8 @@ group = command_group()
 def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
     """Read the holders' plans from their Stations now. Exits 1 if a read broke off."""
     from dispatch.model.holders import DAMAGE_REASONS, Coverage
+    from dispatch.model.outcomes import DEVICE_REFUSALS
+    from dispatch.station.answers import GRANT_REFUSALS
 
     run, commands = connect()
     holders = (holder is None and run(commands.holders())) or [run(commands.holder_view(holder))]
@@ -40,6 +42,8 @@ def sync(holder: HolderName = None, as_json: AsJson = False) -> None:
         view, done = partial[0]
         others = f" and {len(partial) - 1} more" if len(partial) > 1 else ""
         way_out = "add the holder's bundle again" if done.reason in DAMAGE_REASONS else "try again later"
+        if done.reason in GRANT_REFUSALS | DEVICE_REFUSALS:
+            way_out = "see 'sendlater holder list --needs-action'"
         warn(
             f"The plans of {view.name}{others} could not be read in full from {view.station_url} "
             f"({done.reason}); what was known is kept, so {way_out}."

@@ -58,3 +58,11 @@ def test_no_credential_goes_to_a_station_whose_identity_has_changed(rig, box, ch
     box.describe_as()
     rig.wait_for(plan_id, State.SENT)
     assert texts(alice) == ["hello"]
+
+
+def test_sync_does_not_advise_waiting_once_a_login_has_ended(rig, box):
+    rig.enrol(box).log_out()
+
+    synced = rig.cli("sync")
+
+    assert "so see 'sendlater holder list --needs-action'." in synced.err

@@ -4,7 +4,7 @@ import pytest
 
 from dispatch.errors import BadInput
 from dispatch.protocol.timestamps import format_timestamp, parse_timestamp
-from dispatch.when.cells import read_when
+from tests.dispatch.when.cells import read_when
 
 NOW = parse_timestamp("2030-01-01T12:00:00.000Z")
 PARIS = ZoneInfo("Europe/Paris")

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dispatch.when.cells import read_when
 from dispatch.when.times import parse_span, parse_when
 from dispatch.when.timetable_words import read_timetable
+from tests.dispatch.when.cells import read_when
 
 LINES = Path(__file__).with_name("released.jsonl").read_text(encoding="utf-8").splitlines()
 
