@@ -55,7 +55,7 @@ def run(
     )
     total = len(messages) + len(hanging)
     most_of_one = max(Counter(message.holder for message in messages).values())
-    start = start or now() + (lead or 10_000 + int(total * 1.3) + holders * 25 + most_of_one * 4)
+    start = start or now() + (lead or 10_000 + total + holders * 20 + most_of_one * 4)
     for station, its in stations.items():
         station.load(its, start, latency)
     worker = start_fleet(stage)

@@ -22,8 +22,10 @@ _NO_LIMIT_LIFETIME = MINUTE
 _WINDOWS_OF_PATIENCE = 4
 # Where no limit is known, hundreds of polls that left together would all be refused before the first 429 was heard.
 _BETWEEN_POLLS = 4
-# Those of this many milliseconds leave together, and so end together. Waking up costs a process more than a poll does.
+# Waking up costs a process more than a poll does. So once enough have left singly to meet any low limit, the polls of
+# this many milliseconds leave together, and end together.
 _POLLS_TOGETHER_FOR = 32
+_SINGLE_POLLS = 1000
 
 QueueOrder = tuple[int, ...]
 
@@ -67,6 +69,7 @@ class Pacer:
         self._scout_every = 0
         self._next_scout_at = 0
         self._next_poll_at = 0.0
+        self._polls = 0
         self._has_new_asks = asyncio.Event()
         self._reporting: asyncio.Task[None] | None = None
 
@@ -154,10 +157,12 @@ class Pacer:
             self._reporting.cancel()
 
     async def _await_turn_to_poll(self) -> None:
-        now = asyncio.get_running_loop().time() * 1000
+        now = asyncio.get_running_loop().time()
         turn = max(now, self._next_poll_at)
-        self._next_poll_at = turn + _BETWEEN_POLLS
-        await asyncio.sleep(max(0, turn - turn % _POLLS_TOGETHER_FOR - now) / 1000)
+        self._next_poll_at = turn + _BETWEEN_POLLS / 1000
+        self._polls += 1
+        early = turn % (_POLLS_TOGETHER_FOR / 1000) if self._polls > _SINGLE_POLLS else 0
+        await asyncio.sleep(turn - early - now)
 
     def _keep_reporting(self) -> None:
         if self._serve and (self._reporting is None or self._reporting.done()):

@@ -16,6 +16,7 @@ def test_a_holder_that_was_locked_during_a_tick_needs_no_other(make_rig, postgre
     rig, released = make_rig(postgres_url), set()
     plan_id = rig.enrol(box).app.schedule("hello", ago(1))
     rig.sync()
+    rig.sql("UPDATE duties SET due_at = 1")
     rig.hooks.after["release"].append(lambda releases: released.update(r.claim.duty for r in releases))
 
     with ExitStack() as stack:

@@ -39,8 +39,8 @@ def test_a_skipped_station_hides_its_own_holders_only(desk, alice):
     bob = desk.add("bob", station="south")
     lookalike = int(f"{bob.station.id}{bob.station.id}")
 
-    assert names(desk.claims(skip_stations=[alice.station.id, lookalike])) == ["bob"]
-    assert names(desk.claims()) == ["alice"]
+    assert names(desk.claims(Duty.SYNC, skip_stations=[alice.station.id, lookalike])) == ["bob"]
+    assert names(desk.claims(Duty.SYNC)) == ["alice"]
 
 
 def test_one_holders_duties_are_leased_apart(desk, store, claim):
@@ -113,7 +113,7 @@ def test_concurrent_claimers_never_share_a_holder(desk):
     def claim_all(_):
         start.wait(30)
         taken = []
-        while batch := desk.claims(limit=2):
+        while batch := desk.claims(Duty.SYNC, limit=2):
             taken += names(batch)
         return taken
 
@@ -128,7 +128,7 @@ def test_a_locked_holder_is_passed_over_and_the_claimer_is_told(make_desk, postg
     alice, _ = desk.add("alice"), desk.add("bob")
 
     def claim(**options):
-        claimed = desk.store.claim(Duty.SEND, 5, 0, LEASE, **options)
+        claimed = desk.store.claim(Duty.SYNC, 5, 0, LEASE, **options)
         return names(claimed.claims), claimed.passed_over
 
     with desk.database.transaction(slow=True) as tx:
@@ -142,7 +142,7 @@ def test_a_holder_that_will_not_open_keeps_nobody_else_from_being_claimed(desk, 
     desk.add("bob")
     desk.set_holder(alice, bundle=b"\x01damaged")
 
-    assert names(desk.claims()) == ["bob"]
+    assert names(desk.claims(Duty.SYNC)) == ["bob"]
 
 
 def test_a_takeover_suspects_only_what_the_dead_worker_can_have_held(desk, alice, claim):

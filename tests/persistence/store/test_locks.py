@@ -39,7 +39,7 @@ def test_reads_take_no_lock(desk, store, alice, claim, locker):
         assert store.delivery(alice.id, delivery.pk) == delivery
         assert store.scheduled_alongside(alice.id, strand_id, delivery.due_at) == [delivery]
         assert store.due_for_scope_check([(claim, 10)])[0] == [delivery]
-        assert store.due_for_retirement([(claim, 10)]) == [[sent]]
+        assert [due.pk for due in store.due_for_retirement([(claim, 10)])[0]] == [sent.pk]
         assert store.due_series(claim, 10) == []
         assert store.pinned_message(alice.id, delivery.id) is None
         assert store.draft_copy(alice.id, 1) is None
@@ -106,7 +106,7 @@ def test_a_claim_by_name_does_not_overwrite_a_renewal_under_way(desk, store, ali
 def test_a_locked_delivery_does_not_hold_up_the_claims_beside_its_takeover(desk, alice, claim, locker):
     desk.schedule(alice)
     desk.expire(claim)
-    desk.add("bob")
+    desk.schedule(desk.add("bob"))
     locker.execute("SELECT 1 FROM deliveries FOR UPDATE")
 
     with waiting_for_locks(LockWait.NONE):

@@ -133,9 +133,10 @@ def test_a_sent_plan_is_queued_for_retirement_and_a_failed_one_is_not(desk, stor
     assert desk.release(desk.claim(alice, Duty.RETIRE)) is None
     desk.settle(claim, desk.schedule(alice, 1), Finish(State.FAILED, "scope_encrypted"))
     sent = desk.sent(claim, 2)
+    without_bytes = replace(sent, stored_plan=None, scope=None, frozen=replace(sent.frozen, body=b""))
 
     [retiring] = desk.claims(Duty.RETIRE)
-    assert store.due_for_retirement([(retiring, 10)])[0] == [sent]
+    assert store.due_for_retirement([(retiring, 10)])[0] == [without_bytes]
     store.record_retirements([(retiring, Retirement(delivery=sent, next_at=None))])
     assert desk.release(retiring) is None
 

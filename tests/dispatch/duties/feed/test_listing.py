@@ -7,7 +7,7 @@ import pytest
 
 from dispatch.model.deliveries import State
 from dispatch.model.holders import Coverage
-from dispatch.station import account_data
+from dispatch.station import account_data, revisions
 from tests.support.feed import checkpoint, follow, in_an_hour, wait_until_idle, wake_sync
 from tests.support.pipeline import UNAVAILABLE, ago, gate, reach, requests, texts
 from tests.support.waiting import wait_until
@@ -81,7 +81,8 @@ def test_a_reconciling_list_that_fails_is_made_again_at_the_next_turn(rig, box):
 def test_a_holder_whose_list_is_over_the_reply_cap_is_synced_by_feed_and_confirmed_by_key(
     rig, box, monkeypatch
 ):
-    monkeypatch.setattr(account_data, "_LIST", replace(account_data._LIST, cap=500))
+    monkeypatch.setattr(account_data, "LIST", replace(account_data.LIST, cap=500))
+    monkeypatch.setattr(revisions, "_LIST", replace(revisions._LIST, cap=500))
     alice = rig.enrol(box)
     alice.app.schedule("later", in_an_hour())
     [unfollowed] = rig.sync()
