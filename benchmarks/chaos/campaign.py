@@ -27,7 +27,7 @@ from benchmarks.chaos.script import STATIONS, Commit, Part, write_lull, write_re
 from benchmarks.chaos.stage import Stage, open_stage
 
 # The pace, in milliseconds, at which two cores keep up.
-_PER_PLAN = 8
+_PER_PLAN = 16
 _PER_FAULT = 750
 _SHORTEST_SPAN = 3000
 # Long enough for messages to fall due before the backup, before the restore, during it and after it.
@@ -47,7 +47,7 @@ _AFTERMATH_SECONDS = 3
 _LONGEST_AFTERMATH_SECONDS = 40
 _STARTUP_SECONDS = 120
 _DRAIN_SECONDS = 60
-_DRAIN_ROUNDS = 10
+_DRAIN_ROUNDS = 30
 _COMMANDS_AT_ONCE = 12
 _FAULTS_AT_ONCE = 64
 
