@@ -226,6 +226,8 @@ def _is_at_work(stage: Stage, people: People) -> bool:
 
 
 def _is_drained(stage: Stage, people: People) -> bool:
+    if stage.query(_BUSY):
+        return False
     known = {plan_id for (plan_id,) in stage.query("SELECT id FROM deliveries")} | stage.forgotten.keys()
     # The fleet need never hear of a plan that its holder has deleted.
     awaited = (intent for intent in people.intents.values() if intent.action is None or intent.action.edits)

@@ -1,5 +1,7 @@
 """When to look a message's scope up, so that a peak finds it done and the Station's window clear."""
 
+import asyncio
+
 from dispatch.model.allowance import USUAL_LEAD, lookup_lead
 from dispatch.model.holders import Holder
 from dispatch.ports.allowance import Crowd
@@ -11,11 +13,11 @@ _COUNT_LIFETIME = 10 * SECOND
 
 
 class Peaks:
-    """Counts are shared by the holders that one process looks after."""
+    """Counts are shared by the holders that one process looks after, also while they are being made."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._crowds: dict[tuple[int, int], tuple[int, Crowd]] = {}
+        self._crowds: dict[tuple[int, int], tuple[int, asyncio.Future[Crowd]]] = {}
 
     async def lead(self, holder: Holder, due_at: int) -> int:
         if (limit := self._services.link(holder).pacer.limit) is None:
@@ -31,6 +33,10 @@ class Peaks:
         }
         if (kept := self._crowds.get((station_id, minute))) is None:
             since, until = minute - MINUTE // 2, minute + MINUTE + MINUTE // 2
-            crowd = await call_store(self._services.store.crowd, station_id, since, until)
-            kept = self._crowds[station_id, minute] = now, crowd
-        return kept[1]
+            counting = call_store(self._services.store.crowd, station_id, since, until)
+            kept = self._crowds[station_id, minute] = now, counting
+        try:
+            return await asyncio.shield(kept[1])
+        except Exception:
+            self._crowds.pop((station_id, minute), None)
+            raise
