@@ -38,6 +38,10 @@ _RETIRES_LATE = f"""
 
 _SERIES_WAKES_LATE = "wake_at > greatest(reached, {now}) + :wait"
 
+# A joined group is rightly left for hours. If it has fallen behind meanwhile, the next submit shows that.
+_GROUP_WAITS_LONG = f"standing <> 'joined' AND due_at > {_HORIZON}"
+_WELCOME_WAITS_LONG = f"due_at > {_HORIZON}"
+
 _LEASED_LONG = "(leased_until > 0 AND leased_until > {now} + greatest(:wait, :longest_lease))"
 
 
@@ -72,6 +76,8 @@ _WAITING_TOO_LONG = Query(
     SELECT holder_id FROM deliveries WHERE {_UNFINISHED}
     UNION SELECT holder_id FROM deliveries WHERE retire_at IS NOT NULL AND {_RETIRES_LATE}
     UNION SELECT holder_id FROM series WHERE {_SERIES_WAKES_LATE}
+    UNION SELECT holder_id FROM mls_groups WHERE {_GROUP_WAITS_LONG}
+    UNION SELECT holder_id FROM welcomes WHERE {_WELCOME_WAITS_LONG}
     UNION SELECT id FROM holders WHERE {_REFRESHES_LATE} OR ({_SYNCED_AHEAD})
     UNION SELECT h.id FROM duties AS u JOIN holders AS h ON h.id = u.holder_id
         WHERE {_LEASED_LONG} OR (h.pause_reason IS NULL AND {_DUTY_DUE_LATE})
@@ -118,6 +124,8 @@ _END_LONG_WAITS = [
         f"""
         UPDATE series SET wake_at = greatest(reached, {{now}}) WHERE holder_id {_THESE} AND {_SERIES_WAKES_LATE}
         """,
+        f"UPDATE mls_groups SET due_at = {{now}} WHERE holder_id {_THESE} AND {_GROUP_WAITS_LONG}",
+        f"UPDATE welcomes SET due_at = {{now}} WHERE holder_id {_THESE} AND {_WELCOME_WAITS_LONG}",
         f"UPDATE holders SET refresh_at = {{now}} WHERE id {_THESE} AND {_REFRESHES_LATE}",
         f"UPDATE holders SET {_NO_LATER_THAN_NOW} WHERE id {_THESE} AND {_SYNCED_AHEAD}",
         # A duty that has nothing to do yet finds that out, and goes back to sleep.

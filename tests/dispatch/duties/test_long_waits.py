@@ -60,6 +60,32 @@ def test_each_impossible_wait_is_found_and_ended_and_no_rightful_one_is(rig):
     assert rig.sql(times) == planned
 
 
+def test_a_group_in_trouble_and_a_welcome_do_not_wait_out_a_step_of_two_hours(any_rig, box):
+    any_rig.enrol(box)
+    [(holder_id,)] = any_rig.sql("SELECT id FROM holders")
+    stepped = {"holder": holder_id, "at": any_rig.store.now() + 2 * HOUR, "sealed": b""}
+    add_group = (
+        "INSERT INTO mls_groups (holder_id, label, standing, since, due_at, summary) "
+        "VALUES (:holder, '{0}', '{0}', 0, :at, :sealed)"
+    )
+    any_rig.sql(add_group.format("joined"), **stepped)
+    add_welcome = (
+        "INSERT INTO welcomes (holder_id, label, received_at, due_at, value) "
+        "VALUES (:holder, '', 0, :at, :sealed)"
+    )
+
+    for added in (add_group.format("behind"), add_welcome):
+        assert any_rig.store.holders_waiting_too_long(WAITS, []) == []
+        any_rig.sql(added, **stepped)
+        assert any_rig.store.holders_waiting_too_long(WAITS, []) == [holder_id]
+        assert any_rig.store.end_long_waits([holder_id], WAITS, [])
+
+    waiting = (
+        "SELECT label FROM mls_groups WHERE due_at = :at UNION SELECT label FROM welcomes WHERE due_at = :at"
+    )
+    assert any_rig.sql(waiting, at=stepped["at"]) == [("joined",)]
+
+
 def test_sync_times_are_left_unless_the_station_vouches_for_the_clock(rig):
     rig.sql("UPDATE holders SET last_attempt_at = last_attempt_at + :step", step=2 * DAY)
 
