@@ -9,9 +9,11 @@
 `duties/retire` deletes the plan afterwards.
 """
 
+import asyncio
 import time
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from dispatch.errors import StoreUnavailable
@@ -283,10 +285,23 @@ class Pipeline:
 
     async def _pass_alone(self, delivery: Delivery) -> bool:
         """Suspects go one at a time and are marked first, so that the next crash points at one of them."""
-        async with self._services.quarantine.turn(self._claim.holder.id):
-            if not await call_store(self._services.store.mark_alone, self._claim, delivery):
-                return False
-            return await self._pass(delivery)
+        store, quarantine = self._services.store, self._services.quarantine
+        async with quarantine.turn(self._claim.holder.id):
+            began, is_final = time.thread_time(), False
+            try:
+                if await call_store(store.mark_alone, self._claim, delivery):
+                    is_final = await self._pass(delivery)
+            except (asyncio.CancelledError, StoreUnavailable):
+                self._acquit_unless_busy(delivery, began)
+                raise
+            if not is_final:
+                self._acquit_unless_busy(delivery, began)
+            return is_final
+
+    def _acquit_unless_busy(self, delivery: Delivery, began: float) -> None:
+        """This process lives, so a takeover is not the suspect's doing, unless it kept the loop from renewing."""
+        if (time.thread_time() - began) * 1000 < self._policy.lease / 2:
+            self._services.quarantine.acquit(partial(self._services.store.acquit, delivery))
 
     async def _pass_within_budget(self, delivery: Delivery) -> bool:
         self._budget.forget_failures_after(self._clock.now())

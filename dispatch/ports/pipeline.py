@@ -63,6 +63,9 @@ class PipelineStore(Protocol):
 
     def mark_alone(self, claim: Claim, delivery: Delivery) -> bool: ...
 
+    def acquit(self, delivery: Delivery) -> None:
+        """Forget a suspect's crashes. It needs no claim, since it is for a worker that has outlived one."""
+
     def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
         """Durably store the bytes and open the first attempt.
 

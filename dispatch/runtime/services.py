@@ -94,6 +94,7 @@ class Services:
 
     async def close(self) -> None:
         self.event_watch.close()
+        self.quarantine.close()
         for pacer in self._pacers:
             pacer.close()
         await self.transport.close()

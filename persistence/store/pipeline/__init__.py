@@ -12,7 +12,7 @@ from dispatch.ports.pipeline import Freeze, Load, Loaded, PipelineStore, Settled
 from persistence.db.database import Transaction
 from persistence.db.queries import EachRow, Query
 from persistence.store.pipeline.settle import apply_settlements
-from persistence.store.shared.locks import fence
+from persistence.store.shared.locks import fence, lock_holder
 from persistence.store.shared.part import Part
 from persistence.store.shared.rows import DELIVERY_COLUMNS, seal_body, to_delivery, to_holder
 from persistence.store.shared.sql import FIRST_IN_LANE, READ_HOLDER, THIS_DELIVERY, may_wake, pause_flags
@@ -33,6 +33,8 @@ _FORGET_NEWS = Query(
 )
 
 _MARK_ALONE = Query("UPDATE deliveries SET alone = true WHERE pk = :pk AND holder_id = :holder_id")
+
+_ACQUIT = Query("UPDATE deliveries SET alone = false, crashes = 0 WHERE pk = :pk AND holder_id = :holder_id")
 
 _FREEZE_ROWS = (
     "pk bigint, holder_id bigint, revision bigint, confirmed_at bigint, "
@@ -119,6 +121,11 @@ class SqlPipelineStore(Part, PipelineStore):
             if held := bool(fence(tx, [claim])):
                 tx.run(_MARK_ALONE, pk=delivery.pk, holder_id=claim.holder.id)
         return held
+
+    def acquit(self, delivery: Delivery) -> None:
+        with self.database.transaction() as tx:
+            lock_holder(tx, delivery.holder_id)
+            tx.run(_ACQUIT, pk=delivery.pk, holder_id=delivery.holder_id)
 
     def freeze(self, freezes: Sequence[Freeze]) -> list[bool]:
         with self.database.transaction(durable=True) as tx:

@@ -9,6 +9,7 @@ from dispatch.model.deliveries import Delivery, Kind, State
 from dispatch.model.holders import Coverage
 from dispatch.pipeline.message import MessageCourier
 from tests.support.pipeline import ago, submitted
+from tests.support.waiting import wait_until
 
 OTHERS = [f"message {n}" for n in range(1, 101) if n != 50]
 
@@ -93,3 +94,24 @@ def test_a_plan_that_raises_three_times_is_given_up_on_and_the_rest_are_sent(
 
     assert (rig.delivery(broken).state, rig.delivery(broken).reason, len(crashes)) == (state, "poison", 3)
     assert submitted(box) == OTHERS
+
+
+def test_a_suspect_whose_claims_lapse_under_a_living_worker_is_no_poison(any_rig, box):
+    rig = any_rig
+    alice = rig.enrol(box)
+    plan_id = alice.app.schedule("innocent", ago(1))
+    rig.sync()
+    rig.sql("UPDATE deliveries SET takeovers = 2")
+    lapses, acquittals = [], []
+
+    def lapse(*_):
+        if len(lapses) < 5:
+            lapses.append(rig.sql("UPDATE duties SET leased_until = 1 WHERE duty = 'send'"))
+
+    rig.hooks.after["mark_alone"].append(lapse)
+    rig.hooks.after["acquit"].append(acquittals.append)
+    rig.start()
+
+    wait_until(lambda: rig.delivery(plan_id).state.is_final)
+    assert (rig.delivery(plan_id).state, len(lapses), submitted(box)) == (State.SENT, 5, ["innocent"])
+    assert acquittals
