@@ -226,6 +226,7 @@ def _is_at_work(stage: Stage, people: People) -> bool:
 
 
 def _is_drained(stage: Stage, people: People) -> bool:
+    # Asked first to spare the list of ids, and again last, since a plan may be mirrored meanwhile.
     if stage.query(_BUSY):
         return False
     known = {plan_id for (plan_id,) in stage.query("SELECT id FROM deliveries")} | stage.forgotten.keys()

@@ -108,10 +108,8 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
     """Each target whose loads were run: what it is, the figure, and whether it is met."""
     speed = {name: figures["per second"] for name, figures in results.items() if "per second" in figures}
     for latency in _LATENCIES:
-        own, others = (
-            speed.get(f"sendlater, {latency} ms"),
-            {n: speed.get(f"{n}, {latency} ms", 0) for n in peers.PEERS},
-        )
+        own = speed.get(f"sendlater, {latency} ms")
+        others = {name: speed.get(f"{name}, {latency} ms", 0) for name in peers.PEERS}
         if (celery := others.pop("Celery")) and own:
             yield f"6 times Celery at {latency} ms", own / celery, own / celery >= 6
         if (best := max(others.values())) and own:

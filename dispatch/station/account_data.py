@@ -37,8 +37,9 @@ async def list_entries(session: Session) -> list[Entry] | Setback:
     if not (isinstance(reply, Reply) and reply.status == 200):
         return session.refusal(reply)
     listed = reply.json().get("account_data_entries")
-    is_sound = isinstance(listed, list) and all(map(_is_entry, listed))
-    return list(map(_to_entry, listed or ())) if is_sound else MALFORMED
+    if not (isinstance(listed, list) and all(map(_is_entry, listed))):
+        return MALFORMED
+    return list(map(_to_entry, listed))
 
 
 async def get_entry(session: Session, key: str) -> Entry | Setback:
