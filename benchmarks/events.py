@@ -27,12 +27,11 @@ POSTGRES = {"fsync": "on", "max_connections": 300, "shared_buffers": "1GB", "max
 _JUDGED = "processor time until the last submit"
 
 
-def measure(postgres: Postgres, stage: Stage, messages: list[Message], start: int) -> dict[str, float]:
-    postmaster = int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0])
+def measure(stage: Stage, messages: list[Message], start: int) -> dict[str, float]:
     readings = []
 
     def meter(worker: Process) -> None:
-        database = processor_seconds(postmaster)
+        database = stage.database_seconds()
         readings.append((database + processor_seconds(worker.pid), database))
 
     timing = ours.run(stage, messages, start=start, meter=meter)
@@ -61,10 +60,7 @@ def one_round(servers: list[tuple[Postgres, Redis]], options: argparse.Namespace
                 client.add_subscription(None, receiver.url, receiver.secret)
         start = now() + options.lead * 1000
         with ThreadPoolExecutor() as pool:
-            runs = [
-                pool.submit(measure, postgres, stage, messages, start)
-                for (postgres, _), stage in zip(servers, stages, strict=True)
-            ]
+            runs = [pool.submit(measure, stage, messages, start) for stage in stages]
         figures = [run.result() for run in runs]
         assert [stage.one("SELECT count(number) FROM events") for stage in stages] == [0, len(messages)]
         if options.subscribed:

@@ -43,12 +43,12 @@ def say(is_met: bool, text: str) -> bool:
     return is_met
 
 
-def extra_percent(pair: Sequence[tuple[Postgres, Stage]], options: argparse.Namespace) -> dict[str, float]:
+def extra_percent(pair: Sequence[Stage], options: argparse.Namespace) -> dict[str, float]:
     """How much more the second of the pair takes."""
     messages = [Message(number % table.HOLDERS, number) for number in range(options.messages)]
     start = now() + options.lead * 1000
     with ThreadPoolExecutor() as pool:
-        plain, loaded = pool.map(lambda each: measure(*each, messages, start), pair)
+        plain, loaded = pool.map(lambda stage: measure(stage, messages, start), pair)
     report("  " + "; ".join(f"{name}: {plain[name]:.2f} s, {loaded[name]:.2f} s" for name in plain))
     return {name: 100 * (loaded[name] / plain[name] - 1) for name in plain}
 
@@ -78,7 +78,7 @@ def large_table(small: Servers, large: Servers, options: argparse.Namespace) -> 
                 fresh_stage(*small) as empty,
                 stage_on(filled.database_url, large[1]) as full,
             ):
-                rounds.append(extra_percent([(small[0], empty), (large[0], full)], options))
+                rounds.append(extra_percent([empty, full], options))
     if rounds:
         cost = medians(rounds)
         worst = max(cost["time until settled"], cost["processor time until the last submit"])
@@ -95,7 +95,7 @@ def cost_of(servers: list[Servers], options: argparse.Namespace) -> None:
                 ours.enrol(stage, {})
             for part in options.cost_of:
                 without.sql.execute("; ".join(_WITHOUT[part]))
-            rounds.append(extra_percent([(servers[0][0], without), (servers[1][0], shipped)], options))
+            rounds.append(extra_percent([without, shipped], options))
         servers.reverse()
     medians(rounds)
 

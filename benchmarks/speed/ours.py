@@ -79,18 +79,18 @@ def run(
     used, in_database = processor_seconds(worker.pid) - used, stage.database_seconds() - in_database
     meter(worker)
     stage.wait_for(lambda: receiver.ask("/state")["plans"] == 0, "the plans to be retired")
-    retired = now()
     meter(worker)
+    state = receiver.ask("/state")
     count, last = stage.sql.execute(
         f"SELECT count(*), max(finished_at) FROM deliveries WHERE {ours} AND state = 'sent'"
     ).fetchone()
     assert count == len(messages)
-    requests = {name: made - before.get(name, 0) for name, made in receiver.ask("/state")["requests"].items()}
+    requests = {name: made - before.get(name, 0) for name, made in state["requests"].items()}
     peak = max(map(peak_megabytes, family(worker.pid)))
     return Timing(
         (last - start) / 1000,
         receiver.verify(messages, start),
-        (retired - start) / 1000,
+        state["last deleted at"] - start / 1000,
         peak,
         requests,
         used,

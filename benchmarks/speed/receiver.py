@@ -37,6 +37,7 @@ class Station:
         self.snapshots: dict[int, bytes] = {}
         self.submits: list[tuple[float, bytes]] = []
         self.requests: dict[str, int] = defaultdict(int)
+        self.last_deleted_at = 0.0
 
     def control(self, path: str, body: bytes) -> object:
         if path == "/load":
@@ -47,7 +48,8 @@ class Station:
             self.hangs = True
         elif path == "/submits":
             return [(at, submit.decode()) for at, submit in self.submits]
-        return {"plans": sum(map(len, self.entries.values())), "requests": self.requests}
+        plans = sum(map(len, self.entries.values()))
+        return {"plans": plans, "requests": self.requests, "last deleted at": self.last_deleted_at}
 
     def answer(self, method: str, target: str, holder: int, body: bytes) -> tuple[int, bytes, float]:
         """The status, the body, and how long to wait before sending them."""
@@ -98,6 +100,7 @@ class Station:
         entries = self.entries[holder]
         if method == "DELETE":
             entries.pop(key, None)
+            self.last_deleted_at = time.time()
             return 200, b'{"account_data_key":"%s","revision":2}' % key.encode()
         if key in entries:
             return 200, entries[key]
