@@ -16,6 +16,8 @@ from tests.support.pins import announce
 from tests.support.pipeline import (
     after_call,
     ago,
+    gate,
+    reach,
     stop_while_frozen,
     texts,
     wait_for_reason,
@@ -113,6 +115,24 @@ def test_nothing_ends_or_leaves_under_a_fast_clock(
     wait_for_successor(rig, alice)
     assert (texts(alice), rig.results(sent)) == (["sent", "frozen"], ["committed"])
     assert (receiver.received, rig.deliveries(Kind.NOTICE)) == ([], [])
+
+
+def test_a_slow_clock_does_not_make_a_cancel_of_a_plan_that_the_app_sent(stepping_rig, set_clock, box):
+    rig, alice = stepping_rig, stepping_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(1))
+    rig.sync()
+    confirm = gate(box, "get")
+    rig.start()
+    reach(confirm)
+
+    set_clock(-2 * HOUR)
+    alice.app.send_now(plan_id)
+    confirm.open()
+    wait_until(lambda: rig.sql("SELECT 1 FROM entries WHERE status = 'deleted'"), what="the tombstone")
+    assert rig.delivery(plan_id).state is not State.CANCELLED
+    set_clock(0)
+
+    assert rig.wait_for(plan_id, State.SENT).message_id == alice.messages[0].message_id
 
 
 @pytest.mark.parametrize("seconds_ahead", [2 * DAY, -2 * HOUR])

@@ -61,6 +61,16 @@ def test_a_plan_deleted_after_its_due_time_is_left_to_the_pipeline(desk, store, 
     assert desk.again(delivery).state is State.SCHEDULED
 
 
+def test_a_clock_that_was_set_back_cancels_only_what_cannot_have_been_due(desk, store, alice):
+    true_now = desk.now + 24 * HOUR
+    store.checkpoint(alice.id, SyncReport(true_now - HOUR // 2, 0))
+    due, later = (desk.schedule(alice, n, due_at=at) for n, at in ((1, true_now), (2, true_now + HOUR)))
+
+    store.mirror(alice.id, [deleted(1, revision=2), deleted(2, revision=2)])
+
+    assert (desk.again(due).state, desk.again(later).state) == (State.SCHEDULED, State.CANCELLED)
+
+
 def test_an_unreadable_revision_fails_the_delivery_until_it_opens(desk, store, alice):
     delivery = desk.schedule(alice)
     store.mirror(alice.id, [unreadable(revision=2), unreadable(2, revision=1)])
