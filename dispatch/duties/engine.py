@@ -27,6 +27,8 @@ from dispatch.station.pacing import Priority
 _ASK_FOR_HELP_EVERY = 900
 # This many lanes keep a Station's slots filled. More would cost memory, and keep work from idle processes.
 _SEND_LANES = 1024
+# Each claim may bring a full turn, so one query can add as many lanes again.
+_SEND_CLAIMS_PER_QUERY = 32
 
 
 class Engine:
@@ -39,7 +41,15 @@ class Engine:
         self._asked_for_help_at = 0
         self._pushing = Pushing(services)
         specs = (
-            DutySpec(Duty.SEND, self._deliver, 256, Priority.DELIVERY, LOOK_AHEAD, _SEND_LANES),
+            DutySpec(
+                Duty.SEND,
+                self._deliver,
+                256,
+                Priority.DELIVERY,
+                LOOK_AHEAD,
+                _SEND_LANES,
+                _SEND_CLAIMS_PER_QUERY,
+            ),
             DutySpec(Duty.WAKE, self._deliver, 1024, ahead=LOOK_AHEAD),
             DutySpec(Duty.PIN, self._deliver, 64, Priority.DELIVERY, LOOK_AHEAD),
             DutySpec(Duty.SERIES, self._advance_series, 16, Priority.UPKEEP),
@@ -68,7 +78,7 @@ class Engine:
                 48,
                 Priority.UPKEEP,
                 # Under a steady load, more at once would make the messages that are due just then late.
-                claims_per_query=16,
+                claims_per_query=8,
                 yields_to_submits=True,
             ),
         )

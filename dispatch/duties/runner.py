@@ -1,6 +1,7 @@
 """Claiming holders for one duty, keeping the leases alive, and giving them back."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -21,7 +22,8 @@ from dispatch.station.link import StationLink
 _SECOND_LOOK_AFTER = 0.05
 # Every duty of every process looks for a holder who stays locked, and at the first pace that would fill a core.
 _LONGEST_BETWEEN_LOOKS = 0.4
-# A pause lets housekeeping gather, or each job that ends would cost a query for the next.
+# A pause lets housekeeping gather, or each job that ends would cost a query for the next. It also spreads what a tick
+# finds over the second, which leaves room for the messages that are due meanwhile.
 _BETWEEN_CLAIMS = 0.03
 _WHILE_GIVING_WAY = 0.1
 # How many Stations may each hang with a full share of claims before a healthy one finds no room.
@@ -66,6 +68,7 @@ class DutyRunner:
         self._lanes_per_station: Counter[int] = Counter()
         # Setting this makes the runner claim again without waiting for a tick.
         self._woken = asyncio.Event()
+        self._rests_until = 0.0
         self._next_look_at = 0.0
         self._look_again_after = _SECOND_LOOK_AFTER
         # The last query skipped a Station or reached its limit, so room that frees up is worth a new query.
@@ -86,6 +89,8 @@ class DutyRunner:
             except Exception as error:
                 self._report("claim_failed", error)
                 return False
+            finally:
+                self._rests_until = time.monotonic() + _BETWEEN_CLAIMS
 
     def is_full(self, station_id: int) -> bool:
         return (
@@ -115,11 +120,12 @@ class DutyRunner:
             task.cancel()
 
     async def _keep_claiming(self) -> None:
-        while await self._woken.wait() and not self._stopping:
+        while not self._stopping:
+            await self._woken.wait()
+            if not self.spec.duty.delivers and (rest := self._rests_until - time.monotonic()) > 0:
+                await asyncio.sleep(rest)
             self._woken.clear()
             await self.claim_now()
-            if not self.spec.duty.delivers:
-                await asyncio.sleep(_BETWEEN_CLAIMS)
 
     async def _claim(self) -> bool:
         services, spec = self._services, self.spec

@@ -24,7 +24,8 @@ from persistence.db.urls import URL_SETTING, parse_url, servers_of
 _OLDEST_SQLITE = (3, 36)
 _LONGEST_GAP = 0.1
 _OLDEST_POSTGRESQL = 12
-_POOL_SIZE = 8
+# The connection that was used last has its statements prepared, so it is lent first.
+_POOL = {"pool_size": 8, "pool_timeout": 10, "pool_use_lifo": True}
 _DISK_FULL = "53100"
 _INSUFFICIENT_PRIVILEGE = "42501"
 _LOCK_NOT_AVAILABLE = "55P03"
@@ -91,9 +92,7 @@ class Database:
         self.url = parse_url(url, given_as)
         self._given_as = given_as
         self.is_postgresql = self.url.get_backend_name() == "postgresql"
-        pool: dict[str, Any] = (
-            {"pool_size": _POOL_SIZE, "pool_timeout": 10} if pooled else {"poolclass": NullPool}
-        )
+        pool: dict[str, Any] = _POOL if pooled else {"poolclass": NullPool}
         self.engine = (_postgresql_engine if self.is_postgresql else _sqlite_engine)(self.url, pool)
         self.deadlines = Deadlines()
         if self.is_postgresql:

@@ -2,7 +2,6 @@
 
 import gc
 import weakref
-from functools import partial
 
 import pytest
 
@@ -76,7 +75,7 @@ def test_a_process_with_enough_in_hand_leaves_other_holders_to_the_next(
 
 def test_a_process_with_enough_in_hand_still_gives_each_holder_a_turn(rig, box, monkeypatch):
     monkeypatch.setattr(engine, "_SEND_LANES", 1)
-    monkeypatch.setattr(engine, "DutySpec", partial(engine.DutySpec, claims_per_query=1))
+    monkeypatch.setattr(engine, "_SEND_CLAIMS_PER_QUERY", 1)
     monkeypatch.setattr("dispatch.pipeline.lanes.DELIVERIES_PER_HOLDER", 2)
     busy, other = rig.enrol(box, "busy"), rig.enrol(box, "other")
     for n in range(12):
