@@ -101,7 +101,10 @@ def _lost(case: _Case) -> str | None:
     else:
         is_right = state in ("cancelled", "unknown") and case.intent.may_be_cancelled()
     has = "has" if case.messages else "lacks"
-    return None if is_right else f"the Station {has} the message, and it is {state} ({case.row.reason})"
+    after = f"; its change was: {case.intent.action}" if case.intent.action else ""
+    return (
+        None if is_right else f"the Station {has} the message, and it is {state} ({case.row.reason}){after}"
+    )
 
 
 def _doubled(case: _Case) -> str | None:

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 
-from dispatch.model.entries import Entry, Sighting, is_mirrored, open_entry
-from dispatch.model.holders import Holder
+from dispatch.model.entries import Entry, Sighting, is_mirrored
 from dispatch.ports.calls import call_store
 from dispatch.ports.store import Store
+from dispatch.station.session import Session
 from dispatch.station.slices import walk
 
 # Short transactions, so that a long list delays no delivery.
@@ -15,9 +15,10 @@ ENTRIES_PER_COMMIT = 100
 class Intake:
     """Opens the entries of a list or a poll that the holder has places for."""
 
-    def __init__(self, store: Store, holder: Holder) -> None:
+    def __init__(self, store: Store, session: Session) -> None:
         self._store = store
-        self._holder = holder
+        self._session = session
+        self._holder_id = session.holder.id
         self.has_left_out = False
 
     async def batches(self, entries: Iterable[Entry]) -> AsyncIterator[list[Sighting]]:
@@ -25,15 +26,15 @@ class Intake:
         mirrored = [entry async for entry in walk(entries) if is_mirrored(entry.key)]
         for start in range(0, len(mirrored), ENTRIES_PER_COMMIT):
             if admitted := await self._admit(mirrored[start : start + ENTRIES_PER_COMMIT]):
-                yield [open_entry(self._holder, entry) async for entry in walk(admitted)]
+                yield [self._session.sight(entry) async for entry in walk(admitted)]
 
     async def has_a_place(self) -> bool:
-        return (await call_store(self._store.vacancy, self._holder.id, [])).places > 0
+        return (await call_store(self._store.vacancy, self._holder_id, [])).places > 0
 
     async def _admit(self, entries: Sequence[Entry]) -> Sequence[Entry]:
         if not (live := list(dict.fromkeys(entry.key for entry in entries if entry.live))):
             return entries
-        vacancy = await call_store(self._store.vacancy, self._holder.id, live)
+        vacancy = await call_store(self._store.vacancy, self._holder_id, live)
         left_out = set([key for key in live if key not in vacancy.present][vacancy.places :])
         self.has_left_out |= bool(left_out)
         return [entry for entry in entries if not (entry.live and entry.key in left_out)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from dispatch.account.entry_limit import ENTRIES_PER_COMMIT, Intake
 from dispatch.log import log
 from dispatch.model.claims import Claim
-from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES, Entry, EntryStatus, Sighting, open_entry
+from dispatch.model.entries import LIST_TOO_LARGE, TOO_MANY_ENTRIES, Entry, EntryStatus, Sighting
 from dispatch.model.holders import Checkpoint, Holder
 from dispatch.model.mirror import KnownEntry
 from dispatch.model.outcomes import Result, Setback
@@ -66,7 +66,7 @@ async def _mirror_list(
             missing.discard(entry.key)
             if _may_be_news(entry, known.get(entry.key)):
                 changed.append(entry)
-        intake = Intake(services.store, session.holder)
+        intake = Intake(services.store, session)
         async for sightings in intake.batches(changed):
             if setback := await _store(services, session, claim, sightings):
                 return setback
@@ -84,7 +84,7 @@ async def mirror_keys(
         if isinstance(entry := await get_entry(session, key), Setback):
             await _store(services, session, claim, found)
             return entry
-        found.append(open_entry(session.holder, entry))
+        found.append(session.sight(entry))
         if len(found) == ENTRIES_PER_COMMIT:
             if setback := await _store(services, session, claim, found):
                 return setback
@@ -98,7 +98,7 @@ async def mirror_entries(
     """For entries that the mirror knows already, to which its limit does not apply."""
     for start in range(0, len(entries), ENTRIES_PER_COMMIT):
         batch = entries[start : start + ENTRIES_PER_COMMIT]
-        sightings = [open_entry(session.holder, entry) async for entry in walk(batch)]
+        sightings = [session.sight(entry) async for entry in walk(batch)]
         if setback := await _store(services, session, claim, sightings):
             return setback
     return None

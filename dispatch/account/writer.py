@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 
 from dispatch.errors import BadInput, Contended, SendlaterError, WriteUnknown, command
-from dispatch.model.entries import Entry, Sighting, open_entry
+from dispatch.model.entries import Entry, Sighting
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Result, Setback
 from dispatch.ports.calls import call_store
@@ -103,9 +103,8 @@ class Writer:
         return written
 
     async def mirror(self, entry: Entry, own: OwnPlan | None = None) -> Sighting:
-        holder = self.session.holder
-        sighting = open_entry(holder, entry)
-        await call_store(self._services.store.mirror, holder.id, [sighting], None, own)
+        sighting = self.session.sight(entry)
+        await call_store(self._services.store.mirror, self.session.holder.id, [sighting], None, own)
         return sighting
 
     def error(self, setback: Setback, consequence: str) -> SendlaterError:

@@ -171,7 +171,7 @@ class _Follower:
         """A frame's cursor is stored with the last of its entries. Frames without any only move it on."""
         if self._position.cursor is None:
             self._claim.memo.pop("left_out", None)
-        intake = Intake(self._store, self._session.holder)
+        intake = Intake(self._store, self._session)
         with_cursor = [frame for frame in frames if frame.cursor is not None]
         for frame in with_cursor:
             is_first, is_long = self._position.cursor is None, len(frame.entries) > ENTRIES_PER_COMMIT
@@ -217,7 +217,7 @@ class _Follower:
         """The cursor has moved past those entries, so only a new baseline brings them."""
         memo = self._claim.memo
         is_due = "left_out" in memo and now - memo.get("refetched_at", 0) >= _FETCH_LEFT_OUT_EVERY
-        if is_due and await Intake(self._store, self._claim.holder).has_a_place():
+        if is_due and await Intake(self._store, self._session).has_a_place():
             memo["refetched_at"] = now
             await self._start_over()
 

@@ -49,15 +49,17 @@ class Sighting:
     # Why it would not open.
     reason: str | None = None
     notice: Notice | None = None
+    # When a deletion was seen, by the Station's clock.
+    seen_at: int = 0
 
 
 def is_mirrored(key: str) -> bool:
     return key.startswith((PLAN_PREFIX, REMINDER_PREFIX, SNOOZE_PREFIX)) and _KEY.fullmatch(key) is not None
 
 
-def open_entry(holder: Holder, entry: Entry) -> Sighting:
+def open_entry(holder: Holder, entry: Entry, seen_at: int = 0) -> Sighting:
     if not entry.live:
-        return Sighting(entry.key, entry.revision, EntryStatus.DELETED)
+        return Sighting(entry.key, entry.revision, EntryStatus.DELETED, seen_at=seen_at)
     if isinstance(entry.content, dict) and _is_oversized(entry.content):
         return _unreadable(holder, entry, "it is larger than a Station may store", lacks_secret=False)
     try:

@@ -127,6 +127,8 @@ def _reminder_written(
 
 def _entry_lost(sighting: Sighting, deliveries: Sequence[KnownDelivery], now: int) -> list[Change]:
     changes: list[Change] = [sighting.notice] if sighting.notice else []
+    # To a slow clock in the database, a plan that a sibling has just sent would seem far from due.
+    now = max(now, sighting.seen_at)
     for delivery in deliveries:
         if delivery.is_pending_cancel:
             changes.append(Retarget(delivery.id, None))

@@ -11,7 +11,7 @@ from dispatch.account.siblings import find_sibling_message
 from dispatch.model.allowance import REQUESTS_PER_MESSAGE
 from dispatch.model.claims import Claim
 from dispatch.model.deliveries import Delivery, Finish, Frozen, ScopeCheck, State, Verdict, Wait
-from dispatch.model.entries import Entry, EntryStatus, Sighting, open_entry
+from dispatch.model.entries import Entry, EntryStatus, Sighting
 from dispatch.model.groups import GROUP_BEHIND
 from dispatch.model.holders import Holder
 from dispatch.model.mirror import PLAN_DELETED
@@ -193,9 +193,8 @@ class MessageCourier:
         return is_deleted
 
     async def _mirror(self, entry: Entry) -> Sighting:
-        holder = self._session.holder
-        sighting = open_entry(holder, entry)
-        await call_store(self._services.store.mirror, holder.id, [sighting], self._claim)
+        sighting = self._session.sight(entry)
+        await call_store(self._services.store.mirror, self._session.holder.id, [sighting], self._claim)
         return sighting
 
     async def _explain_absence(

@@ -10,6 +10,7 @@ from functools import partial
 from yarl import URL
 
 from dispatch.model.allowance import Priority
+from dispatch.model.entries import Entry, Sighting, open_entry
 from dispatch.model.holders import Holder
 from dispatch.model.outcomes import Result, Setback, held_back
 from dispatch.ports.calls import store_threads
@@ -142,6 +143,10 @@ class Session:
         # A Station may refuse all its holders at once, and their recovery must not take the urgent threads.
         with store_threads(None):
             return await self._recover(self, used, refusal)
+
+    def sight(self, entry: Entry) -> Sighting:
+        """Open an entry that has just come from the Station."""
+        return open_entry(self.holder, entry, self.link.station_clock.now())
 
     def refusal(self, reply: Reply | Setback) -> Setback:
         return reply if isinstance(reply, Setback) else read_refusal(reply, self.link.clock.now())

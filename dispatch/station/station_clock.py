@@ -45,9 +45,12 @@ class StationClock:
             return _uptime() - self._read_at < _FIRST_READING_WITHIN * retry_base
         return bool(skew)
 
+    def now(self) -> int:
+        return self._database_clock.now() + (self.skew or 0)
+
     def has_reached(self, instant: int) -> bool:
         """False for an instant that the database's clock has passed only by being ahead of the Station's."""
-        return not (skew := self.skew) or instant <= self._database_clock.now() + skew
+        return not self.disagrees or instant <= self.now()
 
     def database_offset(self) -> int:
         """Read this as a request leaves, since the database's clock may step before a long poll is answered."""

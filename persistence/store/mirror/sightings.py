@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from dispatch.model.claims import Duty
-from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.deliveries import CANCELLED_BY_COMMAND, Kind, State
 from dispatch.model.entries import MOST_ENTRIES, EntryStatus, Sighting
 from dispatch.model.mirror import (
@@ -22,11 +21,10 @@ from dispatch.model.mirror import (
 )
 from dispatch.model.notices import Notice, NoticeType
 from dispatch.protocol.reminders import Snooze
-from dispatch.when.durations import DAY, HOUR
+from dispatch.when.durations import DAY
 from persistence.db.database import Transaction
 from persistence.db.queries import Query
 from persistence.db.sealing import Key, Keyring
-from persistence.store.shared.locks import holder_row
 from persistence.store.shared.notices import notify
 from persistence.store.shared.pins import realign_pins
 from persistence.store.shared.rows import seal_plan
@@ -34,8 +32,6 @@ from persistence.store.shared.wakeups import wake_duties, wake_lanes
 
 # A Station can invent entries that will not open, and revisions of them, without end.
 _MOST_NOTICES_A_DAY = 100
-# A Station refuses requests that a slow clock has dated, so what arrives under one was asked for before it stepped.
-_LONGEST_SINCE_A_SYNC = HOUR
 
 _COUNT_TOMBSTONES = Query(
     "SELECT count(*) AS tombstones FROM entries WHERE holder_id = :holder_id AND status = 'deleted'"
@@ -157,8 +153,7 @@ def apply_sightings(tx: Transaction, keyring: Keyring, holder: Any, sightings: S
     deliveries = defaultdict(list)
     for row in affected:
         deliveries[row.entry_key].append(_to_known(row))
-    now = _latest_possible_time(tx, holder_id) if affected else tx.now
-    changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], now)]
+    changes = [change for seen in news for change in reconcile(seen, deliveries[seen.key], tx.now)]
     _apply(tx, holder_id, key, changes)
     realign_pins(tx, keyring, affected)
     notices = [change for change in changes if isinstance(change, Notice)]
@@ -169,12 +164,6 @@ def apply_sightings(tx: Transaction, keyring: Keyring, holder: Any, sightings: S
         # A tombstone only guards against a stale list, and a plan is confirmed before it is sent.
         tx.run(_FORGET_ENTRIES, [(entry_key,) for entry_key in unused], holder_id=holder_id)
     wake_lanes(tx, holder_id, [row.lane for row in affected if row.state == State.SCHEDULED])
-
-
-def _latest_possible_time(tx: Transaction, holder_id: int) -> int:
-    """A clock that was set back would take a plan that a sibling has just sent for one that is not yet due."""
-    synced_at: int = holder_row(tx, holder_id).last_success_at or 0
-    return synced_at + _LONGEST_SINCE_A_SYNC if synced_at > tx.now + TOLERATED_SKEW else tx.now
 
 
 def _apply(tx: Transaction, holder_id: int, key: Key, changes: Sequence[Change]) -> None:

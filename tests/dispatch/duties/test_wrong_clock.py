@@ -11,6 +11,7 @@ from dispatch.model.series import SeriesState
 from sandbox import faults
 from tests.support.commands import HOUR, TARGET, succeed, use_webhook
 from tests.support.doctor import assert_finds, gauge
+from tests.support.feed import follow
 from tests.support.grants import reach_half_life, state_of, wait_for_successor
 from tests.support.pins import announce
 from tests.support.pipeline import (
@@ -133,6 +134,20 @@ def test_a_slow_clock_does_not_make_a_cancel_of_a_plan_that_the_app_sent(steppin
     set_clock(0)
 
     assert rig.wait_for(plan_id, State.SENT).message_id == alice.messages[0].message_id
+
+
+def test_a_poll_that_outlasts_a_step_back_cancels_nothing_that_the_app_sent(stepping_rig, set_clock, box):
+    rig, alice = stepping_rig, stepping_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(1))
+    succeed(rig, "pause")
+    follow(rig, box)
+
+    set_clock(-2 * HOUR)
+    wait_for_skew(rig, -2 * HOUR)
+    alice.app.send_now(plan_id)
+    wait_until(lambda: rig.sql("SELECT 1 FROM entries WHERE status = 'deleted'"), what="the tombstone")
+
+    assert rig.delivery(plan_id).state is State.SCHEDULED
 
 
 @pytest.mark.parametrize("seconds_ahead", [2 * DAY, -2 * HOUR])

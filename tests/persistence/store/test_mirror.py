@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Finish, Kind, State
 from dispatch.model.holders import Coverage
@@ -61,12 +63,11 @@ def test_a_plan_deleted_after_its_due_time_is_left_to_the_pipeline(desk, store, 
     assert desk.again(delivery).state is State.SCHEDULED
 
 
-def test_a_clock_that_was_set_back_cancels_only_what_cannot_have_been_due(desk, store, alice):
+def test_a_tombstone_cancels_only_what_the_stations_clock_does_not_call_due_either(desk, store, alice):
     true_now = desk.now + 24 * HOUR
-    store.checkpoint(alice.id, SyncReport(true_now - HOUR // 2, 0))
     due, later = (desk.schedule(alice, n, due_at=at) for n, at in ((1, true_now), (2, true_now + HOUR)))
 
-    store.mirror(alice.id, [deleted(1, revision=2), deleted(2, revision=2)])
+    store.mirror(alice.id, [replace(deleted(n, revision=2), seen_at=true_now) for n in (1, 2)])
 
     assert (desk.again(due).state, desk.again(later).state) == (State.SCHEDULED, State.CANCELLED)
 
