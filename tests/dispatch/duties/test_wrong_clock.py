@@ -136,8 +136,11 @@ def test_a_slow_clock_does_not_make_a_cancel_of_a_plan_that_the_app_sent(steppin
     assert rig.wait_for(plan_id, State.SENT).message_id == alice.messages[0].message_id
 
 
-def test_a_poll_that_outlasts_a_step_back_cancels_nothing_that_the_app_sent(stepping_rig, set_clock, box):
-    rig, alice = stepping_rig, stepping_rig.enrol(box)
+def test_a_poll_that_outlasts_a_step_back_cancels_nothing_that_the_app_sent(
+    stepping_rig, set_clock, make_box
+):
+    rig, box = stepping_rig, make_box(poll_seconds=300)
+    alice = rig.enrol(box)
     plan_id = alice.app.schedule("hello", ago(1))
     succeed(rig, "pause")
     follow(rig, box)
