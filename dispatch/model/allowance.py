@@ -202,8 +202,11 @@ class Ledger:
         """What the more urgent work of the coming window leaves to background work."""
         if self.backlog_seen_at is not None and now - self.backlog_seen_at < _BACKLOG_LIFETIME:
             return 0
-        lookups = 0 if priority is Priority.LOOKUP else self.demand.lookups
-        return self._usable(limit) - REQUESTS_PER_MESSAGE * self.demand.deliveries - lookups
+        spare = self._usable(limit) - REQUESTS_PER_MESSAGE * self.demand.deliveries
+        if priority is Priority.LOOKUP or not self.demand.lookups:
+            return spare
+        # Less urgent work counts against the look-ups' share, so they have to fit into that too.
+        return min(spare, int(limit.requests * SHARES[Priority.LOOKUP])) - self.demand.lookups
 
     def _set_aside(self, limit: RateLimit, now: int) -> dict[Priority, int]:
         if self.shut_out_since is None or now - self.shut_out_since < _WINDOWS_SHUT_OUT * limit.window:

@@ -44,6 +44,14 @@ def test_a_small_ask_does_not_overtake_a_large_one_that_was_refused():
     assert Ledger().serve(PacerReport(LIMIT, asks), 0, NINE).booked == [90, None, None]
 
 
+@pytest.mark.parametrize("earlier", [Priority.UPKEEP, Priority.SYNC])
+def test_less_urgent_work_leaves_room_for_every_look_up_that_is_coming(earlier):
+    ledger = Ledger(demand=Demand(lookups=66))
+
+    assert admitted(ask(ledger, earlier, 1, times=100)) == 24
+    assert admitted(ask(ledger, Priority.LOOKUP, 1, NINE + 15 * SECOND, times=66)) == 66
+
+
 def test_an_ask_that_no_window_could_hold_gets_a_whole_window():
     assert ask(Ledger(), Priority.DELIVERY, 500).booked == [95]
 
