@@ -102,9 +102,9 @@ def test_a_limit_that_is_not_advertised_is_learnt(simulate, load):
     # A 429 that names no wait does not say where the Station's window ends, and finding out can cost one.
     assert morning.lateness()[-1] <= fair_time(morning) + (0 if load.retry_hints else WINDOW)
     at_the_peak = morning.requests(morning.due - WINDOW)
-    assert (
-        sum(count for (_, status), count in at_the_peak.items() if status == 429) < at_the_peak.total() / 10
-    )
+    refusals = sum(count for (_, status), count in at_the_peak.items() if status == 429)
+    # That search may fall into the peak. It does for about one seed in three, and then a third can be refused.
+    assert refusals < at_the_peak.total() * (0.1 if load.retry_hints else 0.4)
     assert morning.client.store.learnt_limit(1) is not None
 
 
