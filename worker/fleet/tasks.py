@@ -66,7 +66,8 @@ def _broker_configuration() -> dict[str, Any]:
     with _exiting_on_error():
         broker = require_broker(_settings())
     return {
-        "broker_transport_options": {**broker.socket_options, "max_retries": 0},
+        # Otherwise a tick is acknowledged in Redis. If that fails, it takes up one of the worker's places for good.
+        "broker_transport_options": {**broker.socket_options, "max_retries": 0, "ack_emulation": False},
         "broker_url": broker.url,
         "broker_use_ssl": broker.tls_options,
     }

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import signal
 import time
 
 import pytest
@@ -16,6 +18,7 @@ from tests.worker.fleet.checks import (
     wait_until_retired,
 )
 from worker.fleet.broker import QUEUE
+from worker.fleet.ticks import FLEETS
 
 
 @pytest.fixture
@@ -67,6 +70,28 @@ def test_flushing_or_restarting_redis_loses_nothing(fleet, pg_rig, box, broker, 
     for holder in (alice, bob, carol):
         assert_sent_once_in_order(holder, texts_for(holder, 5))
     assert (beat.stop(), worker.stop()) == (0, 0)
+
+
+def test_a_worker_whose_ticks_start_while_redis_is_down_gets_more(fleet, pg_rig, broker, redis_server):
+    def last_tick():
+        return pg_rig.sql("SELECT last_tick_at FROM fleet")[0][0]
+
+    fleet.beat()
+    worker = fleet.worker(1)
+    wait_until(last_tick, PATIENCE, "a first tick")
+    [pool_process] = set(worker.survivors()) - {worker.pid}
+    os.kill(pool_process, signal.SIGSTOP)
+    [queue] = broker.smembers(FLEETS)
+    wait_until(lambda: broker.llen(queue) >= 2, PATIENCE, "the worker to hold all the ticks that it may")
+
+    redis_server.stop(immediate=True)
+    before = last_tick()
+    os.kill(pool_process, signal.SIGCONT)
+    wait_until(lambda: last_tick() > before, PATIENCE, "the tick that it held")
+    redis_server.start()
+
+    later = last_tick() + 2000
+    wait_until(lambda: last_tick() > later, PATIENCE, "new ticks")
 
 
 def test_beat_keeps_the_queue_short_while_no_worker_runs(fleet, broker):
