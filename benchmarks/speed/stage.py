@@ -103,11 +103,10 @@ class Stage:
 @contextmanager
 def fresh_stage(postgres: Postgres, broker: Redis) -> Iterator[Stage]:
     url = postgres.create_database()
-    try:
-        with stage_on(url, broker) as stage:
-            yield stage
-    finally:
-        postgres.drop_database(url)
+    with stage_on(url, broker) as stage:
+        yield stage
+    # A run that fails takes the server with it, and Ctrl-C may have stopped it already.
+    postgres.drop_database(url)
 
 
 @contextmanager
