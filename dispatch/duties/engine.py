@@ -64,7 +64,8 @@ class Engine:
                 yields_to_submits=True,
                 claims_last=True,
             ),
-            DutySpec(Duty.SYNC, partial(sync_duty, services), 16, Priority.SYNC, yields_to_submits=True),
+            # Each claim holds a whole list. When many full accounts are new, that sets a process's peak memory.
+            DutySpec(Duty.SYNC, partial(sync_duty, services), 8, Priority.SYNC, yields_to_submits=True),
             DutySpec(
                 Duty.SCOPES,
                 partial(scopes_duty, services, Peaks(services)),

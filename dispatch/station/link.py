@@ -34,7 +34,7 @@ _DELIVERY_SLOTS = 256
 # A link stays busy this long after its last queue for slots, which bridges the lulls in a burst.
 _BUSY_FOR = 500
 # Each baseline poll brings a page of entries, which stay in memory until the database has taken them.
-_BASELINE_POLLS = 16
+_BASELINE_POLLS = 8
 _DESCRIPTION_LIFETIME = 5 * MINUTE
 
 
