@@ -47,7 +47,8 @@ _AFTERMATH_SECONDS = 3
 _LONGEST_AFTERMATH_SECONDS = 40
 _STARTUP_SECONDS = 120
 _DRAIN_SECONDS = 60
-_DRAIN_ROUNDS = 30
+# The tight limits alone hold the default campaign back for over 20 rounds, and a slow machine for longer.
+_DRAIN_ROUNDS = 90
 _COMMANDS_AT_ONCE = 12
 _FAULTS_AT_ONCE = 64
 

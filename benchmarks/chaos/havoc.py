@@ -226,8 +226,8 @@ class Havoc:
             station.inject(faults.Problem(503, "service_unavailable"), "delete", times=None)
             for station in keeping
         ]
-        stage.back_up()
-        backed_up_at = time.time()
+        # A large database takes so long to dump that the last message may leave meanwhile.
+        backed_up_at = stage.back_up()
 
         def has_sent_since() -> bool:
             submits = (submit for station in keeping for submit in station.submits)

@@ -157,8 +157,8 @@ class Stage:
             for post in self.posts:
                 post.refill()
 
-    def back_up(self) -> None:
-        self.postgres.back_up(self._url)
+    def back_up(self) -> float:
+        return self.postgres.back_up(self._url)
 
     def restore(self) -> None:
         """Every process is killed, and is replaced once the backup is in place."""

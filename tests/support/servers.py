@@ -10,6 +10,7 @@ import socket
 import stat
 import subprocess
 import tempfile
+import time
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -174,9 +175,13 @@ class Postgres(_Server):
         """Schema and rows as SQL. Note that `bytea` values appear in hex."""
         return self._run("pg_dump", *options, "--dbname", self.url(_database_name(url)))
 
-    def back_up(self, url: str) -> None:
-        """Keep one backup, made as the manual says."""
-        self.dump(url, "--format=custom", "--file=backup.dump")
+    def back_up(self, url: str) -> float:
+        """Keep one backup, made as the manual says. Returns a time from which on it has no write."""
+        with psycopg.connect(self.url(_database_name(url))) as connection:
+            (snapshot,) = connection.execute("SELECT pg_export_snapshot()").fetchone()
+            taken_at = time.time()
+            self.dump(url, "--format=custom", "--file=backup.dump", f"--snapshot={snapshot}")
+        return taken_at
 
     def restore(self, url: str) -> None:
         self.drop_database(url)
