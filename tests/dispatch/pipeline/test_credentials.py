@@ -6,18 +6,20 @@ from dispatch.model.deliveries import State
 from dispatch.model.holders import HolderState
 from sandbox import faults
 from tests.support.pipeline import ago, texts, wait_for_reason
+from tests.support.processes import PATIENCE
 
 
 def test_a_401_reloads_a_grant_that_was_replaced_meanwhile(rig, box):
     alice = rig.enrol(box)
     plan_id, old = alice.app.schedule("hello", ago(1)), alice.bundle
-    pause = rig.pause("after", "freeze")
+    # Until the submit is under way, the claim could still learn of the new grant by itself.
+    box.inject(gate := faults.Gate())
     rig.start()
-    pause.wait()
+    assert gate.reached.wait(PATIENCE)
 
     alice.kill_grant()
     rig.add(new := alice.new_bundle())
-    pause.resume()
+    gate.open()
 
     rig.wait_for(plan_id, State.SENT)
     first, second = box.submits
