@@ -24,6 +24,7 @@ class StationClock:
         self._offset: int | None = None
         self._is_proven = False
         self._read_at = _uptime()
+        self._first_database_offset = self.database_offset()
 
     @property
     def skew(self) -> int | None:
@@ -40,9 +41,10 @@ class StationClock:
         return bool(self.skew)
 
     def is_in_doubt(self, retry_base: int) -> bool:
-        """Also true for a while before the first reading, since a process may start under a wrong clock."""
+        """Before the first reading, a clock is doubted for a while after the start, and once it has stepped."""
         if (skew := self.skew) is None:
-            return _uptime() - self._read_at < _FIRST_READING_WITHIN * retry_base
+            has_stepped = abs(self.database_offset() - self._first_database_offset) > TOLERATED_SKEW
+            return has_stepped or _uptime() - self._read_at < _FIRST_READING_WITHIN * retry_base
         return bool(skew)
 
     def now(self) -> int:

@@ -8,6 +8,7 @@ from dispatch.model.claims import Duty
 from dispatch.model.deliveries import Kind, State
 from dispatch.model.holders import HolderState
 from dispatch.model.series import SeriesState
+from dispatch.station import station_clock
 from sandbox import faults
 from tests.support.commands import HOUR, TARGET, succeed, use_webhook
 from tests.support.doctor import assert_finds, gauge
@@ -183,6 +184,27 @@ def test_a_step_is_noticed_while_the_station_is_down(stepping_rig, set_clock, bo
     wait_until(lambda: rig.sql(tried), what="a second try")
     assert rig.delivery(plan_id).state is State.SCHEDULED
     wait_for_skew(rig, 2 * DAY)
+
+
+def test_a_step_ends_nothing_in_a_worker_that_has_given_up_on_hearing_the_station(
+    stepping_rig, set_clock, box, monkeypatch
+):
+    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
+    rig, alice = stepping_rig, stepping_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(1))
+    rig.sync()
+    silence = box.inject(faults.DropRequest(), "*", times=None)
+    rig.start()
+    wait_until(lambda: rig.sql("SELECT 1 FROM deliveries WHERE failures > 0"), what="a first try")
+
+    set_clock(2 * DAY)
+
+    judged = "SELECT 1 FROM deliveries WHERE wake_at > :at OR finished_at IS NOT NULL"
+    wait_until(lambda: rig.sql(judged, at=int(ago(-DAY) * 1000)), what="a try under the fast clock")
+    assert rig.delivery(plan_id).state is State.SCHEDULED
+    silence.clear()
+    set_clock(0)
+    rig.wait_for(plan_id, State.SENT)
 
 
 def test_a_worker_started_under_a_fast_clock_ends_nothing_before_it_has_heard_the_station(

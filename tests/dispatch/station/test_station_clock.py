@@ -77,6 +77,15 @@ def test_two_clocks_that_step_together_agree_at_the_next_description(clock, stat
     assert station.skew == 0
 
 
+@pytest.mark.parametrize("step", [48 * HOUR, -2 * HOUR])
+def test_a_step_is_doubted_even_if_the_station_has_never_been_heard(clock, station, step):
+    clock.observe(true_now() + step)
+    assert station.is_in_doubt(retry_base=0)
+
+    station.note_description(dated(step))
+    assert not station.is_in_doubt(retry_base=0)
+
+
 def test_the_clock_is_in_doubt_until_the_first_reading_but_not_for_ever(station):
     assert station.is_in_doubt(retry_base=SECOND)
     assert not station.is_in_doubt(retry_base=0)
