@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -116,6 +117,8 @@ class Stage:
             )
             for n, limit in enumerate(self.limits)
         ]
+        for number, station in enumerate(self.stations):
+            stack.callback(_log_requests, station, folder / f"station-{number}.log")
         self._url = self.postgres.create_database()
         chosen: dict[str, Any] = {
             **_SETTINGS,
@@ -221,3 +224,8 @@ def _unstepped(stored: int) -> int:
 def open_stage(folder: Path, tight_limit: int, broken: str | None) -> Iterator[Stage]:
     with ExitStack() as stack:
         yield Stage(stack, folder, tight_limit, broken)
+
+
+def _log_requests(station: Sandbox, path: Path) -> None:
+    """A wait for allowance can be explained only by what the Station saw meanwhile."""
+    path.write_text("".join(f"{json.dumps(asdict(request))}\n" for request in station.requests))
