@@ -16,9 +16,10 @@ from benchmarks.chaos.evidence import Blow, Evidence, Intent, Moment, Traffic
 
 # The longest that the stage's retry budget holds a holder back. Leases and restarts take less.
 RECOVERY = 15_000
-# The fleet cannot know where a Station's window begins, so it counts a request from its answer.
-_BEYOND_THE_WINDOW = 1000
-# The rest may be kept for grants and commands, or booked for requests that are about to leave.
+# A message's requests are all booked before the first leaves, and their window runs from the last answer.
+# One that backs up an epoch's root makes ten in a row, and so takes this long at the stage's latency.
+_BOOKED_FOR = 1000
+# The rest may be kept for grants, commands and upkeep, or be too little for the next message.
 _USED_UP = 0.75
 
 
@@ -72,7 +73,8 @@ def requests_within(traffic: Traffic, length: int, until: int) -> int:
 
 
 def _is_used_up(traffic: Traffic, at: int) -> bool:
-    return requests_within(traffic, traffic.window + _BEYOND_THE_WINDOW, at) >= traffic.limit * _USED_UP
+    holding_a_place = requests_within(traffic, traffic.window + 2 * _BOOKED_FOR, at + _BOOKED_FOR)
+    return holding_a_place >= traffic.limit * _USED_UP
 
 
 def _has_room(traffic: Traffic, at: int) -> bool:

@@ -54,9 +54,16 @@ def test_a_due_message_at_an_idle_station_stalls(late_by, expected):
     assert counts(late_by) == expected
 
 
-@pytest.mark.parametrize(("a_second", "expected"), [(14, STALLED), (15, {})])
+@pytest.mark.parametrize(("a_second", "expected"), [(12, STALLED), (13, {})])
 def test_a_wait_is_excused_while_most_of_the_allowance_is_used(a_second, expected):
     assert counts(30_000, traffic=traffic(a_second)) == expected
+
+
+@pytest.mark.parametrize(("filled_after", "expected"), [(4600, {}), (4700, STALLED)])
+def test_requests_hold_their_places_from_a_second_before_they_arrive(filled_after, expected):
+    [ours, other] = traffic()
+    filled = replace(ours, arrivals=[DUE + filled_after] * ours.limit)
+    assert counts(8000, traffic=[filled, other]) == expected
 
 
 @pytest.mark.parametrize(("refused_at", "expected"), [(0, {}), (DUE + 5000, STALLED)])
