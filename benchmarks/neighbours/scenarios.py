@@ -102,6 +102,14 @@ def locked_holder_row() -> float:
             locker.join()
 
 
+def own_poll_of_entries() -> float:
+    """Storing the entries takes the very lock that the holder's messages need."""
+    with Postgres() as server, staged(server.create_database()) as stage:
+        flooded = stage.enrol(station := stage.station(), "flooded")
+        station.inject(troubles.poll_of_entries(tombstones=True), "subscribe")
+        return stage.message_lateness(flooded, time.time() + LEAD_SECONDS + 4)
+
+
 def invalid_stored_bundle() -> float:
     with staged() as stage:
         damaged, store = stage.enrol(stage.station(), "damaged"), stage.client.store
@@ -132,5 +140,6 @@ SCENARIOS: tuple[Callable[[], float], ...] = (
     hanging_apprise_addresses,
     slow_syncs_beside_a_rate_limit,
     locked_holder_row,
+    own_poll_of_entries,
     invalid_stored_bundle,
 )

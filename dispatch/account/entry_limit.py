@@ -1,5 +1,7 @@
 """Keeping a holder's mirror within `MOST_ENTRIES`. What is known stays current, and newcomers are left out."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 from dispatch.model.entries import Entry, Sighting, is_mirrored
@@ -10,6 +12,8 @@ from dispatch.station.slices import walk
 
 # Short transactions, so that a long list delays no delivery.
 ENTRIES_PER_COMMIT = 100
+# A batch that took longer than this spent it waiting, and not holding the lock.
+_LONGEST_GAP_SECONDS = 0.5
 
 
 class Intake:
@@ -22,11 +26,20 @@ class Intake:
         self.has_left_out = False
 
     async def batches(self, entries: Iterable[Entry]) -> AsyncIterator[list[Sighting]]:
-        """Each batch must be stored before the next is asked for, since the free places are counted anew."""
+        """Each batch must be stored before the next is asked for, since the free places are counted anew.
+
+        Storing locks the holder, whose deliveries do not queue for the lock. So it is left free half of the time.
+        """
         mirrored = [entry async for entry in walk(entries) if is_mirrored(entry.key)]
+        free_until = 0.0
         for start in range(0, len(mirrored), ENTRIES_PER_COMMIT):
             if admitted := await self._admit(mirrored[start : start + ENTRIES_PER_COMMIT]):
-                yield [self._session.sight(entry) async for entry in walk(admitted)]
+                sightings = [self._session.sight(entry) async for entry in walk(admitted)]
+                await asyncio.sleep(max(0, free_until - time.monotonic()))
+                began = time.monotonic()
+                yield sightings
+                ended = time.monotonic()
+                free_until = ended + min(ended - began, _LONGEST_GAP_SECONDS)
 
     async def has_a_place(self) -> bool:
         return (await call_store(self._store.vacancy, self._holder_id, [])).places > 0

@@ -1,6 +1,7 @@
 """However many entries a Station shows, the mirror is bounded and what it knows stays current."""
 
 import json
+import time
 
 import pytest
 
@@ -126,6 +127,20 @@ def test_invented_tombstones_are_bounded_and_a_real_plans_is_still_kept(any_rig,
     any_rig.sync()
 
     assert stored(any_rig) == {"deleted": 201}
+
+
+def test_a_long_poll_leaves_its_holder_unlocked_for_as_long_as_each_batch_took(rig, box):
+    rig.enrol(box)
+    began, ended = [], []
+    rig.hooks.before["mirror"].append(lambda *_: began.append(time.monotonic()))
+    # A slow commit, beside which the work between two batches is nothing.
+    rig.hooks.after["mirror"] += [lambda *_: time.sleep(0.1), lambda *_: ended.append(time.monotonic())]
+    box.inject(troubles.poll_of_entries(40_000, tombstones=True), "subscribe")
+    rig.start()
+    wait_until(lambda: len(ended) >= 3, what="three batches")
+
+    gaps = [began[n + 1] - ended[n] for n in range(2)]
+    assert min(gaps) >= 0.1
 
 
 def test_a_key_that_is_too_long_is_not_mirrored(rig, box):
