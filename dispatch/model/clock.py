@@ -17,6 +17,7 @@ class Clock:
     def __init__(self, database_now: int) -> None:
         self._readings: deque[tuple[float, float]] = deque(maxlen=5)
         self._offset = database_now - time.monotonic() * 1000
+        self.has_ever_stepped = False
         self.observe(database_now)
 
     def observe(self, database_now: int) -> int:
@@ -24,6 +25,7 @@ class Clock:
         arrived = time.monotonic() * 1000
         if has_stepped := abs(step := int(database_now - arrived - self._offset)) > TOLERATED_SKEW:
             self._readings.clear()
+            self.has_ever_stepped = True
         self._readings.append((arrived, database_now - arrived))
         self._offset = max(offset for at, offset in self._readings if arrived - at < _READING_LIFETIME)
         return step if has_stepped else 0

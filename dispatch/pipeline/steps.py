@@ -19,6 +19,7 @@ from typing import NamedTuple
 from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.model.claims import Claim
+from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Frozen, Kind, State, Verdict, Wait
 from dispatch.model.notice_rules import notice_of
 from dispatch.model.outcomes import Accepted, Outcome, Result, Setback, held_back
@@ -189,7 +190,7 @@ class Pipeline:
     async def _settle(self, step: _Step) -> bool:
         answered_at, delivery = self._clock.now(), step.delivery
         verdict = self._judge(delivery, step.answer)
-        if isinstance(verdict, Finish) and self._is_doubtful_timeout(delivery, verdict):
+        if isinstance(verdict, Finish) and await self._is_doubtful_timeout(delivery, verdict):
             verdict = Wait(answered_at + _WAIT_FOR_THE_CLOCK * self._policy.retry_base, delivery.reason)
         elif isinstance(verdict, Finish) and verdict.state is not State.SENT and delivery.may_have_landed:
             verdict = await self._courier.resolve_unknown(delivery, verdict)
@@ -273,10 +274,22 @@ class Pipeline:
         is_timed_out = isinstance(answer, Finish) and answer.reason == UNPIN_TIME_PASSED
         return is_timed_out and self._station_clock.disagrees
 
-    def _is_doubtful_timeout(self, delivery: Delivery, finish: Finish) -> bool:
+    async def _is_doubtful_timeout(self, delivery: Delivery, finish: Finish) -> bool:
         is_timeout = finish.state is State.EXPIRED or finish.reason in (_RETRIES_EXHAUSTED, UNPIN_TIME_PASSED)
-        is_in_doubt = self._station_clock.is_in_doubt(self._policy.retry_base)
-        return is_timeout and is_in_doubt and delivery.kind is not Kind.NOTICE
+        if not is_timeout or delivery.kind is Kind.NOTICE:
+            return False
+        if self._station_clock.is_in_doubt(self._policy.retry_base):
+            return True
+        return self._station_clock.skew is None and await self._database_knows_better()
+
+    async def _database_knows_better(self) -> bool:
+        """Its clock may have been put right since the last tick, or another process may have heard the Station."""
+        store = self._services.store
+        database_now = await call_store(store.now)
+        if self._clock.now() - database_now > TOLERATED_SKEW:
+            return True
+        skewed = await call_store(store.skewed_stations)
+        return any(station.id == self._claim.holder.station.id for station in skewed)
 
     async def _close_orphaned_attempt(self, delivery: Delivery) -> Delivery:
         await self._record(_Step(delivery, _ORPHANED, AttemptEnd(delivery.attempt_count, _ORPHANED)), None)

@@ -24,7 +24,6 @@ class StationClock:
         self._offset: int | None = None
         self._is_proven = False
         self._read_at = _uptime()
-        self._first_database_offset = self.database_offset()
 
     @property
     def skew(self) -> int | None:
@@ -43,8 +42,8 @@ class StationClock:
     def is_in_doubt(self, retry_base: int) -> bool:
         """Before the first reading, a clock is doubted for a while after the start, and once it has stepped."""
         if (skew := self.skew) is None:
-            has_stepped = abs(self.database_offset() - self._first_database_offset) > TOLERATED_SKEW
-            return has_stepped or _uptime() - self._read_at < _FIRST_READING_WITHIN * retry_base
+            is_new = _uptime() - self._read_at < _FIRST_READING_WITHIN * retry_base
+            return is_new or self._database_clock.has_ever_stepped
         return bool(skew)
 
     def now(self) -> int:

@@ -231,6 +231,46 @@ def test_a_worker_started_under_a_fast_clock_ends_nothing_before_it_has_heard_th
     rig.wait_for(frozen, State.SENT)
 
 
+def test_a_worker_that_has_missed_the_clocks_return_ends_nothing_at_a_silent_station(
+    stepping_rig, set_clock, box, monkeypatch
+):
+    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
+    rig, alice = stepping_rig, stepping_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(1))
+    rig.sync()
+    box.inject(faults.DropRequest(), "*", times=None)
+    set_clock(2 * DAY)
+    loaded, settled = rig.pause("after", "load"), after_call(rig, "settle")
+    rig.start()
+    loaded.wait()
+    rig.pause("before", "tick").wait()
+    # The claim was made by the fast clock, so it still stands.
+    set_clock(0)
+
+    loaded.resume()
+
+    assert settled.wait(30)
+    assert rig.delivery(plan_id).state is State.SCHEDULED
+
+
+def test_a_new_worker_at_a_silent_station_goes_by_the_skew_that_another_recorded(
+    stepping_rig, set_clock, box, monkeypatch
+):
+    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
+    rig, alice = stepping_rig, stepping_rig.enrol(box)
+    plan_id = alice.app.schedule("hello", ago(-HOUR))
+    rig.sync()
+    box.inject(faults.DropRequest(), "*", times=None)
+    set_clock(2 * DAY)
+    rig.store.record_clock_skews({rig.sql("SELECT id FROM stations")[0][0]: -2000 * DAY})
+    settled = after_call(rig, "settle")
+
+    rig.start()
+
+    assert settled.wait(30)
+    assert rig.delivery(plan_id).state is State.SCHEDULED
+
+
 def test_a_worker_started_under_a_fast_clock_prunes_nothing(stepping_rig, set_clock, box):
     rig, alice = stepping_rig, stepping_rig.enrol(box)
     sent = alice.app.schedule("sent", ago(9))

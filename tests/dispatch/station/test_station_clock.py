@@ -86,6 +86,17 @@ def test_a_step_is_doubted_even_if_the_station_has_never_been_heard(clock, stati
     assert not station.is_in_doubt(retry_base=0)
 
 
+def test_a_clock_that_steps_away_and_back_stays_in_doubt(clock, station):
+    clock.observe(true_now() - 48 * HOUR)
+    clock.observe(true_now())
+    assert station.is_in_doubt(retry_base=0)
+
+
+def test_a_step_from_before_the_station_was_first_needed_counts_too(clock):
+    clock.observe(true_now() + 48 * HOUR)
+    assert StationClock(clock).is_in_doubt(retry_base=0)
+
+
 def test_the_clock_is_in_doubt_until_the_first_reading_but_not_for_ever(station):
     assert station.is_in_doubt(retry_base=SECOND)
     assert not station.is_in_doubt(retry_base=0)
