@@ -40,7 +40,9 @@ _LOWEST_LIMIT = 50
 _LEAD = 3000
 # For the look-ups to pass a tight limit.
 _LEAD_WINDOWS = 1.5
-_LEAD_PER_PLAN = 2
+# Writing a plan takes most of this beside a fleet that is mirroring. The Stations share the writer's interpreter,
+# so messages that fell due meanwhile would meet timeouts that no fault accounts for.
+_LEAD_PER_PLAN = 10
 # How long faults may go on after the last cue.
 _AFTERMATH_SECONDS = 3
 # The same while too few have hit, as when a busy machine is slow to replace a worker.
