@@ -31,6 +31,19 @@ from tests.support.waiting import wait_until
 DAY = 24 * HOUR
 
 
+@pytest.fixture
+def plan_at_a_silent_station(stepping_rig, box, monkeypatch):
+    """For a worker whose wait for the Station's first answer is over. Gives the plan's id and the fault."""
+    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
+
+    def plan(at):
+        plan_id = stepping_rig.enrol(box).app.schedule("hello", at)
+        stepping_rig.sync()
+        return plan_id, box.inject(faults.DropRequest(), "*", times=None)
+
+    return plan
+
+
 def wait_for_skew(rig, seconds_ahead):
     def is_recorded():
         skews = [station.skew for station in rig.store.skewed_stations()]
@@ -187,13 +200,10 @@ def test_a_step_is_noticed_while_the_station_is_down(stepping_rig, set_clock, bo
 
 
 def test_a_step_ends_nothing_in_a_worker_that_has_given_up_on_hearing_the_station(
-    stepping_rig, set_clock, box, monkeypatch
+    stepping_rig, set_clock, plan_at_a_silent_station
 ):
-    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
-    rig, alice = stepping_rig, stepping_rig.enrol(box)
-    plan_id = alice.app.schedule("hello", ago(1))
-    rig.sync()
-    silence = box.inject(faults.DropRequest(), "*", times=None)
+    rig = stepping_rig
+    plan_id, silence = plan_at_a_silent_station(ago(1))
     rig.start()
     wait_until(lambda: rig.sql("SELECT 1 FROM deliveries WHERE failures > 0"), what="a first try")
 
@@ -232,13 +242,10 @@ def test_a_worker_started_under_a_fast_clock_ends_nothing_before_it_has_heard_th
 
 
 def test_a_worker_that_has_missed_the_clocks_return_ends_nothing_at_a_silent_station(
-    stepping_rig, set_clock, box, monkeypatch
+    stepping_rig, set_clock, plan_at_a_silent_station
 ):
-    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
-    rig, alice = stepping_rig, stepping_rig.enrol(box)
-    plan_id = alice.app.schedule("hello", ago(1))
-    rig.sync()
-    box.inject(faults.DropRequest(), "*", times=None)
+    rig = stepping_rig
+    plan_id, _ = plan_at_a_silent_station(ago(1))
     set_clock(2 * DAY)
     loaded, settled = rig.pause("after", "load"), after_call(rig, "settle")
     rig.start()
@@ -254,13 +261,10 @@ def test_a_worker_that_has_missed_the_clocks_return_ends_nothing_at_a_silent_sta
 
 
 def test_a_new_worker_at_a_silent_station_goes_by_the_skew_that_another_recorded(
-    stepping_rig, set_clock, box, monkeypatch
+    stepping_rig, set_clock, plan_at_a_silent_station
 ):
-    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
-    rig, alice = stepping_rig, stepping_rig.enrol(box)
-    plan_id = alice.app.schedule("hello", ago(-HOUR))
-    rig.sync()
-    box.inject(faults.DropRequest(), "*", times=None)
+    rig = stepping_rig
+    plan_id, _ = plan_at_a_silent_station(ago(-HOUR))
     set_clock(2 * DAY)
     rig.store.record_clock_skews({rig.sql("SELECT id FROM stations")[0][0]: -2000 * DAY})
     settled = after_call(rig, "settle")
