@@ -126,6 +126,6 @@ class Engine:
         if link.station_clock.skew is None and not claim.holder.is_paused:
             await link.verify(claim.holder)
         await self._clock_watch.look()
-        if link.station_clock.is_in_doubt(services.policy.retry_base):
+        if await services.is_clock_in_doubt(claim.holder):
             return services.clock.now() + turn_length(services.policy)
         return await series_duty(services, claim)

@@ -19,7 +19,6 @@ from typing import NamedTuple
 from dispatch.errors import StoreUnavailable
 from dispatch.log import log
 from dispatch.model.claims import Claim
-from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.deliveries import AttemptEnd, Delivery, Finish, Frozen, Kind, State, Verdict, Wait
 from dispatch.model.notice_rules import notice_of
 from dispatch.model.outcomes import Accepted, Outcome, Result, Setback, held_back
@@ -278,18 +277,7 @@ class Pipeline:
         is_timeout = finish.state is State.EXPIRED or finish.reason in (_RETRIES_EXHAUSTED, UNPIN_TIME_PASSED)
         if not is_timeout or delivery.kind is Kind.NOTICE:
             return False
-        if self._station_clock.is_in_doubt(self._policy.retry_base):
-            return True
-        return self._station_clock.skew is None and await self._database_knows_better()
-
-    async def _database_knows_better(self) -> bool:
-        """Its clock may have been put right since the last tick, or another process may have heard the Station."""
-        store = self._services.store
-        database_now = await call_store(store.now)
-        if self._clock.now() - database_now > TOLERATED_SKEW:
-            return True
-        skewed = await call_store(store.skewed_stations)
-        return any(station.id == self._claim.holder.station.id for station in skewed)
+        return await self._services.is_clock_in_doubt(self._claim.holder)
 
     async def _close_orphaned_attempt(self, delivery: Delivery) -> Delivery:
         await self._record(_Step(delivery, _ORPHANED, AttemptEnd(delivery.attempt_count, _ORPHANED)), None)

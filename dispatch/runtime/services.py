@@ -6,7 +6,7 @@ from functools import partial
 
 from dispatch.model.allowance import Outlook, PacerReport
 from dispatch.model.claims import Claim, Release
-from dispatch.model.clock import Clock
+from dispatch.model.clock import TOLERATED_SKEW, Clock
 from dispatch.model.holders import Holder
 from dispatch.model.policy import Policy
 from dispatch.ports.calls import LockWait, StoreThreads, call_store, store_threads
@@ -91,6 +91,19 @@ class Services:
 
     def session(self, holder: Holder, priority: Priority) -> Session:
         return Session(holder, self.link(holder), priority, Recovery(self.store, self.policy))
+
+    async def is_clock_in_doubt(self, holder: Holder) -> bool:
+        """Nothing of this holder's may be given up as too old while it is."""
+        station_clock = self.link(holder).station_clock
+        if station_clock.is_in_doubt(self.policy.retry_base):
+            return True
+        if station_clock.skew is not None:
+            return False
+        # The clock may have been put right since the last tick, or another process may have heard the Station.
+        database_now = await call_store(self.store.now)
+        if self.clock.now() - database_now > TOLERATED_SKEW:
+            return True
+        return holder.station.id in {station.id for station in await call_store(self.store.skewed_stations)}
 
     async def close(self) -> None:
         self.event_watch.close()

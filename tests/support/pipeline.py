@@ -61,12 +61,12 @@ def after_call(rig, method):
     return returned
 
 
-def after_release(rig):
-    """An event that is set once an engine has given back a claim to send."""
+def after_release(rig, duty=Duty.SEND):
+    """An event that is set once an engine has given back a claim to this duty."""
     released = threading.Event()
 
     def note(releases):
-        if any(release.claim.duty is Duty.SEND for release in releases):
+        if any(release.claim.duty is duty for release in releases):
             released.set()
 
     rig.hooks.after["release"].append(note)

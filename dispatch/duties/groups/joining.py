@@ -181,8 +181,7 @@ class Joiner:
     ) -> None:
         job = self._job
         is_old = job.now() - self._welcome.received_at >= WELCOME_LIFETIME
-        station_clock = job.services.link(job.holder).station_clock
-        if may_pass and (not is_old or station_clock.is_in_doubt(job.services.policy.retry_base)):
+        if may_pass and (not is_old or await job.services.is_clock_in_doubt(job.holder)):
             welcome = self._later(setback)
         else:
             welcome, standing = self._over(), Standing.BROKEN

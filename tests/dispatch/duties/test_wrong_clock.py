@@ -17,6 +17,7 @@ from tests.support.grants import reach_half_life, state_of, wait_for_successor
 from tests.support.pins import announce
 from tests.support.pipeline import (
     after_call,
+    after_release,
     ago,
     gate,
     reach,
@@ -273,6 +274,23 @@ def test_a_new_worker_at_a_silent_station_goes_by_the_skew_that_another_recorded
 
     assert settled.wait(30)
     assert rig.delivery(plan_id).state is State.SCHEDULED
+
+
+def test_a_series_at_a_silent_station_skips_nothing_under_the_skew_that_another_worker_recorded(
+    stepping_rig, set_clock, box, monkeypatch
+):
+    monkeypatch.setattr(station_clock, "_FIRST_READING_WITHIN", 0)
+    rig = stepping_rig
+    series = begin(rig, rig.enrol(box), -2 * HOUR * 1000, kind="reminder", count=3)
+    box.inject(faults.DropRequest(), "*", times=None)
+    set_clock(40 * DAY)
+    rig.store.record_clock_skews({rig.sql("SELECT id FROM stations")[0][0]: -40_000 * DAY})
+    released = after_release(rig, Duty.SERIES)
+
+    rig.start()
+
+    assert released.wait(30)
+    assert (reread(rig, series).state, reread(rig, series).reached) == (SeriesState.ACTIVE, series.reached)
 
 
 def test_a_worker_started_under_a_fast_clock_prunes_nothing(stepping_rig, set_clock, box):
