@@ -48,6 +48,9 @@ _INDEX_PLANS = ", set_config('plan_cache_mode', 'force_generic_plan', true)" + "
     f", set_config('enable_{plan}', 'off', true)"
     for plan in ("bitmapscan", "hashjoin", "mergejoin", "seqscan")
 )
+# The planner takes a delivery's state and its due time to be unrelated. It therefore expects a quarter of a large
+# table to be overdue, and would read all of it.
+_NO_TABLE_SCANS = ", set_config('enable_seqscan', 'off', true)"
 _POSTGRESQL_CONNECTION = {
     "application_name": "sendlater",
     "client_encoding": "utf8",
@@ -114,14 +117,14 @@ class Database:
 
     @contextmanager
     def transaction(
-        self, *, durable: bool = True, writes: bool = True, slow: bool = False, by_index: bool = False
+        self, *, durable: bool = True, writes: bool = True, slow: bool = False, plans: str = ""
     ) -> Iterator[Transaction]:
         """Commits on leaving. Unless `durable`, a crash of the database may undo it afterwards.
 
-        A read that is `by_index` gets the plans that writes get.
+        `plans` restricts how PostgreSQL may plan a read.
         """
         if self.is_postgresql:
-            opening = _postgresql_opening(durable, slow, by_index or writes, lock_wait())
+            opening = _postgresql_opening(durable, slow, _INDEX_PLANS if writes else plans, lock_wait())
         else:
             opening = "BEGIN IMMEDIATE" if writes else "BEGIN"
         turn = self._writing if writes else nullcontext()
@@ -157,7 +160,11 @@ class Database:
 
     def look_up(self) -> AbstractContextManager[Transaction]:
         """Begins a read of a few rows of one holder. It takes no lock, and waits for none."""
-        return self.transaction(writes=False, by_index=True)
+        return self.transaction(writes=False, plans=_INDEX_PLANS)
+
+    def survey(self) -> AbstractContextManager[Transaction]:
+        """Begins a read over all holders, which needs only a small part of their deliveries."""
+        return self.transaction(writes=False, plans=_NO_TABLE_SCANS)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -219,12 +226,11 @@ class Database:
 
 
 @cache
-def _postgresql_opening(durable: bool, slow: bool, by_index: bool, wait: LockWait) -> str:
+def _postgresql_opening(durable: bool, slow: bool, plans: str, wait: LockWait) -> str:
     limits = {"timeout": "0", "idle": "0"} if slow else {"timeout": "15s", "idle": "5s"}
-    plans = _INDEX_PLANS if by_index and not slow else ""
     timeout = _LOCK_TIMEOUTS[wait]
     locks = timeout and f", set_config('lock_timeout', '{timeout}', true)"
-    return _BEGIN_POSTGRESQL.format(durable=durable, plans=plans, locks=locks, **limits)
+    return _BEGIN_POSTGRESQL.format(durable=durable, plans="" if slow else plans, locks=locks, **limits)
 
 
 def _postgresql_engine(url: URL, pool: dict[str, Any]) -> Engine:

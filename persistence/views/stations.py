@@ -55,7 +55,7 @@ _BATCHES = Query(
 
 
 def read_stations(database: Database) -> list[StationView]:
-    with database.transaction(writes=False) as tx:
+    with database.survey() as tx:
         rows, overdue = tx.run(_STATIONS), {row.station_id: row for row in tx.run(_OVERDUE, now=tx.now)}
         pauses = read_pauses(tx)
     views = []
@@ -93,7 +93,7 @@ def read_workload(database: Database, station_id: int, since: int, until: int) -
         series.c.state == SeriesState.ACTIVE.value,
         series.c.reached < until,
     )
-    with database.transaction(writes=False) as tx:
+    with database.survey() as tx:
         now = tx.now
         rows = tx.run(_BATCHES, station_id=station_id, since=since, until=until, now=now)
         found = read_series(tx, unwritten)

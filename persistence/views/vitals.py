@@ -96,7 +96,7 @@ _LAST_TICK = Query("SELECT last_tick_at FROM fleet")
 
 
 def read_activity(database: Database, span: int) -> Activity:
-    with database.transaction(writes=False) as tx:
+    with database.survey() as tx:
         ahead = tx.run(_AHEAD)[0]
         since, next_due_at = tx.now - span, tx.run(_NEXT_DUE, now=tx.now)[0].at
         first, last = -(-since // MINUTE), tx.now // MINUTE
@@ -115,7 +115,7 @@ def read_activity(database: Database, span: int) -> Activity:
 
 
 def read_vitals(database: Database) -> Vitals:
-    with database.transaction(writes=False) as tx:
+    with database.survey() as tx:
         backlog, groups = tx.run(_BACKLOG, now=tx.now), {bool(row.active): row for row in tx.run(_HOLDERS)}
         active = groups.get(True)
         troubles = tx.run(_TROUBLES, too_many=TOO_MANY_ENTRIES, too_large=LIST_TOO_LARGE)[0]

@@ -1,12 +1,10 @@
 """What is done for a few holders reads only those, whatever PostgreSQL's statistics say."""
 
-from contextlib import contextmanager
-
 import pytest
-from sqlalchemy import event
 
 from dispatch.model.claims import Duty
 from persistence.tables import holders
+from tests.support.statistics import counting_rows
 
 CROWD = 3000
 ROWS_READ = """
@@ -33,21 +31,8 @@ def crowded(request, postgres_url, make_desk):
     return desk
 
 
-@contextmanager
-def counting_holders_read(desk):
-    """A connection's counts may include those of its earlier transactions, so each is a difference."""
-    counts = []
-
-    def read(connection):
-        return connection.connection.dbapi_connection.execute(ROWS_READ).fetchone()[0]
-
-    event.listen(desk.database.engine, "begin", lambda connection: counts.append(-read(connection)))
-    event.listen(desk.database.engine, "commit", lambda connection: counts.append(read(connection)))
-    yield lambda: sum(counts)
-
-
 def test_a_claim_reads_only_the_holders_that_it_takes(crowded):
-    with counting_holders_read(crowded) as holders_read:
+    with counting_rows(crowded, ROWS_READ) as holders_read:
         claims = crowded.claims(Duty.SYNC, limit=16)
 
     assert len(claims) == 16
@@ -55,7 +40,7 @@ def test_a_claim_reads_only_the_holders_that_it_takes(crowded):
 
 
 def test_adding_a_holder_reads_no_other(crowded):
-    with counting_holders_read(crowded) as holders_read:
+    with counting_rows(crowded, ROWS_READ) as holders_read:
         crowded.add("bob")
 
     assert 1 <= holders_read() < 100
