@@ -127,7 +127,7 @@ async def record_sync(
 
 
 def is_followed(holder: Holder, now: int) -> bool:
-    return holder.followed_at is not None and now - holder.followed_at < _FOLLOWED_FOR
+    return holder.followed_at is not None and abs(now - holder.followed_at) < _FOLLOWED_FOR
 
 
 def _may_be_news(entry: Entry, known: KnownEntry | None) -> bool:

@@ -5,6 +5,7 @@ import os
 from sqlalchemy import select, text, update
 
 from dispatch.model.claims import Duty, Release
+from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.deliveries import AttemptEnd, Finish, State, Wait
 from dispatch.model.outcomes import Accepted, Result, Setback
 from dispatch.ports.pipeline import Freeze, Load, Settlement
@@ -74,7 +75,7 @@ class Desk:
             claim=claim,
             delivery=delivery,
             frozen=values.authored(claim.holder, delivery),
-            confirmed_at=confirmed_at or self.now + LEASE,
+            confirmed_at=confirmed_at or self.store.now() + TOLERATED_SKEW,
         )
 
     def freeze(self, claim, delivery, **options):

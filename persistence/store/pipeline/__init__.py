@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from dispatch.model.claims import Claim
+from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.deliveries import Delivery, Kind
 from dispatch.model.holders import Holder
 from dispatch.model.policy import CONFIRM_LIFETIME
@@ -43,6 +44,7 @@ _FREEZE_ROWS = (
 
 # The point of no return. An edit changes the revision, a cancel changes the state, and a command in progress has
 # the hold, so each turns the freeze away. The confirm must be fresh, and no earlier than the due time.
+# One that is dated far ahead was made before the clock was set back, so its true time is not known.
 _FREEZE = Query(
     f"""
     UPDATE deliveries
@@ -51,8 +53,8 @@ _FREEZE = Query(
         attempt_count = attempt_count + 1, attempt_open = true, failures = 0
     FROM {{rows}}
     WHERE {THIS_DELIVERY} AND state = 'scheduled' AND deliveries.revision = v.revision AND held_until <= {{now}}
-      AND due_at + 0 <= least(v.confirmed_at, {{now}}) AND v.confirmed_at >= {{now}} - {CONFIRM_LIFETIME}
-      AND {FIRST_IN_LANE}
+      AND due_at + 0 <= least(v.confirmed_at, {{now}}) AND {FIRST_IN_LANE}
+      AND v.confirmed_at BETWEEN {{now}} - {CONFIRM_LIFETIME} AND {{now}} + {TOLERATED_SKEW}
     RETURNING deliveries.pk, deliveries.holder_id, deliveries.attempt_count
     """,
     rows=_FREEZE_ROWS,

@@ -4,10 +4,11 @@ import time
 
 import pytest
 
+from dispatch.model.clock import Clock
 from dispatch.model.deliveries import State
 from dispatch.model.policy import CONFIRM_LIFETIME
 from dispatch.pipeline import confirm as confirming
-from dispatch.when.durations import MINUTE
+from dispatch.when.durations import MINUTE, SECOND
 from sandbox import faults
 from tests.support.pipeline import (
     ago,
@@ -180,6 +181,23 @@ def test_many_due_plans_share_a_list_which_still_honours_edits_and_deletes(
     assert rig.delivery(plan_ids[1]).state == State.CANCELLED
     assert 1 <= len(requests(box, "list")) - lists < 10
     assert len(requests(box, "get")) < 10
+
+
+def test_a_step_back_of_the_clock_does_not_keep_an_old_list_fresh(rig, box, stale_mirror, monkeypatch):
+    monkeypatch.setattr(confirming, "_SHARED_FOR", 0)
+    alice = rig.enrol(box)
+    plan_ids = [alice.app.schedule(f"message {n}", ago(60), alice.add_strand()) for n in range(20)]
+    pause, listed = stale_mirror(rig), gate(box, "list", after_work=True)
+    pause.resume()
+    reach(listed)
+
+    alice.app.delete(plan_ids[0])
+    now = Clock.now
+    monkeypatch.setattr(Clock, "now", lambda clock: now(clock) - SECOND)
+    listed.open()
+
+    wait_until(lambda: rig.delivery(plan_ids[0]).state.is_final)
+    assert rig.delivery(plan_ids[0]).state == State.CANCELLED
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from dispatch.model.clock import TOLERATED_SKEW
 from dispatch.model.deliveries import Finish, State, Wait
 from dispatch.model.holders import PAUSED_BY_HAND
 from dispatch.model.outcomes import Accepted
@@ -29,11 +30,16 @@ def test_the_freeze_stores_the_bytes_and_opens_the_first_attempt_once(desk, alic
 
 
 def test_nothing_is_frozen_before_it_is_due_whatever_the_workers_clock_says(desk, alice, claim):
-    assert_refused(desk, claim, desk.schedule(alice, due_at=desk.future), confirmed_at=desk.future + 1)
+    due_at = desk.store.now() + TOLERATED_SKEW - 1
+    assert_refused(desk, claim, desk.schedule(alice, due_at=due_at), confirmed_at=due_at + 1)
 
 
 def test_a_stale_confirm_is_refused(desk, alice, claim):
     assert_refused(desk, claim, desk.schedule(alice), confirmed_at=desk.now - CONFIRM_LIFETIME - 1)
+
+
+def test_a_confirm_from_before_the_clock_was_set_back_is_refused(desk, alice, claim):
+    assert_refused(desk, claim, desk.schedule(alice), confirmed_at=desk.now + HOUR)
 
 
 def test_a_confirm_must_not_have_begun_before_the_due_time(desk, store, alice, claim):
