@@ -176,6 +176,12 @@ entries = Table(
     Index("entries_present", "holder_id", "status", **_where("status <> 'deleted'")),
 )
 
+# A query has to repeat this word for word, or the index of these rows is not used.
+IS_PUT_OFF = (
+    "finished_at IS NULL AND (wake_at > due_at OR kind = 'notice' OR held_until > 0 "
+    "OR scope_due_at > due_at OR (scope IS NULL AND scope_due_at IS NOT NULL))"
+)
+
 deliveries = Table(
     "deliveries",
     metadata,
@@ -240,6 +246,7 @@ deliveries = Table(
     Index("deliveries_lane", "lane", "due_at", "id", **_where("finished_at IS NULL")),
     Index("deliveries_scope_due", "holder_id", "scope_due_at", **_where("scope_due_at IS NOT NULL")),
     Index("deliveries_retiring", "holder_id", "retire_at", **_where("retire_at IS NOT NULL")),
+    Index("deliveries_put_off", "holder_id", **_where(IS_PUT_OFF)),
     Index("deliveries_uncounted", "pk", **_where("uncounted")),
     Index("deliveries_prunable", "pruned", "finished_at", **_where("finished_at IS NOT NULL AND pruned < 2")),
     Index("deliveries_entry", "entry_key"),

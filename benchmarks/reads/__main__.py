@@ -24,7 +24,7 @@ from tests.support.servers import Postgres, Redis
 _READ_TARGET_MS = 100
 _BURST_TARGET_PERCENT = 20
 # With the indexes and the write-ahead log.
-_BYTES_PER_ROW = 2500
+_BYTES_PER_ROW = 2600
 _WITHOUT = {
     "counting": [f"DROP TRIGGER count_{event} ON deliveries" for event in ("inserted", "updated", "deleted")],
     "indexes": [f"DROP INDEX deliveries_by_{key}" for key in ("state", "holder", "reason", "id_ending")],

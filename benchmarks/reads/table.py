@@ -18,13 +18,14 @@ _OVERDUE = 2000
 # Half are finished over the last year, and half are due over the next, from tomorrow on.
 _FILL = f"""
     INSERT INTO deliveries (holder_id, id, kind, duty, state, reason, lane, due_at, wake_at, limits_from,
-        finished_at, entry_key, revision, plan, scope_due_at, pruned)
+        finished_at, entry_key, revision, plan, scope, scope_due_at, pruned)
     SELECT holder_id, 'ak:scheduled_send:' || CAST(digest AS uuid), kind,
         CASE kind WHEN 'reminder' THEN 'wake' ELSE kind END, state,
         CASE state WHEN 'expired' THEN 'too_late' WHEN 'failed' THEN 'http_' || 400 + n %% 3 END,
         CASE WHEN n = 1 THEN '{RARE_LANE}' ELSE left(digest, 16) END, at, at, at,
         CASE WHEN NOT is_future THEN at END, 'ak.scheduled_send.v1:' || digest, 1,
         CASE WHEN is_future THEN decode(repeat('00', 400), 'hex') END,
+        CASE WHEN is_future THEN decode(repeat('00', 150), 'hex') END,
         CASE WHEN is_future THEN at - 30000 END, CASE WHEN is_future THEN 0 ELSE 2 END
     FROM generate_series(CAST(%(first)s AS bigint), %(last)s) AS n,
         LATERAL (SELECT n > %(half)s AS is_future, md5(CAST(n AS text)) AS digest OFFSET 0) AS a,

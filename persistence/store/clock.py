@@ -9,6 +9,7 @@ from dispatch.ports.clock import ClockStore, LongestWaits, SkewedStation
 from persistence.db.queries import Query
 from persistence.store.shared.part import Part
 from persistence.store.shared.sql import id_list
+from persistence.tables import IS_PUT_OFF
 
 _LAST_TICK_LEAD = Query("SELECT coalesce(last_tick_at - {now}, 0) AS lead FROM fleet")
 
@@ -29,7 +30,7 @@ _EARLIEST_WAKE = "CASE WHEN kind = 'notice' THEN {now} ELSE greatest(due_at, {no
 _WAKES_LATE = f"((wake_at > due_at OR kind = 'notice') AND wake_at > {_HORIZON})"
 _HELD_LONG = "(held_until > 0 AND held_until > {now} + greatest(:wait, :hold))"
 _SCOPED_LATE = f"((scope_due_at > due_at OR scope IS NULL) AND scope_due_at > {_HORIZON})"
-_UNFINISHED = f"finished_at IS NULL AND ({_WAKES_LATE} OR {_HELD_LONG} OR {_SCOPED_LATE})"
+_UNFINISHED = f"{IS_PUT_OFF} AND ({_WAKES_LATE} OR {_HELD_LONG} OR {_SCOPED_LATE})"
 
 # A message of unknown fate is looked for again after as long as it has been unknown.
 _RETIRES_LATE = f"""
@@ -158,10 +159,8 @@ class SqlClockStore(Part, ClockStore):
             tx.run(_SHORTEN_HEARTBEATS, **asdict(waits))
 
     def holders_waiting_too_long(self, waits: LongestWaits, agreeing: Collection[int]) -> list[int]:
-        return [
-            row[0]
-            for row in self.database.read(_WAITING_TOO_LONG, **asdict(waits), agreeing=id_list(agreeing))
-        ]
+        with self.database.survey() as tx:
+            return [row[0] for row in tx.run(_WAITING_TOO_LONG, **asdict(waits), agreeing=id_list(agreeing))]
 
     def end_long_waits(
         self, holder_ids: Sequence[int], waits: LongestWaits, agreeing: Collection[int]

@@ -1,7 +1,8 @@
-"""The views of the whole fleet read what is due, however much lies in the past and in the future."""
+"""Looks at the whole fleet read what is due, however much lies in the past and in the future."""
 
 import pytest
 
+from dispatch.ports.clock import LongestWaits
 from dispatch.when.durations import DAY
 from tests.support.statistics import counting_rows
 
@@ -20,6 +21,7 @@ VIEWS = {
     "activity": lambda desk, _: desk.views.activity(DAY),
     "stations": lambda desk, _: desk.views.stations(),
     "workload": lambda desk, station_id: desk.views.workload(station_id, 0, desk.past + DAY),
+    "long waits": lambda desk, _: desk.store.holders_waiting_too_long(LongestWaits(DAY, DAY, DAY, DAY), []),
 }
 
 
@@ -27,7 +29,7 @@ VIEWS = {
 def test_a_view_of_the_fleet_reads_only_what_is_due(postgres_url, make_desk, view):
     desk = make_desk(postgres_url)
     alice = desk.add("alice")
-    desk.schedule(alice)
+    desk.set(desk.schedule(alice), held_until=1)
     desk.run(FILL)
     desk.run("ANALYZE")
     # A scan then looks as good to the planner as it does when a table has millions of rows.
