@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from dispatch.account.sync import is_followed
 from dispatch.model.deliveries import State
 from dispatch.model.holders import Coverage
 from dispatch.station import account_data, revisions
@@ -64,6 +65,17 @@ def test_a_followed_holder_is_listed_only_once_an_hour_which_finds_what_the_feed
     wake_sync(rig)
 
     assert rig.delivery(plan_id).state == State.SCHEDULED
+
+
+@pytest.mark.parametrize(("age", "counts"), [(1000, True), (-1000, True), (HOUR, False), (-HOUR, False)])
+def test_a_poll_from_long_ago_or_from_before_the_clock_stepped_back_is_no_sign_of_a_feed(
+    rig, box, age, counts
+):
+    rig.enrol(box)
+    follow(rig, box).stop()
+    holder = rig.store.holder(rig.sql("SELECT id FROM holders")[0][0])
+
+    assert is_followed(holder, holder.followed_at + age) is counts
 
 
 def test_a_reconciling_list_that_fails_is_made_again_at_the_next_turn(rig, box):

@@ -9,6 +9,7 @@ import pytest
 from dispatch.model.group_joining import Invitation
 from dispatch.model.groups import Standing, Trouble
 from dispatch.protocol.signing import SigningKey
+from dispatch.runtime.services import Services
 from dispatch.when.durations import DAY
 from sandbox import faults
 from sandbox.mls.committer import Committer
@@ -163,6 +164,25 @@ def test_a_welcome_that_is_never_borne_out_ends_as_broken(rig, outside):
 
     wait_for_standing(rig, outside, Standing.BROKEN, "revision_unavailable")
     assert rig.sql("SELECT 1 FROM welcomes WHERE due_at IS NOT NULL") == []
+
+
+def test_a_welcome_is_not_given_up_as_old_while_the_clock_is_in_doubt(rig, outside, monkeypatch):
+    asked = []
+
+    async def is_clock_in_doubt(_services, holder):
+        asked.append(holder)
+        return True
+
+    monkeypatch.setattr(Services, "is_clock_in_doubt", is_clock_in_doubt)
+    outside.fail_roster()
+    outside.add_device()
+    wait_for_standing(rig, outside, Standing.JOINING)
+
+    rig.sql("UPDATE welcomes SET received_at = received_at - :age", age=3 * DAY)
+    wait_until(lambda: asked, what="a try that finds the Welcome old")
+    outside.fail_roster(0)
+
+    wait_in_step(rig, outside)
 
 
 def test_a_commit_between_two_pages_of_the_roster_starts_it_again(rig, make_box):
