@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import median, quantiles
 
-from benchmarks.speed import commits, crowd, ours, peers
+from benchmarks.speed import commits, crowd, floor, ours, peers
 from benchmarks.speed.stage import Stage, fresh_stage
 from benchmarks.speed.world import FIRST_ENCRYPTED, Message
 from tests.support.servers import Postgres, Redis
@@ -21,6 +21,7 @@ LOADS = (
     "burst",
     "encrypted",
     "peers",
+    "floor",
     "commits",
     "steady",
     "isolation",
@@ -85,6 +86,8 @@ def runs(loads: list[str], count: int, rivals: list[str]) -> Iterator[tuple[str,
             yield f"sendlater, {latency} ms", partial(rate, ours.run, messages, latency=latency)
         if "encrypted" in loads and not latency:
             yield "encrypted", partial(rate, ours.run, burst(count, holders, FIRST_ENCRYPTED))
+        if "floor" in loads:
+            yield f"no scheduler, {latency} ms", partial(rate, floor.run, messages, latency=latency)
         for name in rivals if "peers" in loads else ():
             yield f"{name}, {latency} ms", partial(rate, peers.run, messages, name=name, latency=latency)
     if "steady" in loads:

@@ -88,7 +88,7 @@ class AsyncSender:
     async def open(cls) -> "AsyncSender":
         sender = cls()
         sender._sql = await asyncpg.create_pool(
-            _setting("DATABASE_URL"), min_size=16, max_size=16, reset=_keep_state
+            _setting("DATABASE_URL"), min_size=16, max_size=16, reset=keep_state
         )
         sender._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         return sender
@@ -108,5 +108,5 @@ class AsyncSender:
             return await reply.read()
 
 
-async def _keep_state(_connection: asyncpg.Connection) -> None:
+async def keep_state(_connection: asyncpg.Connection) -> None:
     """Spares the pool's reset query after each statement."""

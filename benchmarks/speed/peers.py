@@ -134,13 +134,21 @@ def run(stage: Stage, name: str, messages: Sequence[world.Message], latency: int
     start = now() + 6000 + int(len(messages) * (0.25 + peer.enqueue_ms))
     receiver.load(messages, start, latency)
     peer.enqueue([(message.holder, message.plan(start).key, start + message.offset) for message in messages])
+    return time_workers(stage, receiver, [("benchmarks.speed.peers", name)] * PROCESSES, messages, start)
+
+
+def time_workers(
+    stage: Stage,
+    receiver: Receiver,
+    commands: Sequence[Sequence[object]],
+    messages: Sequence[world.Message],
+    start: int,
+) -> Timing:
+    """Each command is a module and its arguments. The workers add a row to `attempts` for each message."""
     stage.sql.execute("ANALYZE")
-    workers = [
-        stage.fleet.python("-m", "benchmarks.speed.peers", name, bench_receiver=receiver.url)
-        for _ in range(PROCESSES)
-    ]
+    workers = [stage.fleet.python("-m", *command, bench_receiver=receiver.url) for command in commands]
     if now() > start - 4000:
-        raise RuntimeError(f"{name} was not set up in time to start fairly")
+        raise RuntimeError("the workers were not set up in time to start fairly")
 
     sleep_until(start)
     used, in_database = sum(processor_seconds(worker.pid) for worker in workers), stage.database_seconds()
