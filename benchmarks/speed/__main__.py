@@ -115,8 +115,14 @@ def targets(results: dict[str, Figures]) -> Iterator[tuple[str, float, bool]]:
         others = {name: speed.get(f"{name}, {latency} ms", 0) for name in peers.PEERS}
         if (celery := others.pop("Celery")) and own:
             yield f"6 times Celery at {latency} ms", own / celery, own / celery >= 6
-        if (best := max(others.values())) and own:
-            yield f"2.5 times the best other peer at {latency} ms", own / best, own / best >= 2.5
+        # It is named, since `--peers` may have left out a faster one.
+        rival = max(others, key=others.__getitem__)
+        if (best := others[rival]) and own:
+            yield (
+                f"2.5 times {rival}, the best other peer run, at {latency} ms",
+                own / best,
+                own / best >= 2.5,
+            )
         if figures := results.get(f"sendlater, {latency} ms"):
             ratio = figures["retired s"] / figures["settled s"]
             yield f"retired in 1.5 times the time until settled at {latency} ms", ratio, ratio <= 1.5
