@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cache
+from math import inf
 from typing import cast
 
 from aiohappyeyeballs import AddrInfoType, start_connection
@@ -139,7 +140,12 @@ class Connections:
 
 
 def send(
-    connection: Connection, method: str, url: URL, headers: Mapping[str, str], body: bytes | None
+    connection: Connection,
+    method: str,
+    url: URL,
+    headers: Mapping[str, str],
+    body: bytes | None,
+    not_after: float = inf,
 ) -> Response:
     complete = {
         "Host": url.host_port_subcomponent or "",
@@ -150,7 +156,7 @@ def send(
     }
     if body is not None or method != "GET":
         complete["Content-Length"] = str(len(body or b""))
-    return connection.send(method, connection.prefix + url.raw_path_qs, complete, body or b"")
+    return connection.send(method, connection.prefix + url.raw_path_qs, complete, body or b"", not_after)
 
 
 async def _open(url: URL, addresses: list[AddrInfoType]) -> Connection:

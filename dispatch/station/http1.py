@@ -5,7 +5,9 @@ cookies, decompression and repeats.
 """
 
 import asyncio
+import time
 from collections.abc import Mapping
+from math import inf
 from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
@@ -138,14 +140,20 @@ class Connection(asyncio.Protocol):
         self.idle_since = 0.0
         self._response: Response | None = None
 
-    def send(self, method: str, target: str, headers: Mapping[str, str], body: bytes = b"") -> Response:
+    def send(
+        self, method: str, target: str, headers: Mapping[str, str], body: bytes = b"", not_after: float = inf
+    ) -> Response:
+        """Nothing is written once the monotonic clock has passed `not_after`, even if the process has stalled."""
         lines = [f"{method} {target} HTTP/1.1", *[f"{name}: {value}" for name, value in headers.items()]]
         if "\r" in (text := "".join(lines)) or "\n" in text:
             raise ValueError("a request's address or header holds a line break")
         if self.transport.is_closing():
             raise BrokenReply
         self._response = Response(self.transport)
-        self.transport.write(("\r\n".join(lines) + "\r\n\r\n").encode() + body)
+        request = ("\r\n".join(lines) + "\r\n\r\n").encode() + body
+        # The requests of one turn of the loop leave together. A write between every two signatures would let
+        # the kernel's work push the interpreter's out of the processor's caches.
+        asyncio.get_running_loop().call_soon(self._write, request, not_after)
         return self._response
 
     def finish(self) -> bool:
@@ -177,3 +185,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         if self._response:
             self._response.end(was_orderly=error is None)
+
+    def _write(self, request: bytes, not_after: float) -> None:
+        if time.monotonic() <= not_after and not self.transport.is_closing():
+            self.transport.write(request)

@@ -1,6 +1,7 @@
 """HTTP with a deadline and a size cap on every request, and no redirects."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -73,13 +74,15 @@ class Transport:
         """With no `cap` the reply's body is not read at all."""
         if not (self._allow_http or is_private_in_transit(url)):
             return Setback(Result.RETRYABLE, "http_not_allowed")
+        seconds = (self._timeout + extra_time) / 1000
+        not_after = time.monotonic() + seconds
         try:
             with ExitStack() as taken:
-                async with asyncio.timeout((self._timeout + extra_time) / 1000) as deadline:
+                async with asyncio.timeout(seconds) as deadline:
                     if isinstance(connection := await self._connections.borrow(url, untrusted), Setback):
                         return connection
                     try:
-                        response = send(connection, method, url, headers, body)
+                        response = send(connection, method, url, headers, body, not_after)
                         await response.await_head()
                         if cap is None:
                             return Reply(response.status, response.headers, b"")

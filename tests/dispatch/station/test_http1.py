@@ -1,6 +1,7 @@
 """Replies as servers spell them, byte for byte, and what becomes of the connection afterwards."""
 
 import asyncio
+import time
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 
@@ -124,6 +125,19 @@ async def test_a_connection_whose_reply_was_not_read_to_its_end_is_closed(answer
     assert (await make_transport().request("GET", server.url, {}, cap=None)).status == 200
 
     await server.hung_up.wait()
+
+
+async def test_a_request_does_not_leave_after_a_stall_that_outlasts_its_deadline(answering, make_transport):
+    server, transport = await answering(HELLO), make_transport(timeout=30_000)
+    await transport.request("GET", server.url, {})
+
+    # The stall comes after the request is made, and before it is written.
+    asyncio.get_running_loop().call_soon(time.sleep, 0.1)
+    answer = await transport.request("POST", server.url, {}, extra_time=50 - 30_000)
+
+    await server.hung_up.wait()
+    assert answer == Setback(Result.UNKNOWN, "timeout")
+    assert [head.split()[0] for head in server.heads[0]] == [b"GET"]
 
 
 async def test_an_unused_connection_is_closed(answering, make_transport, monkeypatch):
