@@ -35,9 +35,14 @@ class Batcher(Generic[Request, Answer]):
         executor: Executor | None,
         holder_of: Callable[[Request], int],
         rest: int = 0,
+        rest_each: float = 0,
     ) -> None:
-        """Calls that can wait get a `rest` of that many milliseconds after each batch, for the next to fill."""
+        """Calls that can wait get a `rest` of that many milliseconds after each batch, for the next to fill.
+
+        `rest_each` is added for each request of that batch, and so holds up only a caller that is busy.
+        """
         self._rest = rest
+        self._rest_each = rest_each
         self._rests_until = 0.0
         self._call = call
         self._executor = executor
@@ -65,7 +70,7 @@ class Batcher(Generic[Request, Answer]):
                 if await self._run(wanted, LockWait.BRIEF):
                     self._set_aside(wanted)
                     self._tries_aside = 0
-                self._rests_until = time.monotonic() + self._rest / 1000
+                self._rests_until = time.monotonic() + (self._rest + self._rest_each * len(wanted)) / 1000
 
     def _set_aside(self, items: Sequence[_Item[Request, Answer]]) -> None:
         for item in items:

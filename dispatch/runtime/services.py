@@ -27,6 +27,8 @@ from dispatch.station.transport import Transport
 _REST = 100
 # A change that is made between two idle polls is noticed up to this much later.
 _IDLE_REST = 400
+# A burst's answers trickle in, and would be settled in many small transactions. A lone answer waits for nothing.
+_REST_PER_SETTLEMENT = 0.4
 
 
 def _holder_of(request: IdlePoll | Load | Freeze | Settlement | Release) -> int:
@@ -57,7 +59,7 @@ class Services:
         self.group_keys = Batcher(store.group_keys, self.urgent_threads, lambda wanted: wanted[0])
         self.freeze = Batcher(store.freeze, self.urgent_threads, _holder_of)
         self.open_attempt = Batcher(store.open_attempts, self.urgent_threads, _holder_of_pair)
-        self.settle = Batcher(store.settle, self.urgent_threads, _holder_of)
+        self.settle = Batcher(store.settle, self.urgent_threads, _holder_of, rest_each=_REST_PER_SETTLEMENT)
         rest = min(_REST, policy.retry_base // 10)
         self.release = Batcher(store.release, self.urgent_threads, _holder_of, rest)
         self.due_for_scope_check = Batcher(store.due_for_scope_check, None, _holder_of_pair)

@@ -55,6 +55,21 @@ async def test_a_flood_is_cut_into_bounded_batches_in_order(call, batcher):
     assert [len(batch) for batch in call.batches] == [500, 500, 200]
 
 
+async def test_the_rest_after_a_batch_grows_with_its_size(call, monkeypatch):
+    rests = []
+
+    async def note(seconds):
+        rests.append(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", note)
+    batcher = Batcher(call, None, id, rest_each=3_600_000)
+
+    for size in (3, 1, 1):
+        await asyncio.gather(*map(batcher, range(size)))
+
+    assert [round(seconds / 3600) for seconds in rests] == [3, 1]
+
+
 async def test_one_bad_request_does_not_fail_its_neighbours(batcher):
     bad = ValueError("bad")
 
