@@ -1,7 +1,6 @@
 """A delivery is one thing to do at one time. These are its states and the values that move it."""
 
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -52,6 +51,8 @@ class Frozen:
     digest: str
     event_id: str | None = None
     message_id: str | None = None
+    # What an Event's bytes were just made from, which spares its first attempt a parse.
+    envelope: JsonObject | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +113,8 @@ class Delivery:
 
     def once_frozen(self, frozen: Frozen, now: int) -> "Delivery":
         """A plain copy, since `replace` goes through every field and would cost as much as a signature."""
-        changed = copy(self)
+        changed = object.__new__(Delivery)
+        changed.__dict__ = self.__dict__.copy()
         changed.state, changed.frozen, changed.failures, changed.limits_from = State.FROZEN, frozen, 0, now
         return changed
 

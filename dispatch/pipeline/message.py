@@ -97,7 +97,7 @@ class MessageCourier:
     def author(self, confirmed: Confirmed) -> Frozen:
         draft = confirmed.encrypt(confirmed.draft) if confirmed.encrypt else confirmed.draft
         event = sign_event(draft, self._session.holder.signer)
-        return Frozen(event.body, digest(event.body), event.event_id, event.message_id)
+        return Frozen(event.body, digest(event.body), event.event_id, event.message_id, event.envelope)
 
     def is_intact(self, frozen: Frozen) -> bool:
         try:
@@ -226,7 +226,7 @@ def _scope_of(event: SignedEvent) -> Scope:
 
 
 def _event_of(frozen: Frozen) -> SignedEvent:
-    envelope = orjson.loads(frozen.body)
+    envelope = frozen.envelope or orjson.loads(frozen.body)
     return SignedEvent(envelope["event_id"], frozen.body, envelope)
 
 
