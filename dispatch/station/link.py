@@ -29,7 +29,8 @@ from dispatch.station.transport import MIB, Reply, Transport
 from dispatch.station.withdrawals import Withdrawals
 from dispatch.when.durations import MINUTE
 
-# This many deliveries may be between confirm and answer. More would only make confirms go stale in a queue.
+# This many deliveries may be between confirm and answer. Twice as many gain a fast machine a few percent,
+# but on a starved one their confirms go stale in the queue, and it sends half as many.
 _DELIVERY_SLOTS = 256
 # A link stays busy this long after its last queue for slots, which bridges the lulls in a burst.
 _BUSY_FOR = 500

@@ -131,9 +131,12 @@ def _drop_inherited_sockets() -> None:
 
 
 def _collect_garbage_less_often() -> None:
-    """A burst keeps thousands of tasks alive, and by default the collector would scan them over and over."""
+    """A burst keeps thousands of tasks alive, and by default the collector would scan them over and over.
+
+    The first threshold is more than a burst's deliveries in hand come to, so only garbage reaches it.
+    """
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(80_000, 4, 20)
 
 
 def _allow_many_connections() -> None:
