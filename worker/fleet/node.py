@@ -1,12 +1,9 @@
 """One Celery worker: what its main process sets up, and what each process that takes tasks adds."""
 
-import gc
 import os
-import resource
 import shutil
 import signal
 import stat
-import sys
 import tempfile
 import threading
 from contextlib import suppress
@@ -25,15 +22,13 @@ from worker.fleet.endpoint import Check, Endpoint
 from worker.fleet.health import Probe, Pulses, stuck_after_seconds, why_not_ready
 from worker.fleet.host import EngineHost
 from worker.fleet.metrics import scrape_registry, shared_metrics
+from worker.fleet.tuning import allow_many_connections, tune_for_an_engine
 from worker.settings import Settings
 from worker.storage import open_store
 
-_OPEN_FILES = 65_536
 _MAIN_SLOT = "main"
 # A stop is forced after the engines have had their time, and before Docker kills the node at ten seconds.
 _LONGEST_EXIT = 8.5
-# A due message needs the interpreter back dozens of times, and by default a busy thread keeps it for 5 ms.
-_LONGEST_WAIT_FOR_A_THREAD = 0.0005
 
 
 class Node:
@@ -62,7 +57,7 @@ class Node:
         except BaseException:
             shutil.rmtree(self._folder)
             raise
-        _allow_many_connections()
+        allow_many_connections()
         log.info(
             "worker_started", metrics=f"{self._endpoint.url}/metrics", database=self._store.database.name
         )
@@ -73,8 +68,7 @@ class Node:
             if self._host is None:
                 if os.getpid() != self._main_pid:
                     _drop_inherited_sockets()
-                _collect_garbage_less_often()
-                sys.setswitchinterval(_LONGEST_WAIT_FOR_A_THREAD)
+                tune_for_an_engine()
                 slot = getattr(current_process(), "index", None)
                 metrics = shared_metrics(self._folder, _MAIN_SLOT if slot is None else str(slot))
                 pulse = self._pulses.of(slot or 0)
@@ -128,20 +122,3 @@ def _drop_inherited_sockets() -> None:
                 # Under systemd the standard streams are sockets.
                 if number > 2 and stat.S_ISSOCK(os.fstat(number).st_mode):
                     os.dup2(nothing.fileno(), number, inheritable=False)
-
-
-def _collect_garbage_less_often() -> None:
-    """A burst keeps thousands of tasks alive, and by default the collector would scan them over and over.
-
-    The first threshold is more than a burst's deliveries in hand come to, so only garbage reaches it.
-    """
-    gc.freeze()
-    gc.set_threshold(80_000, 4, 20)
-
-
-def _allow_many_connections() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
-    if soft != resource.RLIM_INFINITY and soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
