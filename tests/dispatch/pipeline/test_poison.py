@@ -15,14 +15,14 @@ OTHERS = [f"message {n}" for n in range(1, 101) if n != 50]
 
 
 @pytest.fixture
-def hundred(rig, box):
-    """The holder, the fiftieth plan and the last."""
-    alice = rig.enrol(box)
+def hundred(rig, roomy_box):
+    """The holder, the fiftieth plan and the last. Sending them would use up the usual limit."""
+    alice = rig.enrol(roomy_box)
     plan_ids = [alice.app.schedule(f"message {n}", ago(200 - n)) for n in range(1, 101)]
     return alice, plan_ids[49], plan_ids[-1]
 
 
-def test_a_plan_that_never_decrypts_is_counted_and_kept_and_the_rest_are_sent(rig, box, hundred):
+def test_a_plan_that_never_decrypts_is_counted_and_kept_and_the_rest_are_sent(rig, roomy_box, hundred):
     alice, broken, last = hundred
     alice.app.write_unreadable(broken)
     rig.start()
@@ -31,7 +31,7 @@ def test_a_plan_that_never_decrypts_is_counted_and_kept_and_the_rest_are_sent(ri
 
     [checkpoint] = rig.sync()
     assert (checkpoint.coverage, checkpoint.unreadable_count) == (Coverage.UNVERIFIED, 1)
-    assert (submitted(box), len(rig.deliveries())) == (OTHERS, 99)
+    assert (submitted(roomy_box), len(rig.deliveries())) == (OTHERS, 99)
     assert alice.entries[f"ak.scheduled_send.v1:{broken}"] == 2
 
 
@@ -76,7 +76,7 @@ def test_stored_bytes_that_are_no_plan_of_its_kind_read_as_a_damaged_plan(kind, 
 
 @pytest.mark.parametrize(("step", "state"), [("confirm", State.FAILED), ("submit", State.UNKNOWN)])
 def test_a_plan_that_raises_three_times_is_given_up_on_and_the_rest_are_sent(
-    rig, box, hundred, monkeypatch, step, state
+    rig, roomy_box, hundred, monkeypatch, step, state
 ):
     _, broken, last = hundred
     crashes, real = [], getattr(MessageCourier, step)
@@ -93,7 +93,7 @@ def test_a_plan_that_raises_three_times_is_given_up_on_and_the_rest_are_sent(
     rig.wait_for(last, State.SENT, timeout=90)
 
     assert (rig.delivery(broken).state, rig.delivery(broken).reason, len(crashes)) == (state, "poison", 3)
-    assert submitted(box) == OTHERS
+    assert submitted(roomy_box) == OTHERS
 
 
 def test_a_suspect_whose_claims_lapse_under_a_living_worker_is_no_poison(any_rig, box):
