@@ -170,8 +170,10 @@ def test_a_notice_that_fails_begets_none_and_has_no_plan_to_change(rig, box, rec
         ("raises", ("send.failed", "poison")),
     ],
 )
-def test_one_broken_plan_in_a_hundred_makes_one_notice(rig, box, receiver, monkeypatch, trouble, notice):
-    alice, confirm = enrol(rig, box, receiver), MessageCourier.confirm
+def test_one_broken_plan_in_a_hundred_makes_one_notice(
+    rig, roomy_box, receiver, monkeypatch, trouble, notice
+):
+    alice, confirm = enrol(rig, roomy_box, receiver), MessageCourier.confirm
     ids = [f"ak:scheduled_send:{uuid7()}" for _ in range(100)]
     for number, plan_id in enumerate(ids):
         alice.app.schedule(str(number), ago(200 - number), plan_id=plan_id)
