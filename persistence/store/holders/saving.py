@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
@@ -28,6 +29,8 @@ _ADD_DUTIES = Query(
     rows="duty text",
 )
 
+# A holder that does not exist yet has no row to lock. Other advisory locks have keys too large for a CRC.
+_LOCK_NAME = Query("SELECT 1 /*pg , pg_advisory_xact_lock(CAST(:crc AS bigint)) */")
 _LOCK_BY_NAME = Query("SELECT id FROM holders WHERE name = :name /*pg FOR NO KEY UPDATE */")
 
 _SAME_ACCOUNT = "h.principal_id = :principal AND s.service_id = :service"
@@ -62,7 +65,8 @@ _AWAIT_PLANS = Query(
 def add_or_replace(
     tx: Transaction, keyring: Keyring, bundle: Bundle, station: StationIdentity, control_realm_id: str
 ) -> int:
-    # A locked holder is waited for before any row that others need is in hand.
+    # A holder is locked before the fleet. The lock on its name keeps it from appearing between the two.
+    tx.run(_LOCK_NAME, crc=zlib.crc32(bundle.name.encode()))
     tx.run(_LOCK_BY_NAME, name=bundle.name)
     # Adding is rare, so one lock for all of it is the simplest way to keep names and accounts unique.
     master_key_id = lock_fleet(tx, keyring)

@@ -1,6 +1,8 @@
 """The lock on a holder, and the fence. Whoever changes a holder's deliveries or entries takes one first.
 
 A command takes the lock. A worker passes the fence, which takes the lock only while the worker's claim stands.
+
+Whoever waits for several locks takes them in this order: a holder's name, the holder, the fleet, the event log.
 """
 
 import secrets

@@ -1,6 +1,7 @@
 """What the store does while another transaction holds a holder's rows."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psycopg
 import pytest
@@ -26,6 +27,11 @@ def locker(desk):
 
 def leased_beyond_an_hour(desk):
     return [row[0] for row in desk.run(f"SELECT holder_id FROM duties WHERE leased_until > {desk.future}")]
+
+
+def wait_for_waiters(desk, count):
+    blocked = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pg_blocking_pids(pid) <> '{}'"
+    wait_until(lambda: len(desk.run(blocked)) == count, what=f"{count} transactions to wait for a lock")
 
 
 def test_reads_take_no_lock(desk, store, alice, claim, locker):
@@ -86,7 +92,7 @@ def test_a_renewal_waits_for_its_duty_and_loses_to_a_takeover(desk, store, claim
     locker.execute(f"UPDATE duties SET {change}")
     with ThreadPoolExecutor(1) as thread:
         renewal = thread.submit(store.renew, [claim], 2 * HOUR)
-        wait_until(lambda: desk.run("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        wait_for_waiters(desk, 1)
         locker.commit()
 
     assert (renewal.result(), bool(leased_beyond_an_hour(desk))) == ([is_held], is_held)
@@ -97,7 +103,7 @@ def test_a_claim_by_name_does_not_overwrite_a_renewal_under_way(desk, store, ali
     locker.execute("UPDATE duties SET leased_until = %s WHERE token IS NOT NULL", [desk.future])
     with ThreadPoolExecutor(1) as thread:
         rival = thread.submit(store.claim_one, alice.id, claim.duty, HOUR)
-        wait_until(lambda: desk.run("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        wait_for_waiters(desk, 1)
         locker.commit()
 
     assert (rival.result(), store.renew([claim], HOUR)) == (None, [True])
@@ -117,10 +123,29 @@ def test_adding_a_locked_holder_again_does_not_keep_another_from_being_added(des
     locker.execute("SELECT 1 FROM holders FOR UPDATE")
     with ThreadPoolExecutor(1) as thread:
         again = thread.submit(desk.add, "alice")
-        wait_until(lambda: desk.run("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        wait_for_waiters(desk, 1)
         try:
             with waiting_for_locks(LockWait.NONE):
                 assert desk.add("bob").name == "bob"
         finally:
             locker.rollback()
     assert again.result().id == alice.id
+
+
+def test_an_add_that_began_before_its_holder_existed_does_not_deadlock_with_a_later_one(desk, store, locker):
+    desk.add("bob")
+    changed = replace(values.identity(), login_methods="password")
+    with ThreadPoolExecutor(3) as threads, psycopg.connect(desk.url) as station_locker:
+        locker.execute("SELECT 1 FROM fleet FOR UPDATE")
+        station_locker.execute("SELECT 1 FROM stations FOR NO KEY UPDATE")
+        first = threads.submit(desk.add, "alice")
+        wait_for_waiters(desk, 1)
+        # This one changes the Station's row, so it stops there with the fleet's lock in hand.
+        early = threads.submit(store.save_holder, values.bundle("alice"), changed, values.REALM)
+        wait_for_waiters(desk, 2)
+        locker.rollback()
+        alice = first.result()
+        late = threads.submit(desk.add, "alice")
+        wait_for_waiters(desk, 2)
+
+    assert (early.result().id, late.result().id) == (alice.id, alice.id)
