@@ -26,6 +26,7 @@ _LONGEST_GAP = 0.1
 _OLDEST_POSTGRESQL = 12
 # The connection that was used last has its statements prepared, so it is lent first.
 _POOL = {"pool_size": 8, "pool_timeout": 10, "pool_use_lifo": True}
+_DEADLOCK = "40P01"
 _DISK_FULL = "53100"
 _INSUFFICIENT_PRIVILEGE = "42501"
 _LOCK_NOT_AVAILABLE = "55P03"
@@ -142,7 +143,7 @@ class Database:
         except exc.TimeoutError:
             raise self._unavailable("every connection is busy") from None
         except exc.DBAPIError as error:
-            if getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+            if getattr(error.orig, "sqlstate", None) in (_LOCK_NOT_AVAILABLE, _DEADLOCK):
                 raise RowLocked from None
             if mistake := self._set_up_mistake(error):
                 raise mistake from None
