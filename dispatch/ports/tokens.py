@@ -19,7 +19,10 @@ class TokenStore(Protocol):
         """A token that is revoked already keeps the time of that."""
 
     def add_session(self, token_id: str, secret_hash: bytes, lifetime: int, most: int) -> None:
-        """Also deletes every session that has expired, and all but the `most` newest of that token."""
+        """Also deletes every session that has expired, and all but the `most` newest of that token.
+
+        A token that has been revoked or removed meanwhile gets none.
+        """
 
     def token_of_session(self, secret_hash: bytes) -> Token | None:
         """Returns None once the session has expired."""

@@ -17,7 +17,7 @@ from dispatch.ports.subscriptions import SubscriptionStore
 from persistence.db.queries import Query
 from persistence.db.sealing import KEY_BYTES, Key
 from persistence.store.shared.events import PUSH_IS_DUE, events_between, latest_cursor, lock_event_log
-from persistence.store.shared.locks import holder_row, lock_fleet, new_token
+from persistence.store.shared.locks import lock_fleet, lock_holder, new_token
 from persistence.store.shared.part import Part
 from persistence.tables import subscriptions
 
@@ -55,10 +55,10 @@ class SqlSubscriptionStore(Part, SubscriptionStore):
     def add_subscription(self, subscription_id: str, holder_id: int | None, receiver: Receiver) -> None:
         secret = os.urandom(KEY_BYTES)
         with self.database.transaction() as tx:
+            if holder_id is not None:
+                lock_holder(tx, holder_id)
             # With the fleet's lock, a rotation of the master key either finds this row or has come before it.
             key_id = lock_fleet(tx, self.keyring)
-            if holder_id is not None:
-                holder_row(tx, holder_id)
             latest = lock_event_log(tx).number
             alongside = select(func.count()).where(subscriptions.c.holder_id == holder_id)
             if tx.execute(alongside).scalar_one() >= MOST_SUBSCRIPTIONS:

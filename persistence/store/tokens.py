@@ -22,6 +22,7 @@ _BY_SESSION = Query(f"""
     {_TOKENS} JOIN console_sessions AS s ON s.token_id = t.id
     WHERE s.secret_hash = :secret_hash AND s.expires_at > {{now}}
 """)
+_LOCK_UNREVOKED = Query("SELECT 1 FROM tokens WHERE id = :id AND revoked_at IS NULL /*pg FOR SHARE */")
 _ALL = Query(f"{_TOKENS} ORDER BY t.created_at, t.id")
 
 
@@ -51,6 +52,8 @@ class SqlTokenStore(Part, TokenStore):
         row = console_sessions.c
         newest_first = select(row.secret_hash).where(row.token_id == token_id).order_by(row.expires_at.desc())
         with self.database.transaction() as tx:
+            if not tx.run(_LOCK_UNREVOKED, id=token_id):
+                return
             surplus = row.secret_hash.in_(newest_first.offset(most - 1))
             tx.execute(delete(console_sessions).where(surplus | (row.expires_at <= tx.now)))
             tx.execute(

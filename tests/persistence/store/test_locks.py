@@ -5,9 +5,13 @@ from dataclasses import replace
 
 import psycopg
 import pytest
+from sqlalchemy import text
 
-from dispatch.errors import RowLocked
+from dispatch.errors import BadInput, RowLocked
+from dispatch.model.channels import WebhookChannel
 from dispatch.model.claims import Duty
+from dispatch.model.subscriptions import Receiver
+from dispatch.model.tokens import Token
 from dispatch.ports.calls import LockWait, waiting_for_locks
 from dispatch.when.durations import HOUR
 from tests.support import values
@@ -30,7 +34,9 @@ def leased_beyond_an_hour(desk):
 
 
 def wait_for_waiters(desk, count):
-    blocked = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pg_blocking_pids(pid) <> '{}'"
+    blocked = (
+        "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pg_blocking_pids(pid) <> '{}'"
+    )
     wait_until(lambda: len(desk.run(blocked)) == count, what=f"{count} transactions to wait for a lock")
 
 
@@ -149,3 +155,57 @@ def test_an_add_that_began_before_its_holder_existed_does_not_deadlock_with_a_la
         wait_for_waiters(desk, 2)
 
     assert (early.result().id, late.result().id) == (alice.id, alice.id)
+
+
+def test_a_deadlock_is_a_lock_to_try_again_and_no_outage(desk, store, alice, locker):
+    # Of two that wait for each other, the one whose timeout comes first is ended.
+    locker.execute("SET deadlock_timeout = '1h'")
+    locker.execute("SELECT 1 FROM fleet FOR UPDATE")
+    with ThreadPoolExecutor(2) as threads, psycopg.connect(desk.url) as gate:
+        gate.execute("SELECT 1 FROM stations FOR UPDATE")
+
+        def lock_out_of_order():
+            with desk.database.transaction() as tx:
+                for table in ("holders", "stations", "fleet"):
+                    tx.execute(text(f"SELECT 1 FROM {table} FOR UPDATE"))
+
+        victim = threads.submit(lock_out_of_order)
+        wait_for_waiters(desk, 1)
+        threads.submit(locker.execute, "SELECT 1 FROM holders FOR UPDATE")
+        wait_for_waiters(desk, 2)
+
+    assert isinstance(victim.exception(), RowLocked)
+
+
+def test_a_subscription_for_a_holder_who_is_just_being_removed_is_refused(desk, store, alice, locker):
+    receiver = Receiver(webhook=WebhookChannel(url="https://hook.invalid/", secret="whsec_" + "A" * 32))
+    locker.execute("DELETE FROM holders")
+    with ThreadPoolExecutor(1) as thread:
+        adding = thread.submit(store.add_subscription, "sub_1", alice.id, receiver)
+        wait_for_waiters(desk, 1)
+        locker.commit()
+
+    with pytest.raises(BadInput, match="The holder has been removed"):
+        adding.result()
+
+
+@pytest.mark.parametrize("change", ["UPDATE tokens SET revoked_at = 1", "DELETE FROM holders"])
+def test_a_token_that_ends_while_it_signs_in_gets_no_session(desk, store, alice, locker, change):
+    token = Token(
+        id="tok_1",
+        holder_id=alice.id,
+        holder="alice",
+        read_only=False,
+        label=None,
+        created_at=1,
+        expires_at=None,
+    )
+    store.add_token(token, b"token")
+    locker.execute(change)
+    with ThreadPoolExecutor(1) as thread:
+        signing_in = thread.submit(store.add_session, token.id, b"session", HOUR, 1)
+        wait_for_waiters(desk, 1)
+        locker.commit()
+
+    signing_in.result()
+    assert store.token_of_session(b"session") is None
