@@ -22,7 +22,10 @@ _BY_SESSION = Query(f"""
     {_TOKENS} JOIN console_sessions AS s ON s.token_id = t.id
     WHERE s.secret_hash = :secret_hash AND s.expires_at > {{now}}
 """)
-_LOCK_UNREVOKED = Query("SELECT 1 FROM tokens WHERE id = :id AND revoked_at IS NULL /*pg FOR SHARE */")
+# With a shared lock, a stream of sign-ins could keep a revocation waiting.
+_LOCK_UNREVOKED = Query(
+    "SELECT 1 FROM tokens WHERE id = :id AND revoked_at IS NULL /*pg FOR NO KEY UPDATE */"
+)
 _ALL = Query(f"{_TOKENS} ORDER BY t.created_at, t.id")
 
 
@@ -54,8 +57,12 @@ class SqlTokenStore(Part, TokenStore):
         with self.database.transaction() as tx:
             if not tx.run(_LOCK_UNREVOKED, id=token_id):
                 return
-            surplus = row.secret_hash.in_(newest_first.offset(most - 1))
-            tx.execute(delete(console_sessions).where(surplus | (row.expires_at <= tx.now)))
+            # Expired sessions may be anybody's, so none of them is waited for.
+            expired = (
+                select(row.secret_hash).where(row.expires_at <= tx.now).with_for_update(skip_locked=True)
+            )
+            for unwanted in (newest_first.offset(most - 1), expired):
+                tx.execute(delete(console_sessions).where(row.secret_hash.in_(unwanted)))
             tx.execute(
                 insert(console_sessions).values(
                     secret_hash=secret_hash, token_id=token_id, expires_at=tx.now + lifetime

@@ -84,7 +84,7 @@ def purge_holder(database: Database, keyring: Keyring, holder_id: int) -> dict[s
         for table in (attempts, superseded_events):
             purge(tx, table, table.c.delivery_pk.in_(its_deliveries))
         its_tokens = select(tokens.c.id).where(tokens.c.holder_id == holder_id)
-        # A sign-in locks its token and then its sessions.
+        # Tokens are locked before their sessions, as a sign-in does.
         tx.execute(its_tokens.with_for_update())
         purge(tx, console_sessions, console_sessions.c.token_id.in_(its_tokens))
         for table in (metadata.tables[name] for name in _OWNED):

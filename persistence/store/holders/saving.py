@@ -65,7 +65,7 @@ _AWAIT_PLANS = Query(
 def add_or_replace(
     tx: Transaction, keyring: Keyring, bundle: Bundle, station: StationIdentity, control_realm_id: str
 ) -> int:
-    # A holder is locked before the fleet. The lock on its name keeps it from appearing between the two.
+    # A holder is locked before the fleet. With the name locked, no other add can create the holder meanwhile.
     tx.run(_LOCK_NAME, crc=zlib.crc32(bundle.name.encode()))
     tx.run(_LOCK_BY_NAME, name=bundle.name)
     # Adding is rare, so one lock for all of it is the simplest way to keep names and accounts unique.

@@ -2,7 +2,8 @@
 
 A command takes the lock. A worker passes the fence, which takes the lock only while the worker's claim stands.
 
-Whoever waits for several locks takes them in this order: a holder's name, the holder, the fleet, the event log.
+Whoever waits for several locks takes a holder's name first, and then the holder. After those come either the fleet
+and then a Station or the event log, or a token and then its sessions.
 """
 
 import secrets

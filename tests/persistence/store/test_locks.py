@@ -40,6 +40,20 @@ def wait_for_waiters(desk, count):
     wait_until(lambda: len(desk.run(blocked)) == count, what=f"{count} transactions to wait for a lock")
 
 
+def add_token(desk, holder):
+    token = Token(
+        id=holder.name,
+        holder_id=holder.id,
+        holder=None,
+        read_only=False,
+        label=None,
+        created_at=1,
+        expires_at=None,
+    )
+    desk.store.add_token(token, holder.name.encode())
+    return token.id
+
+
 def test_reads_take_no_lock(desk, store, alice, claim, locker):
     delivery, sent = desk.schedule(alice, 1), desk.sent(claim, 2, strand="other")
     for table in ("holders", "duties", "deliveries"):
@@ -177,12 +191,15 @@ def test_a_deadlock_is_a_lock_to_try_again_and_no_outage(desk, store, alice, loc
     assert isinstance(victim.exception(), RowLocked)
 
 
-def test_a_subscription_for_a_holder_who_is_just_being_removed_is_refused(desk, store, alice, locker):
+def test_a_subscription_waits_for_its_holder_before_the_fleet_and_is_refused_after_a_removal(
+    desk, store, alice, locker
+):
     receiver = Receiver(webhook=WebhookChannel(url="https://hook.invalid/", secret="whsec_" + "A" * 32))
     locker.execute("DELETE FROM holders")
     with ThreadPoolExecutor(1) as thread:
         adding = thread.submit(store.add_subscription, "sub_1", alice.id, receiver)
         wait_for_waiters(desk, 1)
+        locker.execute("SELECT 1 FROM fleet FOR UPDATE NOWAIT")
         locker.commit()
 
     with pytest.raises(BadInput, match="The holder has been removed"):
@@ -191,21 +208,55 @@ def test_a_subscription_for_a_holder_who_is_just_being_removed_is_refused(desk, 
 
 @pytest.mark.parametrize("change", ["UPDATE tokens SET revoked_at = 1", "DELETE FROM holders"])
 def test_a_token_that_ends_while_it_signs_in_gets_no_session(desk, store, alice, locker, change):
-    token = Token(
-        id="tok_1",
-        holder_id=alice.id,
-        holder="alice",
-        read_only=False,
-        label=None,
-        created_at=1,
-        expires_at=None,
-    )
-    store.add_token(token, b"token")
+    token_id = add_token(desk, alice)
     locker.execute(change)
     with ThreadPoolExecutor(1) as thread:
-        signing_in = thread.submit(store.add_session, token.id, b"session", HOUR, 1)
+        signing_in = thread.submit(store.add_session, token_id, b"session", HOUR, 1)
         wait_for_waiters(desk, 1)
         locker.commit()
 
     signing_in.result()
     assert store.token_of_session(b"session") is None
+
+
+def test_sign_ins_at_once_take_turns_and_keep_to_the_most_sessions(desk, store, alice, locker):
+    token_id = add_token(desk, alice)
+    store.add_session(token_id, b"first", HOUR, 1)
+    locker.execute("SELECT 1 FROM console_sessions FOR UPDATE")
+    with ThreadPoolExecutor(2) as threads:
+        sign_ins = [
+            threads.submit(store.add_session, token_id, each, HOUR, 1) for each in (b"second", b"third")
+        ]
+        wait_for_waiters(desk, 2)
+        locker.rollback()
+
+    assert [each.exception() for each in sign_ins] == [None, None]
+    assert len(desk.run("SELECT 1 FROM console_sessions")) == 1
+
+
+def test_a_sign_in_does_not_wait_for_another_holders_expired_session(desk, store, alice, locker):
+    store.add_session(add_token(desk, alice), b"expired", -HOUR, 1)
+    bobs = add_token(desk, desk.add("bob"))
+    locker.execute("SELECT 1 FROM console_sessions FOR UPDATE")
+
+    with waiting_for_locks(LockWait.NONE):
+        store.add_session(bobs, b"new", HOUR, 1)
+
+    assert store.token_of_session(b"new").id == bobs
+
+
+def test_a_removal_waits_for_a_token_before_it_locks_the_sessions(desk, store, alice, locker):
+    token_id = add_token(desk, alice)
+    store.add_session(token_id, b"session", HOUR, 1)
+    # Revoked already, so that only the removal's last step waits for it.
+    store.revoke_token(token_id)
+    locker.execute("SELECT 1 FROM tokens FOR NO KEY UPDATE")
+    with ThreadPoolExecutor(1) as thread:
+        removal = thread.submit(store.remove_holder, alice.id)
+        wait_for_waiters(desk, 1)
+        try:
+            locker.execute("SELECT 1 FROM console_sessions FOR UPDATE NOWAIT")
+        finally:
+            locker.rollback()
+
+    assert removal.result()["console_sessions"] == 1
